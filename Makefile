@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV_VERSION := 0.13.15
+
+.PHONY: install demo test lint format lock bench clean
+
+install: .venv/.installed
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kubebus needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+
+# --inexact keeps uv itself in the environment.
+.venv/.installed: pyproject.toml uv.lock | $(BIN)/uv
+	$(BIN)/uv sync --quiet --frozen --inexact --compile-bytecode --python $(BIN)/python
+	@touch $@
+
+demo: install
+	$(BIN)/kubebus demo
+
+test: install
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff format --quiet .
+
+lock: | $(BIN)/uv
+	$(BIN)/uv lock --default-index https://pypi.org/simple
+
+bench: install
+	$(BIN)/python -m benchmarks $(if $(BENCH_JSON),--json $(BENCH_JSON)) $(BENCH_ARGS)
+
+clean:
+	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache

@@ -1,0 +1,62 @@
+"""Every failure that the engine expects. Their text is fit to show to a user."""
+
+from typing import Any
+
+
+class EngineError(Exception):
+    pass
+
+
+class InputError(EngineError):
+    """Text or a file that cannot be read. It names the source and, where known, the line."""
+
+    def __init__(self, problem: str, source: str = "", line: int | None = None) -> None:
+        if source:
+            place = f"{source}:{line}" if line else source
+        else:
+            place = f"line {line}" if line else ""
+        super().__init__(f"{place}: {problem}" if place else problem)
+        self.problem = problem
+        self.source = source
+        self.line = line
+
+
+class ConnectionFailed(EngineError):
+    """There are no usable credentials, or the API server did not answer."""
+
+
+class UnknownKind(EngineError):
+    """The cluster does not serve this kind. That never means that it has no objects."""
+
+    def __init__(self, kind: object) -> None:
+        super().__init__(f"the cluster does not serve {kind}; install its CustomResourceDefinition")
+
+
+class ApiError(EngineError):
+    """The API server refused a request."""
+
+    def __init__(self, status: int, reason: str, message: str, details: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.details = details or {}
+
+
+class NotFound(ApiError):
+    pass
+
+
+class Conflict(ApiError):
+    """The object exists already, or is no longer the one that was read."""
+
+
+class Expired(ApiError):
+    """A resourceVersion or continue token is too old; list again."""
+
+
+def api_error(status: int, body: Any, fallback: str = "") -> ApiError:
+    """The error for an HTTP status and its body, which need not be a Status object."""
+    fields = body if isinstance(body, dict) else {}
+    error = {404: NotFound, 409: Conflict, 410: Expired}.get(status, ApiError)
+    message = fields.get("message") or f"the API server answered HTTP {status} {fallback}".strip()
+    return error(status, fields.get("reason") or fallback, message, fields.get("details"))

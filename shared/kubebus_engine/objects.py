@@ -1,0 +1,85 @@
+"""Kubernetes objects as plain JSON data, and the names that identify them."""
+
+from typing import Any, NamedTuple
+
+Manifest = dict[str, Any]
+
+
+class GroupKind(NamedTuple):
+    group: str
+    kind: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}.{self.group}" if self.group else self.kind
+
+
+class Kind(NamedTuple):
+    """A kind in one API version, such as `Kind("apps/v1", "Deployment")`."""
+
+    api_version: str
+    kind: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return GroupKind(self.group, self.kind)
+
+    def key(self, name: str, namespace: str = "") -> "Key":
+        return Key(self.group, self.kind, namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.api_version})"
+
+
+class Key(NamedTuple):
+    """One object, whatever its API version. The namespace is empty when it is cluster-scoped."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return GroupKind(self.group, self.kind)
+
+    @property
+    def path(self) -> str:
+        return "/".join(self)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+def kind_of(manifest: Manifest) -> Kind:
+    return Kind(manifest.get("apiVersion") or "", manifest.get("kind") or "")
+
+
+def key_of(manifest: Manifest) -> Key:
+    metadata = manifest.get("metadata") or {}
+    return kind_of(manifest).key(metadata.get("name") or "", metadata.get("namespace") or "")
+
+
+def dig(value: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where it is null or any step is missing or not a map."""
+    for step in path:
+        if not isinstance(value, dict):
+            return default
+        value = value.get(step)
+    return default if value is None else value
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """`target` after an RFC 7386 merge patch. Neither argument is changed."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = merge_patch(merged.get(name), value)
+    return merged

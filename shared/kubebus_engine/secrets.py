@@ -1,0 +1,66 @@
+"""Keeps Secret values out of what is shown, logged or stored."""
+
+import base64
+import contextlib
+import json
+from collections.abc import Iterable
+
+from kubebus_engine.objects import Manifest, kind_of
+
+MASK = "+" * 8
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_SHORTEST_LINE = 8
+
+
+def is_secret(manifest: Manifest) -> bool:
+    return kind_of(manifest).group_kind == ("", "Secret")
+
+
+def with_data_only(manifest: Manifest) -> Manifest:
+    """A Secret as the server stores it, with `stringData` folded into `data`. Other objects pass through."""
+    plain, data = manifest.get("stringData"), manifest.get("data") or {}
+    if not (is_secret(manifest) and isinstance(plain, dict) and isinstance(data, dict)):
+        return manifest
+    if not all(isinstance(value, str | None) for value in plain.values()):
+        return manifest  # the server names the fault
+    encoded = {key: base64.b64encode((value or "").encode()).decode() for key, value in plain.items()}
+    return {field: value for field, value in manifest.items() if field != "stringData"} | {"data": data | encoded}
+
+
+def secret_values(manifest: Manifest) -> set[str]:
+    """Each value of a Secret, both encoded and plain. Empty for any other object."""
+    values: set[str] = set()
+    for field in ("data", "stringData") if is_secret(manifest) else ():
+        section = manifest.get(field) or {}
+        for value in section.values() if isinstance(section, dict) else [section]:
+            text = value if isinstance(value, str) else json.dumps(value)
+            values |= {text, base64.b64encode(text.encode()).decode()}
+            if field == "data":
+                with contextlib.suppress(ValueError):
+                    values.add(base64.b64decode(text).decode())
+    return values - {""}
+
+
+def redact(text: str, values: Iterable[str]) -> str:
+    """`text` without these values: whole, escaped as in JSON, or line by line."""
+    spellings: set[str] = set()
+    for value in values:
+        spellings |= {value, value.strip(), json.dumps(value)[1:-1]}
+        spellings |= {line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
+    for spelling in sorted(spellings - {""}, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_secret(manifest: Manifest) -> Manifest:
+    """A Secret with every value masked. Other objects pass through."""
+    if not is_secret(manifest):
+        return manifest
+    masked = dict(manifest)
+    for field in ("data", "stringData"):
+        if section := manifest.get(field):
+            masked[field] = dict.fromkeys(section, MASK) if isinstance(section, dict) else MASK
+    metadata = manifest.get("metadata") or {}
+    if _LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
+        masked["metadata"] = metadata | {"annotations": annotations | {_LAST_APPLIED: MASK}}
+    return masked
