@@ -19,7 +19,10 @@ from kubebus_engine.subscribers import Subscribers
 
 _NOISY_KINDS = {("", "Event"), ("coordination.k8s.io", "Lease")}
 _NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
-_KINDS_THAT_ADD_KINDS = {("apiextensions.k8s.io", "CustomResourceDefinition"), ("apiregistration.k8s.io", "APIService")}
+_KINDS_THAT_ADD_KINDS = {
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("apiregistration.k8s.io", "APIService"),
+}
 _FAILED_LOAD_SECONDS = 10.0
 _REDISCOVER_SECONDS = 60.0
 _log = logging.getLogger("kubebus_engine")
@@ -186,7 +189,12 @@ class ClusterCache:
     def _follow(self, kind: GroupKind, namespace: str) -> Any:
         metadata_only, timings = self.settings.metadata_only, self.settings.timings
         return watch.follow(
-            self.client, kind, namespace, metadata_only=metadata_only, timings=timings, list_slots=self._list_slots
+            self.client,
+            kind,
+            namespace,
+            metadata_only=metadata_only,
+            timings=timings,
+            list_slots=self._list_slots,
         )
 
     def _entry_of(self, manifest: Manifest) -> Entry:

@@ -152,7 +152,13 @@ class Client:
             query = {name: value for name, value in query.items() if name != "resourceVersion"} | {"continue": token}
 
     async def events(
-        self, resource: ApiResource, namespace: str, metadata_only: bool, version: str, seconds: int, idle: float
+        self,
+        resource: ApiResource,
+        namespace: str,
+        metadata_only: bool,
+        version: str,
+        seconds: int,
+        idle: float,
     ) -> AsyncGenerator[Manifest | None, None]:
         """One watch request: None once it is open, then raw events. `watch.follow` is the lasting form."""
         query = {
@@ -186,7 +192,14 @@ class Client:
         name = None if verb == "create" else key.name
         try:
             written: Manifest = await self._send(
-                resource, verb, key.namespace, name, subresource, query=query, body=body, content_type=content_type
+                resource,
+                verb,
+                key.namespace,
+                name,
+                subresource,
+                query=query,
+                body=body,
+                content_type=content_type,
             )
         except ApiError as error:
             # The server quotes the values that it refuses.
@@ -197,7 +210,13 @@ class Client:
         return written
 
     async def _send(
-        self, resource: ApiResource, verb: str, namespace: str, name: str | None, subresource: str = "", **rest: Any
+        self,
+        resource: ApiResource,
+        verb: str,
+        namespace: str,
+        name: str | None,
+        subresource: str = "",
+        **rest: Any,
     ) -> Any:
         with self._kind_may_vanish(resource):
             return await self._transport.send(_call(resource, verb, namespace, name, subresource, **rest))

@@ -11,10 +11,9 @@ class InputError(EngineError):
     """Text or a file that cannot be read. It names the source and, where known, the line."""
 
     def __init__(self, problem: str, source: str = "", line: int | None = None) -> None:
-        if source:
-            place = f"{source}:{line}" if line else source
-        else:
-            place = f"line {line}" if line else ""
+        place = source
+        if line:
+            place = f"{source}:{line}" if source else f"line {line}"
         super().__init__(f"{place}: {problem}" if place else problem)
         self.problem = problem
         self.source = source

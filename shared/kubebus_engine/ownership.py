@@ -15,8 +15,14 @@ def is_applied(desired: Manifest, live: Manifest, manager: str) -> bool:
     It errs towards False: a value that the server rewrites, such as `1000m`, costs a harmless apply.
     """
     for entry in dig(live, "metadata", "managedFields", default=()):
-        if (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (manager, "Apply", None):
-            fields = {name: value for name, value in with_data_only(desired).items() if name not in ("apiVersion", "kind")}
+        if (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (
+            manager,
+            "Apply",
+            None,
+        ):
+            fields = {
+                name: value for name, value in with_data_only(desired).items() if name not in ("apiVersion", "kind")
+            }
             metadata = {name: value for name, value in fields.pop("metadata").items() if name not in _IDENTITY}
             if metadata:
                 fields["metadata"] = metadata
@@ -30,7 +36,9 @@ def _same(desired: Any, live: Any, owned: dict[str, Any]) -> bool:
         # An empty map, such as `resources: {}`, claims nothing inside it.
         return bool(desired == live) or (desired in ({}, []) and not live)
     if isinstance(desired, dict) and isinstance(live, dict):
-        wanted = {name: value for name, value in desired.items() if f"f:{name}" in children or value not in ({}, [], None)}
+        wanted = {
+            name: value for name, value in desired.items() if f"f:{name}" in children or value not in ({}, [], None)
+        }
         return {f"f:{name}" for name in wanted} == children.keys() and all(
             _same(value, live.get(name), children[f"f:{name}"]) for name, value in wanted.items()
         )

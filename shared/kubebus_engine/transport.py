@@ -108,7 +108,7 @@ class Transport:
                 url,
                 headers | self.credentials.headers,
                 call.body,
-                _request_timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, **deadlines),  # type: ignore[arg-type]
+                _request_timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, **deadlines),
             )
             status = answer.status
         finally:

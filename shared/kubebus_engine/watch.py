@@ -66,7 +66,7 @@ async def follow(
     namespace: str = "",
     *,
     metadata_only: bool = False,
-    timings: WatchTimings = WatchTimings(),  # noqa: B008
+    timings: WatchTimings = WatchTimings(),
     list_slots: asyncio.Semaphore | None = None,
 ) -> AsyncGenerator[WatchEvent, None]:
     """Everything that happens to one kind, for as long as the caller iterates."""

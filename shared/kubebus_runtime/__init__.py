@@ -1,0 +1,43 @@
+"""Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
+
+from kubebus_engine import Kind, Manifest
+from kubebus_runtime.models import Meta, Model, Resource
+from kubebus_runtime.outcome import (
+    Apply,
+    Condition,
+    Create,
+    Delete,
+    Effect,
+    Outcome,
+    Patch,
+    Stalled,
+    State,
+    Update,
+    Waiting,
+    Write,
+)
+from kubebus_runtime.reader import Reader
+from kubebus_runtime.worker import Root, Worker
+
+__all__ = [
+    "Apply",
+    "Condition",
+    "Create",
+    "Delete",
+    "Effect",
+    "Kind",
+    "Manifest",
+    "Meta",
+    "Model",
+    "Outcome",
+    "Patch",
+    "Reader",
+    "Resource",
+    "Root",
+    "Stalled",
+    "State",
+    "Update",
+    "Waiting",
+    "Worker",
+    "Write",
+]

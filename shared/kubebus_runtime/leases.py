@@ -1,0 +1,106 @@
+"""Leases that keep two replicas from working on one thing at once.
+
+The queue cannot do that alone: a message that replaces one in flight goes straight to another replica.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+
+from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
+
+from kubebus_runtime.bus import BUS_ERRORS, LEASE_SECONDS, Bus
+
+RENEW_SECONDS = LEASE_SECONDS / 3
+_TRUSTED_SECONDS = LEASE_SECONDS - 1
+_RETRY_SECONDS = 0.25
+_REMEMBERED_RELEASES = 4096
+
+
+class Busy(Exception):
+    """Another pass holds the lease."""
+
+
+class LeaseLost(Exception):
+    """The lease may be someone else's by now."""
+
+
+class Leases:
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
+        # Knowing the revision of our own release saves two round trips when the key comes back soon.
+        self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
+
+    async def acquire(self, name: str, holder: bytes) -> int:
+        revision, expires = self._released.pop(name, (0, 0.0))
+        if expires > time.monotonic():
+            with contextlib.suppress(KeyWrongLastSequenceError):
+                return await self.bus.leases.update(name, holder, last=revision)
+        try:
+            return await self.bus.leases.create(name, holder)
+        except (KeyWrongLastSequenceError, KeyNotFoundError):
+            raise Busy from None
+
+    async def renew(self, name: str, holder: bytes, revision: int) -> int:
+        try:
+            try:
+                return await self.bus.leases.update(name, holder, last=revision)
+            except KeyWrongLastSequenceError:
+                # An earlier renewal that timed out may have been stored after all.
+                entry = await self.bus.leases.get(name)
+                if entry.value != holder:
+                    raise LeaseLost from None
+                return await self.bus.leases.update(name, holder, last=entry.revision)
+        except (KeyWrongLastSequenceError, KeyNotFoundError):
+            raise LeaseLost from None
+
+    async def release(self, name: str, revision: int) -> None:
+        with contextlib.suppress(*BUS_ERRORS):  # lost already, or it expires by itself
+            self._released[name] = (
+                await self.bus.release_lease(name, revision),
+                time.monotonic() + LEASE_SECONDS,
+            )
+        if len(self._released) > _REMEMBERED_RELEASES:
+            self._released.popitem(last=False)
+
+
+class Holder:
+    """The leases of one pass."""
+
+    def __init__(self, leases: Leases, pass_id: str) -> None:
+        self._leases = leases
+        self._value = pass_id.encode()
+        self._revisions: dict[str, int] = {}
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+
+    async def acquire(self, name: str) -> None:
+        if name not in self._revisions:
+            self._revisions[name] = await self._leases.acquire(name, self._value)
+
+    def check(self) -> None:
+        """Raises if renewal is overdue, as it is when the process was paused."""
+        if time.monotonic() > self._trusted_until:
+            raise LeaseLost
+
+    async def keep(self, still_working: Callable[[], Awaitable[None]]) -> None:
+        """Renews until it is cancelled, or raises LeaseLost."""
+        delay = RENEW_SECONDS
+        while True:
+            await asyncio.sleep(delay)
+            self.check()
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(self._trusted_until - started):
+                    for name, revision in list(self._revisions.items()):
+                        self._revisions[name] = await self._leases.renew(name, self._value, revision)
+                    await still_working()
+            except BUS_ERRORS:
+                delay = _RETRY_SECONDS
+            else:
+                self._trusted_until, delay = started + _TRUSTED_SECONDS, RENEW_SECONDS
+
+    async def release(self) -> None:
+        while self._revisions:
+            await self._leases.release(*self._revisions.popitem())

@@ -1,0 +1,87 @@
+"""Everything that is stored on the bus. None of it holds an object's body or annotations.
+
+Readers ignore fields that they do not know, so a field may be added without a new `version`.
+"""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from kubebus_engine import GroupKind, Key, Kind
+
+ABSENT = ""
+UNKNOWN = "?"  # the read failed: any change wakes the root, and no comparison does
+
+
+def key_id(worker: str, key: Key) -> str:
+    """A token that is valid both in a subject and as a KV key, which names are not."""
+    return f"{worker}.{hashlib.blake2b(key.path.encode(), digest_size=12).hexdigest()}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Change(BaseModel, frozen=True):
+    """What happened to an object, or another reason to look at it."""
+
+    version: int = 1
+    object: Key
+    type: Literal["added", "modified", "deleted", "kind-served", "resync", "sweep", "requested"]
+    resource_version: str = ""
+    seen_at: AwareDatetime = Field(default_factory=now)
+
+
+class Event(BaseModel, frozen=True):
+    """A hint that a root needs a pass."""
+
+    version: int = 1
+    root: Key
+    cause: Change
+
+
+class ListRead(BaseModel, frozen=True):
+    kind: GroupKind
+    namespace: str
+    selector: str
+    members: list[tuple[str, str]] | None  # namespace and name; None asks for every change that matches
+
+
+class Report(BaseModel, frozen=True):
+    """What a root's last pass read and wrote, and how it ended."""
+
+    version: int = 1
+    worker: str
+    root: Key
+    pass_id: str
+    fingerprint: str
+    cause: Change
+    finished_at: AwareDatetime = Field(default_factory=now)
+    state: str
+    reason: str
+    message: str
+    objects: list[tuple[Key, str]]  # each with its resourceVersion, ABSENT or UNKNOWN
+    lists: list[ListRead]
+    missing_kinds: list[Kind]
+    children: list[Key]
+
+
+class Watch(BaseModel, frozen=True):
+    kind: GroupKind
+    objects: int
+    error: str | None = None
+
+
+class Registration(BaseModel, frozen=True):
+    """A live replica. A report with another `fingerprint` was made by other code or settings."""
+
+    version: int = 1
+    service: str
+    replica: str
+    roots: list[GroupKind] = []
+    fingerprint: str = ""
+    started_at: AwareDatetime = Field(default_factory=now)
+    active: bool = True  # false in a standby watcher
+    watches: list[Watch] = []

@@ -1,0 +1,147 @@
+"""What a worker decides: writes in order, and a condition. The runtime carries it out."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+from kubebus_engine import Manifest
+
+
+class State(StrEnum):
+    READY = "ready"
+    PROGRESSING = "progressing"  # all is written, and the cluster is catching up
+    WAITING = "waiting"  # an input is missing; retried slowly, and at once when it appears
+    STALLED = "stalled"  # an input is wrong; nothing happens until one is edited
+    FAILED = "failed"  # something went wrong; retried with backoff
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Becomes the root's `Ready` condition. `reason` is one CamelCase word; `message` says what to do."""
+
+    state: State = State.READY
+    reason: str = "Reconciled"
+    message: str = ""
+
+    @property
+    def complete(self) -> bool:
+        """Whether the writes were all that the root should have, so that anything else may be pruned."""
+        return self.state in (State.READY, State.PROGRESSING)
+
+    @classmethod
+    def ready(cls, message: str = "", reason: str = "Reconciled") -> Self:
+        return cls(State.READY, reason, message)
+
+    @classmethod
+    def progressing(cls, reason: str, message: str) -> Self:
+        return cls(State.PROGRESSING, reason, message)
+
+    @classmethod
+    def waiting(cls, reason: str, message: str) -> Self:
+        return cls(State.WAITING, reason, message)
+
+    @classmethod
+    def stalled(cls, reason: str, message: str) -> Self:
+        return cls(State.STALLED, reason, message)
+
+    @classmethod
+    def failed(cls, reason: str, message: str) -> Self:
+        return cls(State.FAILED, reason, message)
+
+
+class Halt(Exception):
+    """Ends a pass with a condition, and with no further write."""
+
+    def __init__(self, condition: Condition) -> None:
+        super().__init__(condition.message)
+        self.condition = condition
+
+
+class Waiting(Halt):
+    """An input is missing."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(Condition.waiting(reason, message))
+
+
+class Stalled(Halt):
+    """An input is wrong, and only an edit can help."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(Condition.stalled(reason, message))
+
+
+@dataclass(frozen=True)
+class Apply:
+    """A child: applied server-side, marked as this root's, and pruned once an outcome leaves it out.
+
+    It gets an owner reference where Kubernetes allows one, unless `owner` is false. An object that
+    is there already and is nobody's child is taken over only with `adopt`. `sensitive` holds the
+    paths of fields that were copied from Secrets, which are masked wherever the child is shown.
+    """
+
+    manifest: Manifest
+    _: KW_ONLY
+    owner: bool = True
+    adopt: bool = False
+    sensitive: Sequence[Sequence[str]] = ()
+
+
+@dataclass(frozen=True)
+class Create:
+    """Made only if it is absent, and then never changed or deleted."""
+
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Update:
+    """Compare-and-set of a whole object that others write too. The pass runs again if it has changed."""
+
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Compare-and-set of some fields, as a merge patch. `target` is the object as it was read."""
+
+    target: Manifest
+    patch: Manifest
+    subresource: str = ""
+
+
+@dataclass(frozen=True)
+class Delete:
+    """Deletes the object as it was read, and not one that has changed since."""
+
+    target: Manifest
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Work outside this cluster. A dry run logs `description`, and `render` prints `preview`."""
+
+    description: str
+    run: Callable[[], Awaitable[None]]
+    preview: Manifest | None = None
+
+
+Write = Apply | Create | Update | Patch | Delete | Effect
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A bare manifest in `writes` is an Apply. Each field of `status` replaces the root's; None removes it.
+
+    `then` continues the pass once the writes are made, when the reader returns what the server made
+    of them. Its outcome adds writes and status, and gives the condition.
+    """
+
+    writes: Sequence[Write | Manifest] = ()
+    condition: Condition = field(default_factory=Condition)
+    _: KW_ONLY
+    status: Mapping[str, Any] = field(default_factory=dict)
+    again_after: float | None = None
+    then: Callable[[], Awaitable["Outcome"]] | None = None

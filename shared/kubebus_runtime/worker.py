@@ -1,0 +1,92 @@
+"""How a worker describes itself to the runtime."""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from kubebus_engine import GroupKind, InputError, Manifest
+from kubebus_runtime.crds import crd_for
+from kubebus_runtime.models import Resource
+from kubebus_runtime.outcome import Condition, Outcome, Write
+from kubebus_runtime.reader import Reader
+
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass(frozen=True)
+class Root(Generic[R]):
+    """A kind that a worker reconciles.
+
+    `reconcile` returns an Outcome, or just the writes. `finalize` runs on deletion, before the children
+    go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
+    `status_fields` maps the condition and the previous status to a kind's own status fields.
+    With `guest`, status and finalizers are left to another operator.
+    """
+
+    model: type[R]
+    reconcile: Callable[[R, Reader], Awaitable[Outcome | Sequence[Write | Manifest]]]
+    _: KW_ONLY
+    finalize: Callable[[Manifest, Reader], Awaitable[Outcome]] | None = None
+    finalizer: str | None = None
+    status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
+    guest: bool = False
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A named set of roots.
+
+    `inputs` are further models that need a CRD, and `stand_ins` are CRDs of other products, for the
+    local stack. Every root runs again when `settings` change. `expand` gives what another
+    controller would make of a written object, for `render --expand`.
+    """
+
+    name: str
+    roots: Sequence[Root[Any]]
+    _: KW_ONLY
+    inputs: Sequence[type[Resource]] = ()
+    stand_ins: Sequence[Manifest] = ()
+    settings: BaseModel | None = None
+    expand: Callable[[Manifest], Sequence[Manifest]] | None = None
+    concurrency: int = 16
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", self.name):
+            raise InputError(f"the worker name {self.name!r} must be at most 40 lower-case letters, digits and dashes")
+
+    def root_for(self, kind: GroupKind) -> Root[Any] | None:
+        return next((root for root in self.roots if root.model.KIND.group_kind == kind), None)
+
+    def finalizer_of(self, root: Root[Any]) -> str:
+        return root.finalizer or f"kubebus.dev/{self.name}"
+
+    def crds(self) -> list[Manifest]:
+        """For the custom kinds among its roots and inputs."""
+        models = [(root.model, True) for root in self.roots] + [(model, False) for model in self.inputs]
+        return [
+            crd_for(model, is_root=is_root)
+            for model, is_root in models
+            if "." in model.KIND.group and not model.KIND.group.endswith(".k8s.io")
+        ]
+
+    def fingerprint(self, scope: str) -> str:
+        """Changes with the code and the settings, either of which can change what a pass decides."""
+        digest = hashlib.sha256(f"{version('kubebus')} {scope} {self.settings!r}".encode())
+        for file in sorted({file for root in self.roots for file in _source_files(root.reconcile)}):
+            digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
+
+
+def _source_files(function: Any) -> list[Path]:
+    module = inspect.getmodule(getattr(function, "func", function))  # through a functools.partial
+    file = Path(getattr(module, "__file__", None) or "")
+    if module is None or not file.is_file():
+        return []
+    return list(file.parent.rglob("*.py")) if module.__package__ else [file]
