@@ -1,0 +1,96 @@
+"""Keeps one watcher active, through a Kubernetes Lease. Two at once would only cost extra passes."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from kubebus_engine import Client, Conflict, EngineError, Kind, Manifest, dig
+from kubebus_engine.backoff import jitter
+from kubebus_runtime.logs import log
+from kubebus_runtime.messages import now
+
+_LEASE = Kind("coordination.k8s.io/v1", "Lease")
+_LEASE_SECONDS = 10
+_RENEW_DEADLINE_SECONDS = 7.0
+_RENEW_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
+
+
+class Election:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        identity: str,
+        on_problem: Callable[[str | None], None],
+    ) -> None:
+        self._client = client
+        self._namespace = namespace
+        self._name = name
+        self._identity = identity
+        self._on_problem = on_problem
+        self._problem: str | None = None
+        # Clocks disagree, so a lease expires when we ourselves have seen it unchanged for long enough.
+        self._observed: tuple[object, float] = (None, 0.0)
+
+    async def win(self) -> None:
+        while not await self._try():
+            await asyncio.sleep(jitter(_RETRY_SECONDS))
+
+    async def keep(self) -> None:
+        """Returns once the lease may be someone else's."""
+        deadline = time.monotonic() + _RENEW_DEADLINE_SECONDS
+        delay = _RENEW_SECONDS
+        while True:
+            await asyncio.sleep(delay)
+            started = time.monotonic()
+            if started > deadline:
+                return
+            if await self._try(deadline - started):
+                deadline, delay = started + _RENEW_DEADLINE_SECONDS, _RENEW_SECONDS
+            else:
+                delay = _RETRY_SECONDS
+
+    async def resign(self) -> None:
+        """Lets a standby take over without waiting."""
+        with contextlib.suppress(EngineError, TimeoutError):
+            async with asyncio.timeout(_RENEW_SECONDS):
+                lease = await self._client.get(_LEASE, self._name, self._namespace)
+                if lease and dig(lease, "spec", "holderIdentity") == self._identity:
+                    await self._client.replace(lease | {"spec": lease["spec"] | {"holderIdentity": ""}})
+
+    async def _try(self, seconds: float = _RENEW_DEADLINE_SECONDS) -> bool:
+        held, problem = False, None
+        try:
+            async with asyncio.timeout(seconds):
+                held = await self._take(await self._client.get(_LEASE, self._name, self._namespace))
+        except Conflict:
+            pass
+        except (EngineError, TimeoutError) as error:
+            problem = str(error) or "the API server did not answer in time"
+            if problem != self._problem:
+                log.warning("cannot use the watcher's Lease", namespace=self._namespace, error=problem)
+        self._problem = problem
+        self._on_problem(problem)
+        return held
+
+    async def _take(self, lease: Manifest | None) -> bool:
+        stamp = now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        ours = {"holderIdentity": self._identity, "leaseDurationSeconds": _LEASE_SECONDS, "renewTime": stamp}
+        if lease is None:
+            metadata = {"name": self._name, "namespace": self._namespace}
+            lease = {"apiVersion": _LEASE.api_version, "kind": _LEASE.kind, "metadata": metadata}
+            await self._client.create(lease | {"spec": ours | {"acquireTime": stamp}})
+            return True
+        spec = lease.get("spec") or {}
+        if spec != self._observed[0]:
+            self._observed = (spec, time.monotonic())
+        if spec.get("holderIdentity") != self._identity:
+            expired = time.monotonic() - self._observed[1] > spec.get("leaseDurationSeconds", _LEASE_SECONDS)
+            if spec.get("holderIdentity") and not expired:
+                return False
+            ours |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
+        await self._client.replace(lease | {"spec": spec | ours})
+        return True

@@ -1,0 +1,178 @@
+"""The active watcher's work for as long as one NATS connection and one store last.
+
+It holds nothing that it cannot rebuild, so every fault on the bus is met by starting a new session.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+
+from nats.js.kv import KeyValue
+from pydantic import ValidationError
+
+from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, InputError
+from kubebus_engine.backoff import jitter
+from kubebus_runtime.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
+from kubebus_runtime.logs import log
+from kubebus_runtime.messages import Change, Registration, Report
+from kubebus_watcher import metrics
+from kubebus_watcher.index import Inputs, Job
+from kubebus_watcher.publisher import Publisher
+from kubebus_watcher.triggers import Triggers
+
+_KIND_POLL_SECONDS = 1.0
+_COMPARISONS_PER_TURN = 200
+
+
+class Session:
+    def __init__(self, bus: Bus, cache: ClusterCache, sweep_seconds: float, *, sweep_first: bool) -> None:
+        self.publisher = Publisher(bus)
+        self.triggers = Triggers(cache, self.publisher.now)
+        self.loaded = asyncio.Event()
+        self._bus = bus
+        self._cache = cache
+        self._sweep_seconds = sweep_seconds
+        self._sweep_first = sweep_first
+        self._replicas: dict[str, tuple[Registration, float]] = {}
+        self._fingerprints: dict[str, set[str]] = {}
+
+    async def run(self) -> None:
+        async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
+            # Reports first: until they are all in, every root would look new.
+            for bucket, take in (
+                (self._bus.reports, self._take_report),
+                (self._bus.leases, self._take_lease),
+                (self._bus.replicas, self._take_registration),
+            ):
+                caught_up = asyncio.Event()
+                tasks.create_task(_follow(bucket, take, caught_up))
+                await caught_up.wait()
+            stack.callback(self._cache.on_resource_updated(self._on_change))
+            stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
+            for work in (self.publisher.run, self.triggers.run, self._await_kinds, self._sweep):
+                tasks.create_task(work())
+            for kind in self._cache.watched:
+                await self._on_kind_listed(kind)
+            self.loaded.set()
+
+    def replicas(self) -> list[Registration]:
+        oldest = time.monotonic() - REGISTRATION_SECONDS
+        self._replicas = {name: each for name, each in self._replicas.items() if each[1] > oldest}
+        return [registration for registration, _ in self._replicas.values()]
+
+    async def _on_change(self, new: Entry | None, old: Entry | None) -> None:
+        entry = new or old
+        assert entry is not None
+        change = Change(
+            object=entry.key,
+            type="deleted" if new is None else "added" if old is None else "modified",
+            resource_version=entry.resource_version,
+        )
+        self.triggers.changed(change, new, old)
+        metrics.CHANGES.labels(str(entry.key.group_kind), change.type).inc()
+        with contextlib.suppress(*BUS_ERRORS):
+            await self._bus.announce(change)
+
+    async def _on_kind_listed(self, kind: GroupKind) -> None:
+        for worker in self.triggers.roots.get(kind, ()):
+            self._wake_unreported(worker, [kind])
+        for count, (job, inputs) in enumerate(list(self.triggers.index.inputs.items())):
+            if kind in inputs.kinds:
+                self.triggers.compare_if_idle(job)
+            if count % _COMPARISONS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    def _take_report(self, name: str, value: bytes | None) -> None:
+        try:
+            if value:
+                report = Report.model_validate_json(value)
+                job = Job(report.worker, report.root)
+                self.triggers.reported(name, job, Inputs.of(report))
+                if report.fingerprint in self._fingerprints.get(job.worker, ()):
+                    self.publisher.drop_routine(job)
+                return
+        except (ValidationError, InputError):
+            log.warning("malformed report", key=name)
+        self.triggers.report_dropped(name)
+
+    def _take_lease(self, name: str, value: bytes | None) -> None:
+        if value:
+            self.triggers.leased(name, value.decode(errors="replace"))
+        else:
+            self.triggers.released(name)
+
+    def _take_registration(self, name: str, value: bytes | None) -> None:
+        try:
+            if value:
+                self._replicas[name] = (Registration.model_validate_json(value), time.monotonic())
+            else:
+                self._replicas.pop(name, None)
+        except ValidationError:
+            log.warning("malformed registration", key=name)
+        # A worker stays known while it has no replica, so its queue fills for when it is back.
+        worker = name.partition(".")[0]
+        replicas = [each for each in self.replicas() if each.service == worker]
+        fingerprints = {each.fingerprint for each in replicas}
+        kinds = {kind for each in replicas for kind in each.roots}
+        if kinds and fingerprints != self._fingerprints.get(worker):
+            log.info("worker registered", worker=worker, roots=sorted(map(str, kinds)))
+            self._fingerprints[worker] = fingerprints
+            for workers in self.triggers.roots.values():
+                workers.discard(worker)
+            for kind in kinds:
+                self.triggers.roots.setdefault(kind, set()).add(worker)
+                self._cache.watch(kind)
+            self._wake_unreported(worker, kinds)
+
+    def _wake_unreported(self, worker: str, kinds: Iterable[GroupKind]) -> None:
+        """Wakes roots that this worker's present code and settings have not seen."""
+        for kind in kinds:
+            for entry in self._cache.select(kind):
+                inputs = self.triggers.index.inputs.get(Job(worker, entry.key))
+                if inputs is None or inputs.fingerprint not in self._fingerprints[worker]:
+                    self.publisher.when_idle(Job(worker, entry.key), "resync")
+
+    async def _await_kinds(self) -> None:
+        waiting = self.triggers.index.awaiting_kind
+        while True:
+            await asyncio.sleep(_KIND_POLL_SECONDS)
+            for kind in list(waiting):
+                with contextlib.suppress(EngineError):
+                    self._cache.client.discovery.forget(kind.group_kind)
+                    await self._cache.client.discovery.resource(kind)
+                    for job in waiting.pop(kind, ()):
+                        self.publisher.now(job, Change(object=kind.key(""), type="kind-served"))
+
+    async def _sweep(self) -> None:
+        # After a reconnect, NATS may have lost messages that were waiting for a retry.
+        delay = 0.0 if self._sweep_first else jitter(self._sweep_seconds)
+        while True:
+            await asyncio.sleep(delay)
+            for kind, workers in self.triggers.roots.items():
+                for entry in self._cache.select(kind):
+                    for worker in workers:
+                        self.publisher.when_idle(Job(worker, entry.key), "sweep")
+            if delay:
+                await self._tidy()
+            delay = jitter(self._sweep_seconds)
+
+    async def _tidy(self) -> None:
+        for kind in self._cache.watched:
+            if not self.triggers.index.kinds[kind] and not self.triggers.roots.get(kind):
+                self._cache.unwatch(kind)
+        with contextlib.suppress(*BUS_ERRORS):
+            await self._bus.purge_dropped_reports()
+
+
+async def _follow(bucket: KeyValue, take: Callable[[str, bytes | None], None], caught_up: asyncio.Event) -> None:
+    watcher = await bucket.watchall(inactive_threshold=30)
+    try:
+        async for entry in watcher:
+            if entry is None:
+                caught_up.set()
+            else:
+                take(entry.key, None if entry.operation else entry.value)
+    finally:
+        with contextlib.suppress(*BUS_ERRORS):
+            await watcher.stop()

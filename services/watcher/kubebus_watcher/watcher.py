@@ -1,0 +1,149 @@
+"""The watcher's process: stand by, lead, and tell probes, metrics and the bus how it is doing."""
+
+import asyncio
+import contextlib
+from collections import Counter
+
+from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, UnknownKind
+from kubebus_runtime.bus import BUS_ERRORS
+from kubebus_runtime.logs import log
+from kubebus_runtime.messages import Registration, Watch
+from kubebus_runtime.outcome import State
+from kubebus_runtime.service import Service, run_service, until_set
+from kubebus_runtime.settings import load_settings
+from kubebus_watcher import metrics
+from kubebus_watcher.election import Election
+from kubebus_watcher.session import Session
+from kubebus_watcher.settings import WatcherSettings
+
+_CHECK_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
+
+
+def run_watcher(kubeconfig: str | None = None, context: str | None = None) -> None:
+    """Runs one replica until SIGTERM or SIGINT."""
+    settings = load_settings(WatcherSettings)
+    run_service("watcher", settings, lambda service: Watcher(settings, service).run(), kubeconfig, context)
+
+
+class Watcher:
+    def __init__(self, settings: WatcherSettings, service: Service) -> None:
+        self._settings = settings
+        self._service = service
+        self._bus = service.bus
+        self._probes = service.probes
+        self._registration = Registration(service="watcher", replica=service.replica, active=False)
+        self._leading: tuple[ClusterCache, Session] | None = None
+        self._failing: dict[str, str] = {}
+        self._probes.report("election", "not started yet")
+        self._election = Election(
+            service.client,
+            settings.namespace,
+            f"{settings.installation}-watcher",
+            service.replica,
+            lambda problem: self._probes.report("election", problem),
+        )
+
+    async def run(self) -> None:
+        await until_set(self._service.stopping, self._serve())
+        await self._election.resign()
+        await self._bus.deregister(self._registration)
+
+    async def _serve(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_reporting())
+            while True:
+                await self._election.win()
+                log.info("leading")
+                metrics.LEADER.set(1)
+                leading = tasks.create_task(self._lead())
+                await self._election.keep()
+                log.warning("no longer leading")
+                metrics.LEADER.set(0)
+                leading.cancel()
+                await asyncio.wait([leading])
+
+    async def _lead(self) -> None:
+        settings = CacheSettings(namespaces=self._settings.watch_namespaces, metadata_only=True)
+        async with ClusterCache(self._service.client, settings) as cache:
+            interrupted = False
+            while True:
+                session = Session(self._bus, cache, self._settings.sweep_seconds, sweep_first=interrupted)
+                self._probes.report("reports", "not loaded yet")
+                try:
+                    await self._run_session(cache, session)
+                except* BUS_ERRORS as errors:
+                    log.warning("starting over with NATS", error=repr(errors.exceptions[0]))
+                finally:
+                    self._leading = None
+                    self._probes.report("reports", None)
+                interrupted = True
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _run_session(self, cache: ClusterCache, session: Session) -> None:
+        """Returns when messages may have been missed."""
+        reconnects, store = self._bus.reconnects, await self._bus.ensure_shared()
+        self._leading = (cache, session)
+        async with asyncio.TaskGroup() as tasks:
+            running = tasks.create_task(session.run())
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(session.loaded.wait(), _CHECK_SECONDS)
+            while reconnects == self._bus.reconnects and store == await self._bus.ensure_shared():
+                if session.loaded.is_set():
+                    self._probes.report("reports", None)
+                await asyncio.sleep(_CHECK_SECONDS)
+            running.cancel()
+
+    async def _keep_reporting(self) -> None:
+        while True:
+            watches = self._report_watches(*self._leading) if self._leading else self._report_standby()
+            update = {"active": self._leading is not None, "watches": watches}
+            with contextlib.suppress(*BUS_ERRORS):
+                await self._bus.register(self._registration.model_copy(update=update))
+                if self._leading:
+                    await self._report_work(self._leading[1])
+            await asyncio.sleep(_CHECK_SECONDS)
+
+    def _report_standby(self) -> list[Watch]:
+        self._probes.report("watches", None)
+        for gauge in metrics.WORK_GAUGES:
+            gauge.clear()
+        return []
+
+    def _report_watches(self, cache: ClusterCache, session: Session) -> list[Watch]:
+        info = cache.info()
+        failing = {str(kind): str(error) for kind, error in info.failed_kinds.items()}
+        for name, problem in failing.items() - self._failing.items():
+            log.warning("cannot watch a kind", kind=name, error=problem)
+        self._failing = failing
+        # One kind that a user's object names must not take the watcher out of service; a root kind may.
+        dead = [
+            f"{kind}: {error}"
+            for kind, error in info.failed_kinds.items()
+            if isinstance(error, ConnectionFailed)
+            or (session.triggers.roots.get(kind) and not isinstance(error, UnknownKind))
+        ]
+        crashed = [f"{kind}: its watch has crashed" for kind in cache.crashed]
+        self._probes.report("watches", "; ".join(crashed + dead) or None, fatal=bool(crashed))
+        metrics.WATCH_UP.clear()
+        metrics.WATCHED_OBJECTS.clear()
+        for kind, count in info.objects.items():
+            metrics.WATCH_UP.labels(str(kind)).set(kind not in info.failed_kinds)
+            metrics.WATCHED_OBJECTS.labels(str(kind)).set(count)
+        return [Watch(kind=kind, objects=count, error=failing.get(str(kind))) for kind, count in info.objects.items()]
+
+    async def _report_work(self, session: Session) -> None:
+        triggers = session.triggers
+        states = Counter((job.worker, job.root.kind, inputs.state) for job, inputs in triggers.index.inputs.items())
+        for kind, workers in triggers.roots.items():
+            for worker in workers:
+                for state in State:
+                    metrics.ROOTS.labels(worker, kind.kind, state.value).set(states[worker, kind.kind, state.value])
+        replicas = Counter(each.service for each in session.replicas())
+        for worker in {worker for workers in triggers.roots.values() for worker in workers}:
+            metrics.REPLICAS.labels(worker).set(replicas[worker])
+            metrics.QUEUE_HELD_BACK.labels(worker).set(session.publisher.held_back(worker))
+            info = await self._bus.queue_info(worker)
+            metrics.QUEUE_DEPTH.labels(worker).set(info.num_pending or 0)
+            metrics.QUEUE_DELAYED.labels(worker).set(info.num_ack_pending or 0)
+            metrics.QUEUE_OLDEST.labels(worker).set(await self._bus.oldest_wait(worker, info))
