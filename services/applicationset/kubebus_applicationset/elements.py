@@ -1,0 +1,70 @@
+"""The set's list generator: one element for each pair of a stage and an application.
+
+The elements are the only record of which version is deployed, and removing one removes the workload.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from kubebus_engine import dig
+from kubebus_runtime import Manifest
+
+NEVER_DEPLOYED = "NaN"
+
+
+class Slot(NamedTuple):
+    """An element's identity. It is a pair, because joined names can collide."""
+
+    stage: str
+    codebase: str
+
+    def application_name(self, pipeline: str) -> str:
+        return f"{pipeline}-{self.stage}-{self.codebase}"
+
+
+def elements_of(application_set: Manifest | None) -> dict[Slot, Manifest]:
+    found: dict[Slot, Manifest] = {}
+    for element in _raw_elements(_split_generators(application_set)[0]):
+        slot = _slot(element)
+        # Of two elements for one slot, one that was deployed is worth more.
+        if slot and found.get(slot, {}).get("imageTag", NEVER_DEPLOYED) == NEVER_DEPLOYED:
+            found[slot] = found.get(slot, {}) | element
+    return found
+
+
+def with_elements(application_set: Manifest, elements: Mapping[Slot, Manifest]) -> Manifest:
+    """The set with our list generator first. Other generators, and elements that are not ours, stay."""
+    ours, others = _split_generators(application_set)
+    foreign = [element for element in _raw_elements(ours) if _slot(element) is None]
+    listed = dig(ours, "list", default={}) | {"elements": [elements[slot] for slot in sorted(elements)] + foreign}
+    spec = dig(application_set, "spec", default={}) | {"generators": [ours | {"list": listed}, *others]}
+    return application_set | {"spec": spec}
+
+
+def stage_names(slots: Iterable[Slot]) -> set[str]:
+    return {slot.stage for slot in slots}
+
+
+def _split_generators(application_set: Manifest | None) -> tuple[Manifest, list[Any]]:
+    generators = dig(application_set, "spec", "generators")
+    generators = generators if isinstance(generators, list) else []
+    lists = [index for index, each in enumerate(generators) if isinstance(dig(each, "list"), dict)]
+    with_slots = [index for index in lists if any(map(_slot, _raw_elements(generators[index])))]
+    empty = [
+        index
+        for index in lists
+        if not _raw_elements(generators[index]) and "elementsYaml" not in generators[index]["list"]
+    ]
+    for index in with_slots + empty:
+        return generators[index], generators[:index] + generators[index + 1 :]
+    return {}, generators
+
+
+def _raw_elements(generator: Any) -> list[Any]:
+    elements = dig(generator, "list", "elements")
+    return elements if isinstance(elements, list) else []
+
+
+def _slot(element: Any) -> Slot | None:
+    stage, codebase = dig(element, "stage"), dig(element, "codebase")
+    return Slot(stage, codebase) if isinstance(stage, str) and isinstance(codebase, str) else None

@@ -1,0 +1,117 @@
+"""The five input kinds, as far as the ApplicationSet depends on them.
+
+Several values end up inside the set's Go template, a URL or quoted YAML, so their characters are limited.
+"""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+
+from kubebus_runtime import Kind, Model, Resource
+from kubebus_runtime.names import DNS_NAME, DnsLabel, is_dns_label, matching
+
+API_VERSION = "v2.edp.epam.com/v1"
+APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")
+LOCAL_CLUSTER = "in-cluster"
+PIPELINE_LABEL = "app.edp.epam.com/cdPipelineName"
+
+# Part of an Application's name, and a label's value too.
+Name = Annotated[str, Field(max_length=63), matching(DNS_NAME, "lower-case letters, digits, dashes and dots")]
+Host = Annotated[str, matching(r"[\w][-\w.]*|\[[0-9A-Fa-f:.]+\]", "a host name or address, with no scheme or port")]
+User = Annotated[str, matching(r"[-\w.+%@]*", "a user name")]
+GitPath = Annotated[str, matching(r"[-\w./~+%@:=, ]*\w[-\w./~+%@:=, ]*", "a repository path such as /group/app")]
+Image = Annotated[str, matching(r"[-\w./:\[\]]+", "an image name such as registry.example.com/team/app")]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class CDPipelineSpec(Model):
+    applications: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """Names of the Codebases that are deployed to every Stage."""
+    input_docker_streams: tuple[str, ...] = ()
+    """Streams or branches to fall back on for a Codebase with no stream for its default branch."""
+
+
+class CDPipeline(Resource):
+    """Applications that move through Stages together."""
+
+    KIND = Kind(API_VERSION, "CDPipeline")
+    spec: CDPipelineSpec
+
+
+class StageSpec(Model):
+    cd_pipeline: Name
+    """The name of the CDPipeline."""
+    name: Name
+    """The stage's short name, such as dev."""
+    namespace: Annotated[DnsLabel | None, BeforeValidator(lambda name: None if name == "" else name)] = None
+    """Where its applications run. The default is <the Stage's namespace>-<the Stage's name>."""
+    cluster_name: Annotated[str, AfterValidator(lambda name: name or LOCAL_CLUSTER)] = LOCAL_CLUSTER
+    """The cluster's name in Argo CD."""
+
+
+class Stage(Resource):
+    """One environment of a CDPipeline."""
+
+    KIND = Kind(API_VERSION, "Stage")
+    COLUMNS = {"Pipeline": ".spec.cdPipeline", "Cluster": ".spec.clusterName"}
+    spec: StageSpec
+
+    @property
+    def target_namespace(self) -> str:
+        return self.spec.namespace or f"{self.metadata.namespace}-{self.metadata.name}"
+
+    @model_validator(mode="after")
+    def _has_a_namespace(self) -> Self:
+        if not is_dns_label(self.target_namespace):
+            raise ValueError(f"spec.namespace is required, because {self.target_namespace} cannot be a namespace")
+        return self
+
+
+class Versioning(Model):
+    type: Text
+    """default, edp or semver. The last two deploy the git tag build/<image tag>."""
+
+
+class CodebaseSpec(Model):
+    git_url_path: GitPath
+    git_server: Text
+    default_branch: Text
+    versioning: Versioning
+    type: str = ""
+
+
+class Codebase(Resource):
+    """A git repository."""
+
+    KIND = Kind(API_VERSION, "Codebase")
+    spec: CodebaseSpec
+
+
+class CodebaseImageStreamSpec(Model):
+    codebase: str
+    image_name: Image
+    """The image's repository, with no tag."""
+
+
+class CodebaseImageStream(Resource):
+    """The images that are built from one branch of a Codebase."""
+
+    KIND = Kind(API_VERSION, "CodebaseImageStream")
+    spec: CodebaseImageStreamSpec
+
+
+class GitServerSpec(Model):
+    git_host: Host
+    git_user: Annotated[User, AfterValidator(lambda user: user or "git")] = "git"
+    ssh_port: Annotated[StrictInt, Field(ge=1, le=65535)]
+
+
+class GitServer(Resource):
+    """Where Codebases are hosted."""
+
+    KIND = Kind(API_VERSION, "GitServer")
+    spec: GitServerSpec
+
+    @property
+    def url(self) -> str:
+        return f"ssh://{self.spec.git_user}@{self.spec.git_host}:{self.spec.ssh_port}"

@@ -1,0 +1,49 @@
+from functools import partial
+
+from kubebus_applicationset import pipeline, stage
+from kubebus_applicationset.expand import expand
+from kubebus_applicationset.models import (
+    APPLICATION_SET,
+    CDPipeline,
+    Codebase,
+    CodebaseImageStream,
+    GitServer,
+    Stage,
+)
+from kubebus_applicationset.settings import Settings
+from kubebus_applicationset.status import pipeline_status, stage_status
+from kubebus_runtime import Kind, Root, Worker
+from kubebus_runtime.crds import stand_in_crd
+from kubebus_runtime.settings import load_settings
+
+
+def build_worker() -> Worker:
+    settings = load_settings(Settings)
+    return Worker(
+        "applicationset",
+        [
+            # Stages first, so that under `render` they have their label before the pipeline lists them.
+            Root(
+                Stage,
+                partial(stage.reconcile, settings=settings),
+                finalize=stage.finalize,
+                status_fields=stage_status,
+                guest=settings.beside_upstream,
+            ),
+            Root(
+                CDPipeline,
+                pipeline.reconcile,
+                finalize=pipeline.finalize,
+                status_fields=pipeline_status,
+                guest=settings.beside_upstream,
+            ),
+        ],
+        inputs=[Codebase, CodebaseImageStream, GitServer],
+        stand_ins=[
+            stand_in_crd(APPLICATION_SET),
+            stand_in_crd(Kind(APPLICATION_SET.api_version, "Application"), status=False),
+            stand_in_crd(Kind(APPLICATION_SET.api_version, "AppProject"), status=False),
+        ],
+        settings=settings,
+        expand=expand,
+    )
