@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test lint format lock bench clean
+.PHONY: install demo test lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -29,7 +29,7 @@ lint: install
 	$(BIN)/lint-imports
 
 format: install
-	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
 lock: | $(BIN)/uv
@@ -37,6 +37,8 @@ lock: | $(BIN)/uv
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(BENCH_JSON),--json $(BENCH_JSON)) $(BENCH_ARGS)
+
+-include deploy.mk
 
 clean:
 	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache

@@ -1,0 +1,3 @@
+from kubebus.main import main
+
+main()

@@ -1,0 +1,54 @@
+"""The command's entry point. Exit codes: 0 success, 1 a finding, 2 bad usage, bad input or no connection."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from kubebus.commands import gitops, inspect, installation, render, run, stack
+from kubebus_engine import EngineError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, Secrets among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+PANELS: dict[str, Sequence[Callable[..., None]]] = {
+    "The local stack": [stack.demo, stack.up, stack.down],
+    "Workers": [run.run, render.render],
+    "GitOps": gitops.COMMANDS,
+    "On call": inspect.COMMANDS,
+    "Installation": installation.COMMANDS,
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kubebus {version('kubebus')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Kubernetes operators as Python microservices on one message bus."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="kubebus")
+    except* EngineError as errors:
+        error: BaseException = errors
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

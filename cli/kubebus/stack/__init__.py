@@ -1,0 +1,1 @@
+"""A whole installation as plain processes on loopback, with no Docker and no root."""

@@ -1,0 +1,185 @@
+"""The local stack: what runs, in which order, and the `stack.json` that describes it."""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+import psutil
+
+from kubebus.blocking import BlockingClient
+from kubebus.crds import crds_of, install_crds
+from kubebus.errors import CommandError
+from kubebus.stack.control_plane import ControlPlane
+from kubebus.stack.programs import program
+from kubebus.stack.state import State, lock_folder, write_private
+from kubebus.stack.supervisor import Process, Supervisor, answers
+from kubebus.workers import BUILT_IN, built_in_workers, load_worker
+from kubebus_engine import Manifest, kind_of, read_manifests
+from kubebus_runtime.crds import CRD
+
+_TOOLS = ("kubectl", "helm")
+# Where the stack's own services connect is never taken from the user's environment.
+_NOT_INHERITED = ("KUBEBUS_NATS_", "KUBEBUS_HTTP_ADDRESS", "KUBERNETES_SERVICE_")
+
+
+@dataclass(frozen=True)
+class StackOptions:
+    workers: tuple[str, ...] = tuple(BUILT_IN)
+    replicas: int = 1
+    managed_clusters: int = 0
+    crds: Path | None = None
+    watcher: bool = True
+    nats_url: str | None = None  # of a server that is running already
+
+
+class Stack:
+    """`with Stack(folder, options) as stack` runs everything, and leaves no process behind."""
+
+    def __init__(self, folder: Path, options: StackOptions, progress: Callable[[str], None] = lambda _: None) -> None:
+        self.folder = folder
+        self.options = options
+        self.bin = folder / "bin"
+        self.env: dict[str, str] = {}
+        self.managed_kubeconfigs: list[Path] = []
+        self._progress = progress
+        self._started: Counter[str] = Counter()
+        self._lock: IO[str] | None = None
+        self._ready = False
+
+    def __enter__(self) -> Self:
+        crds = self.prepare()
+        if (lock := lock_folder(self.folder)) is None:
+            raise CommandError(f"a stack is running in {self.folder}; stop it with `kubebus down --dir {self.folder}`")
+        self._lock = lock
+        self.supervisor = Supervisor(self._describe)
+        try:
+            self.state = State(self.folder)
+            self.control_plane = ControlPlane(self.folder, self.state)
+            self._start(*crds)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ready = False
+        try:
+            self.supervisor.stop(*(each for each in self.supervisor.processes if each.metrics_url))
+        finally:
+            self.supervisor.close()
+            if self._lock:
+                self._lock.close()
+
+    def prepare(self) -> tuple[list[Manifest], list[Manifest]]:
+        """All that can fail before a process starts: bad options and downloads. Returns our CRDs and the user's."""
+        workers = built_in_workers() + [load_worker(name) for name in self.options.workers if name not in BUILT_IN]
+        given = (
+            [each for each in read_manifests(self.options.crds) if kind_of(each) == CRD] if self.options.crds else []
+        )
+        if self.options.crds and not given:
+            raise CommandError(f"{self.options.crds} holds no CustomResourceDefinition")
+        for name in ("etcd", "kube-apiserver", "kube-controller-manager", *_TOOLS):
+            program(name)
+        if not self.options.nats_url:
+            program("nats-server")
+        return crds_of(workers, stand_ins=True), given
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.control_plane.kubeconfig()
+
+    def processes(self, name: str) -> list[Process]:
+        return [process for process in self.supervisor.processes if process.name == name]
+
+    def service(self, name: str, env: Mapping[str, str] | None = None) -> Process:
+        """A replica of the watcher or of a worker, for `supervisor.start`."""
+        self._started[name] += 1
+        label = f"{name}-{self._started[name]}"
+        address = f"127.0.0.1:{self.state.port(label)}"
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
+        own = {
+            "KUBEBUS_HTTP_ADDRESS": address,
+            "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        }
+        return Process(
+            name,
+            [sys.executable, "-P", "-m", "kubebus", "run", name],
+            self.folder / "logs" / f"{label}.log",
+            answers(f"http://{address}/readyz"),
+            inherited | self.env | own | dict(env or {}),
+            metrics_url=f"http://{address}/metrics",
+            stop_seconds=25,
+        )
+
+    def add_managed_clusters(self, count: int) -> list[Path]:
+        """Starts more API servers, and returns their kubeconfigs."""
+        names = [f"managed-{len(self.managed_kubeconfigs) + number + 1}" for number in range(count)]
+        servers = [self.control_plane.api_server(name) for name in names]
+        kubeconfigs = [self.control_plane.kubeconfig(name) for name in names]
+        self.managed_kubeconfigs += kubeconfigs
+        self.supervisor.start(*servers)
+        return kubeconfigs
+
+    def _start(self, crds: list[Manifest], given_crds: list[Manifest]) -> None:
+        plane, options = self.control_plane, self.options
+        self.bin.mkdir(exist_ok=True)
+        for tool in _TOOLS:
+            (self.bin / tool).unlink(missing_ok=True)
+            (self.bin / tool).symlink_to(program(tool))
+        self._progress("Starting etcd, NATS and the API server")
+        nats, nats_url = ([], options.nats_url) if options.nats_url else self._nats()
+        self.env = {"KUBECONFIG": str(self.kubeconfig), "KUBEBUS_NATS_URL": nats_url}
+        self.supervisor.start(plane.etcd(), *nats)
+        self.supervisor.start(plane.api_server())
+        self._progress("Installing CRDs")
+        with BlockingClient(self.kubeconfig) as cluster:
+            namespace = os.environ.get("KUBEBUS_NAMESPACE") or "kubebus-system"
+            cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+            cluster.run(install_crds(cluster.client, crds, given_crds))
+        # After the CRDs: the garbage collector looks for new kinds only twice a minute.
+        self.supervisor.start(plane.controller_manager())
+        if options.managed_clusters:
+            self._progress("Starting the managed clusters")
+            self.add_managed_clusters(options.managed_clusters)
+        names = ["watcher"] * options.watcher + [name for name in options.workers for _ in range(options.replicas)]
+        self._progress(f"Starting {', '.join(dict.fromkeys(names))}")
+        self.supervisor.start(*map(self.service, names))
+        self._ready = True
+        self._describe()
+
+    def _nats(self) -> tuple[list[Process], str]:
+        process, url = self.control_plane.nats()
+        return [process], url
+
+    def _describe(self) -> None:
+        if not self.folder.exists():
+            return
+        processes = [
+            {"name": each.name, "pid": each.pid, "log": str(each.log), "metrics_url": each.metrics_url}
+            | _birth(each.pid)
+            for each in self.supervisor.processes
+            if each.popen
+        ]
+        description = {
+            "env": self.env,
+            "bin": str(self.bin),
+            "managed_kubeconfigs": [str(path) for path in self.managed_kubeconfigs],
+            "prometheus_url": None,
+            "processes": processes,
+            "supervisor": {"pid": os.getpid()} | _birth(os.getpid()),
+            "ready": self._ready,
+        }
+        write_private(self.folder / "stack.json", json.dumps(description, indent=2))
+
+
+def _birth(pid: int) -> dict[str, float]:
+    """With the pid, this names one process for good; a pid alone is used again."""
+    try:
+        return {"created": psutil.Process(pid).create_time()}
+    except psutil.Error:
+        return {}

@@ -1,0 +1,88 @@
+"""A stack's folder: its lock, and the ports and credentials that last from one start to the next."""
+
+import fcntl
+import json
+import random
+import secrets
+import socket
+from pathlib import Path
+from typing import IO, Any
+
+from kubebus.errors import CommandError
+
+FORMAT = 1
+# Below the range that the kernel gives to outgoing connections, so a port stays free while its process restarts.
+_PORTS = range(12_000, 32_000)
+
+
+def write_private(path: Path, content: str) -> Path:
+    """Replaces the file in one step, readable by its owner only."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.touch(mode=0o600)
+    draft.write_text(content)
+    return draft.replace(path)
+
+
+def is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+def free_port() -> int:
+    return next(port for port in iter(lambda: random.SystemRandom().choice(_PORTS), None) if is_free(port))
+
+
+def lock_folder(folder: Path) -> IO[str] | None:
+    """The lock, held until it is closed; or None if a running stack has it."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("a")
+    except OSError as error:
+        raise CommandError(f"cannot use the folder {folder}: {error.strerror}") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+class State:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "state.json"
+        self._claimed: set[str] = set()
+        self._data: dict[str, Any] = {"format": FORMAT, "ports": {}, "secrets": {}}
+        if self._path.exists():
+            try:
+                self._data = json.loads(self._path.read_text())
+                known = self._data["format"] == FORMAT
+            except (ValueError, KeyError, TypeError):
+                raise CommandError(f"{self._path} is damaged; remove it to get new ports and credentials") from None
+            if not known:
+                raise CommandError(f"{self._path} was written by a newer kubebus; upgrade, or use another --dir")
+
+    def port(self, name: str) -> int:
+        """The same port as last time, unless something else has taken it since."""
+        ports: dict[str, int] = self._data["ports"]
+        if name not in self._claimed:
+            self._claimed.add(name)
+            if name not in ports or not is_free(ports[name]):
+                ports[name] = next(port for port in iter(free_port, None) if port not in ports.values())
+                self._save()
+        return ports[name]
+
+    def secret(self, name: str) -> str:
+        values: dict[str, str] = self._data["secrets"]
+        if name not in values:
+            values[name] = "k" + secrets.token_hex(24)  # NATS's config would read a leading digit as a number
+            self._save()
+        return values[name]
+
+    def _save(self) -> None:
+        write_private(self._path, json.dumps(self._data, indent=2))

@@ -1,0 +1,49 @@
+"""Finds workers by name. Each is imported only when it is asked for."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubebus.errors import CommandError
+
+if TYPE_CHECKING:
+    from kubebus_runtime import Worker
+
+
+def _is_written(package: str) -> bool:
+    spec = importlib.util.find_spec(package)
+    return spec is not None and Path(spec.origin or "").with_name("worker.py").exists()
+
+
+BUILT_IN = {
+    "applicationset": "kubebus_applicationset:build_worker",
+    "routes": "kubebus_routes:build_worker",
+    "helm-template": "kubebus_helm_template:build_worker",
+    "appserver": "kubebus_appserver:build_worker",
+}
+BUILT_IN = {name: target for name, target in BUILT_IN.items() if _is_written(target.partition(":")[0])}
+
+
+def load_worker(name: str) -> "Worker":
+    """`name` is a built-in worker's, or `module:attribute` for a Worker or a function that returns one."""
+    from kubebus_runtime import Worker
+
+    module_name, _, attribute = BUILT_IN.get(name, name).partition(":")
+    if not (module_name and attribute):
+        raise CommandError(f"there is no worker {name!r}; choose from {', '.join(BUILT_IN)}, or give module:attribute")
+    if name not in BUILT_IN and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise CommandError(f"cannot import {module_name}: {error}; run from its folder, or set PYTHONPATH") from None
+    found = getattr(module, attribute, None)
+    worker = found() if callable(found) else found
+    if not isinstance(worker, Worker):
+        raise CommandError(f"{module_name}:{attribute} is not a Worker, nor a function that returns one")
+    return worker
+
+
+def built_in_workers() -> "list[Worker]":
+    return [load_worker(name) for name in BUILT_IN]

@@ -1,0 +1,111 @@
+"""One real stack for the whole run: etcd, the API server, NATS and the watcher. Modules start their workers."""
+
+import contextlib
+import os
+import secrets
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kubebus.blocking import BlockingClient
+from kubebus.stack.stack import Stack, StackOptions
+from kubebus_engine import Client, Kind
+from tests.support.services import running
+from tests.support.upstream import SHARED, upstream_crds_installed
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+NATS_IMAGE = "nats:2.11.9-alpine"
+
+
+def pytest_configure():
+    # Whatever a test forgets to pass, it cannot reach the user's own cluster or bus.
+    for name in list(os.environ):
+        if name.startswith(("KUBEBUS_", "KUBERNETES_SERVICE_")) and name != "KUBEBUS_CACHE_DIR":
+            del os.environ[name]
+    os.environ["KUBECONFIG"] = "/nonexistent/kubeconfig"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "upstream").is_dir():
+        pytest.skip("the upstream CRDs and fixtures are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def container_nats_url():
+    """NATS in a container where a Docker engine answers. Otherwise None, and the stack runs the local program."""
+    import docker
+
+    try:
+        with contextlib.closing(docker.from_env(timeout=3)) as engine:
+            engine.ping()
+    except (docker.errors.DockerException, OSError):
+        yield None
+        return
+    from testcontainers.community.nats import NatsContainer
+
+    token = "k" + secrets.token_hex(16)
+    container = NatsContainer(NATS_IMAGE).with_command(f"--jetstream --auth {token}")
+    container.ports = {container.client_port: ("127.0.0.1", None)}
+    with container:
+        yield container.nats_uri().replace("://", f"://{token}@")
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, container_nats_url):
+    with Stack(tmp_path_factory.mktemp("stack"), StackOptions(workers=(), nats_url=container_nats_url)) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def cluster(stack):
+    with BlockingClient(stack.kubeconfig, manager="test") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+async def client(stack):
+    async with Client(stack.kubeconfig) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def managed_kubeconfig(stack):
+    """A second real API server, started when a test first asks for it."""
+    return stack.add_managed_clusters(1)[0]
+
+
+@pytest.fixture
+def namespace(cluster):
+    name = f"t-{uuid.uuid4().hex[:8]}"
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    yield name
+    cluster.delete(Kind("v1", "Namespace"), name)
+
+
+@pytest.fixture(scope="module")
+def run_worker(stack):
+    """`run_worker(name, env, replicas)` gives processes that last until the module ends."""
+    with contextlib.ExitStack() as started:
+        yield lambda *arguments, **options: started.enter_context(running(stack, *arguments, **options))
+
+
+@pytest.fixture(scope="module")
+def upstream_crds(cluster, shared):
+    """`upstream_crds("edp-*", ...)` installs those files in place of our CRDs until the module ends."""
+    with contextlib.ExitStack() as installed:
+        yield lambda *patterns: installed.enter_context(upstream_crds_installed(cluster, *patterns))

@@ -1,0 +1,99 @@
+"""Real Argo CD components against a local stack, on loopback. The upstream CRDs must be installed."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from kubebus.stack.programs import conda_program
+from kubebus.stack.state import free_port, write_private
+from kubebus.stack.supervisor import Process, answers, listens
+from kubebus_engine import dump_yaml, load_yaml
+
+VERSION = "3.4.3"
+
+
+@contextlib.contextmanager
+def applicationset_controller(stack, cluster, namespace):
+    with _installation(stack, cluster, namespace) as component:
+        probe = f"127.0.0.1:{free_port()}"
+        flags = {"probe-addr": probe, "namespace": namespace}
+        flags |= {name: f"127.0.0.1:{free_port()}" for name in ("metrics-addr", "webhook-addr", "argocd-repo-server")}
+        with _running(stack, component("applicationset-controller", flags, listens(int(probe.rpartition(":")[2])))):
+            yield
+
+
+@contextlib.contextmanager
+def application_controller(stack, cluster, namespace, env=None):
+    """With the repo server and Redis. Applications in `namespace` can use the project `default` and file:// URLs."""
+    with _installation(stack, cluster, namespace, env) as component:
+        redis_port, repo_port, repo_metrics = free_port(), free_port(), free_port()
+        redis_server = conda_program("redis-server", "redis-server", "8.8.0")
+        command = [redis_server, "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
+        redis = Process("redis", command, stack.folder / "logs" / "redis.log", listens(redis_port))
+        shared = {"redis": f"127.0.0.1:{redis_port}"}
+        addresses = {"address": "127.0.0.1", "port": repo_port}
+        addresses |= {"metrics-address": "127.0.0.1", "metrics-port": repo_metrics}
+        repo_server = component("repo-server", shared | addresses, answers(f"http://127.0.0.1:{repo_metrics}/healthz"))
+        flags = {
+            "namespace": namespace,
+            "repo-server": f"127.0.0.1:{repo_port}",
+            "commit-server": f"127.0.0.1:{free_port()}",
+            # Its metrics can listen only on every interface, so they get a port that cannot be opened.
+            "metrics-port": -1,
+        }
+        with _running(stack, redis), _running(stack, repo_server):
+            controller = component("application-controller", shared | flags, lambda: True)
+            with _running(stack, controller):
+                yield controller
+
+
+@contextlib.contextmanager
+def _running(stack, process):
+    try:
+        stack.supervisor.start(process)
+        yield
+    finally:
+        stack.supervisor.stop(process)
+
+
+@contextlib.contextmanager
+def _installation(stack, cluster, namespace, extra_env=None):
+    def named(name):
+        return {"name": name, "namespace": namespace, "labels": {"app.kubernetes.io/part-of": "argocd"}}
+
+    anything = {
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    }
+    projects = [
+        {"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": named(name), "spec": anything}
+        for name in ("default", namespace)
+    ]
+    secret = {"apiVersion": "v1", "kind": "Secret", "stringData": {"server.secretkey": os.urandom(16).hex()}}
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": named("argocd-cm")},
+        secret | {"metadata": named("argocd-secret")},
+        *projects,
+    )
+    with tempfile.TemporaryDirectory(prefix="argocd-") as home:
+        config = load_yaml(stack.kubeconfig.read_text())
+        config["contexts"][0]["context"]["namespace"] = namespace
+        env = {
+            "HOME": home,
+            "TMPDIR": home,
+            "PATH": f"{stack.bin}{os.pathsep}{os.environ['PATH']}",
+            "KUBECONFIG": str(write_private(Path(home, "kubeconfig"), dump_yaml(config))),
+            "ARGOCD_FAKE_IN_CLUSTER": "true",
+            "ARGOCD_GPG_ENABLED": "false",
+        } | (extra_env or {})
+
+        def component(name, flags, is_ready):
+            command = [conda_program("argocd", "argocd-cli", VERSION), *(f"--{k}={v}" for k, v in flags.items())]
+            own_env = env | {"ARGOCD_BINARY_NAME": f"argocd-{name}"}
+            log = stack.folder / "logs" / f"argocd-{name}.log"
+            return Process(f"argocd-{name}", command, log, is_ready, own_env, stop_seconds=2)
+
+        yield component

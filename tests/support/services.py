@@ -1,0 +1,111 @@
+"""Starting services, and seeing what they do from outside."""
+
+import asyncio
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from kubebus_engine import key_of
+from kubebus_runtime.bus import Bus
+from kubebus_runtime.messages import Change, Event
+from kubebus_runtime.settings import ServiceSettings
+from tests.support.waiting import eventually
+
+WRITE_VERBS = ("create", "update", "patch", "delete")
+# Longer than the watcher doubts a read before it asks the API server.
+_QUIET_SECONDS = 0.6
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextlib.contextmanager
+def running(stack, name, env=None, replicas=1):
+    processes = [stack.service(name, env) for _ in range(replicas)]
+    try:
+        stack.supervisor.start(*processes)
+        yield processes
+    finally:
+        stack.supervisor.stop(*processes)
+
+
+def kubebus(*arguments, env=None, **options):
+    """Runs the real command."""
+    command = [sys.executable, "-m", "kubebus", *map(str, arguments)]
+    options = {"capture_output": True, "text": True, "timeout": 240} | options
+    return subprocess.run(command, env=os.environ | (env or {}), check=False, **options)
+
+
+def fetch(url):
+    with _DIRECT.open(url, timeout=10) as response:
+        return response.read().decode()
+
+
+def metric(processes, name, **labels):
+    """The sum over these processes of the samples that match. A label may be given a tuple of values."""
+    wanted = {label: value if isinstance(value, tuple) else (value,) for label, value in labels.items()}
+    lines = [line for each in processes for line in fetch(each.metrics_url).splitlines() if line.startswith(name)]
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families("\n".join(lines))
+        for sample in family.samples
+        if sample.name == name and all(sample.labels.get(label) in values for label, values in wanted.items())
+    )
+
+
+def writes(processes, **labels):
+    return metric(processes, "kubebus_api_requests_total", verb=WRITE_VERBS, **labels)
+
+
+def passes(processes, **labels):
+    return metric(processes, "kubebus_passes_total", **labels)
+
+
+def log_lines(*processes):
+    return [json.loads(line) for each in processes for line in each.log.read_text().splitlines()]
+
+
+def on_bus(stack, work, **settings):
+    """The result of `await work(bus)`."""
+
+    async def run():
+        bus = Bus(ServiceSettings(nats_url=stack.env["KUBEBUS_NATS_URL"], **settings), "test")
+        await bus.connect()
+        try:
+            return await work(bus)
+        finally:
+            await bus.close()
+
+    return asyncio.run(run())
+
+
+def wait_until_quiet(processes):
+    """Returns once no pass has run for a while. That something does not happen can only be waited out."""
+    seen = [None, 0.0]
+
+    def is_quiet():
+        state = passes(processes)
+        if state != seen[0] or metric(processes, "kubebus_passes_running"):
+            seen[:] = state, time.monotonic()
+        return time.monotonic() - seen[1] > _QUIET_SECONDS
+
+    eventually(is_quiet)
+
+
+def ask_for_pass(stack, worker, root):
+    key = key_of(root)
+    on_bus(stack, lambda bus: bus.enqueue(worker, Event(root=key, cause=Change(object=key, type="requested"))))
+
+
+def assert_settled(stack, processes, worker, *roots):
+    """Passes stop by themselves, and another one over each root sends no write request."""
+    wait_until_quiet(processes)
+    writes_before, passes_before = writes(processes), passes(processes)
+    for root in roots:
+        ask_for_pass(stack, worker, root)
+    eventually(lambda: passes(processes) >= passes_before + len(roots))
+    assert writes(processes) == writes_before
