@@ -1,5 +1,7 @@
 """Go `text/template`, as Argo CD, Sveltos and helm read it."""
 
-from kubebus_templates.rendering import TemplateError, render
+from kubebus_templates.errors import TemplateError
+from kubebus_templates.rendering import render, render_isolated
+from kubebus_templates.request import Functions
 
-__all__ = ["TemplateError", "render"]
+__all__ = ["Functions", "TemplateError", "render", "render_isolated"]

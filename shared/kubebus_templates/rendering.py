@@ -1,41 +1,35 @@
-"""Renders with `gotpl`, mended where it differs from Go."""
+"""The two ways to render: here, or in a child process that has limits."""
 
-from functools import lru_cache
+import copy
+from collections.abc import Mapping
 from typing import Any
 
-import gotpl
-
-_BUDGET = gotpl.ExecutionBudget(
-    max_output_chars=4 * 2**20, max_iterations=100_000, max_template_depth=100, max_function_calls=200_000
-)
+from kubebus_templates import pool
+from kubebus_templates.request import Functions, Request
 
 
-class TemplateError(Exception):
-    """A template that does not parse, or that fails on this data."""
+def render(
+    source: str, data: Any, *, functions: Functions = Functions.BUILTIN, resources: Mapping[str, Any] | None = None
+) -> str:
+    """Renders one of our own templates in this process, where neither time nor memory is bounded.
 
-
-def render(source: str, data: Any) -> str:
-    """With Go's built-in functions only. A missing key is an error."""
+    `data` is JSON data, and is never changed. A missing key is an error. `resources` maps identifiers to objects, and
+    turns on `getResource` and its family.
+    """
     if "{{" not in source:
         return source
-    try:
-        return _compile(source).render(data)
-    except gotpl.TemplateError as error:
-        raise TemplateError(str(error)) from None
+    # Imported late, so that a worker that only renders users' templates never holds gotpl.
+    from kubebus_templates.interpreter import execute
+
+    if functions is not Functions.BUILTIN or resources is not None:
+        data, resources = copy.deepcopy(data), copy.deepcopy(resources)
+    return execute(Request(source, data, functions, resources))
 
 
-@lru_cache(maxsize=512)
-def _compile(source: str) -> gotpl.Template:
-    return gotpl.Template(source, functions={"eq": _eq}, missing_key="error", budget=_BUDGET)
-
-
-def _eq(first: Any, *others: Any) -> bool:
-    # gotpl raises on nil, where Go gives false.
-    if not others:
-        raise ValueError("missing argument for comparison")
-    for other in others:
-        if first is not None and other is not None and type(first) is not type(other):
-            raise ValueError("incompatible types for comparison")
-        if first == other:
-            return True
-    return False
+async def render_isolated(
+    source: str, data: Any, *, functions: Functions = Functions.BUILTIN, resources: Mapping[str, Any] | None = None
+) -> str:
+    """Like `render`, for a user's template: one that loops or allocates without bound is a `TemplateError`."""
+    if "{{" not in source:
+        return source
+    return await pool.run(Request(source, data, functions, resources))

@@ -1,0 +1,30 @@
+"""What a rendering is given, and what it may use up."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+MIB = 2**20
+MAX_SOURCE = 1 * MIB
+MAX_OUTPUT = 4 * MIB
+MAX_ITERATIONS = 100_000
+MAX_DEPTH = 1_000
+MAX_MEMORY = 200 * MIB
+MAX_CPU_SECONDS = 1.0
+
+OUT_OF_TIME = f"the template ran past the limit of {MAX_CPU_SECONDS:g} s of processor time"
+OUT_OF_MEMORY = f"the template needs more than the limit of {MAX_MEMORY // MIB} MiB of memory"
+
+
+class Functions(StrEnum):
+    BUILTIN = "builtin"
+    """Go's own functions."""
+    SPRIG = "sprig"
+    """Those, Sprig v3 without `env`, `expandenv` and `getHostByName`, and the YAML, JSON and TOML converters."""
+
+
+class Request(NamedTuple):
+    source: str
+    data: Any
+    functions: Functions
+    resources: Mapping[str, Any] | None
