@@ -12,6 +12,7 @@ from kubebus_engine.errors import (
     UnknownKind,
 )
 from kubebus_engine.files import read_manifests
+from kubebus_engine.health import Health, HealthStatus, health_of
 from kubebus_engine.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.selectors import Selector
 from kubebus_engine.store import Entry
@@ -30,6 +31,8 @@ __all__ = [
     "EngineError",
     "Entry",
     "GroupKind",
+    "Health",
+    "HealthStatus",
     "InputError",
     "Key",
     "Kind",
@@ -40,6 +43,7 @@ __all__ = [
     "UnknownKind",
     "dig",
     "dump_yaml",
+    "health_of",
     "key_of",
     "kind_of",
     "load_yaml",

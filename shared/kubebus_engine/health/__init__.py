@@ -1,0 +1,80 @@
+"""Judges an object by its status, and an app by its objects."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+
+from kubebus_engine.annotations import HOOK_FINALIZER, IGNORE_HEALTH, annotation, finalizers_of, is_terminating
+from kubebus_engine.health import builtin, products, workloads
+from kubebus_engine.health.generic import generic, reports_status
+from kubebus_engine.health.products import application
+from kubebus_engine.health.status import Health, HealthRule, HealthStatus, progressing, unknown
+from kubebus_engine.hooks import is_ordinary
+from kubebus_engine.objects import GroupKind, Manifest, kind_of
+
+__all__ = ["Health", "HealthOverrides", "HealthStatus", "app_health", "application", "health_of", "reports_status"]
+
+HealthOverrides = Mapping[GroupKind, HealthRule]
+NO_OVERRIDES: HealthOverrides = MappingProxyType({})
+
+_APPLICATION = ("argoproj.io", "Application")
+_RULES: dict[tuple[str, str], HealthRule] = {
+    ("", "PersistentVolumeClaim"): builtin.volume_claim,
+    ("", "Pod"): workloads.pod,
+    ("", "Service"): builtin.service,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): builtin.custom_resource_definition,
+    ("apiregistration.k8s.io", "APIService"): builtin.api_service,
+    ("apps", "DaemonSet"): workloads.daemon_set,
+    ("apps", "Deployment"): workloads.deployment,
+    ("apps", "ReplicaSet"): workloads.replica_set,
+    ("apps", "StatefulSet"): workloads.stateful_set,
+    _APPLICATION: lambda _: None,
+    ("argoproj.io", "ApplicationSet"): products.application_set,
+    ("argoproj.io", "Workflow"): products.workflow,
+    ("autoscaling", "HorizontalPodAutoscaler"): builtin.autoscaler,
+    ("batch", "CronJob"): workloads.cron_job,
+    ("batch", "Job"): workloads.job,
+    ("cluster.x-k8s.io", "Cluster"): products.cluster,
+    ("extensions", "Ingress"): builtin.ingress,
+    ("networking.k8s.io", "Ingress"): builtin.ingress,
+    ("operators.coreos.com", "ClusterServiceVersion"): products.cluster_service_version,
+    ("operators.coreos.com", "Subscription"): products.subscription,
+    ("policy", "PodDisruptionBudget"): builtin.disruption_budget,
+    ("route.openshift.io", "Route"): products.route,
+}
+
+
+def health_of(manifest: Manifest, overrides: HealthOverrides = NO_OVERRIDES) -> Health | None:
+    """None for an object that has no health, such as a ConfigMap. Never raises.
+
+    An override comes before its kind's rule, and leaves the answer to that rule by returning None.
+    """
+    try:
+        if is_terminating(manifest) and HOOK_FINALIZER not in finalizers_of(manifest):
+            return progressing("Pending deletion")
+        kind = kind_of(manifest).group_kind
+        answer = overrides[kind](manifest) if kind in overrides else None
+        return answer or _RULES.get(kind, generic)(manifest)
+    except Exception as error:
+        return unknown(f"its health cannot be judged: {error}")
+
+
+def ignores_health(manifest: Manifest) -> bool:
+    return annotation(manifest, IGNORE_HEALTH) == "true"
+
+
+def app_health(
+    objects: Iterable[tuple[Manifest | None, Manifest | None]], overrides: HealthOverrides = NO_OVERRIDES
+) -> HealthStatus:
+    """The worst health among an app's (target, live) pairs. It is Missing only when nothing is live."""
+    pairs = [(each, live) for target, live in objects if (each := live or target) and is_ordinary(each)]
+    counted = [(each, live) for each, live in pairs if not ignores_health(each)]
+    if not any(live for _, live in pairs):
+        absent = any(kind_of(each).group_kind != _APPLICATION for each, _ in counted)
+        return HealthStatus.MISSING if absent else HealthStatus.HEALTHY
+    statuses = {HealthStatus.HEALTHY}
+    for _, live in counted:
+        if live and (health := health_of(live, overrides)):
+            doubtful = health.status in (HealthStatus.MISSING, HealthStatus.UNKNOWN)
+            if not (doubtful and kind_of(live).group_kind == _APPLICATION):
+                statuses.add(health.status)
+    return max(statuses, key=list(HealthStatus).index)

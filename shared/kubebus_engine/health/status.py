@@ -1,0 +1,70 @@
+"""A health result, and the readers of status that the rules share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from kubebus_engine.objects import Manifest, dig
+
+
+class HealthStatus(StrEnum):
+    """From best to worst."""
+
+    HEALTHY = "Healthy"
+    SUSPENDED = "Suspended"
+    PROGRESSING = "Progressing"
+    MISSING = "Missing"
+    DEGRADED = "Degraded"
+    UNKNOWN = "Unknown"
+
+
+class Health(NamedTuple):
+    status: HealthStatus
+    message: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.message}" if self.message else str(self.status)
+
+
+HealthRule = Callable[[Manifest], Health | None]
+
+
+def _maker(status: HealthStatus) -> Callable[..., Health]:
+    return lambda message="": Health(status, str(message or ""))
+
+
+healthy = _maker(HealthStatus.HEALTHY)
+suspended = _maker(HealthStatus.SUSPENDED)
+progressing = _maker(HealthStatus.PROGRESSING)
+degraded = _maker(HealthStatus.DEGRADED)
+unknown = _maker(HealthStatus.UNKNOWN)
+
+
+def maps_in(value: object) -> list[Manifest]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def conditions_of(manifest: Manifest) -> list[Manifest]:
+    return maps_in(dig(manifest, "status", "conditions"))
+
+
+def state_of(condition: Manifest) -> str:
+    """`True`, `False` or `Unknown`, also where YAML has read the word as a boolean."""
+    return str(condition.get("status"))
+
+
+def find(conditions: list[Manifest], type_: str, state: str | None = None) -> Manifest | None:
+    matching = (each for each in conditions if each.get("type") == type_ and state in (None, state_of(each)))
+    return next(matching, None)
+
+
+def explain(condition: Manifest) -> str:
+    return str(condition.get("message") or condition.get("reason") or "")
+
+
+def count(manifest: Manifest, field: str) -> int:
+    return int(dig(manifest, "status", field, default=0))
+
+
+def is_stale(manifest: Manifest) -> bool:
+    return int(dig(manifest, "metadata", "generation", default=0)) > count(manifest, "observedGeneration")
