@@ -17,8 +17,8 @@ app = typer.Typer(
 )
 
 PANELS: dict[str, Sequence[Callable[..., None]]] = {
-    "The local stack": [stack.demo, stack.up, stack.down],
-    "Workers": [run.run, render.render],
+    "The local stack": (stack.demo, stack.up, stack.down),
+    "Workers": (run.run, render.render),
     "GitOps": gitops.COMMANDS,
     "On call": inspect.COMMANDS,
     "Installation": installation.COMMANDS,

@@ -1,5 +1,7 @@
 """A root's children: how they are marked, the inventory of them in its status, and their pruning."""
 
+from collections.abc import Callable
+
 from kubebus_engine import Key, Kind, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_runtime.outcome import Apply, Waiting
 from kubebus_runtime.writer import Writer
@@ -77,7 +79,7 @@ class Children:
             metadata["ownerReferences"] = [owner_reference(self._root, controller=True)]
         return child.manifest | {"metadata": metadata}
 
-    async def prune(self) -> list[Key]:
+    async def prune(self, may_delete: Callable[[Manifest], bool] | None) -> list[Key]:
         """Deletes, last made first, what this pass did not ask for. Returns what is not gone yet."""
         remaining = []
         for key, entry in reversed(list(self._inventory.items())):
@@ -87,7 +89,7 @@ class Children:
                 live = await self._writer.live(_stub(entry))
             except UnknownKind:
                 live = None
-            if live is not None and self._may_delete(live, entry):
+            if live is not None and self._is_ours(live, entry) and (may_delete is None or may_delete(live)):
                 await self._writer.delete(live)
                 if await self._writer.live(live) is not None:
                     remaining.append(key)
@@ -126,7 +128,7 @@ class Children:
         metadata = {"name": f"kubebus-{self._uid}", "namespace": self._key.namespace or self._own_namespace}
         return {"apiVersion": _ANCHOR.api_version, "kind": _ANCHOR.kind, "metadata": metadata}
 
-    def _may_delete(self, live: Manifest, entry: Manifest) -> bool:
+    def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
         if dig(live, "metadata", "annotations", ROOT_UID, default="") != self._uid:
             return False
         if dig(live, "metadata", "annotations", ROOT) != self._key.path:

@@ -122,7 +122,7 @@ class Pass:
             await self._set_finalizer(present=True)
         await self._carry_out(await self._root.reconcile(parsed, self._reader))
         if self._result.condition.complete:
-            await self._children.prune()
+            await self._children.prune(self._root.may_delete)
         return True
 
     async def _finalize(self, manifest: Manifest) -> bool:
@@ -135,7 +135,7 @@ class Pass:
                 await self._carry_out(await self._root.finalize(manifest, self._reader))
                 if self._result.condition.state is not State.READY:
                     return True
-            if remaining := await self._children.prune():
+            if remaining := await self._children.prune(self._root.may_delete):
                 self._result.condition = Condition.progressing("Deleting", f"waiting for {remaining[0]} to go")
                 return True
         await self._set_finalizer(present=False)
@@ -150,7 +150,10 @@ class Pass:
         self._status |= outcome.status
         self._result.condition, self._result.again_after = outcome.condition, outcome.again_after
         writes = [await self._prepared(write) for write in outcome.writes]
-        await self._record([write for write in writes if isinstance(write, Apply)])
+        children = [write for write in writes if isinstance(write, Apply)]
+        for child in children if outcome.rehearse else ():
+            await self._writer.rehearse(child.manifest)
+        await self._record(children)
         for write in writes:
             await self._write(write)
         if outcome.then:

@@ -135,6 +135,7 @@ Write = Apply | Create | Update | Patch | Delete | Effect
 class Outcome:
     """A bare manifest in `writes` is an Apply. Each field of `status` replaces the root's; None removes it.
 
+    With `rehearse`, the server checks every changed child before the first write, so a refusal changes nothing.
     `then` continues the pass once the writes are made, when the reader returns what the server made
     of them. Its outcome adds writes and status, and gives the condition.
     """
@@ -144,4 +145,5 @@ class Outcome:
     _: KW_ONLY
     status: Mapping[str, Any] = field(default_factory=dict)
     again_after: float | None = None
+    rehearse: bool = False
     then: Callable[[], Awaitable["Outcome"]] | None = None

@@ -67,9 +67,12 @@ class Reader:
     async def list(self, kind: type[R] | Kind, selector: Selector | str = "", namespace: str | None = None) -> Any:
         """The live objects that match, in order of name. The namespace "" means all of them."""
         found = await self._list(_kind(kind), selector, namespace, names_only=False)
-        for manifest in found:
-            self._reads.read(key_of(manifest), manifest)
-            self._remember(_kind(kind), key_of(manifest), manifest)
+        for index, manifest in enumerate(found):
+            key = key_of(manifest)
+            self._reads.read(key, manifest)
+            # A write is conditional on what was decided from, so an earlier reading stands.
+            found[index] = self._seen.get(key, {}).get(_kind(kind).api_version) or manifest
+            self._remember(_kind(kind), key, found[index])
         return found if isinstance(kind, Kind) else [kind.parse(manifest) for manifest in found]
 
     async def names(

@@ -27,6 +27,7 @@ class Root(Generic[R]):
     `reconcile` returns an Outcome, or just the writes. `finalize` runs on deletion, before the children
     go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
     `status_fields` maps the condition and the previous status to a kind's own status fields.
+    `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
     With `guest`, status and finalizers are left to another operator.
     """
 
@@ -36,6 +37,7 @@ class Root(Generic[R]):
     finalize: Callable[[Manifest, Reader], Awaitable[Outcome]] | None = None
     finalizer: str | None = None
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
+    may_delete: Callable[[Manifest], bool] | None = None
     guest: bool = False
 
 

@@ -1,9 +1,10 @@
 """Makes one pass's writes. Each rests on a live read, carries it as a precondition, and is skipped if idle."""
 
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from kubebus_engine import Conflict, Key, Manifest, NotFound, dig, key_of, kind_of
+from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, dig, key_of, kind_of
 from kubebus_engine.objects import merge_patch
 from kubebus_engine.ownership import is_applied
 from kubebus_engine.secrets import secret_values
@@ -46,6 +47,14 @@ class Writer:
         if live is None or not is_applied(manifest, live, self._cluster.manager):
             body = manifest | {"metadata": manifest["metadata"] | _preconditions(live, "uid", "resourceVersion")}
             await self._write("apply", manifest, live, lambda: self._cluster.apply(body))
+
+    async def rehearse(self, manifest: Manifest) -> None:
+        live = await self.live(manifest)
+        if isinstance(self._cluster, Client) and (
+            live is None or not is_applied(manifest, live, self._cluster.manager)
+        ):
+            with contextlib.suppress(NotFound):  # its namespace may be among the writes
+                await self._cluster.apply(manifest, dry_run=True)
 
     async def create(self, manifest: Manifest) -> None:
         if await self.live(manifest) is None:
