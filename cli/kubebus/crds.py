@@ -29,7 +29,7 @@ async def _install(client: Client, crd: Manifest, *, is_ours: bool) -> bool:
     live = await client.get(CRD, name, metadata_only=True)
     if live is None:
         await client.create(crd)
-    elif is_ours and OURS not in dig(live, "metadata", "labels", default={}):
+    elif is_ours and not _may_replace(live, client.manager):
         return False
     else:
         version = {"resourceVersion": live["metadata"]["resourceVersion"]}
@@ -43,6 +43,17 @@ async def _install(client: Client, crd: Manifest, *, is_ours: bool) -> bool:
     except TimeoutError:
         raise CommandError(f"the cluster does not serve {name}; see `kubectl describe crd {name}`") from None
     return True
+
+
+def _may_replace(live: Manifest, manager: str) -> bool:
+    """Our label outlives `kubectl apply` of another CRD over ours, so who wrote the schema counts too."""
+    authors = [
+        entry["manager"]
+        for entry in dig(live, "metadata", "managedFields", default=())
+        if dig(entry, "fieldsV1", "f:spec", "f:versions") is not None
+    ]
+    is_labelled = OURS in dig(live, "metadata", "labels", default={})
+    return is_labelled and all(author == manager or author.startswith("kubebus") for author in authors)
 
 
 async def _is_served(client: Client, kind: Kind) -> bool:

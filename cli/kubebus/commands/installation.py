@@ -1,3 +1,115 @@
+import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: list[Callable[..., None]] = []
+import typer
+
+from kubebus.commands.options import Context, Format, Kubeconfig, note, print_objects
+from kubebus.errors import CommandError
+from kubebus.workers import built_in_workers, load_worker
+from kubebus_engine import Client, key_of
+
+if TYPE_CHECKING:
+    from kubebus_runtime import Worker
+
+Only = Annotated[
+    str | None, typer.Option("--only", metavar="A,B", help="Only these workers, which may be module:attribute.")
+]
+StandIns = Annotated[
+    bool, typer.Option("--stand-ins", help="Add minimal CRDs for other products' kinds. For a trial cluster only.")
+]
+
+
+def install(
+    only: Only = None,
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", envvar="KUBEBUS_NAMESPACE", help="Where kubebus is to run.")
+    ] = "kubebus-system",
+    credentials: Annotated[bool, typer.Option(help="Generate the Secret with the NATS passwords.")] = True,
+    stand_ins: StandIns = False,
+    with_examples: Annotated[bool, typer.Option("--examples", help="Create the packaged examples too.")] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Prepare a cluster: the CRDs, the namespace and the NATS passwords. Replaces nothing but our own CRDs."""
+    from kubebus import installation
+    from kubebus.crds import crds_of, install_crds
+
+    if with_examples and only:
+        raise CommandError("the examples need every worker's CRDs; leave out --only or --examples")
+    definitions = crds_of(_workers(only), stand_ins=stand_ins)
+    objects = [installation.own_namespace(namespace)]
+    objects += [installation.nats_credentials(namespace)] if credentials else []
+    objects += installation.example_objects() if with_examples else []
+
+    async def run() -> None:
+        async with Client(kubeconfig, context=context) as client:
+            left_alone = await install_crds(client, definitions)
+            for crd in definitions:
+                is_theirs = crd["metadata"]["name"] in left_alone
+                print(key_of(crd), "left alone: someone else installed it" if is_theirs else "installed")
+            for manifest in objects:
+                print(key_of(manifest), "created" if await installation.create_once(client, manifest) else "kept")
+
+    asyncio.run(run())
+
+
+def crds(
+    only: Only = None,
+    stand_ins: StandIns = False,
+    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
+) -> None:
+    """Print the CRDs that `install` would install."""
+    from kubebus.crds import crds_of
+
+    print_objects(crds_of(_workers(only), stand_ins=stand_ins), output)
+
+
+def example(name: Annotated[str | None, typer.Argument(help="With none, the names are listed.")] = None) -> None:
+    """Print a packaged example."""
+    from kubebus.installation import packaged_examples
+
+    examples = packaged_examples()
+    if name is None:
+        print("\n".join(examples))
+    elif text := examples.get(name.removesuffix(".yaml")):
+        print(text, end="")
+    else:
+        raise CommandError(f"there is no example {name!r}; choose from {', '.join(examples)}")
+
+
+def release(
+    only: Only = None,
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace. The default is all.")
+    ] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the objects and change nothing.")] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Remove our finalizers, and leave everything deployed. Stop the workers first, or they put them back."""
+    from kubebus.installation import release_roots
+
+    workers = _workers(only)
+
+    async def run() -> None:
+        count = 0
+        async with Client(kubeconfig, context=context) as client:
+            async for key in release_roots(client, workers, namespace, dry_run=dry_run):
+                count += 1
+                print(key, "would be released" if dry_run else "released")
+        if not count:
+            note("nothing holds a finalizer of ours")
+
+    asyncio.run(run())
+
+
+def _workers(only: str | None) -> "list[Worker]":
+    if only is None:
+        return built_in_workers()
+    if not (names := only.replace(",", " ").split()):
+        raise CommandError("--only names no worker")
+    return [load_worker(name) for name in dict.fromkeys(names)]
+
+
+COMMANDS: list[Callable[..., None]] = [install, crds, example, release]

@@ -16,6 +16,7 @@ from kubebus.crds import crds_of, install_crds
 from kubebus.errors import CommandError
 from kubebus.stack.control_plane import ControlPlane
 from kubebus.stack.programs import program
+from kubebus.stack.prometheus import Prometheus
 from kubebus.stack.state import State, lock_folder, write_private
 from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN, built_in_workers, load_worker
@@ -34,6 +35,7 @@ class StackOptions:
     managed_clusters: int = 0
     crds: Path | None = None
     watcher: bool = True
+    prometheus: bool = False
     nats_url: str | None = None  # of a server that is running already
 
 
@@ -46,6 +48,7 @@ class Stack:
         self.bin = folder / "bin"
         self.env: dict[str, str] = {}
         self.managed_kubeconfigs: list[Path] = []
+        self.prometheus: Prometheus | None = None
         self._progress = progress
         self._started: Counter[str] = Counter()
         self._lock: IO[str] | None = None
@@ -60,6 +63,8 @@ class Stack:
         try:
             self.state = State(self.folder)
             self.control_plane = ControlPlane(self.folder, self.state)
+            if self.options.prometheus:
+                self.prometheus = Prometheus(self.folder, self.state, self.control_plane)
             self._start(*crds)
         except BaseException:
             self.__exit__()
@@ -87,6 +92,8 @@ class Stack:
             program(name)
         if not self.options.nats_url:
             program("nats-server")
+        if self.options.prometheus:
+            program("prometheus")
         return crds_of(workers, stand_ins=True), given
 
     @property
@@ -148,7 +155,8 @@ class Stack:
             self.add_managed_clusters(options.managed_clusters)
         names = ["watcher"] * options.watcher + [name for name in options.workers for _ in range(options.replicas)]
         self._progress(f"Starting {', '.join(dict.fromkeys(names))}")
-        self.supervisor.start(*map(self.service, names))
+        prometheus = [self.prometheus.process()] if self.prometheus else []
+        self.supervisor.start(*map(self.service, names), *prometheus)
         self._ready = True
         self._describe()
 
@@ -159,6 +167,8 @@ class Stack:
     def _describe(self) -> None:
         if not self.folder.exists():
             return
+        if self.prometheus:
+            self.prometheus.follow(self.supervisor.processes)
         processes = [
             {"name": each.name, "pid": each.pid, "log": str(each.log), "metrics_url": each.metrics_url}
             | _birth(each.pid)
@@ -169,7 +179,7 @@ class Stack:
             "env": self.env,
             "bin": str(self.bin),
             "managed_kubeconfigs": [str(path) for path in self.managed_kubeconfigs],
-            "prometheus_url": None,
+            "prometheus_url": self.prometheus.url if self.prometheus else None,
             "processes": processes,
             "supervisor": {"pid": os.getpid()} | _birth(os.getpid()),
             "ready": self._ready,

@@ -1,0 +1,78 @@
+"""What kubebus needs in a cluster before its Pods start, and what it must let go of when a team leaves."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterable
+from importlib.resources import files
+
+from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, UnknownKind, dig, key_of, kind_of
+from kubebus_engine.files import parse_documents
+from kubebus_runtime import Worker
+
+
+def own_namespace(name: str) -> Manifest:
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+def nats_credentials(namespace: str) -> Manifest:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "kubebus-nats", "namespace": namespace},
+        "stringData": {key: secrets.token_hex(24) for key in ("password", "route-password")},
+    }
+
+
+def packaged_examples() -> dict[str, str]:
+    """The text of each, by name."""
+    found = sorted((files("kubebus") / "examples").iterdir(), key=lambda file: file.name)
+    return {
+        file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8")
+        for file in found
+        if file.name.endswith(".yaml")
+    }
+
+
+def example_objects() -> list[Manifest]:
+    return [each.manifest for name, text in packaged_examples().items() for each in parse_documents(text, name)]
+
+
+async def create_once(client: Client, manifest: Manifest) -> bool:
+    """Returns whether it was new. What is there already is never changed."""
+    try:
+        await client.create(manifest)
+    except Conflict:
+        return False
+    return True
+
+
+async def release_roots(
+    client: Client, workers: Iterable[Worker], namespace: str, *, dry_run: bool
+) -> AsyncIterator[Key]:
+    """Takes these workers' finalizers off their roots, in one namespace or in all, and yields each that had one."""
+    for worker in workers:
+        for root in worker.roots:
+            if namespace and not root.model.NAMESPACED:
+                continue
+            try:
+                found = await client.list(root.model.KIND, namespace, metadata_only=True)
+            except UnknownKind:
+                continue
+            for manifest in found:
+                if await _remove_finalizer(client, manifest, worker.finalizer_of(root), dry_run):
+                    yield key_of(manifest)
+
+
+async def _remove_finalizer(client: Client, manifest: Manifest, finalizer: str, dry_run: bool) -> bool:
+    key = key_of(manifest)
+    live: Manifest | None = manifest
+    while live and finalizer in (finalizers := dig(live, "metadata", "finalizers", default=())):
+        others = [each for each in finalizers if each != finalizer]
+        metadata = {"finalizers": others, "resourceVersion": live["metadata"]["resourceVersion"]}
+        try:
+            await client.patch(live, {"metadata": metadata}, dry_run=dry_run)
+        except (Conflict, NotFound):
+            live = await client.get(kind_of(manifest), key.name, key.namespace, metadata_only=True)
+        else:
+            return True
+    return False
