@@ -1,0 +1,77 @@
+"""Widgets in a namespace of their own, and each contender limited to that namespace."""
+
+import asyncio
+import os
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.harness import Bench
+from benchmarks.measure import at_once, changes, latencies
+from benchmarks.widgets.with_kubebus import Widget, worker
+from kubebus.crds import install_crds
+from kubebus.stack.supervisor import Process
+from kubebus_engine import Kind, Manifest, dig
+
+CONFIG_MAP = Kind("v1", "ConfigMap")
+_IMPORTABLE = {"PYTHONPATH": str(Path(__file__).parents[2])}
+
+
+class Rig:
+    def __init__(self, bench: Bench, namespace: str, count: int, wait: float = 0) -> None:
+        self.bench = bench
+        self.namespace = namespace
+        self.count = count
+        self._client = bench.cluster.client
+        bench.cluster.run(install_crds(self._client, worker.crds()))
+        bench.cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+        bench.cluster.run(at_once(self._client.create, (self.widget(number, "first", wait) for number in range(count))))
+
+    def widget(self, number: int, value: str, wait: float = 0) -> Manifest:
+        metadata = {"name": f"widget-{number}", "namespace": self.namespace}
+        spec = {"value": value} | ({"wait": wait} if wait else {})
+        return {"apiVersion": Widget.KIND.api_version, "kind": "Widget", "metadata": metadata, "spec": spec}
+
+    def service(self, name: str, **env: str) -> Process:
+        own = {"KUBEBUS_INSTALLATION": self.namespace, "KUBEBUS_WATCH_NAMESPACES": self.namespace}
+        target = "benchmarks.widgets.with_kubebus:worker" if name == "worker" else name
+        return self.bench.stack.service(target, _IMPORTABLE | own | env)
+
+    def kubebus(self, replicas: int = 1) -> list[Process]:
+        return [self.service("watcher"), *(self.service("worker") for _ in range(replicas))]
+
+    def kopf(self) -> list[Process]:
+        flags = ["--standalone", "--quiet", f"--namespace={self.namespace}", "--module=benchmarks.widgets.with_kopf"]
+        return [self._python("kopf", "kopf", "run", *flags)]
+
+    def bare(self) -> list[Process]:
+        return [self._python("bare", "benchmarks.widgets.bare", self.namespace)]
+
+    def drain(self, processes: list[Process]) -> float:
+        """Starts them, and returns Widgets a second from the first status to the last. Start-up is left out."""
+
+        async def measure() -> float:
+            done: dict[str, float] = {}
+            async with changes(self._client, Widget.KIND, self.namespace) as next_change:
+                starting = asyncio.create_task(asyncio.to_thread(self.bench.stack.supervisor.start, *processes))
+                while len(done) < self.count:
+                    widget = await next_change()
+                    if dig(widget, "status", "conditions", default=[{}])[0].get("status") == "True":
+                        done.setdefault(widget["metadata"]["name"], time.perf_counter())
+                await starting
+            return (self.count - 1) / (max(done.values()) - min(done.values()))
+
+        return self.bench.cluster.run(measure())
+
+    def latencies(self, samples: int) -> list[float]:
+        async def change(number: int, marker: str) -> None:
+            widget = self.widget(number * 7919 % self.count, marker)
+            await self._client.patch(widget, {"spec": {"value": marker}})
+
+        return self.bench.cluster.run(latencies(self._client, CONFIG_MAP, self.namespace, change, samples))
+
+    def _python(self, name: str, module: str, *arguments: str) -> Process:
+        stack = self.bench.stack
+        command = [sys.executable, "-m", module, *arguments]
+        env = os.environ | stack.env | _IMPORTABLE
+        return Process(name, command, stack.folder / "logs" / f"{name}.log", lambda: True, env, stop_seconds=2)
