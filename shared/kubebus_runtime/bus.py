@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import re
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +27,7 @@ LEASE_SECONDS = 10.0
 REGISTRATION_SECONDS = 15.0
 BUS_ERRORS = (nats.errors.Error, TimeoutError, OSError)
 _REQUEST_SECONDS = 3.0
+_SILENCE_SECONDS = 0.5
 _FEED_MESSAGES = 10_000
 _FEED_SECONDS = 3600.0
 _MOST_KEYS = 10_000_000
@@ -163,14 +164,35 @@ class Bus:
         stored = dig(answer, "message", "time")
         return max(0.0, (now() - datetime.fromisoformat(stored)).total_seconds()) if stored else 0.0
 
-    async def entries(self, bucket: KeyValue, keys: str = ">") -> AsyncIterator[KeyValue.Entry]:
-        """What a bucket holds now, the markers of deleted keys included."""
+    async def follow(self, bucket: KeyValue, keys: str = ">") -> AsyncGenerator[KeyValue.Entry | None, None]:
+        """What a bucket holds, then None, then each change. The markers of deleted keys are included."""
         watcher = await bucket.watch(keys, inactive_threshold=30)
         try:
-            while (entry := await watcher.updates(_REQUEST_SECONDS)) is not None:
-                yield entry
+            # The server's count of what is left goes wrong when a key changes meanwhile, and then the
+            # library never says that it has caught up. So silence on a working connection counts too.
+            silences = 0
+            while silences < 2:
+                try:
+                    if (entry := await watcher.updates(_SILENCE_SECONDS)) is None:
+                        break
+                    silences = 0
+                    yield entry
+                except TimeoutError:
+                    silences += 1
+                    await self.nats.flush(int(_REQUEST_SECONDS))
+            yield None
+            async for entry in watcher:
+                if entry is not None:
+                    yield entry
         finally:
-            await watcher.stop()
+            with contextlib.suppress(*BUS_ERRORS):
+                await watcher.stop()
+
+    async def entries(self, bucket: KeyValue, keys: str = ">") -> AsyncIterator[KeyValue.Entry]:
+        """What a bucket holds now, the markers of deleted keys included."""
+        async with contextlib.aclosing(self.follow(bucket, keys)) as entries:
+            while (entry := await anext(entries)) is not None:
+                yield entry
 
     async def purge_dropped_reports(self) -> None:
         """Removes the markers that deleted reports leave, but no report that has come since."""

@@ -45,6 +45,7 @@ class Handler:
         self._bus = service.bus
         self._leases = Leases(service.bus)
         self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
+        metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
     async def handle(self, message: Msg) -> None:
         event = await self._decode(message)

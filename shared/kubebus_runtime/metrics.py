@@ -1,8 +1,11 @@
 """Prometheus metrics that the workers share. No label holds an object's name."""
 
+from collections.abc import Iterable
+
 from prometheus_client import Counter, Gauge, Histogram
 
 from kubebus_engine import RequestRecord
+from kubebus_runtime.outcome import State
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -27,3 +30,14 @@ MESSAGES_SET_ASIDE = Counter(
 
 def count_request(record: RequestRecord) -> None:
     API_REQUESTS.labels(record.verb, record.resource, record.status).inc()
+
+
+def start_at_zero(worker: str, kinds: Iterable[str]) -> None:
+    """Prometheus cannot see the first increase of a series that appears above zero."""
+    for metric in (PASS_SECONDS, PASSES_RUNNING, CHANGE_TO_WRITE):
+        metric.labels(worker)
+    for reason in ("busy", "malformed", "interrupted"):
+        MESSAGES_SET_ASIDE.labels(worker, reason)
+    for kind in kinds:
+        for outcome in (*(state.value for state in State), "gone"):
+            PASSES.labels(worker, kind, outcome)

@@ -46,7 +46,7 @@ class Session:
                 (self._bus.replicas, self._take_registration),
             ):
                 caught_up = asyncio.Event()
-                tasks.create_task(_follow(bucket, take, caught_up))
+                tasks.create_task(self._follow(bucket, take, caught_up))
                 await caught_up.wait()
             stack.callback(self._cache.on_resource_updated(self._on_change))
             stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
@@ -164,15 +164,12 @@ class Session:
         with contextlib.suppress(*BUS_ERRORS):
             await self._bus.purge_dropped_reports()
 
-
-async def _follow(bucket: KeyValue, take: Callable[[str, bytes | None], None], caught_up: asyncio.Event) -> None:
-    watcher = await bucket.watchall(inactive_threshold=30)
-    try:
-        async for entry in watcher:
-            if entry is None:
-                caught_up.set()
-            else:
-                take(entry.key, None if entry.operation else entry.value)
-    finally:
-        with contextlib.suppress(*BUS_ERRORS):
-            await watcher.stop()
+    async def _follow(
+        self, bucket: KeyValue, take: Callable[[str, bytes | None], None], caught_up: asyncio.Event
+    ) -> None:
+        async with contextlib.aclosing(self._bus.follow(bucket)) as entries:
+            async for entry in entries:
+                if entry is None:
+                    caught_up.set()
+                else:
+                    take(entry.key, None if entry.operation else entry.value)
