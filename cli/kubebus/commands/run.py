@@ -1,9 +1,14 @@
-from typing import Annotated
+import asyncio
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kubebus.commands.options import Context, Kubeconfig
 from kubebus.workers import BUILT_IN, load_worker
+from kubebus_engine import Client, EngineError
+
+if TYPE_CHECKING:
+    from kubebus_runtime import Worker
 
 
 def run(
@@ -19,4 +24,22 @@ def run(
     else:
         from kubebus_runtime.consumer import run_worker
 
-        run_worker(load_worker(service), kubeconfig, context)
+        worker = load_worker(service)
+        if service not in BUILT_IN:
+            asyncio.run(_offer_crds(worker, Client(kubeconfig, context=context)))
+        run_worker(worker, kubeconfig, context)
+
+
+async def _offer_crds(worker: "Worker", client: Client) -> None:
+    """A user's kinds come with no manifests. Without the right to install them, the worker waits for them."""
+    from kubebus.crds import install_crds
+    from kubebus_runtime.logs import configure_logging, log
+    from kubebus_runtime.settings import WorkerSettings, load_settings
+
+    settings = load_settings(WorkerSettings)
+    configure_logging(worker.name, settings.log_level)
+    async with client:
+        try:
+            await install_crds(client, [] if settings.dry_run else worker.crds())
+        except EngineError as error:
+            log.warning("cannot install the worker's CRDs", error=str(error))

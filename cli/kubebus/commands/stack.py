@@ -28,7 +28,9 @@ def up(
 
     names = list(BUILT_IN) if only is None else [name.strip() for name in only.split(",") if name.strip()]
     workers = () if names == ["none"] else tuple(dict.fromkeys(names))
-    options = StackOptions(workers=workers, replicas=replicas, managed_clusters=managed_clusters, crds=crds)
+    options = StackOptions(
+        workers=workers, replicas=replicas, managed_clusters=managed_clusters, crds=crds, prometheus=True
+    )
     (run_detached if detach else run_in_foreground)(folder.resolve(), options)
 
 
