@@ -2,6 +2,8 @@
 
 from kubebus_engine.cache import CacheSettings, ClusterCache, ClusterInfo
 from kubebus_engine.client import Client
+from kubebus_engine.deletion import DeletionRules, Fate, delete_permitted
+from kubebus_engine.diff import Diff, server_diff, unified_diff
 from kubebus_engine.errors import (
     ApiError,
     Conflict,
@@ -13,10 +15,13 @@ from kubebus_engine.errors import (
 )
 from kubebus_engine.files import read_manifests
 from kubebus_engine.health import Health, HealthStatus, health_of
+from kubebus_engine.ignore import IgnoreRule
 from kubebus_engine.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of
+from kubebus_engine.project import Destination, Project
 from kubebus_engine.selectors import Selector
 from kubebus_engine.store import Entry
 from kubebus_engine.transport import RequestRecord
+from kubebus_engine.tree import Node, read_tree
 from kubebus_engine.yaml_dump import dump_yaml
 from kubebus_engine.yaml_load import load_yaml
 
@@ -28,19 +33,27 @@ __all__ = [
     "ClusterInfo",
     "Conflict",
     "ConnectionFailed",
+    "DeletionRules",
+    "Destination",
+    "Diff",
     "EngineError",
     "Entry",
+    "Fate",
     "GroupKind",
     "Health",
     "HealthStatus",
+    "IgnoreRule",
     "InputError",
     "Key",
     "Kind",
     "Manifest",
+    "Node",
     "NotFound",
+    "Project",
     "RequestRecord",
     "Selector",
     "UnknownKind",
+    "delete_permitted",
     "dig",
     "dump_yaml",
     "health_of",
@@ -48,4 +61,7 @@ __all__ = [
     "kind_of",
     "load_yaml",
     "read_manifests",
+    "read_tree",
+    "server_diff",
+    "unified_diff",
 ]

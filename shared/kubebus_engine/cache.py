@@ -11,14 +11,14 @@ from kubebus_engine import watch
 from kubebus_engine.client import Client
 from kubebus_engine.discovery import ApiResource
 from kubebus_engine.errors import ApiError, EngineError, InputError, UnknownKind
+from kubebus_engine.hierarchy import Hierarchy
 from kubebus_engine.kind_cache import KindCache, Shared
 from kubebus_engine.objects import GroupKind, Key, Kind, Manifest, key_of, kind_of
 from kubebus_engine.selectors import Selector
 from kubebus_engine.store import Entry
 from kubebus_engine.subscribers import Subscribers
+from kubebus_engine.survey import is_worth_following
 
-_NOISY_KINDS = {("", "Event"), ("coordination.k8s.io", "Lease")}
-_NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 _KINDS_THAT_ADD_KINDS = {
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
     ("apiregistration.k8s.io", "APIService"),
@@ -146,6 +146,13 @@ class ClusterCache:
         entries = (entry for kind in self.watched for entry in self.select(kind, namespace))
         return [entry for entry in entries if all(predicate(entry) for predicate in predicates)]
 
+    def iterate_hierarchy(self, keys: Iterable[Key], visitor: Callable[[Entry], bool]) -> None:
+        """Visits each key and what it owns, depth first. A false answer skips what is below that entry."""
+        keys = list(keys)
+        namespaces = {key.namespace for key in keys}
+        reach = [""] if "" in namespaces else namespaces
+        Hierarchy(entry for namespace in reach for entry in self.find(namespace)).iterate(keys, visitor)
+
     async def managed_live_objects(
         self, targets: Iterable[Manifest], is_managed: Callable[[Entry], bool]
     ) -> dict[Key, Manifest]:
@@ -244,7 +251,7 @@ class ClusterCache:
                 self.unwatch(kind)
         self._resources = found
         for kind, resource in found.items():
-            if {"list", "watch"} <= resource.verbs and kind not in _NOISY_KINDS and kind.group not in _NOISY_GROUPS:
+            if is_worth_following(resource):
                 self.watch(kind)
 
     async def _notice_new_kinds(self, new: Entry | None, old: Entry | None) -> None:

@@ -50,8 +50,15 @@ class Key(NamedTuple):
     def path(self) -> str:
         return "/".join(self)
 
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict()
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
+NAMESPACE = GroupKind("", "Namespace")
 
 
 def kind_of(manifest: Manifest) -> Kind:

@@ -3,12 +3,14 @@
 import base64
 import contextlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+from kubebus_engine.annotations import LAST_APPLIED
+from kubebus_engine.fields import ABSENT, lookup, replaced
 from kubebus_engine.objects import Manifest, kind_of
 
 MASK = "+" * 8
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SHORTEST_LINE = 8
 
 
@@ -31,14 +33,22 @@ def secret_values(manifest: Manifest) -> set[str]:
     """Each value of a Secret, both encoded and plain. Empty for any other object."""
     values: set[str] = set()
     for field in ("data", "stringData") if is_secret(manifest) else ():
-        section = manifest.get(field) or {}
-        for value in section.values() if isinstance(section, dict) else [section]:
+        for value in _scalars(manifest.get(field)):
             text = value if isinstance(value, str) else json.dumps(value)
             values |= {text, base64.b64encode(text.encode()).decode()}
             if field == "data":
                 with contextlib.suppress(ValueError):
                     values.add(base64.b64decode(text).decode())
     return values - {""}
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    """The server quotes an invalid value in Go's notation, so only the scalars inside it can be found again."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    elif value is not None:
+        yield value
 
 
 def redact(text: str, values: Iterable[str]) -> str:
@@ -61,6 +71,26 @@ def mask_secret(manifest: Manifest) -> Manifest:
         if section := manifest.get(field):
             masked[field] = dict.fromkeys(section, MASK) if isinstance(section, dict) else MASK
     metadata = manifest.get("metadata") or {}
-    if _LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
-        masked["metadata"] = metadata | {"annotations": annotations | {_LAST_APPLIED: MASK}}
+    if LAST_APPLIED in (annotations := metadata.get("annotations") or {}):
+        masked["metadata"] = metadata | {"annotations": annotations | {LAST_APPLIED: MASK}}
     return masked
+
+
+def mask_pair(
+    target: Manifest | None, live: Manifest | None, annotations: Iterable[str] = ()
+) -> tuple[Manifest | None, Manifest | None]:
+    """Two forms of a Secret, masked so that equal values stay equal and a change stays visible."""
+    if not is_secret(target or live or {}):
+        return target, live
+    masked_target, masked_live = (side and mask_secret(side) for side in (target, live))
+    paths: list[tuple[str, ...]] = [("f:metadata", "f:annotations", f"f:{name}") for name in annotations]
+    for field in ("data", "stringData"):
+        if live and isinstance(live.get(field), dict):
+            paths += [(f"f:{field}", f"f:{name}") for name in live[field]]
+    for path in paths:
+        wanted, present = lookup(target, path), lookup(live, path)
+        if wanted is not ABSENT:
+            masked_target = replaced(masked_target, path, MASK)
+        if present is not ABSENT:
+            masked_live = replaced(masked_live, path, MASK if wanted in (ABSENT, present) else MASK + "++++")
+    return masked_target, masked_live

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from kubebus_engine.objects import Key, Manifest, kind_of
+from kubebus_engine.annotations import INSTALLATION_ID, TRACKING_ID
+from kubebus_engine.objects import GroupKind, Key, Manifest, dig, kind_of
 from kubebus_engine.selectors import Selector
 
+SERVICE_ACCOUNT_TOKEN = "kubernetes.io/service-account-token"
+STATEFUL_SET = GroupKind("apps", "StatefulSet")
 _NO_LABELS: Mapping[str, str] = MappingProxyType({})
 
 
@@ -30,12 +33,17 @@ class Entry:
     owners: tuple[Owner, ...]
     info: Any = None
     manifest: Manifest | None = None
+    tracking_id: str = ""
+    installation_id: str = ""
+    synthetic_owners: tuple[Owner, ...] = ()
+    claim_templates: tuple[str, ...] = ()  # of a StatefulSet
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Entry":
         # Most of these strings repeat across objects, and a large cluster has many.
         same = sys.intern
         metadata, kind = manifest["metadata"], kind_of(manifest)
+        annotations = metadata.get("annotations") or {}
         labels = {same(name): same(value) for name, value in (metadata.get("labels") or {}).items()}
         owners = tuple(
             Owner(same(kind_of(owner).group), same(owner["kind"]), owner["name"], owner.get("uid", ""))
@@ -49,7 +57,30 @@ class Entry:
             same(metadata.get("creationTimestamp") or ""),
             labels or _NO_LABELS,
             owners,
+            tracking_id=annotations.get(TRACKING_ID, ""),
+            installation_id=same(annotations.get(INSTALLATION_ID, "")),
+            synthetic_owners=_synthetic_owners(manifest, annotations),
+            claim_templates=_claim_templates(manifest),
         )
+
+
+def _synthetic_owners(manifest: Manifest, annotations: Mapping[str, str]) -> tuple[Owner, ...]:
+    """Parents that no ownerReference names. They exist only here, and are never written to the cluster."""
+    match kind_of(manifest).group_kind:
+        case ("", "Endpoints") if not manifest["metadata"].get("ownerReferences"):
+            return (Owner("", "Service", manifest["metadata"]["name"], ""),)
+        case ("operators.coreos.com", "ClusterServiceVersion") if group := annotations.get("olm.operatorGroup"):
+            return (Owner("operators.coreos.com", "OperatorGroup", group, ""),)
+        case ("", "Secret") if manifest.get("type") == SERVICE_ACCOUNT_TOKEN:
+            name, uid = (annotations.get(f"kubernetes.io/service-account.{field}") for field in ("name", "uid"))
+            return (Owner("", "ServiceAccount", name, uid),) if name and uid else ()
+    return ()
+
+
+def _claim_templates(manifest: Manifest) -> tuple[str, ...]:
+    is_set = kind_of(manifest).group_kind == STATEFUL_SET
+    templates = dig(manifest, "spec", "volumeClaimTemplates", default=()) if is_set else ()
+    return tuple(dig(template, "metadata", "name", default="") for template in templates)
 
 
 class Store:
