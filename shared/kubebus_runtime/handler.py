@@ -12,7 +12,7 @@ from nats.js.errors import KeyNotFoundError
 from pydantic import ValidationError
 
 from kubebus_engine import Conflict
-from kubebus_engine.backoff import backoff, jitter
+from kubebus_engine.backoff import jitter
 from kubebus_runtime import metrics
 from kubebus_runtime.bus import BUS_ERRORS
 from kubebus_runtime.leases import Busy, Holder, LeaseLost, Leases
@@ -22,6 +22,7 @@ from kubebus_runtime.one_pass import Pass, Result
 from kubebus_runtime.outcome import Condition, State
 from kubebus_runtime.reader import Reader
 from kubebus_runtime.reads import Reads
+from kubebus_runtime.retries import Retries
 from kubebus_runtime.service import Service
 from kubebus_runtime.settings import WorkerSettings
 from kubebus_runtime.simulation import Simulation
@@ -30,8 +31,6 @@ from kubebus_runtime.worker import Root, Worker
 from kubebus_runtime.writer import Writer
 
 _CONFLICT_ATTEMPTS = 5
-_BUSY_DELAYS = (0.02, 2.0)
-_RETRY_DELAYS = {State.FAILED: (0.25, 120.0), State.WAITING: (15.0, 600.0)}
 _HEADER_ROOM = 4096
 _COARSE_REPORT_SECONDS = 60.0
 
@@ -44,6 +43,7 @@ class Handler:
         self._client = service.client
         self._bus = service.bus
         self._leases = Leases(service.bus)
+        self._retries = Retries()
         self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
@@ -62,7 +62,7 @@ class Handler:
                 delay = await self._while_leased(message, event, root, holder, pass_id)
             except Busy:
                 self._set_aside("busy")
-                delay = _retry_delay(message, *_BUSY_DELAYS)
+                delay = self._retries.after_busy(message)
             except (LeaseLost, *BUS_ERRORS) as error:
                 self._set_aside("interrupted")
                 log.warning("pass interrupted", error=repr(error))
@@ -87,18 +87,19 @@ class Handler:
             passing.cancel()
             await asyncio.wait([passing])  # the lease is kept while the pass winds down
             keeper.cancel()
+            if passing.cancelled():
+                log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
             keeper.add_done_callback(lambda task: task.cancelled() or task.exception())
         result, writer = passing.result()
-        holder.check()
         self._observe(event, result, writer.changes, time.monotonic() - started)
+        holder.check()
         if not await self._store_report(event, result, writer.reads, pass_id):
             result.again_after = min(result.again_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
-        if result.gone or (result.again_after is not None and writer.simulated and not result.again_after):
+        if result.gone or (writer.simulated and result.again_after == 0):  # a dry run would only repeat itself
             return None
         if result.again_after is not None:
             return result.again_after
-        limits = _RETRY_DELAYS.get(result.condition.state)
-        return _retry_delay(message, *limits) if limits else None
+        return self._retries.after_pass(message, result.condition)
 
     async def _pass(self, event: Event, root: Root[Any], holder: Holder) -> tuple[Result, Writer]:
         async def claim(name: str) -> None:
@@ -185,12 +186,3 @@ class Handler:
 
     def _set_aside(self, reason: str) -> None:
         metrics.MESSAGES_SET_ASIDE.labels(self._worker.name, reason).inc()
-
-
-def _retry_delay(message: Msg, first: float, limit: float) -> float:
-    """Doubles with each delivery, but never exceeds half of the time that the message has waited.
-
-    Deliveries overstate failures, because a busy key counts too; age understates nothing.
-    """
-    age = (now() - message.metadata.timestamp).total_seconds()
-    return min(backoff(message.metadata.num_delivered, first, limit), jitter(max(first, age / 2)))

@@ -69,7 +69,7 @@ async def test_a_silent_watch_is_replaced(proxy, client, namespace):
 async def test_refusals_remove_nothing_and_a_410_finds_what_was_missed(proxy, client, namespace, status):
     objects = [await client.create(config_map(namespace, name)) for name in ("deleted", "edited", "same")]
     async with watching(proxy, namespace) as (cache, changes):
-        proxy.failing = lambda: status
+        proxy.failing = lambda _: status
         proxy.silence()
         await until(lambda: getattr(cache.info().failed_kinds.get(CONFIG_MAP.group_kind), "status", 0) == status)
         await client.delete(objects[0])
@@ -97,7 +97,7 @@ async def test_a_410_inside_the_stream_leads_to_a_new_list(proxy, client, namesp
 async def test_an_empty_503_is_not_retried_in_a_tight_loop(proxy, namespace):
     times = []
 
-    def refuse():
+    def refuse(_):
         times.append(asyncio.get_running_loop().time())
         return 503
 

@@ -23,7 +23,8 @@ class FaultyProxy:
         self._tls = stack.control_plane.tls()
         self._config = load_yaml(stack.kubeconfig.read_text())
         self._certificates = stack.control_plane.certificates
-        self._epoch = 0
+        self._watches = {}  # the open ones, and whether each is silenced
+        self.expired_watches = 0
         self.answers = deque()
         self.failing = None
         self.cut_watches = False
@@ -51,13 +52,15 @@ class FaultyProxy:
     def kubeconfig(self, **user):
         return self._config | ({"users": [self._config["users"][0] | {"user": user}]} if user else {})
 
-    def silence(self):
-        self._epoch += 1
+    def silence(self, resource=""):
+        for watch in list(self._watches):
+            if resource in watch[0]:
+                self._watches[watch] = True
 
     async def _handle(self, request):
         self.requests.append(request)
         del self.requests[:-1000]
-        status = self.answers.popleft() if self.answers else self.failing and self.failing()
+        status = self.answers.popleft() if self.answers else self.failing and self.failing(request)
         if status:
             return web.Response(status=status, headers={"Retry-After": "1"} if status == 429 else {})
         headers = {
@@ -79,16 +82,21 @@ class FaultyProxy:
         return web.Response(status=502)
 
     async def _relay_watch(self, request, answer):
-        response, epoch = web.StreamResponse(), self._epoch
-        await response.prepare(request)
-        with contextlib.suppress(aiohttp.ClientError):
-            async for chunk in answer.content.iter_any():
-                if epoch != self._epoch:
-                    break
-                if self.cut_watches:
-                    await response.write(chunk[: min(20, len(chunk) // 2)])
-                    return response
-                await response.write(chunk)
-        if epoch != self._epoch:
-            await asyncio.Future()  # until the client gives up
-        return response
+        response, watch = web.StreamResponse(), (request.path, id(request))
+        self._watches[watch] = False
+        try:
+            await response.prepare(request)
+            with contextlib.suppress(aiohttp.ClientError):
+                async for chunk in answer.content.iter_any():
+                    if self._watches[watch]:
+                        break
+                    if self.cut_watches:
+                        await response.write(chunk[: min(20, len(chunk) // 2)])
+                        return response
+                    self.expired_watches += b'"code":410' in chunk
+                    await response.write(chunk)
+            if self._watches[watch]:
+                await asyncio.Future()  # until the client gives up
+            return response
+        finally:
+            del self._watches[watch]
