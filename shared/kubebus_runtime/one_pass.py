@@ -53,6 +53,7 @@ class Result:
     again_after: float | None = None
     writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed
     children: list[Key] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Pass:
@@ -148,6 +149,7 @@ class Pass:
     async def _carry_out(self, decision: Outcome | Sequence[Write | Manifest]) -> None:
         outcome = decision if isinstance(decision, Outcome) else Outcome(list(decision))
         self._status |= outcome.status
+        self._result.notes += outcome.notes
         self._result.condition, self._result.again_after = outcome.condition, outcome.again_after
         writes = [await self._prepared(write) for write in outcome.writes]
         children = [write for write in writes if isinstance(write, Apply)]

@@ -135,6 +135,7 @@ Write = Apply | Create | Update | Patch | Delete | Effect
 class Outcome:
     """A bare manifest in `writes` is an Apply. Each field of `status` replaces the root's; None removes it.
 
+    `notes` are for the reader of `kubebus render`.
     With `rehearse`, the server checks every changed child before the first write, so a refusal changes nothing.
     `then` continues the pass once the writes are made, when the reader returns what the server made
     of them. Its outcome adds writes and status, and gives the condition.
@@ -146,4 +147,5 @@ class Outcome:
     status: Mapping[str, Any] = field(default_factory=dict)
     again_after: float | None = None
     rehearse: bool = False
+    notes: Sequence[str] = ()
     then: Callable[[], Awaitable["Outcome"]] | None = None

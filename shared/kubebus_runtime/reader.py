@@ -113,6 +113,7 @@ class Reader:
             self._reads.could_not_read(key)
             raise
         self._reads.read(key, found)
+        found = self._seen.get(key, {}).get(kind.api_version, found)  # a concurrent read may have come first
         self._remember(kind, key, found)
         return found
 

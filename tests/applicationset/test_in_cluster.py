@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import random
 import threading
 import uuid
 
@@ -98,7 +99,7 @@ def test_no_tag_is_lost_while_a_deploy_and_the_worker_write_at_once(cluster, nam
     editor = threading.Thread(target=keep_the_worker_writing)
     editor.start()
     try:
-        tag, images = "v1", set()
+        tag, images, pauses = "v1", set(), random.Random(1)
         while len(images) < 15:
             found = live_elements(cluster, namespace)
             assert found["dev/api"]["imageTag"] == tag
@@ -106,7 +107,7 @@ def test_no_tag_is_lost_while_a_deploy_and_the_worker_write_at_once(cluster, nam
             with contextlib.suppress(Conflict):
                 deploy(cluster, namespace, "dev/api", imageTag=(newer := f"v{uuid.uuid4().hex}"))
                 tag = newer
-            stop.wait(0.02)
+            stop.wait(pauses.uniform(0, 0.12))
     finally:
         stop.set()
         editor.join()

@@ -28,11 +28,12 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, *, claim_names: bool
     name = pipeline.metadata.name
     if not is_label_value(name):
         raise Stalled("InvalidSpec", f"{pipeline.key}: metadata.name is a label's value, so at most 63 characters")
-    existing = await read_set(name, reader)
     applications = {
         each: await _application(each, pipeline, reader) for each in dict.fromkeys(pipeline.spec.applications)
     }
     values = await _values_repository(reader)
+    # As late as it can be: a deploy that writes the set between this read and our write costs a new pass.
+    existing = await read_set(name, reader)
     elements = elements_of(existing)
     stages, invalid = _parse_stages(await labelled_stages(name, reader))
     # The label is only a hint. Before an element goes, a live read without it must confirm that.
