@@ -1,0 +1,51 @@
+"""The two input Secrets: the Service's CA, and the public certificate with its key."""
+
+import base64
+from dataclasses import dataclass, field
+
+from kubebus_engine import Manifest, dig, key_of
+from kubebus_routes.models import SECRET, Tenant
+from kubebus_routes.settings import Settings
+from kubebus_runtime import Reader, Stalled, Waiting
+
+
+@dataclass(frozen=True)
+class Certificates:
+    """PEM texts. The public pair is empty for a tenant that uses the router's own certificate."""
+
+    ca: str
+    certificate: str = ""
+    key: str = field(default="", repr=False)
+
+
+async def read_certificates(tenant: Tenant, reader: Reader, settings: Settings, own_namespace: str) -> Certificates:
+    """Raises Waiting for a Secret that is absent, and Stalled for one that is of no use."""
+    ca_secret = await reader.get(SECRET, settings.ca_secret, tenant.spec.namespace)
+    if ca_secret is None:
+        raise Waiting("Installing", f"waiting for {SECRET.key(settings.ca_secret, tenant.spec.namespace)}")
+    ca = _text(ca_secret, settings.ca_key)
+    if not ca:
+        raise _invalid(ca_secret, f"has an empty {settings.ca_key}")
+    if tenant.spec.ui_endpoint.tls_secret_name is None:
+        return Certificates(ca)
+    public = await reader.require(SECRET, tenant.spec.ui_endpoint.tls_secret_name, own_namespace)
+    certificate, key = _text(public, "tls.crt"), _text(public, "tls.key")
+    if bool(certificate) != bool(key):
+        raise _invalid(public, f"has an empty {'tls.key' if certificate else 'tls.crt'}")
+    return Certificates(ca, certificate, key)
+
+
+def _text(secret: Manifest, key: str) -> str:
+    data = secret.get("data")
+    if not isinstance(data, dict) or key not in data:
+        raise _invalid(secret, f"has no key {key}")
+    try:
+        encoded = "".join(str(dig(data, key, default="")).split())
+        text = base64.b64decode(encoded, validate=True).decode("utf-8-sig")
+    except ValueError:
+        raise _invalid(secret, f"does not hold PEM text in {key}") from None
+    return text if text.strip() else ""
+
+
+def _invalid(secret: Manifest, problem: str) -> Stalled:
+    return Stalled("InvalidSecret", f"{key_of(secret)} {problem}")

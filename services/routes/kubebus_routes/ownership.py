@@ -1,0 +1,41 @@
+"""Whose an object is. Argo CD's chart may use our names, and takes an object over by applying onto it."""
+
+from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_routes.models import APPLICATION
+from kubebus_runtime.children import ROOT
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+INSTANCE = "app.kubernetes.io/instance"
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+
+
+def marked_for(live: Manifest | None) -> str | None:
+    """The path of the root that last wrote it. The mark outlives a take-over, so it proves no ownership."""
+    mark: str | None = dig(live, "metadata", "annotations", ROOT)
+    return mark
+
+
+def other_owner(live: Manifest, tenant: Key, managed_by: str) -> str | None:
+    """Who has this Route or Secret, or None if the tenant may write it."""
+    if rival := _claimant(live):
+        return rival
+    mark, manager = marked_for(live), dig(live, "metadata", "labels", MANAGED_BY)
+    if mark not in (None, tenant.path):
+        return str(mark).replace("//", " ").rpartition("/")[2]
+    if manager == managed_by or (manager is None and mark):
+        return None
+    return manager or "someone else"
+
+
+def may_delete(live: Manifest, managed_by: str) -> bool:
+    if key_of(live).group_kind == APPLICATION.group_kind:
+        return True
+    return dig(live, "metadata", "labels", MANAGED_BY) == managed_by and not _claimant(live)
+
+
+def _claimant(live: Manifest) -> str | None:
+    metadata = live["metadata"]
+    if TRACKING_ID in dig(metadata, "annotations", default={}) or INSTANCE in dig(metadata, "labels", default={}):
+        return "Argo CD"
+    controllers = [owner for owner in dig(metadata, "ownerReferences", default=()) if owner.get("controller")]
+    return f"{controllers[0].get('kind')} {controllers[0].get('name')}" if controllers else None

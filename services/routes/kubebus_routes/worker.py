@@ -1,0 +1,27 @@
+from functools import partial
+
+from kubebus_routes.deletion import finalize
+from kubebus_routes.models import APPLICATION, ROUTE, Tenant
+from kubebus_routes.ownership import may_delete
+from kubebus_routes.settings import Settings
+from kubebus_routes.tenant import reconcile
+from kubebus_routes.values import GitopsConfig
+from kubebus_runtime import Root, Worker
+from kubebus_runtime.crds import stand_in_crd
+from kubebus_runtime.settings import ServiceSettings, load_settings
+
+# With a namespace of these would go far more than one tenant.
+_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+
+
+def build_worker() -> Worker:
+    settings, own_namespace = load_settings(Settings), load_settings(ServiceSettings).namespace
+    config = GitopsConfig(settings.config_map, own_namespace, settings.cluster_id)
+    root = Root(
+        Tenant,
+        partial(reconcile, config=config, settings=settings, own_namespace=own_namespace),
+        finalize=partial(finalize, shared_namespaces={own_namespace, settings.argocd_namespace, *_SYSTEM_NAMESPACES}),
+        may_delete=partial(may_delete, managed_by=settings.managed_by),
+    )
+    stand_ins = [stand_in_crd(ROUTE), stand_in_crd(APPLICATION, status=False)]
+    return Worker("routes", [root], stand_ins=stand_ins, settings=settings)
