@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from kubebus.stack.supervisor import Process, answers, listens
 from kubebus_engine import dump_yaml, load_yaml
 
 VERSION = "3.4.3"
+_NEVER_LISTENING = Path(__file__).with_name("never_listening.py")
 
 
 @contextlib.contextmanager
@@ -39,13 +41,19 @@ def application_controller(stack, cluster, namespace, env=None):
             "namespace": namespace,
             "repo-server": f"127.0.0.1:{repo_port}",
             "commit-server": f"127.0.0.1:{free_port()}",
-            # Its metrics can listen only on every interface, so they get a port that cannot be opened.
-            "metrics-port": -1,
+            "metrics-port": 0,
         }
         with _running(stack, redis), _running(stack, repo_server):
-            controller = component("application-controller", shared | flags, lambda: True)
+            controller = component("application-controller", shared | flags, lambda: _has_started(controller))
+            controller.command = [sys.executable, "-I", _NEVER_LISTENING, *controller.command]
+            controller.log.unlink(missing_ok=True)
             with _running(stack, controller):
                 yield controller
+
+
+def _has_started(controller):
+    # It has no port to ask. This is the last thing that it logs before it takes up Applications.
+    return "Starting secretInformer" in controller.log.read_text(errors="replace")
 
 
 @contextlib.contextmanager
