@@ -1,18 +1,71 @@
-"""YAML, JSON and TOML converters."""
+"""The YAML, JSON and TOML converters that helm and Sveltos add to Sprig. Bad input never fails the template."""
 
+import json
+import re
+import tomllib
+from collections.abc import Callable
 from typing import Any
+
+from gotpl.funcs.sprig.defaults import _json_loads, to_json
+
+from kubebus_engine import InputError, dump_yaml
+from kubebus_engine.yaml_load import load_documents
+from kubebus_templates.toml import to_toml
+from kubebus_templates.values import copy_tree, kind_name
+
+_KEY_PARTS = re.compile(r"([0-9]+)|(.)", re.DOTALL)
 
 
 def to_yaml(value: Any) -> str:
-    from kubebus_engine import dump_yaml
+    # Through JSON, as in Go: 2.0 becomes 2, and what JSON cannot hold gives "".
+    if not (text := to_json(copy_tree(value, for_json=True))):
+        return ""
+    plain = json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs, key=lambda pair: _key_order(pair[0]))))
+    # libyaml ends some documents with a ... line, which would cut short the one that this text is pasted into.
+    return re.sub(r"\n\.\.\.\Z", "", dump_yaml(plain).removesuffix("\n"))
 
-    return dump_yaml(value, sort_keys=True).removesuffix("...\n").removesuffix("\n")
+
+def _key_order(key: str) -> list[tuple[int, int, int]]:
+    """go-yaml's: punctuation, then numbers by their value, then letters."""
+    return [
+        (1, int(digits), len(digits)) if digits else (2 if other.isalpha() else 0, ord(other), 0)
+        for digits, other in _KEY_PARTS.findall(key)
+    ]
 
 
-def from_yaml(text: str) -> Any:
-    from kubebus_engine import InputError, load_yaml
+def _read_yaml(text: str) -> Any:
+    # Through JSON too, so every number is a float.
+    _, first_document = next(load_documents(text), (1, None))
+    return _json_loads(json.dumps(first_document))
 
-    try:
-        return load_yaml(text) or {}
-    except InputError as error:
-        return {"Error": str(error)}
+
+def _reader(read: Callable[[str], Any], language: str, shape: type) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            value = read(text)
+        except InputError as error:
+            problem = str(error)
+        except ValueError:
+            problem = f"not valid {language}"
+        else:
+            if value is None or isinstance(value, shape):
+                return value or shape()
+            problem = f"expected a {kind_name(shape())}, got {kind_name(value)}"
+        return {"Error": problem} if shape is dict else [problem]
+
+    return convert
+
+
+_from_yaml = _reader(_read_yaml, "YAML", dict)
+
+CONVERTERS: dict[str, Callable[..., Any]] = {
+    "toYaml": to_yaml,
+    "toYAML": to_yaml,
+    "toToml": to_toml,
+    "fromYaml": _from_yaml,
+    "fromYAML": _from_yaml,
+    "fromYamlArray": _reader(_read_yaml, "YAML", list),
+    "fromJson": _reader(_json_loads, "JSON", dict),
+    "fromJsonArray": _reader(_json_loads, "JSON", list),
+    "fromToml": _reader(tomllib.loads, "TOML", dict),
+}

@@ -1,27 +1,72 @@
-"""The functions that a template can call."""
+"""The functions that a template can call, each behind a guard that converts arguments as Go does."""
 
+import inspect
+import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
-from kubebus_templates.formats import from_yaml, to_yaml
+from gotpl import TemplateExecutionError
+from gotpl.runtime import INVALID, UNTYPED_NIL
+from gotpl.runtime.callables import PreparedFunctionRegistry
+from gotpl.runtime.results import unwrap_function_result
+
+from kubebus_templates.builtins import BUILTINS
+from kubebus_templates.errors import Refusal
 from kubebus_templates.request import Functions
-from kubebus_templates.resources import RESOURCE_FUNCTIONS
+from kubebus_templates.values import kind_name, with_methods
+
+Function = Callable[..., Any]
+
+
+class FunctionError(TemplateExecutionError):
+    """Its message is ours, and safe to show as it is."""
 
 
 @cache
-def function_table(functions: Functions, *, with_resources: bool) -> dict[str, Callable[..., Any]]:
-    table: dict[str, Callable[..., Any]] = {"eq": _eq, "ne": lambda left, right: not _eq(left, right)}
+def function_table(functions: Functions, *, with_resources: bool) -> PreparedFunctionRegistry:
+    table = dict(BUILTINS)
+    # Imported late: these bring in the engine, which triples a child's start-up time.
     if functions is Functions.SPRIG:
-        from gotpl.funcs import helm, sprig
+        from kubebus_templates.sprig import SPRIG
 
-        fail = sprig.text_func_map()["fail"]
-        table |= helm.function_map(include=max, tpl=max, required=max, fail=fail)
-        for name in ("include", "tpl", "required", "lookup", "getHostByName"):
-            del table[name]
-        table |= {"toYaml": to_yaml, "toYAML": to_yaml, "fromYaml": from_yaml, "fromYAML": from_yaml}
-    return table | (RESOURCE_FUNCTIONS if with_resources else {})
+        table |= SPRIG
+    if with_resources:
+        from kubebus_templates.resources import RESOURCE_FUNCTIONS
+
+        table |= RESOURCE_FUNCTIONS
+    return PreparedFunctionRegistry({name: _guard(name, function) for name, function in table.items()})
 
 
-def _eq(first: Any, *others: Any) -> bool:
-    return first in others
+def _guard(name: str, function: Function) -> Function:
+    # gotpl checks scalar parameters against their annotations, but not maps.
+    parameters = inspect.signature(function).parameters.values()
+    wants_map = [str(p.annotation).startswith("dict[") for p in parameters if p.kind is not p.KEYWORD_ONLY]
+
+    @wraps(function)
+    def guarded(*given: Any) -> Any:
+        try:
+            arguments = [_argument(value, wants_map[min(i, len(wants_map) - 1)]) for i, value in enumerate(given)]
+            result = unwrap_function_result(function(*arguments))
+        except (MemoryError, RecursionError):
+            raise
+        except Refusal as refusal:
+            raise FunctionError(f"{name}: {refusal}") from None
+        except ZeroDivisionError:
+            raise FunctionError(f"{name}: division by zero") from None
+        except re.error:
+            raise FunctionError(f"{name}: not a valid regular expression") from None
+        except Exception:
+            kinds = ", ".join(map(kind_name, given))
+            raise FunctionError(f"{name}: cannot work with these arguments ({kinds})") from None
+        return with_methods(result)
+
+    return guarded
+
+
+def _argument(value: Any, wants_map: bool) -> Any:
+    if value is None or value is UNTYPED_NIL or value is INVALID:
+        return {} if wants_map else None
+    if wants_map and not isinstance(value, dict):
+        raise Refusal(f"expected a map, got {kind_name(value)}")
+    return value

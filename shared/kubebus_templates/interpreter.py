@@ -1,30 +1,54 @@
 """Runs a template on gotpl, and words its errors so that they quote no value."""
 
 import re
+import traceback
 from functools import lru_cache
 
 import gotpl
+from gotpl.compile.instructions import Program
+from gotpl.runtime.sync_vm import render_program, render_program_to
 
+from kubebus_templates.compiler import compile_program
 from kubebus_templates.errors import LimitExceeded, TemplateError
-from kubebus_templates.functions import function_table
+from kubebus_templates.functions import FunctionError, function_table
 from kubebus_templates.request import (
     MAX_DEPTH,
     MAX_ITERATIONS,
     MAX_OUTPUT,
     MAX_SOURCE,
     MIB,
+    OUT_OF_MEMORY,
+    OUT_OF_TIME,
     Functions,
     Request,
+    current_resources,
 )
-from kubebus_templates.resources import current_resources
+from kubebus_templates.values import FIELDS, METHODS
 
-_BUDGET = gotpl.ExecutionBudget(
-    max_output_chars=MAX_OUTPUT, max_iterations=MAX_ITERATIONS, max_template_depth=MAX_DEPTH
+_BUDGET = gotpl.ExecutionBudget(MAX_OUTPUT, MAX_ITERATIONS, MAX_DEPTH)
+_SANDBOX = gotpl.SandboxPolicy(allow_attributes=FIELDS, allow_methods=METHODS)
+_LIMITS = {
+    "output": f"the output is larger than the limit of {MAX_OUTPUT // MIB} MiB",
+    "iteration": f"the template loops more than the limit of {MAX_ITERATIONS:,} times",
+    "template-depth": f"templates call each other deeper than the limit of {MAX_DEPTH:,} levels",
+}
+# gotpl's messages that quote a value, or that speak of Python.
+_REWORDINGS = (
+    (r"^template:\d+:\d+: ", ""),
+    (r"^(bad number syntax|unrecognized character).*", r"\1"),
+    (r"^can't use \S+ to iterate", "cannot use a number to iterate"),
+    (r"^missing key or attribute", "map has no entry for key"),
+    (r"^attribute (.*) is not allowed", r"cannot read \1 from something that is not a map"),
+    (r"^function '(\w+)' failed: (argument \d+) to \w+:", r"\1: \2:"),
+    (r"^(function '\w+' failed).*", r"\1"),
+    (r"(?<=got |over)( ?)(NoneType|_UntypedNil)$", r"\1nil"),
+    (r"(?<=got |over|ted )( ?)str\b", r"\1string"),
+    (r"(?<=got )dict$", "map"),
 )
 
 
 class OutOfTime(BaseException):
-    """Raised by a timer. Not an Exception, which functions such as `toJson` swallow."""
+    """Raised by a timer. Not an Exception, which functions such as `merge` swallow."""
 
 
 def execute(request: Request) -> str:
@@ -33,16 +57,58 @@ def execute(request: Request) -> str:
         raise LimitExceeded(f"the template is larger than the limit of {MAX_SOURCE // MIB} MiB")
     token = current_resources.set(request.resources or {})
     try:
-        return _compile(request.source, request.functions, request.resources is not None).render(request.data)
-    except gotpl.TemplateError as error:
-        raise TemplateError(
-            re.sub(r'^template:[^ ]* (\S+ executing "\w+": )?', "", str(error)), getattr(error, "line", None)
-        ) from None
+        return _run(request)
+    except (Exception, OutOfTime) as error:
+        failure = _translate(error)
     finally:
         current_resources.reset(token)
+    # Raised out here, so that it does not carry gotpl's exception and the values in it.
+    raise failure
 
 
-@lru_cache(maxsize=512)
-def _compile(source: str, functions: Functions, with_resources: bool) -> gotpl.Template:
-    table = function_table(functions, with_resources=with_resources)
-    return gotpl.Template(source, functions=table, missing_key="error", budget=_BUDGET)
+def _run(request: Request) -> str:
+    with_resources = request.resources is not None
+    output = render_program(
+        _compile(request.source, request.functions, with_resources),
+        request.data,
+        functions=function_table(request.functions, with_resources=with_resources),
+        missing_key="error",
+        budget=_BUDGET,
+        sandbox=_SANDBOX,
+    )
+    # Bytes from b64dec that are not UTF-8 travel as surrogates, which no caller could encode.
+    return output if output.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", output)
+
+
+@lru_cache(maxsize=128)
+def _compile(source: str, functions: Functions, with_resources: bool) -> Program:
+    return compile_program(source, function_table(functions, with_resources=with_resources))
+
+
+def _translate(error: BaseException) -> TemplateError:
+    line = getattr(error, "line", None) or _line_reached(error)
+    cause = error.__cause__ or error
+    if isinstance(cause, OutOfTime):
+        return LimitExceeded(OUT_OF_TIME, line)
+    if isinstance(cause, MemoryError):
+        return LimitExceeded(OUT_OF_MEMORY, line)
+    if isinstance(cause, RecursionError):
+        return TemplateError("a value contains itself, or is nested too deeply", line)
+    if isinstance(error, gotpl.BudgetExceededError):
+        return LimitExceeded(_LIMITS[error.message.split()[0]], line)
+    if isinstance(error, FunctionError):
+        return TemplateError(error.message, line)
+    if not isinstance(error, gotpl.TemplateError):
+        return TemplateError(f"the template cannot be rendered ({type(error).__name__})", line)
+    problem = getattr(error, "message", str(error))
+    for pattern, replacement in _REWORDINGS:
+        problem = re.sub(pattern, replacement, problem, flags=re.DOTALL)
+    return TemplateError(problem, line)
+
+
+def _line_reached(error: BaseException) -> int | None:
+    """gotpl gives a line only to its own errors. For the rest, its position is still on the stack."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code is render_program_to.__code__ and (location := frame.f_locals.get("location")):
+            return int(location.source.encode().count(b"\n", 0, location.position)) + 1
+    return None

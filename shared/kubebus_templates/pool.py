@@ -21,6 +21,12 @@ from kubebus_templates.request import OUT_OF_MEMORY, OUT_OF_TIME, Request
 # Limits count processor time, so a busy machine fails nothing. This only catches a child that is not running at all.
 _SILENT_SECONDS = 120
 _START = "import sys; sys.path[:] = sys.argv[1:]; from kubebus_templates.child import serve; serve()"
+# Native code cannot be interrupted, so the kernel ends it; and it crashes when it is refused memory.
+_FATAL_SIGNALS: dict[int, str] = {
+    signal.SIGPROF: OUT_OF_TIME,
+    signal.SIGABRT: OUT_OF_MEMORY,
+    signal.SIGSEGV: OUT_OF_MEMORY,
+}
 
 _ordinary_lane = ThreadPoolExecutor(2, "template")
 # A runaway template comes back on every retry and for every tenant. It then queues here, behind its own kind only.
@@ -46,6 +52,8 @@ def _render_unless_runaway(message: bytes, fingerprint: int) -> str | None:
 def _render(message: bytes, fingerprint: int) -> str:
     reply = _ask_any_child(message)
     if "output" in reply:
+        with suppress(ValueError):
+            _runaways.remove(fingerprint)
         return str(reply["output"])
     if not reply["limit"]:
         raise TemplateError(reply["problem"], reply["line"])
@@ -64,8 +72,7 @@ def _ask_any_child(message: bytes) -> dict[str, Any]:
             _idle.append(child)
             return reply
         status = child.close()
-        # Native code cannot be interrupted, so the kernel ends it; and it aborts when it is refused memory.
-        if problem := {-signal.SIGPROF: OUT_OF_TIME, -signal.SIGABRT: OUT_OF_MEMORY}.get(status):
+        if problem := _FATAL_SIGNALS.get(-status):
             return {"problem": problem, "line": None, "limit": True}
         # A child that has served before may have left for being idle or large. That is no fault of this template.
         if fresh:

@@ -1,6 +1,7 @@
 """What a rendering is given, and what it may use up."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -14,6 +15,10 @@ MAX_CPU_SECONDS = 1.0
 
 OUT_OF_TIME = f"the template ran past the limit of {MAX_CPU_SECONDS:g} s of processor time"
 OUT_OF_MEMORY = f"the template needs more than the limit of {MAX_MEMORY // MIB} MiB of memory"
+
+
+# Compiled templates are shared between renderings, so their functions cannot hold the objects.
+current_resources: ContextVar[Mapping[str, Any]] = ContextVar("current_resources")
 
 
 class Functions(StrEnum):
