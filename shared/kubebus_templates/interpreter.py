@@ -38,7 +38,7 @@ _REWORDINGS = (
     (r"^(bad number syntax|unrecognized character).*", r"\1"),
     (r"^can't use \S+ to iterate", "cannot use a number to iterate"),
     (r"^missing key or attribute", "map has no entry for key"),
-    (r"^attribute (.*) is not allowed", r"cannot read \1 from something that is not a map"),
+    (r"^(?:attribute|method|property) (.*) is not allowed", r"cannot read \1 from something that is not a map"),
     (r"^function '(\w+)' failed: (argument \d+) to \w+:", r"\1: \2:"),
     (r"^(function '\w+' failed).*", r"\1"),
     (r"(?<=got |over)( ?)(NoneType|_UntypedNil)$", r"\1nil"),

@@ -6,11 +6,11 @@ from typing import Any
 from kubebus_templates.errors import Refusal
 from kubebus_templates.formats import to_yaml
 from kubebus_templates.request import current_resources
-from kubebus_templates.values import copy_tree
 
 
 def _get_resource(identifier: str) -> dict[str, Any] | None:
-    resource: dict[str, Any] | None = copy_tree(current_resources.get().get(identifier))
+    """Not a copy: as in Sveltos, later calls see edits to it."""
+    resource: dict[str, Any] | None = current_resources.get().get(identifier)
     for field in ("managedFields", "resourceVersion", "uid"):
         _chain_remove_field(resource, f"metadata.{field}")
     return resource
@@ -31,13 +31,13 @@ def _get_field(identifier: str, path: str) -> Any:
 
 
 def _set_field(identifier: str, path: str, value: Any) -> str:
-    if (resource := current_resources.get().get(identifier)) is not None:
+    if (resource := _get_resource(identifier)) is not None:
         _chain_set_field(resource, path, value)
     return _copy(identifier)
 
 
 def _remove_field(identifier: str, path: str) -> str:
-    _chain_remove_field(current_resources.get().get(identifier), path)
+    _chain_remove_field(_get_resource(identifier), path)
     return _copy(identifier)
 
 
