@@ -1,3 +1,195 @@
-from collections.abc import Callable
+"""The commands for someone on call."""
 
-COMMANDS: list[Callable[..., None]] = []
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from kubebus.commands.options import Context, Format, Kubeconfig, Namespace, note, print_json
+from kubebus.commands.targets import Target, resolve_key, resolve_kind
+from kubebus.errors import CommandError
+from kubebus_engine import Client, GroupKind, Manifest, dump_yaml
+
+_UNITS = {"h": 3600, "m": 60, "s": 1}
+
+
+class ChangeType(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+
+
+class LineFormat(StrEnum):
+    JSON = "json"
+
+
+def _seconds(text: str) -> float:
+    """From a duration as kubectl takes it, such as 90s or 1h30m. A bare number is seconds."""
+    if not re.fullmatch(r"\d{1,6}|(\d{1,6}[hms]){1,3}", text):
+        raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h")
+    return sum(int(count) * _UNITS[unit or "s"] for count, unit in re.findall(r"(\d+)([hms]?)", text))
+
+
+def _duration(description: str) -> object:
+    return typer.Option(parser=_seconds, metavar="DURATION", help=description)
+
+
+Output = Annotated[Format | None, typer.Option("--output", "-o", help="Data in place of text.")]
+
+
+def status(
+    every_root: Annotated[bool, typer.Option("--all", "-a", help="List healthy roots too.")] = False,
+    output: Output = None,
+) -> None:
+    """Show each service, its queue, its failing roots, and the kinds that are watched."""
+    from kubebus.insight import text
+    from kubebus.insight.overview import Overview, overview
+    from kubebus.insight.records import open_bus, read_reports
+
+    async def read() -> Overview:
+        async with open_bus("status") as bus:
+            return await overview(bus, await read_reports(bus))
+
+    found = asyncio.run(read())
+    if output:
+        _print_data(found.model_dump(mode="json"), output)
+    else:
+        text.show(text.overview_lines(found, every_root=every_root))
+
+
+def explain(
+    target: Target,
+    namespace: Namespace = None,
+    output: Output = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show why a root is in its state, or which roots a change to an object would wake."""
+    from kubebus.insight import text
+    from kubebus.insight.explanation import Explanation, explanation
+    from kubebus.insight.records import open_bus, read_replicas, read_reports
+
+    async def read() -> Explanation:
+        async with Client(kubeconfig, context=context) as client:
+            key = await resolve_key(client, target, namespace)
+            async with open_bus("explain") as bus:
+                return await explanation(client, key, await read_reports(bus), await read_replicas(bus))
+
+    found = asyncio.run(read())
+    if not (found.exists or found.passes or found.wakes):
+        raise CommandError(f"{found.object} does not exist, and no root looks for it; check the name and -n")
+    if output:
+        _print_data(found.model_dump(mode="json"), output)
+    else:
+        text.show(text.explanation_lines(found))
+
+
+def events(
+    target: Annotated[str | None, typer.Argument(metavar="[KIND[/NAME]]", help="Only this kind, or object.")] = None,
+    kinds: Annotated[
+        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind. Repeatable.")
+    ] = None,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace.")] = "",
+    types: Annotated[list[ChangeType] | None, typer.Option("--type", help="Only such changes. Repeatable.")] = None,
+    since: Annotated[float, _duration("Start this far back.")] = "1m",  # type: ignore[assignment]
+    follow: Annotated[bool, typer.Option(help="Go on until interrupted.")] = True,
+    output: Annotated[LineFormat | None, typer.Option("--output", "-o", help="One object on each line.")] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Follow the changes that the watcher sees."""
+    from kubebus.insight.explanation import Cause
+    from kubebus.insight.feed import Filter, changes
+    from kubebus.insight.records import open_bus
+    from kubebus.insight.text import change_line
+    from kubebus_runtime.messages import now
+
+    kind, _, name = (target or "").partition("/")
+    start = now() - timedelta(seconds=since)
+
+    async def resolved(words: list[str]) -> frozenset[GroupKind]:
+        if not words:
+            return frozenset()  # and no cluster is needed
+        async with Client(kubeconfig, context=context) as client:
+            return frozenset([(await resolve_kind(client, word)).kind.group_kind for word in words])
+
+    async def print_changes() -> None:
+        words = [word for word in (kind, *(kinds or ())) if word]
+        wanted = Filter(await resolved(words), namespace, name, frozenset(types or ()))
+        async with open_bus("events", lasting=follow) as bus:
+            async for change in changes(bus, start, follow=follow):
+                if wanted.matches(change):
+                    print(Cause.of(change).model_dump_json() if output else change_line(change), flush=True)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(print_changes())
+
+
+def reconcile(
+    target: Target,
+    namespace: Namespace = None,
+    wait: Annotated[bool, typer.Option(help="Wait for the pass, and print how it ended.")] = True,
+    timeout: Annotated[float, _duration("How long to wait.")] = "1m",  # type: ignore[assignment]
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Ask for a pass over a root now. Exits 1 if none is seen to end."""
+    from kubebus.insight import text
+    from kubebus.insight.explanation import workers_of
+    from kubebus.insight.overview import RootState
+    from kubebus.insight.records import open_bus, read_replicas, read_reports
+    from kubebus.insight.request import await_pass, request_pass
+
+    async def ask() -> bool:
+        async with Client(kubeconfig, context=context) as client:
+            key = await resolve_key(client, target, namespace)
+            if await client.get(key.group_kind, key.name, key.namespace, metadata_only=True) is None:
+                raise CommandError(f"{key} does not exist; check the name and -n")
+        async with open_bus("reconcile") as bus:
+            replicas, done = await read_replicas(bus), True
+            workers = workers_of(key, [], replicas) or workers_of(key, await read_reports(bus), [])
+            if not workers:
+                raise CommandError(
+                    f"no worker has {key.kind} as a root; `kubebus explain` shows the roots that read it"
+                )
+            for worker, request in [(each, await request_pass(bus, each, key)) for each in workers]:
+                if not wait:
+                    print(f"{key} is queued for {worker}")
+                elif not any(replica.service == worker for replica in replicas):
+                    note(f"{key} is queued, but no replica of {worker} is running")
+                    done = False
+                elif report := await await_pass(bus, worker, request, timeout):
+                    text.show([text.state_line(RootState.of(report))])
+                else:
+                    note(f"{key} is queued, but {worker} has not reported on it in {timeout:g} s; see `kubebus status`")
+                    done = False
+            return done
+
+    if not asyncio.run(ask()):
+        raise typer.Exit(1)
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="On 127.0.0.1. With 0, a free one is picked.")] = 0,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Serve a read-only status page on loopback, and print its address."""
+    from kubebus.ui import serve
+
+    asyncio.run(serve(Client(kubeconfig, context=context), port))
+
+
+def _print_data(data: Manifest, output: Format) -> None:
+    if output is Format.JSON:
+        print_json(data)
+    else:
+        print(dump_yaml(data), end="")
+
+
+COMMANDS: list[Callable[..., None]] = [status, explain, events, reconcile, ui]

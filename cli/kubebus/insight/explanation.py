@@ -1,0 +1,192 @@
+"""Why one object is as it is: the last pass over it, and the roots that depend on it."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel
+
+from kubebus.insight.overview import WATCHER, About, RootState
+from kubebus_engine import Client, EngineError, Key, Manifest, Selector, UnknownKind, dig, health_of
+from kubebus_runtime.messages import ABSENT, UNKNOWN, Change, ListRead, Registration, Report
+from kubebus_runtime.one_pass import OUT_OF_SCOPE, PAUSED
+from kubebus_runtime.outcome import State
+from kubebus_runtime.reads import version_of
+
+_READS_AT_ONCE = 16
+_WHAT_NEXT = {
+    State.WAITING: "Provide what the message names. The root runs again as soon as that changes.",
+    State.STALLED: "Correct what the message names. Nothing is retried until an input changes.",
+    State.FAILED: "It is retried with backoff. The worker's log has more, under the pass's id.",
+}
+
+
+class Cause(About):
+    type: str
+    resource_version: str
+    seen_at: datetime
+
+    @classmethod
+    def of(cls, change: Change) -> Self:
+        return cls.model_validate(change, from_attributes=True)
+
+
+class Read(About):
+    found: bool | None  # None where the read failed
+
+
+class Listing(BaseModel):
+    query: str
+    members: int | None
+
+
+class Written(About):
+    exists: bool | None  # None where it cannot be read
+    health: str | None = None
+    message: str = ""
+
+
+class LastPass(RootState):
+    pass_id: str
+    cause: Cause
+    read: list[Read]
+    listed: list[Listing]
+    missing_kinds: list[str]
+    wrote: list[Written]
+
+
+class Dependent(RootState):
+    how: str
+
+
+class Explanation(About):
+    exists: bool
+    is_root: bool
+    advice: list[str]
+    passes: list[LastPass]  # one for each worker that has it as a root
+    wakes: list[Dependent]
+
+
+def workers_of(key: Key, reports: Sequence[Report], replicas: Sequence[Registration]) -> list[str]:
+    """Those that have this kind as a root, whether or not they are running."""
+    running = {replica.service for replica in replicas if key.group_kind in replica.roots}
+    return sorted(running | {report.worker for report in reports if report.root.group_kind == key.group_kind})
+
+
+async def explanation(
+    client: Client, key: Key, reports: Sequence[Report], replicas: Sequence[Registration]
+) -> Explanation:
+    live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=True)
+    own = [report for report in reports if report.root == key]
+    workers = workers_of(key, reports, replicas)
+    labels = dig(live, "metadata", "labels", default={}) if live else None
+    wakes = [
+        Dependent(**dict(RootState.of(report)), how=how)
+        for report in reports
+        if report.root != key and (how := _dependence(report, key, labels))
+    ]
+    return Explanation(
+        object=key,
+        exists=live is not None,
+        is_root=bool(workers),
+        advice=[*_outages(key, own, workers, replicas), *_advice(live, own, bool(workers))],
+        passes=[await _last_pass(client, report) for report in own],
+        wakes=sorted(wakes, key=lambda each: (each.worker, each.object)),
+    )
+
+
+def _dependence(report: Report, key: Key, labels: dict[str, str] | None) -> str | None:
+    """How the root depends on the object, by the watcher's rules. An absent object has no `labels`."""
+    version = next((version for read, version in report.objects if read == key), None)
+    if version is not None:
+        if key in report.children:
+            return "wrote it"
+        return {ABSENT: "found it absent", UNKNOWN: "could not read it"}.get(version, "read it")
+    for each in report.lists:
+        if each.kind != key.group_kind or each.namespace not in ("", key.namespace):
+            continue
+        if each.members is None:
+            return f"follows every {key.kind}"
+        if labels is not None and Selector.parse(each.selector).matches(labels):
+            return f"listed its name, in {_query(each)}"
+        if each.selector:
+            return f"only if its labels come to match {each.selector}"
+        return f"would list it, in {_query(each)}"
+    return None
+
+
+def _outages(
+    key: Key, own: Sequence[Report], workers: Sequence[str], replicas: Sequence[Registration]
+) -> Iterator[str]:
+    """What keeps changes from reaching this root, which its own status cannot know."""
+    for worker in workers:
+        if not any(replica.service == worker for replica in replicas):
+            yield f"No replica of {worker} is running. Start one: kubebus run {worker}"
+    if not any(replica.service == WATCHER and replica.active for replica in replicas):
+        yield "No watcher is active, so changes go unnoticed. Start one: kubebus run watcher"
+    kinds = {key.group_kind, *(read.group_kind for report in own for read, _ in report.objects)}
+    kinds |= {each.kind for report in own for each in report.lists}
+    for watch in {watch for replica in replicas for watch in replica.watches if watch.error and watch.kind in kinds}:
+        yield f"The watcher cannot watch {watch.kind}: {watch.error}"
+
+
+def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iterator[str]:
+    if live and is_root and not own:
+        yield "It has had no pass yet. `kubebus status` shows the queue."
+    for report in own:
+        if report.reason == OUT_OF_SCOPE.reason:
+            continue
+        if dict(report.objects).get(report.root, UNKNOWN) not in (UNKNOWN, version_of(live)):
+            yield "It has changed since its last pass, so another is due."
+        if report.state == State.PAUSED:
+            place = f" -n {report.root.namespace}" if report.root.namespace else ""
+            yield f"To resume: kubectl annotate {report.root.group_kind}/{report.root.name}{place} {PAUSED}-"
+        elif report.state in _WHAT_NEXT:
+            yield _WHAT_NEXT[State(report.state)]
+    if dig(live, "metadata", "deletionTimestamp"):
+        yield f"It is being deleted, and is held by: {', '.join(dig(live, 'metadata', 'finalizers', default=()))}"
+
+
+async def _last_pass(client: Client, report: Report) -> LastPass:
+    slots, children = asyncio.Semaphore(_READS_AT_ONCE), set(report.children)
+
+    async def written(key: Key) -> Written:
+        async with slots:
+            return await _written(client, key)
+
+    read = [
+        Read(object=key, found=None if version == UNKNOWN else version != ABSENT)
+        for key, version in report.objects
+        if key != report.root and key not in children
+    ]
+    return LastPass(
+        **dict(RootState.of(report)),
+        pass_id=report.pass_id,
+        cause=Cause.of(report.cause),
+        read=sorted(read, key=lambda each: (bool(each.found), each.object[1:])),
+        listed=[
+            Listing(query=_query(each), members=None if each.members is None else len(each.members))
+            for each in report.lists
+        ],
+        missing_kinds=[str(kind) for kind in report.missing_kinds],
+        wrote=await asyncio.gather(*map(written, report.children)),
+    )
+
+
+async def _written(client: Client, key: Key) -> Written:
+    try:
+        # A Secret has no health, so its values need not even be fetched.
+        live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=key.group_kind == ("", "Secret"))
+    except UnknownKind:
+        live = None
+    except EngineError as error:
+        return Written(object=key, exists=None, message=str(error))
+    if live is None or (health := health_of(live)) is None:
+        return Written(object=key, exists=live is not None)
+    return Written(object=key, exists=True, health=health.status, message=health.message)
+
+
+def _query(read: ListRead) -> str:
+    where = f" in {read.namespace}" if read.namespace else ""
+    return f"every {read.kind.kind}{where}{f' with {read.selector}' if read.selector else ''}"

@@ -1,0 +1,127 @@
+"""The whole installation at a glance. It needs the bus, and not the cluster."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from nats.js.errors import NotFoundError
+from pydantic import BaseModel, field_serializer
+
+from kubebus.insight.records import read_replicas
+from kubebus_engine import Key
+from kubebus_runtime.bus import Bus
+from kubebus_runtime.messages import Registration, Report
+from kubebus_runtime.one_pass import OUT_OF_SCOPE
+from kubebus_runtime.outcome import State
+
+WATCHER = "watcher"
+FAILING = (State.FAILED, State.STALLED, State.WAITING)
+WORST_FIRST = (*FAILING, State.PAUSED, State.PROGRESSING, State.READY)
+
+
+class About(BaseModel):
+    """Something about one object. In JSON its key has named fields."""
+
+    object: Key
+
+    @field_serializer("object")
+    def _named(self, key: Key) -> dict[str, str]:
+        return key._asdict()
+
+
+class RootState(About):
+    worker: str
+    state: str
+    reason: str
+    message: str
+    finished_at: datetime
+
+    @classmethod
+    def of(cls, report: Report) -> Self:
+        return cls(
+            object=report.root,
+            worker=report.worker,
+            state=report.state,
+            reason=report.reason,
+            message=report.message,
+            finished_at=report.finished_at,
+        )
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state in FAILING or (self.state == State.PAUSED and self.reason != OUT_OF_SCOPE.reason)
+
+
+class WorkerState(BaseModel):
+    name: str
+    replicas: list[str]
+    queued: int
+    in_flight: int  # running, or waiting for a retry
+    oldest_wait_seconds: float
+    deliveries: int  # since the queue was made
+    roots: dict[str, int]  # by state
+
+
+class WatchedKind(BaseModel):
+    kind: str
+    objects: int
+    error: str | None
+
+
+class WatcherState(BaseModel):
+    active: list[str]
+    standby: list[str]
+    changes: int  # since the feed was made
+    kinds: list[WatchedKind]
+
+
+class Overview(BaseModel):
+    watcher: WatcherState
+    workers: list[WorkerState]
+    roots: list[RootState]  # worst first
+
+
+async def overview(bus: Bus, reports: Sequence[Report]) -> Overview:
+    replicas = await read_replicas(bus)
+    # A worker whose replicas have all died is known by its queue alone.
+    prefix = bus.queue_stream("")
+    streams = [str(stream.config.name) for stream in await bus.js.streams_info()]
+    names = {stream.removeprefix(prefix) for stream in streams if stream.startswith(prefix)}
+    names |= {replica.service for replica in replicas} - {WATCHER}
+    rank = {state.value: place for place, state in enumerate(WORST_FIRST)}
+    return Overview(
+        watcher=await _watcher(bus, [replica for replica in replicas if replica.service == WATCHER]),
+        workers=[await _worker(bus, name, replicas, reports) for name in sorted(names)],
+        roots=sorted(map(RootState.of, reports), key=lambda root: (rank.get(root.state, -1), root.worker, root.object)),
+    )
+
+
+async def _watcher(bus: Bus, replicas: Sequence[Registration]) -> WatcherState:
+    # For a few seconds after a takeover, the replica that died is registered too.
+    watches = {watch.kind: watch for replica in replicas for watch in replica.watches}
+    return WatcherState(
+        active=sorted(replica.replica for replica in replicas if replica.active),
+        standby=sorted(replica.replica for replica in replicas if not replica.active),
+        changes=(await bus.js.stream_info(bus.feed_stream)).state.last_seq,
+        kinds=sorted(
+            (WatchedKind(kind=str(kind), objects=watch.objects, error=watch.error) for kind, watch in watches.items()),
+            key=lambda each: (each.error is None, each.kind),
+        ),
+    )
+
+
+async def _worker(bus: Bus, name: str, replicas: Sequence[Registration], reports: Sequence[Report]) -> WorkerState:
+    try:
+        info = await bus.queue_info(name)
+    except NotFoundError:
+        info = None  # the worker is about to make it again
+    return WorkerState(
+        name=name,
+        replicas=sorted(replica.replica for replica in replicas if replica.service == name),
+        queued=(info and info.num_pending) or 0,
+        in_flight=(info and info.num_ack_pending) or 0,
+        oldest_wait_seconds=await bus.oldest_wait(name, info) if info else 0.0,
+        deliveries=info.delivered.consumer_seq if info and info.delivered else 0,
+        roots=Counter(report.state for report in reports if report.worker == name),
+    )
