@@ -1,24 +1,27 @@
 """Runs workers on files. It is the same pass as in a cluster, against one held in memory."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from kubebus_engine import GroupKind, InputError, Key, Manifest, dig, key_of, kind_of
+from kubebus_engine import GroupKind, InputError, Key, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_engine.files import Document
 from kubebus_engine.secrets import MASK, mask_secret
 from kubebus_runtime.crds import CRD
 from kubebus_runtime.one_pass import Pass, Result
 from kubebus_runtime.outcome import Apply, Create, Delete, Effect, Halt, State, Update
 from kubebus_runtime.reader import Reader
+from kubebus_runtime.reads import Reads
 from kubebus_runtime.settings import WorkerSettings, load_settings
 from kubebus_runtime.simulation import Simulation
 from kubebus_runtime.status import StatusWriter
-from kubebus_runtime.worker import Worker
+from kubebus_runtime.worker import Root, Worker
 from kubebus_runtime.writer import Writer
 
-_MOST_ROUNDS = 12
-_SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
+MOST_ROUNDS = 12
+PROBLEMS = (State.WAITING, State.STALLED, State.FAILED)
+SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -31,6 +34,18 @@ class Rendered:
     roots: int = 0
 
 
+class Job(NamedTuple):
+    worker: Worker
+    root: Root[Any]
+    key: Key
+
+    async def run(self, cluster: Simulation, settings: WorkerSettings) -> tuple[Result, Reads]:
+        cluster.manager = f"kubebus-{self.worker.name}"
+        reader = Reader(cluster, self.key)
+        writer, finalizer = Writer(reader, cluster), self.worker.finalizer_of(self.root)
+        return await Pass(self.root, finalizer, reader, writer, StatusWriter(None, ""), settings).run(), writer.reads
+
+
 async def render(
     workers: Sequence[Worker],
     documents: Sequence[Document],
@@ -38,28 +53,29 @@ async def render(
     namespace: str = "default",
     expand: bool = False,
 ) -> Rendered:
-    cluster = Simulation(namespaced=_scopes(workers, documents))
-    origins = await _load(cluster, documents, namespace)
-    settings, statuses = load_settings(WorkerSettings), StatusWriter(None, "")
+    models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
+    crds = [*(crd for worker in workers for crd in worker.stand_ins), *(each.manifest for each in documents)]
+    cluster = Simulation(namespaced={model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds))
+    origins = {}
+    for document in documents:  # of two with one name the last wins, as with kubectl
+        origins[key_of(cluster.put(await placed(document, cluster, namespace)))] = document
+    settings = load_settings(WorkerSettings)
     results: dict[Key, Result] = {}
     outputs: dict[Key, tuple[Worker, Manifest]] = {}
     # One root's writes can be another's inputs, or be roots themselves, so it runs until nothing changes.
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         revision, results = cluster.revision, {}
         for worker in workers:
             for root in worker.roots:
                 for key in cluster.keys(root.model.KIND.group_kind):
-                    reader = Reader(cluster, key)
-                    one = Pass(root, worker.finalizer_of(root), reader, Writer(reader, cluster), statuses, settings)
-                    results[key] = await one.run()
+                    results[key], _reads = await Job(worker, root, key).run(cluster, settings)
                     _collect(results[key], worker, outputs)
         if cluster.revision == revision:
             break
     rendered = Rendered(roots=len(results))
     for key, result in results.items():
-        if result.condition.state in (State.WAITING, State.STALLED, State.FAILED):
-            message = result.condition.message.removeprefix(f"{key}: ")
-            rendered.problems.append(f"{origins.get(key, '')}{key}: {message}")
+        if result.condition.state in PROBLEMS:
+            rendered.problems.append(problem_of(key, result, origins.get(key)))
     for key, (worker, manifest) in outputs.items():
         rendered.objects.append(manifest)
         if expand and worker.expand:
@@ -70,33 +86,35 @@ async def render(
     return rendered
 
 
-def _scopes(workers: Sequence[Worker], documents: Sequence[Document]) -> dict[GroupKind, bool]:
-    models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
-    crds = [crd for worker in workers for crd in worker.stand_ins]
-    crds += [document.manifest for document in documents if kind_of(document.manifest) == CRD]
-    return {model.KIND.group_kind: model.NAMESPACED for model in models} | {
-        GroupKind(str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))): dig(crd, "spec", "scope")
-        != "Cluster"
-        for crd in crds
+def problem_of(key: Key, result: Result, origin: Document | None) -> str:
+    place = f"{origin.source}:{origin.line}: " if origin else ""
+    return f"{place}{key}: {result.condition.message.removeprefix(f'{key}: ')}"
+
+
+def scopes_in(manifests: Iterable[Manifest]) -> dict[GroupKind, bool]:
+    """Whether each kind that a CRD among these defines is namespaced."""
+    specs = [dig(each, "spec") for each in manifests if kind_of(each) == CRD]
+    return {
+        GroupKind(str(dig(spec, "group")), str(dig(spec, "names", "kind"))): dig(spec, "scope") != "Cluster"
+        for spec in specs
     }
 
 
-async def _load(cluster: Simulation, documents: Sequence[Document], namespace: str) -> dict[Key, str]:
-    """Returns where each object came from. Of two with one name the last wins, as with kubectl."""
-    origins = {}
-    for manifest, source, line in documents:
-        metadata = {name: value for name, value in manifest["metadata"].items() if value is not None}
-        for section in ("labels", "annotations"):
-            for name, value in metadata.get(section, {}).items():
-                if not isinstance(value, str):
-                    raise InputError(
-                        f"{key_of(manifest)}: metadata.{section}.{name} must be text; quote it", source, line
-                    )
-        given = metadata.pop("namespace", None)
+async def placed(document: Document, cluster: Simulation, namespace: str) -> Manifest:
+    """The document's object, with the namespace that kubectl would give it."""
+    manifest, source, line = document
+    metadata = {name: value for name, value in manifest["metadata"].items() if value is not None}
+    for section in ("labels", "annotations"):
+        for name, value in metadata.get(section, {}).items():
+            if not isinstance(value, str):
+                raise InputError(f"{key_of(manifest)}: metadata.{section}.{name} must be text; quote it", source, line)
+    given = metadata.pop("namespace", None)
+    try:
         if await cluster.is_namespaced(kind_of(manifest)):
             metadata["namespace"] = given or namespace
-        origins[key_of(cluster.put(manifest | {"metadata": metadata}))] = f"{source}:{line}: "
-    return origins
+    except UnknownKind as error:
+        raise InputError(str(error), source, line) from None
+    return manifest | {"metadata": metadata}
 
 
 def _collect(result: Result, worker: Worker, outputs: dict[Key, tuple[Worker, Manifest]]) -> None:
@@ -117,7 +135,7 @@ def _printable(manifest: Manifest, sensitive: Sequence[Sequence[str]]) -> Manife
             parent[last] = MASK
     shown.pop("status", None)
     metadata = shown["metadata"]
-    for name in _SERVER_FIELDS:
+    for name in SERVER_FIELDS:
         metadata.pop(name, None)
     dig(metadata, "annotations", default={}).pop(_LAST_APPLIED, None)
     for owner in dig(metadata, "ownerReferences", default=()):

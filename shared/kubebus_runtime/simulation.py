@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from kubebus_engine import Client, GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
 from kubebus_engine.objects import merge_patch
 from kubebus_engine.secrets import with_data_only
+from kubebus_runtime.overlay import applied_over
+from kubebus_runtime.snapshot import Snapshot
 
 _CLUSTER_SCOPED = {
     "": "Namespace Node PersistentVolume",
@@ -25,12 +27,14 @@ _CLUSTER_SCOPED = {
 class Simulation:
     """Objects that are put here hide those of `live`, which is only ever read."""
 
-    def __init__(self, live: Client | None = None, namespaced: Mapping[GroupKind, bool] | None = None) -> None:
+    def __init__(self, live: Client | Snapshot | None = None, namespaced: Mapping[GroupKind, bool] | None = None) -> None:
         self.manager = live.manager if live else "kubebus"
         self.revision = 0  # counts changes
+        self.kinds: dict[Key, Kind] = {}  # of everything that was put or deleted here
         self._live = live
         self._namespaced = dict(namespaced or {})
         self._objects: dict[GroupKind, dict[Key, Manifest | None]] = defaultdict(dict)
+        self._applies: dict[Key, tuple[Manifest | None, Manifest]] = {}  # the object before the first, and the last
 
     async def is_namespaced(self, kind: Kind) -> bool:
         if kind.group_kind in self._namespaced:
@@ -68,7 +72,16 @@ class Simulation:
         return self.put(manifest)
 
     async def apply(self, manifest: Manifest) -> Manifest:
-        return await self.patch(manifest, with_data_only(manifest))
+        key = key_of(manifest)
+        current = await self.get(kind_of(manifest), key.name, key.namespace)
+        original, last = self._applies.get(key, (current, None))
+        if current and manifest == last:
+            return current
+        # Each apply starts from the original, because only that has a record of who owns which field.
+        self._applies[key] = original, manifest
+        result = applied_over(original or {"metadata": {}}, manifest, self.manager)
+        kept = {"status": dig(current, "status"), "metadata": {"managedFields": None}}
+        return self.put(merge_patch(result, kept))
 
     async def patch(self, target: Manifest, patch: Manifest, *, subresource: str = "") -> Manifest:
         key = key_of(target)
@@ -77,19 +90,27 @@ class Simulation:
     async def delete(self, live: Manifest, *, if_unchanged: bool = False) -> Manifest | None:
         if dig(live, "metadata", "finalizers"):
             return self.put(merge_patch(live, {"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}}))
-        self._store(key_of(live), None)
+        self._store(live, gone=True)
         return None
 
     def put(self, manifest: Manifest) -> Manifest:
         manifest = with_data_only(manifest)
         gone = dig(manifest, "metadata", "deletionTimestamp") and not dig(manifest, "metadata", "finalizers")
-        self._store(key_of(manifest), None if gone else manifest)
+        self._store(manifest, gone=bool(gone))
         return manifest
 
     def keys(self, kind: GroupKind) -> builtins.list[Key]:
         return sorted(key for key, manifest in self._objects[kind].items() if manifest)
 
-    def _store(self, key: Key, manifest: Manifest | None) -> None:
+    def stored(self) -> dict[Key, Manifest | None]:
+        """Everything that was put here, with None for what was deleted."""
+        return {key: manifest for objects in self._objects.values() for key, manifest in objects.items()}
+
+    def _store(self, target: Manifest, *, gone: bool) -> None:
+        key, manifest = key_of(target), None if gone else target
+        self.kinds[key] = kind_of(target)
+        if gone:
+            self._applies.pop(key, None)
         objects = self._objects[key.group_kind]
         if key not in objects or objects[key] != manifest:
             objects[key] = manifest

@@ -59,7 +59,7 @@ def status(
     if output:
         _print_data(found.model_dump(mode="json"), output)
     else:
-        text.show(text.overview_lines(found, every_root=every_root))
+        text.print_overview(found, every_root=every_root)
 
 
 def explain(
@@ -86,7 +86,7 @@ def explain(
     if output:
         _print_data(found.model_dump(mode="json"), output)
     else:
-        text.show(text.explanation_lines(found))
+        text.print_explanation(found)
 
 
 def events(
@@ -164,7 +164,7 @@ def reconcile(
                     note(f"{key} is queued, but no replica of {worker} is running")
                     done = False
                 elif report := await await_pass(bus, worker, request, timeout):
-                    text.show([text.state_line(RootState.of(report))])
+                    text.print_state(RootState.of(report))
                 else:
                     note(f"{key} is queued, but {worker} has not reported on it in {timeout:g} s; see `kubebus status`")
                     done = False

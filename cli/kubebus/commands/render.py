@@ -1,34 +1,74 @@
 import asyncio
-from typing import Annotated
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.options import Format, Namespace, Paths, note, print_objects
+from kubebus.commands.display import one_line, print_diff
+from kubebus.commands.options import Context, Format, Kubeconfig, Namespace, Paths, note, print_json, print_objects
 from kubebus.workers import built_in_workers, load_worker
-from kubebus_engine.files import read_documents
+from kubebus_engine import Client
+from kubebus_engine.files import Document, read_documents
+
+if TYPE_CHECKING:
+    from kubebus_runtime import Worker
+    from kubebus_runtime.preview import Preview
 
 
 def render(
     paths: Paths,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
     expand: Annotated[bool, typer.Option("--expand", help="Add the Applications that Argo CD would generate.")] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Show what would change in the live cluster, and exit 1 if anything would.")
+    ] = False,
     namespace: Namespace = None,
     worker: Annotated[
         list[str] | None,
         typer.Option("--worker", metavar="NAME", help="Only this worker, which may be module:attribute. Repeatable."),
     ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
-    """Print what the workers would write for these inputs. Needs no cluster."""
+    """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
     from kubebus_runtime.render import render as run_workers
 
     documents = read_documents(paths)
     workers = [load_worker(name) for name in worker] if worker else built_in_workers()
-    rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expand=expand))
-    print_objects(rendered.objects, output)
-    if not rendered.roots:
-        kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
-        note(f"nothing to render: the input holds no {', '.join(kinds)}")
-    for problem in rendered.problems:
-        note(f"error: {problem}")
-    if rendered.problems:
+    if diff:
+        found = asyncio.run(_preview(workers, documents, Client(kubeconfig, context=context), namespace, expand))
+        _print_preview(found, output)
+        problems, differs = found.problems, bool(found.differences)
+    else:
+        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expand=expand))
+        print_objects(rendered.objects, output)
+        if not rendered.roots:
+            kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
+            note(f"nothing to render: the input holds no {', '.join(kinds)}")
+        problems, differs = rendered.problems, False
+    for problem in problems:
+        note(f"error: {one_line(problem)}")
+    if problems or differs:
         raise typer.Exit(1)
+
+
+async def _preview(
+    workers: "Sequence[Worker]", documents: Sequence[Document], client: Client, namespace: str | None, expand: bool
+) -> "Preview":
+    from kubebus_runtime.preview import preview
+
+    async with client:
+        return await preview(workers, documents, client, namespace=namespace or client.namespace, expand=expand)
+
+
+def _print_preview(found: "Preview", output: Format) -> None:
+    if output is Format.JSON:
+        print_json([each.key.as_json() | {"action": each.action, "diff": each.text} for each in found.differences])
+    else:
+        print_diff("".join(each.text for each in found.differences))
+    for text in found.notes:
+        note(f"note: {one_line(text)}")
+    actions = Counter(each.action for each in found.differences)
+    summary = ", ".join(f"{count} to {action}" for action, count in sorted(actions.items())) or "no changes"
+    note(f"{found.roots} root{'s' * (found.roots != 1)} rendered: {summary}")

@@ -27,7 +27,7 @@ class About(BaseModel):
 
     @field_serializer("object")
     def _named(self, key: Key) -> dict[str, str]:
-        return key._asdict()
+        return key.as_json()
 
 
 class RootState(About):

@@ -1,0 +1,5 @@
+"""The status page: three static files, and the JSON that they poll."""
+
+from kubebus.ui.server import serve
+
+__all__ = ["serve"]

@@ -1,0 +1,52 @@
+"""A cluster that is asked each question once, and that has no method to write with."""
+
+import asyncio
+import builtins
+from collections.abc import Awaitable, Callable, Collection, Hashable
+from typing import Any
+
+from kubebus_engine import Client, GroupKind, Kind, Manifest, Selector, UnknownKind, key_of
+
+
+class Snapshot:
+    """The kinds in `coming` are about to be installed, so until then they count as empty."""
+
+    def __init__(self, client: Client, coming: Collection[GroupKind] = ()) -> None:
+        self.manager = client.manager
+        self._client = client
+        self._coming = coming
+        self._answers: dict[Hashable, asyncio.Future[Any]] = {}
+        self._listed: dict[Hashable, Manifest] = {}
+
+    async def is_namespaced(self, kind: Kind) -> bool:
+        return bool(await self._once(kind, lambda: self._client.is_namespaced(kind)))
+
+    async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
+        if await self._is_to_come(kind):
+            return None
+        question = (kind, namespace, name)
+        return self._listed.get(question) or await self._once(question, lambda: self._client.get(kind, name, namespace))
+
+    async def list(
+        self, kind: Kind, namespace: str, *, selector: Selector, metadata_only: bool
+    ) -> builtins.list[Manifest]:
+        async def ask() -> builtins.list[Manifest]:
+            found = await self._client.list(kind, namespace, selector=selector, metadata_only=metadata_only)
+            for each in () if metadata_only else found:
+                self._listed.setdefault((kind, key_of(each).namespace, key_of(each).name), each)
+            return found
+
+        return [] if await self._is_to_come(kind) else await self._once((kind, namespace, selector, metadata_only), ask)
+
+    async def _is_to_come(self, kind: Kind) -> bool:
+        if kind.group_kind in self._coming:
+            try:
+                await self.is_namespaced(kind)
+            except UnknownKind:
+                return True
+        return False
+
+    def _once(self, question: Hashable, ask: Callable[[], Awaitable[Any]]) -> asyncio.Future[Any]:
+        if question not in self._answers:
+            self._answers[question] = asyncio.ensure_future(ask())
+        return self._answers[question]
