@@ -18,7 +18,7 @@ class Difference(NamedTuple):
 
 
 class Masker:
-    """A field that is sensitive in one object is masked in all of its kind, since an old value may be on its way out."""
+    """A field that is sensitive in one object is masked in all of its kind, where it may be about to go."""
 
     def __init__(self) -> None:
         self._sensitive: dict[GroupKind, set[tuple[str, ...]]] = defaultdict(set)

@@ -7,21 +7,15 @@ import json
 from typing import Any
 
 from kubebus_engine import Manifest, dig
-from kubebus_engine.objects import merge_patch
+from kubebus_engine.fields import FieldSet, union
 from kubebus_engine.secrets import with_data_only
-
-Fields = dict[str, Any]  # a `fieldsV1` tree
 
 
 def applied_over(live: Manifest, desired: Manifest, manager: str) -> Manifest:
     """Fields that only `manager` set go when `desired` leaves them out. Those of others stay."""
-    ours: Fields = {}
-    theirs: Fields = {}
-    for entry in dig(live, "metadata", "managedFields", default=()):
-        if entry.get("manager") == manager and not entry.get("subresource"):
-            ours = merge_patch(ours, entry.get("fieldsV1", {}))
-        else:
-            theirs = merge_patch(theirs, entry.get("fieldsV1", {}))
+    entries = dig(live, "metadata", "managedFields", default=[])
+    own = [entry for entry in entries if entry.get("manager") == manager and not entry.get("subresource")]
+    ours, theirs = union(own), union([entry for entry in entries if entry not in own])
     result: Manifest = _overlay(live, with_data_only(desired), ours or None, theirs)
     if "generation" in live["metadata"] and _content(result) != _content(live):
         result["metadata"] = result["metadata"] | {"generation": live["metadata"]["generation"] + 1}
@@ -39,7 +33,7 @@ def likely_applier(live: Manifest, desired: Manifest) -> str:
     return str(max(entries, key=likelihood, default={}).get("manager", ""))
 
 
-def _overlap(desired: Any, owned: Fields) -> int:
+def _overlap(desired: Any, owned: FieldSet) -> int:
     names = desired if isinstance(desired, dict) else ()
     return sum(1 + _overlap(desired[name], owned[f"f:{name}"]) for name in names if f"f:{name}" in owned)
 
@@ -48,7 +42,7 @@ def _content(manifest: Manifest) -> Manifest:
     return {name: value for name, value in manifest.items() if name not in ("metadata", "status")}
 
 
-def _overlay(live: Any, desired: Any, ours: Fields | None, theirs: Fields | None) -> Any:
+def _overlay(live: Any, desired: Any, ours: FieldSet | None, theirs: FieldSet | None) -> Any:
     if isinstance(live, dict) and isinstance(desired, dict):
         is_atomic = ours == {} and not theirs and desired
         return desired if is_atomic else _overlay_map(live, desired, ours or {}, theirs or {})
@@ -57,7 +51,7 @@ def _overlay(live: Any, desired: Any, ours: Fields | None, theirs: Fields | None
     return desired
 
 
-def _overlay_map(live: Manifest, desired: Manifest, ours: Fields, theirs: Fields) -> Manifest:
+def _overlay_map(live: Manifest, desired: Manifest, ours: FieldSet, theirs: FieldSet) -> Manifest:
     result = {}
     for name in live | desired:
         mine, others = ours.get(f"f:{name}"), theirs.get(f"f:{name}")
@@ -69,7 +63,7 @@ def _overlay_map(live: Manifest, desired: Manifest, ours: Fields, theirs: Fields
     return result
 
 
-def _overlay_list(live: list[Any], desired: list[Any], ours: Fields, theirs: Fields) -> list[Any]:
+def _overlay_list(live: list[Any], desired: list[Any], ours: FieldSet, theirs: FieldSet) -> list[Any]:
     """Items are owned one by one where there are markers: `k:` gives an item's key fields, and `v:` its value."""
     markers = [marker for marker in ours | theirs if marker[:2] in ("k:", "v:")]
     if not markers:
@@ -91,4 +85,6 @@ def _names(marker: str, item: Any) -> bool:
     if marker.startswith("v:") or not isinstance(item, dict):
         return bool(item == identity)
     # A key field that is left out, such as a port's protocol, has its default.
-    return any(name in item for name in identity) and all(item.get(name, each) == each for name, each in identity.items())
+    return any(name in item for name in identity) and all(
+        item.get(name, each) == each for name, each in identity.items()
+    )

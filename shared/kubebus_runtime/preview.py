@@ -134,7 +134,7 @@ class _Run:
                 pairs |= _paired(*([] if each is None else self._expanded(each) for each in pair))
             except Halt as error:
                 found.problems.append(f"{key}: {error}")
-        # What a worker does outside this cluster cannot be read back, so it is compared with the pass without the files.
+        # Work outside this cluster cannot be read back, so it is compared with the pass without the files.
         before = [baseline.result for name, baseline in self._baselines.items() if name in self._results]
         pairs |= _paired(list(_previews(before)), list(_previews(list(self._results.values()))))
         found.differences = [each for key in sorted(pairs) if (each := self._masker.difference(key, *pairs[key]))]

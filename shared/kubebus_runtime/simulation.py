@@ -27,7 +27,9 @@ _CLUSTER_SCOPED = {
 class Simulation:
     """Objects that are put here hide those of `live`, which is only ever read."""
 
-    def __init__(self, live: Client | Snapshot | None = None, namespaced: Mapping[GroupKind, bool] | None = None) -> None:
+    def __init__(
+        self, live: Client | Snapshot | None = None, namespaced: Mapping[GroupKind, bool] | None = None
+    ) -> None:
         self.manager = live.manager if live else "kubebus"
         self.revision = 0  # counts changes
         self.kinds: dict[Key, Kind] = {}  # of everything that was put or deleted here

@@ -61,7 +61,9 @@ def print_explanation(explanation: Explanation) -> None:
         _section("Read", _reads(last))
         _section("Wrote", [(each.object, _health(each), each.message) for each in last.wrote])
     if explanation.wakes or not explanation.passes:
-        _section("A change to it wakes", [(each.object, each.worker, each.state, each.how) for each in explanation.wakes])
+        _section(
+            "A change to it wakes", [(each.object, each.worker, each.state, each.how) for each in explanation.wakes]
+        )
 
 
 def print_state(root: RootState) -> None:

@@ -13,6 +13,7 @@ const ROUTINE_CAUSES = {
 
 const byId = (id) => document.getElementById(id);
 const samples = [];
+let shownSummary = null;
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -160,6 +161,10 @@ function lastPass(pass) {
 }
 
 function showExplanation({ object, exists, advice, passes, wakes }) {
+  // A root that has changed state may have new children.
+  const summary = passes.map((pass) => `${pass.state} ${pass.wrote.length}`).join();
+  if (shownSummary !== null && shownSummary !== summary) askTree();
+  shownSummary = summary;
   const states = passes.map((pass) => badge(pass.state, `${pass.state}: ${pass.reason}`));
   fill(
     "explanation",
@@ -218,6 +223,7 @@ function askAll() {
 function select() {
   fill("explanation", element("p", "quiet", selected() ? "Loading…" : "Choose a root to see what it read and wrote."));
   fill("tree");
+  shownSummary = null;
   askAll();
 }
 

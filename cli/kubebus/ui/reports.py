@@ -35,14 +35,11 @@ class Reports:
 
     async def _follow(self, reports: dict[str, Report], loaded: asyncio.Event) -> None:
         with contextlib.suppress(*BUS_ERRORS):  # the next request starts over
-            watcher = await self._bus.reports.watchall(inactive_threshold=30)
-            try:
-                async for entry in watcher:
+            async with contextlib.aclosing(self._bus.follow(self._bus.reports)) as entries:
+                async for entry in entries:
                     if entry is None:
                         loaded.set()
                     elif report := decode(Report, entry.value):
                         reports[entry.key] = report
                     else:
                         reports.pop(entry.key, None)
-            finally:
-                await watcher.stop()

@@ -9,7 +9,6 @@ from importlib.resources import files
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from kubebus_engine.tree import Node, read_tree
 
 from kubebus.errors import CommandError
 from kubebus.insight.explanation import explanation
@@ -17,6 +16,7 @@ from kubebus.insight.overview import overview
 from kubebus.insight.records import bus_problem, open_bus, read_replicas
 from kubebus.ui.reports import Reports
 from kubebus_engine import Client, EngineError, Key, UnknownKind
+from kubebus_engine.tree import Node, read_tree
 from kubebus_runtime.bus import BUS_ERRORS, Bus
 
 _MOST_ROOTS = 500

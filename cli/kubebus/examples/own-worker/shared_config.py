@@ -7,21 +7,21 @@ CONFIG_MAP = Kind("v1", "ConfigMap")
 NAMESPACE = Kind("v1", "Namespace")
 
 
-class MirrorSpec(Model):
+class SharedConfigSpec(Model):
     config_map: str
     from_namespace: str
     namespace_labels: dict[str, str]
 
 
-class Mirror(Resource):
-    KIND = Kind("example.com/v1", "Mirror")
+class SharedConfig(Resource):
+    KIND = Kind("example.com/v1", "SharedConfig")
     NAMESPACED = False
 
-    spec: MirrorSpec
+    spec: SharedConfigSpec
 
 
-async def reconcile(mirror: Mirror, reader: Reader) -> list[Manifest]:
-    spec = mirror.spec
+async def reconcile(shared: SharedConfig, reader: Reader) -> list[Manifest]:
+    spec = shared.spec
     source = await reader.require(CONFIG_MAP, spec.config_map, spec.from_namespace)
     namespaces = await reader.list(NAMESPACE, Selector.of(spec.namespace_labels))
     names = [each["metadata"]["name"] for each in namespaces if "deletionTimestamp" not in each["metadata"]]
@@ -37,4 +37,4 @@ async def reconcile(mirror: Mirror, reader: Reader) -> list[Manifest]:
     ]
 
 
-worker = Worker("mirror", [Root(Mirror, reconcile)])
+worker = Worker("shared-config", [Root(SharedConfig, reconcile)])

@@ -1,4 +1,4 @@
-# Input for the worker in mirror.py.
+# Input for the worker in shared_config.py.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -15,7 +15,7 @@ data:
   url: http://proxy.example.com:3128
 ---
 apiVersion: example.com/v1
-kind: Mirror
+kind: SharedConfig
 metadata:
   name: proxy
 spec:
