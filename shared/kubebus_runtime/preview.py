@@ -18,7 +18,7 @@ from kubebus_runtime.one_pass import Result
 from kubebus_runtime.outcome import Effect, Halt, State
 from kubebus_runtime.overlay import applied_over, likely_applier
 from kubebus_runtime.reads import Reads
-from kubebus_runtime.render import MOST_ROUNDS, PROBLEMS, SERVER_FIELDS, Job, placed, problem_of, scopes_in
+from kubebus_runtime.render import MOST_ROUNDS, PROBLEMS, SERVER_FIELDS, Job, Notes, placed, problem_of, scopes_in
 from kubebus_runtime.settings import WorkerSettings, load_settings
 from kubebus_runtime.simulation import Simulation
 from kubebus_runtime.snapshot import Snapshot
@@ -30,7 +30,7 @@ _JobName = tuple[str, Key]
 
 @dataclass
 class Preview:
-    """`problems` are those that the files hold or cause; `notes` are worth knowing, but are not their doing."""
+    """`problems` are those that the files hold or cause; `notes` are only worth knowing."""
 
     differences: list[Difference] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -66,6 +66,7 @@ class _Run:
         self._woken: set[_JobName] = set()
         self._results: dict[_JobName, Result] = {}
         self._masker = Masker()
+        self._notes = Notes()
 
     async def load(self, documents: Sequence[Document], namespace: str) -> None:
         for document in documents:
@@ -110,12 +111,13 @@ class _Run:
                     for key in sorted({*self._cluster.keys(kind), *woken}):
                         result, _reads = await Job(worker, root, key).run(self._cluster, self._settings)
                         self._results[worker.name, key] = result
+                        self._notes.take(key, result)
                         self._masker.learn(result.writes)
             if self._cluster.revision == revision:
                 break
 
     async def conclude(self, expand: bool) -> Preview:
-        found = Preview(roots=len(self._results))
+        found = Preview(notes=self._notes.lines(), roots=len(self._results))
         for name, result in self._results.items():
             key, baseline = name[1], self._baselines.get(name)
             is_old = key not in self._origins and baseline and baseline.result.condition == result.condition

@@ -31,7 +31,22 @@ class Rendered:
 
     objects: list[Manifest] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     roots: int = 0
+
+
+class Notes:
+    """Keeps each root's first notes, because a later round sees the status that an earlier one wrote."""
+
+    def __init__(self) -> None:
+        self._first: dict[Key, Sequence[str]] = {}
+
+    def take(self, key: Key, result: Result) -> None:
+        if result.notes:
+            self._first.setdefault(key, result.notes)
+
+    def lines(self) -> list[str]:
+        return [f"{key}: {text}" for key, texts in self._first.items() for text in texts]
 
 
 class Job(NamedTuple):
@@ -62,6 +77,7 @@ async def render(
     settings = load_settings(WorkerSettings)
     results: dict[Key, Result] = {}
     outputs: dict[Key, tuple[Worker, Manifest]] = {}
+    notes = Notes()
     # One root's writes can be another's inputs, or be roots themselves, so it runs until nothing changes.
     for _ in range(MOST_ROUNDS):
         revision, results = cluster.revision, {}
@@ -70,9 +86,10 @@ async def render(
                 for key in cluster.keys(root.model.KIND.group_kind):
                     results[key], _reads = await Job(worker, root, key).run(cluster, settings)
                     _collect(results[key], worker, outputs)
+                    notes.take(key, results[key])
         if cluster.revision == revision:
             break
-    rendered = Rendered(roots=len(results))
+    rendered = Rendered(notes=notes.lines(), roots=len(results))
     for key, result in results.items():
         if result.condition.state in PROBLEMS:
             rendered.problems.append(problem_of(key, result, origins.get(key)))

@@ -89,7 +89,9 @@ class Simulation:
         key = key_of(target)
         return self.put(merge_patch(await self.get(kind_of(target), key.name, key.namespace) or target, patch))
 
-    async def delete(self, live: Manifest, *, if_unchanged: bool = False) -> Manifest | None:
+    async def delete(
+        self, live: Manifest, *, if_unchanged: bool = False, propagation: str = "Background"
+    ) -> Manifest | None:
         if dig(live, "metadata", "finalizers"):
             return self.put(merge_patch(live, {"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}}))
         self._store(live, gone=True)

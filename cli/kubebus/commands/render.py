@@ -39,14 +39,16 @@ def render(
     if diff:
         found = asyncio.run(_preview(workers, documents, Client(kubeconfig, context=context), namespace, expand))
         _print_preview(found, output)
-        problems, differs = found.problems, bool(found.differences)
+        notes, problems, differs = found.notes, found.problems, bool(found.differences)
     else:
         rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expand=expand))
         print_objects(rendered.objects, output)
         if not rendered.roots:
             kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
             note(f"nothing to render: the input holds no {', '.join(kinds)}")
-        problems, differs = rendered.problems, False
+        notes, problems, differs = rendered.notes, rendered.problems, False
+    for text in notes:
+        note(f"note: {one_line(text)}")
     for problem in problems:
         note(f"error: {one_line(problem)}")
     if problems or differs:
@@ -67,8 +69,6 @@ def _print_preview(found: "Preview", output: Format) -> None:
         print_json([each.key.as_json() | {"action": each.action, "diff": each.text} for each in found.differences])
     else:
         print_diff("".join(each.text for each in found.differences))
-    for text in found.notes:
-        note(f"note: {one_line(text)}")
     actions = Counter(each.action for each in found.differences)
     summary = ", ".join(f"{count} to {action}" for action, count in sorted(actions.items())) or "no changes"
     note(f"{found.roots} root{'s' * (found.roots != 1)} rendered: {summary}")
