@@ -1,0 +1,45 @@
+# One image for all five services: `docker run IMAGE run watcher`. It needs BuildKit, the default since Docker 23.
+FROM python:3.11.14-slim-bookworm AS base
+
+FROM scratch AS helm-amd64
+ADD --checksum=sha256:97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096 \
+    https://get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz /helm.tar.gz
+
+FROM scratch AS helm-arm64
+ADD --checksum=sha256:1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670 \
+    https://get.helm.sh/helm-v4.2.0-linux-arm64.tar.gz /helm.tar.gz
+
+FROM helm-${TARGETARCH} AS helm-archive
+
+FROM base AS helm
+COPY --from=helm-archive /helm.tar.gz /
+RUN mkdir /helm && tar --extract --file /helm.tar.gz --directory /helm --strip-components 1 --no-same-owner
+
+FROM base AS build
+ENV UV_PROJECT_ENVIRONMENT=/opt/kubebus UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never
+RUN python -m venv /opt/uv && /opt/uv/bin/pip install --quiet uv==0.13.15
+WORKDIR /src
+# The dependencies are a layer of their own, which a change to the code does not rebuild.
+COPY pyproject.toml uv.lock ./
+RUN /opt/uv/bin/uv sync --frozen --no-dev --no-install-project
+COPY README.md ./
+COPY cli cli
+COPY services services
+COPY shared shared
+RUN /opt/uv/bin/uv sync --frozen --no-dev --no-editable
+
+FROM base
+LABEL org.opencontainers.image.title=kubebus
+# The base image ships no bytecode for the standard library, and a read-only root cannot cache any.
+RUN python -m compileall -q -x '/(test|tests|site-packages)/' /usr/local/lib/python3.11 \
+    && useradd --uid 65532 --no-log-init --home-dir /tmp --shell /usr/sbin/nologin kubebus \
+    && install --directory --owner 65532 /var/lib/kubebus
+COPY --from=helm /helm/helm /usr/local/bin/helm
+COPY --from=helm /helm/LICENSE /usr/local/share/doc/helm/LICENSE
+COPY --from=build /opt/kubebus /opt/kubebus
+# Only /tmp is ever written to.
+ENV PATH=/opt/kubebus/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1 KUBEBUS_HTTP_ADDRESS=:8080
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["kubebus"]
+CMD ["--help"]
