@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: kubebus
+    type: file
+    options: {path: /etc/kubebus/dashboards}

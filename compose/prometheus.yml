@@ -1,0 +1,15 @@
+global:
+  scrape_interval: 5s
+  evaluation_interval: 15s
+
+rule_files:
+  - /etc/kubebus/alerts.yaml
+
+scrape_configs:
+  - job_name: kubebus
+    static_configs:
+      - {targets: ["watcher:8080"], labels: {service: watcher}}
+      - {targets: ["applicationset:8080"], labels: {service: applicationset}}
+      - {targets: ["routes:8080"], labels: {service: routes}}
+      - {targets: ["helm-template:8080"], labels: {service: helm-template}}
+      - {targets: ["appserver:8080"], labels: {service: appserver}}
