@@ -49,6 +49,7 @@ class Prometheus:
         slow = {"scheme": "https", "scrape_interval": "30s"}
         jobs = [
             {"job_name": "kubebus", "file_sd_configs": [{"files": ["services.json"]}]},
+            {"job_name": "kubebus-sync", "file_sd_configs": [{"files": ["sync*.json"]}]},  # written by the user
             _job("prometheus", self.url) | {"scrape_interval": "30s"},
             _job("etcd", self._plane.etcd_url)
             | slow
