@@ -1,0 +1,80 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-applicationset
+rules:
+  - apiGroups: [v2.edp.epam.com]
+    resources: [cdpipelines]
+    verbs: [get, patch]
+  # A pipeline's Stages are deleted with it.
+  - apiGroups: [v2.edp.epam.com]
+    resources: [stages]
+    verbs: [get, list, patch, delete]
+  - apiGroups: [v2.edp.epam.com]
+    resources: [cdpipelines/status, stages/status]
+    verbs: [patch]
+  - apiGroups: [v2.edp.epam.com]
+    resources: [codebases, codebaseimagestreams]
+    verbs: [get, list]
+  - apiGroups: [v2.edp.epam.com]
+    resources: [gitservers]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [applicationsets]
+    verbs: [get, create, update, delete]
+  # Has no effect through a RoleBinding.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubebus-applicationset
+  labels: {kubebus.dev/scope: all-namespaces}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubebus-applicationset}
+subjects:
+  - {kind: ServiceAccount, name: kubebus-applicationset, namespace: kubebus-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-applicationset-cluster
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubebus-applicationset-cluster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubebus-applicationset-cluster}
+subjects:
+  - {kind: ServiceAccount, name: kubebus-applicationset, namespace: kubebus-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-watch-applicationset
+  labels: {kubebus.dev/aggregate-to-watcher: namespaced}
+rules:
+  - apiGroups: [v2.edp.epam.com]
+    resources: [cdpipelines, stages, codebases, codebaseimagestreams, gitservers]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [applicationsets]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-watch-applicationset-cluster
+  labels: {kubebus.dev/aggregate-to-watcher: cluster}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]

@@ -1,0 +1,104 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-helm-template
+rules:
+  - apiGroups: [config.projectsveltos.io]
+    resources: [profiles]
+    verbs: [get, list, patch]
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clustersummaries, clusterreports]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [config.projectsveltos.io]
+    resources: [profiles/status, clustersummaries/status, clusterreports/status]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [sveltosclusters]
+    verbs: [get, list]
+  # Kubeconfigs, repository credentials, values and patches.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubebus-helm-template
+  labels: {kubebus.dev/scope: all-namespaces}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubebus-helm-template}
+subjects:
+  - {kind: ServiceAccount, name: kubebus-helm-template, namespace: kubebus-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-helm-template-cluster
+rules:
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clusterprofiles]
+    verbs: [get, list, patch]
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clusterprofiles/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubebus-helm-template-cluster
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubebus-helm-template-cluster}
+subjects:
+  - {kind: ServiceAccount, name: kubebus-helm-template, namespace: kubebus-system}
+---
+# Further kinds for templateResourceRefs: label a ClusterRole that has get, list and watch on them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-template-resources
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {kubebus.dev/aggregate-to-templates: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubebus-template-resources
+  labels: {kubebus.dev/scope: all-namespaces}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubebus-template-resources}
+subjects:
+  - {kind: ServiceAccount, name: kubebus-helm-template, namespace: kubebus-system}
+  - {kind: ServiceAccount, name: kubebus-watcher, namespace: kubebus-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-watch-helm-template
+  labels: {kubebus.dev/aggregate-to-watcher: namespaced}
+rules:
+  - apiGroups: [config.projectsveltos.io]
+    resources: [profiles, clustersummaries, clusterreports]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [sveltosclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubebus-watch-helm-template-cluster
+  labels: {kubebus.dev/aggregate-to-watcher: cluster}
+rules:
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clusterprofiles]
+    verbs: [get, list, watch]

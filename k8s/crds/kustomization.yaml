@@ -1,0 +1,6 @@
+# Written by `make generate`.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- applicationset.yaml
+- routes.yaml

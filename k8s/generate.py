@@ -1,0 +1,40 @@
+"""Writes the manifests that have another source: the CRDs, the namespace and the PrometheusRule."""
+
+from pathlib import Path
+
+from kubebus.crds import crds_of
+from kubebus.installation import own_namespace
+from kubebus.workers import built_in_workers
+from kubebus_engine import Manifest, dump_yaml, load_yaml
+
+_HERE = Path(__file__).parent
+
+
+def generated() -> dict[Path, str]:
+    documents: dict[str, list[Manifest]] = {
+        f"crds/{worker.name}.yaml": crds_of([worker], stand_ins=False) for worker in built_in_workers()
+    }
+    documents["crds/kustomization.yaml"] = [_kustomization([Path(name).name for name in documents])]
+    documents["namespace/namespace.yaml"] = [own_namespace("kubebus-system")]
+    documents["namespace/kustomization.yaml"] = [_kustomization(["namespace.yaml"])]
+    documents["components/monitoring/rules.yaml"] = [
+        {
+            "apiVersion": "monitoring.coreos.com/v1",
+            "kind": "PrometheusRule",
+            "metadata": {"name": "kubebus", "namespace": "kubebus-system"},
+            "spec": load_yaml((_HERE.parent / "dashboards" / "alerts.yaml").read_text()),
+        }
+    ]
+    return {
+        _HERE / name: "# Written by `make generate`.\n" + "---\n".join(map(dump_yaml, objects))
+        for name, objects in documents.items()
+    }
+
+
+def _kustomization(resources: list[str]) -> Manifest:
+    return {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
