@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gotpl.runtime import UNTYPED_NIL, GoFormatSpec
+from gotpl import GoFormatSpec
 from gotpl.runtime.gofmt import sprintf
 from gotpl.runtime.sync_vm import _builtin_functions
+from gotpl.runtime.values import UNTYPED_NIL
 
 from kubebus_templates.errors import Refusal
 from kubebus_templates.values import kind_name, to_bytes

@@ -7,9 +7,9 @@ from functools import cache, wraps
 from typing import Any
 
 from gotpl import TemplateExecutionError
-from gotpl.runtime import INVALID, UNTYPED_NIL
 from gotpl.runtime.callables import PreparedFunctionRegistry
 from gotpl.runtime.results import unwrap_function_result
+from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
 from kubebus_templates.builtins import BUILTINS
 from kubebus_templates.errors import Refusal
@@ -26,7 +26,7 @@ class FunctionError(TemplateExecutionError):
 @cache
 def function_table(functions: Functions, *, with_resources: bool) -> PreparedFunctionRegistry:
     table = dict(BUILTINS)
-    # Imported late: these bring in the engine, which triples a child's start-up time.
+    # Imported late: a child that needs only the built-ins starts sooner and stays smaller.
     if functions is Functions.SPRIG:
         from kubebus_templates.sprig import SPRIG
 

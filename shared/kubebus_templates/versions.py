@@ -27,7 +27,7 @@ def _meets_all(text: str, version: Version) -> bool:
         raise Refusal("the first argument is not a version constraint")
     if version.Prerelease() and not any(prerelease for _, _, prerelease in terms):
         return False
-    return all(_meets(_SPELLINGS.get(operator, operator), *rest, version) for operator, *rest in terms)
+    return all(_meets(_SPELLINGS.get(sign, sign), core, suffix, version) for sign, core, suffix in terms)
 
 
 def _meets(operator: str, core: str, prerelease: str, version: Version) -> bool:
