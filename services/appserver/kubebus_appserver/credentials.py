@@ -1,0 +1,83 @@
+"""Finds the user's Secrets, and says which of their keys become which files in the Pod."""
+
+from dataclasses import dataclass, field
+
+from kubebus_appserver import versions
+from kubebus_appserver.models import GitLab
+from kubebus_appserver.objects import SECRET
+from kubebus_runtime import Manifest, Reader, Stalled, Waiting
+from kubebus_runtime.digest import contents
+
+POSTGRES_USERNAME = "postgres/username"
+REDIS_USERNAME = "redis/username"
+REDIS_PASSWORD = "redis/password"
+
+# A username that is absent, or is one of these, is not given to the Pod.
+_NO_USERNAME = {POSTGRES_USERNAME: ("",), REDIS_USERNAME: ("", "default")}
+
+
+@dataclass(frozen=True)
+class SecretFile:
+    """One key of a Secret, and its path below /etc/gitlab."""
+
+    path: str
+    secret: Manifest = field(repr=False)
+    key: str
+
+    @property
+    def secret_name(self) -> str:
+        return str(self.secret["metadata"]["name"])
+
+
+async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile]:
+    """Only keys that exist, since a Pod that names any other never starts. All that are missing are named at once."""
+    references = _references(gitlab)
+    secrets = {name: await reader.get(SECRET, name) for _, name, _ in references}
+    if absent := [f"{SECRET.key(name, reader.root.namespace)}" for name, found in secrets.items() if not found]:
+        raise Waiting("SecretMissing", "; ".join(f"{each} does not exist" for each in absent))
+    files, lacking = [], []
+    for path, name, key in references:
+        secret = secrets[name] or {}
+        value = text_of(secret, key)
+        if value in _NO_USERNAME.get(path, ()):
+            continue
+        if not value:
+            lacking.append(f"Secret {name} has no value for the key {key}")
+        files.append(SecretFile(path, secret, key))
+    if lacking:
+        raise Waiting("SecretKeyMissing", "; ".join(lacking))
+    for file in files:
+        if file.path == REDIS_USERNAME and gitlab.version < versions.REDIS_USERNAME:
+            raise Stalled(
+                "InvalidSecret",
+                f"Secret {file.secret_name} has a Redis username, which needs GitLab {versions.REDIS_USERNAME} or later",
+            )
+    return files
+
+
+def text_of(secret: Manifest, key: str) -> str:
+    """The value as GitLab reads it, without the white space around it. Empty if there is none."""
+    name = secret["metadata"]["name"]
+    try:
+        return contents(secret).get(key, b"").strip().decode()
+    except UnicodeDecodeError:
+        raise Stalled("InvalidSecret", f"the key {key} of Secret {name} is not UTF-8 text") from None
+    except (ValueError, TypeError, AttributeError):  # only a file can hold these; the API server refuses them
+        raise Stalled("InvalidSecret", f"the data of Secret {name} is not a map of base64 text") from None
+
+
+def _references(gitlab: GitLab) -> list[tuple[str, str, str]]:
+    """Path, Secret and key."""
+    spec = gitlab.spec
+    postgres, token = spec.postgresql.authentication.basic, spec.repository.authentication.token
+    aws = spec.app_config.object_store.provider.aws
+    references = [
+        (POSTGRES_USERNAME, postgres.name, "username"),
+        ("postgres/password", postgres.name, "password"),
+        ("gitaly/gitaly_token", token.name, token.key),
+        ("objectstorage/access_key_id", aws.access_key_id.name, aws.access_key_id.key),
+        ("objectstorage/secret_access_key", aws.access_key_secret.name, aws.access_key_secret.key),
+    ]
+    if redis := spec.redis.authentication.basic:
+        references += [(REDIS_USERNAME, redis.name, "username"), (REDIS_PASSWORD, redis.name, "password")]
+    return references

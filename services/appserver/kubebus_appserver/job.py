@@ -1,0 +1,44 @@
+"""The Job that migrates the database. Until it has run, new Pods wait in their `dependencies` container."""
+
+import hashlib
+import json
+
+from kubebus_appserver.generated import ROOT_PASSWORD
+from kubebus_appserver.objects import JOB, MIGRATIONS, labels, new_object
+from kubebus_appserver.pod import CONFIG, CONFIG_ENV, PodInputs, container, mount, pod_template, rails_mounts
+from kubebus_runtime import Manifest
+
+_INHERITED = ("securityContext", "imagePullSecrets", "nodeSelector", "tolerations")
+_PASSWORD_FILE = "initial_root_password"
+_HASH_LENGTH = 10
+
+
+def job(inputs: PodInputs, appserver_pod: Manifest) -> Manifest:
+    """It runs where and as whom the patched `appserver_pod` does."""
+    gitlab = inputs.gitlab
+    password = {
+        "secretName": gitlab.name_of(ROOT_PASSWORD.suffix),
+        "items": [{"key": ROOT_PASSWORD.key, "path": _PASSWORD_FILE}],
+        "defaultMode": 0o400,
+    }
+    migrations = container(
+        "migrations",
+        inputs.image("toolbox"),
+        {"cpu": "250m", "memory": "200Mi"},
+        CONFIG_ENV | {"ENABLE_BOOTSNAP": "1", "BYPASS_SCHEMA_VERSION": "true"},
+        [
+            *rails_mounts(),
+            mount("root-password", f"{CONFIG}/{_PASSWORD_FILE}", read_only=True, sub_path=_PASSWORD_FILE),
+        ],
+        args=["/scripts/wait-for-deps", "/scripts/db-migrate"],
+    )
+    volumes = [{"name": "root-password", "secret": password}]
+    template = pod_template(inputs, MIGRATIONS, [migrations], volumes, restartPolicy="OnFailure")
+    own = {name: value for name, value in template["spec"].items() if name not in _INHERITED}
+    template |= {"spec": own | {name: appserver_pod[name] for name in _INHERITED if name in appserver_pod}}
+    # A Job's template cannot be changed, so a new template needs a new name.
+    suffix = hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()[:_HASH_LENGTH]
+    name = f"{gitlab.name_of(MIGRATIONS)[: 62 - _HASH_LENGTH].rstrip('-')}-{suffix}"
+    # `suspend` resumes a Job that was being stopped when the change that replaced it was undone.
+    spec = {"backoffLimit": 6, "activeDeadlineSeconds": 3600, "suspend": False, "template": template}
+    return new_object(JOB, name, labels(gitlab, MIGRATIONS), spec=spec)

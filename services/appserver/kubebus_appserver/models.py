@@ -1,0 +1,217 @@
+"""The GitLab resource."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
+
+from kubebus_appserver import versions
+from kubebus_appserver.url import ExternalUrl
+from kubebus_appserver.versions import Version
+from kubebus_runtime import Kind, Model, Resource
+from kubebus_runtime.names import DnsLabel, DnsName, matching
+
+_LONGEST_NAME = 63 - len("-appserver")
+
+
+def _plain(text: str) -> str:
+    # The images render config files as ERB or gomplate templates, which would run such text as code.
+    if not text.isprintable() or set(text) & set("<>{}"):
+        raise ValueError("must have no <, >, {, } or control character")
+    return text
+
+
+def _supported(text: str) -> str:
+    if (version := Version.read(text)) is None:
+        raise ValueError("must be three numbers, such as 18.2.1")
+    if version < versions.OLDEST:
+        raise ValueError(f"must be {versions.OLDEST} or later")
+    return text
+
+
+def _external_url(text: str) -> str:
+    ExternalUrl.parse(text)
+    return text
+
+
+def _default_storage(name: str) -> str:
+    if name != "default":
+        raise ValueError("must be default, because GitLab needs a storage of that name")
+    return name
+
+
+Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_plain)]
+Bucket = Annotated[Text, matching(r"[^/ :]+(/.*)?", "a bucket's name, or bucket/prefix")]
+Endpoint = Annotated[Text, matching(r"https?://[^/@?# ]+(/[^?# ]*)?", "an http or https URL with no user or query")]
+SecretKey = Annotated[str, matching(r"[-.\w]{1,253}", "a Secret's key: letters, digits, dashes, dots and underscores")]
+Port = Annotated[StrictInt, Field(ge=1, le=65535)]
+
+
+class SecretName(Model):
+    name: DnsName
+    """A Secret in the same namespace."""
+
+
+class SecretKeyRef(SecretName):
+    key: SecretKey
+
+
+class TokenRef(SecretName):
+    key: SecretKey = "token"
+
+
+class ServiceRef(Model):
+    name: DnsLabel
+    namespace: DnsLabel | None = None
+    """The default is the GitLab's own."""
+    port: Port | None = None
+    """The default is 5432 for PostgreSQL, 6379 for Redis and 8075 for Gitaly."""
+
+
+class Provider(Model):
+    service: ServiceRef
+
+
+class BasicAuthentication(Model):
+    basic: SecretName
+    """A Secret with the key password, and optionally username."""
+
+
+class OptionalAuthentication(Model):
+    basic: SecretName | None = None
+    """A Secret with the key password, and optionally username."""
+
+
+class TokenAuthentication(Model):
+    token: TokenRef
+
+
+class PostgreSQL(Model):
+    name: str = "default"
+    """A label for the connection. It is not the database's name."""
+    provider: Provider
+    database: Text = "gitlabhq_production"
+    authentication: BasicAuthentication
+
+
+class Redis(Model):
+    name: str = "default"
+    """A label for the connection."""
+    provider: Provider
+    authentication: OptionalAuthentication = OptionalAuthentication()
+
+
+class Repository(Model):
+    name: Annotated[str, AfterValidator(_default_storage)] = "default"
+    """The storage's name in Gitaly."""
+    provider: Provider
+    authentication: TokenAuthentication
+
+
+class Aws(Model):
+    access_key_id: SecretKeyRef
+    access_key_secret: SecretKeyRef
+    region: Text = "us-east-1"
+    endpoint: Endpoint | None = None
+    """For a store other than AWS itself."""
+
+
+class ObjectStoreProvider(Model):
+    aws: Aws
+
+
+class Destination(Model):
+    bucket_name: Bucket
+    """An existing bucket, or bucket/prefix."""
+
+
+class Destinations(Model):
+    """A feature that has no destination is turned off."""
+
+    model_config = ConfigDict(extra="forbid")  # or a misspelling would turn a feature off
+
+    artifacts: Destination
+    uploads: Destination
+    external_diffs: Destination | None = None
+    lfs: Destination | None = None
+    packages: Destination | None = None
+    dependency_proxy: Destination | None = None
+    terraform_states: Destination | None = None
+    ci_secure_files: Destination | None = None
+
+
+class ObjectStore(Model):
+    provider: ObjectStoreProvider
+    destinations: Destinations
+
+
+class AppConfig(Model):
+    object_store: ObjectStore
+
+
+class Tls(Model):
+    certificate: SecretName | None = None
+    """The Ingress's certificate. It may be made later."""
+
+
+class AppServer(Model):
+    replicas: Annotated[StrictInt, Field(ge=0, lt=2**31)] | None = None
+    """When absent, the count is left to kubectl or an autoscaler."""
+    pod_template: dict[str, Any] = {}
+    """A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate."""
+
+
+class IngressOptions(Model):
+    class_name: DnsName | None = None
+    annotations: dict[str, str] = {}
+    """These win over the worker's own."""
+
+
+class GitLabSpec(Model):
+    version: Annotated[str, AfterValidator(_supported)]
+    """X.Y.Z, from 16.11.0."""
+    edition: Literal["ee", "ce"] = "ee"
+    external_url: Annotated[str, Field(max_length=2048), AfterValidator(_external_url)]
+    """Where users reach GitLab: http(s)://host[:port][/path]."""
+    tls: Tls = Tls()
+    postgresql: PostgreSQL
+    redis: Redis
+    repository: Repository
+    app_config: AppConfig
+    pod_template: dict[str, Any] = {}
+    """A strategic merge patch for the Pod template of every workload."""
+    app_server: AppServer = AppServer()
+    ingress: IngressOptions = IngressOptions()
+
+
+class GitLab(Resource):
+    """GitLab's application server, with the services and Secrets that it uses."""
+
+    KIND = Kind("gitlab.com/v2alpha1", "GitLab")
+    COLUMNS = {"Version": ".spec.version", "URL": ".spec.externalUrl"}
+    spec: GitLabSpec
+    status: dict[str, Any] = {}
+
+    @property
+    def version(self) -> Version:
+        return Version(*map(int, self.spec.version.split(".")))
+
+    @property
+    def url(self) -> ExternalUrl:
+        return ExternalUrl.parse(self.spec.external_url)
+
+    def name_of(self, part: str) -> str:
+        return f"{self.metadata.name}-{part}"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(self.metadata.name) > _LONGEST_NAME or not re.fullmatch("[a-z][-a-z0-9]*", self.metadata.name):
+            raise ValueError(
+                f"metadata.name must start with a letter, and be at most {_LONGEST_NAME} lower-case letters, "
+                "digits and dashes, because a Service is named after it"
+            )
+        if self.spec.tls.certificate and not self.url.https:
+            raise ValueError("spec.tls needs an https spec.externalUrl")
+        if self.url.path and self.version < versions.SUB_PATHS:
+            raise ValueError(f"a path in spec.externalUrl needs spec.version {versions.SUB_PATHS} or later")
+        return self

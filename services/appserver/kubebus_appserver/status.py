@@ -1,0 +1,29 @@
+"""The Ready condition, from the health of what was applied."""
+
+from collections.abc import Sequence
+
+from kubebus_engine import HealthStatus, health_of
+from kubebus_runtime import Condition, Manifest
+
+# In order of cause: Pods wait for the migrations, and an address is of no use without Pods.
+_WAITING = {"Job": "Migrating", "Deployment": "RollingOut", "Ingress": "IngressPending"}
+_BROKEN = {"Job": "MigrationFailed", "Deployment": "RolloutFailed"}
+_HINTS = {"Job": "it has not finished", "Ingress": "no ingress controller has given it an address"}
+
+
+def condition_of(applied: Sequence[Manifest], url: str) -> Condition:
+    """The message names all that is not healthy, and the reason is that of the first."""
+    problems = []
+    for kind in _WAITING:
+        for manifest in (each for each in applied if each["kind"] == kind):
+            if (health := health_of(manifest)) and health.status is not HealthStatus.HEALTHY:
+                detail = health.message or _HINTS.get(kind, health.status.value)
+                problems.append((kind, health.status, f"{kind} {manifest['metadata']['name']}: {detail}"))
+    if not problems:
+        return Condition.ready(f"serving {url}")
+    kind, status, _ = problems[0]
+    message = "; ".join(text for _, _, text in problems)
+    if status is HealthStatus.DEGRADED and kind in _BROKEN:
+        advice = "; see its Pod's log, and delete the Job to run it again" if kind == "Job" else ""
+        return Condition.stalled(_BROKEN[kind], problems[0][2] + advice)
+    return Condition.progressing(_WAITING[kind], message)
