@@ -50,7 +50,7 @@ async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile
         if file.path == REDIS_USERNAME and gitlab.version < versions.REDIS_USERNAME:
             raise Stalled(
                 "InvalidSecret",
-                f"Secret {file.secret_name} has a Redis username, which needs GitLab {versions.REDIS_USERNAME} or later",
+                f"Secret {file.secret_name} has a Redis username; that needs GitLab {versions.REDIS_USERNAME} or later",
             )
     return files
 

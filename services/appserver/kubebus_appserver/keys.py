@@ -81,7 +81,7 @@ def _with_keys(text: str, added: dict[str, str | list[str]]) -> str:
             new = [(yaml.ScalarNode(f"{_TAG}str", key), _node(value)) for key, value in added.items()]
             document.value[index] = name, yaml.MappingNode(f"{_TAG}map", kept + new)
     document.flow_style = False
-    return str(yaml.serialize(document, yaml.SafeDumper, allow_unicode=True, width=2**20))
+    return str(yaml.serialize(document, Dumper=yaml.SafeDumper, allow_unicode=True, width=2**20))
 
 
 def _node(value: str | list[str]) -> yaml.Node:

@@ -8,7 +8,6 @@ from kubebus_runtime import Condition, Manifest
 # In order of cause: Pods wait for the migrations, and an address is of no use without Pods.
 _WAITING = {"Job": "Migrating", "Deployment": "RollingOut", "Ingress": "IngressPending"}
 _BROKEN = {"Job": "MigrationFailed", "Deployment": "RolloutFailed"}
-_HINTS = {"Job": "it has not finished", "Ingress": "no ingress controller has given it an address"}
 
 
 def condition_of(applied: Sequence[Manifest], url: str) -> Condition:
@@ -17,7 +16,7 @@ def condition_of(applied: Sequence[Manifest], url: str) -> Condition:
     for kind in _WAITING:
         for manifest in (each for each in applied if each["kind"] == kind):
             if (health := health_of(manifest)) and health.status is not HealthStatus.HEALTHY:
-                detail = health.message or _HINTS.get(kind, health.status.value)
+                detail = health.message or health.status.value
                 problems.append((kind, health.status, f"{kind} {manifest['metadata']['name']}: {detail}"))
     if not problems:
         return Condition.ready(f"serving {url}")
