@@ -24,6 +24,10 @@ def inputs(spec=None, secrets=None, namespace="code", metadata=None):
     return [*(secret(name, each, namespace) for name, each in values.items() if each is not None), gitlab]
 
 
+def storage(**fields):
+    return {"appConfig": {"objectStore": fields}}
+
+
 def with_pod_template(objects, patch):
     """As it is, where a merge patch would lose its nulls."""
     *secrets, gitlab = objects

@@ -7,7 +7,7 @@ import pytest
 
 from kubebus_appserver import keys
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
-from tests.appserver.gitlabs import inputs, rendered
+from tests.appserver.gitlabs import inputs, rendered, storage
 
 OWN_SECRETS = {
     "forge-rails-secret": {"secrets.yml": keys.complete_rails_secrets("", True)},
@@ -29,10 +29,6 @@ def booted(tmp_path):
         return boot(made["Deployment"], objects, tmp_path)
 
     return run
-
-
-def storage(**fields):
-    return {"appConfig": {"objectStore": fields}}
 
 
 def test_configure_gives_each_container_its_own_secrets(booted):
