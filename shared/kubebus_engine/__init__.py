@@ -1,9 +1,12 @@
 """A GitOps engine for Kubernetes. It needs no message bus and no metrics exporter."""
 
+from kubebus_engine.app import App, Tracking
 from kubebus_engine.cache import CacheSettings, ClusterCache, ClusterInfo
 from kubebus_engine.client import Client
+from kubebus_engine.comparison import Comparison, SyncStatus
 from kubebus_engine.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.diff import Diff, server_diff, unified_diff
+from kubebus_engine.engine import Engine
 from kubebus_engine.errors import (
     ApiError,
     Conflict,
@@ -17,9 +20,13 @@ from kubebus_engine.files import read_manifests
 from kubebus_engine.health import Health, HealthStatus, health_of
 from kubebus_engine.ignore import IgnoreRule
 from kubebus_engine.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of
+from kubebus_engine.options import SyncOptions
 from kubebus_engine.project import Destination, Project
 from kubebus_engine.selectors import Selector
 from kubebus_engine.store import Entry
+from kubebus_engine.sync.state import SyncState
+from kubebus_engine.teardown import Deletion
+from kubebus_engine.tracing import Span
 from kubebus_engine.transport import RequestRecord
 from kubebus_engine.tree import Node, read_tree
 from kubebus_engine.yaml_dump import dump_yaml
@@ -27,15 +34,19 @@ from kubebus_engine.yaml_load import load_yaml
 
 __all__ = [
     "ApiError",
+    "App",
     "CacheSettings",
     "Client",
     "ClusterCache",
     "ClusterInfo",
+    "Comparison",
     "Conflict",
     "ConnectionFailed",
+    "Deletion",
     "DeletionRules",
     "Destination",
     "Diff",
+    "Engine",
     "EngineError",
     "Entry",
     "Fate",
@@ -52,6 +63,11 @@ __all__ = [
     "Project",
     "RequestRecord",
     "Selector",
+    "Span",
+    "SyncOptions",
+    "SyncState",
+    "SyncStatus",
+    "Tracking",
     "UnknownKind",
     "delete_permitted",
     "dig",

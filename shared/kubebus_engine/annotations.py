@@ -15,6 +15,8 @@ SYNC_OPTIONS = _PREFIX + "sync-options"
 SYNC_WAVE = _PREFIX + "sync-wave"
 TRACKING_ID = _PREFIX + "tracking-id"
 
+OPERATION = "kubebus.dev/operation"
+
 HELM_HOOK = "helm.sh/hook"
 HELM_HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"
 HELM_HOOK_WEIGHT = "helm.sh/hook-weight"

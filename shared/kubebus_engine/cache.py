@@ -17,7 +17,7 @@ from kubebus_engine.objects import GroupKind, Key, Kind, Manifest, key_of, kind_
 from kubebus_engine.selectors import Selector
 from kubebus_engine.store import Entry
 from kubebus_engine.subscribers import Subscribers
-from kubebus_engine.survey import is_worth_following
+from kubebus_engine.survey import Survey, is_worth_following
 
 _KINDS_THAT_ADD_KINDS = {
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
@@ -66,6 +66,9 @@ class ClusterCache:
         self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
         self._kinds: dict[GroupKind, KindCache] = {}
         self._resources: dict[GroupKind, ApiResource] = {}
+        self._silent_versions: dict[str, str] = {}
+        self._removed: set[GroupKind] = set()
+        self._discovery_error: str | None = None
         self._version = ""
         self._synced_at: float | None = None
         self._failure: tuple[float, EngineError] | None = None
@@ -84,9 +87,11 @@ class ClusterCache:
         """Loads every kind once. Concurrent callers share the load, and a failure is remembered briefly."""
         if self._failure and time.monotonic() - self._failure[0] > _FAILED_LOAD_SECONDS:
             self._loading = self._failure = None
-        if self._loading is None:
-            self._loading = asyncio.create_task(self._load())
-        await asyncio.shield(self._loading)
+        while True:
+            loading = self._loading = self._loading or asyncio.create_task(self._load())
+            await asyncio.wait([loading])
+            if not loading.cancelled():  # `invalidate` cancels it, and asks for a new one
+                return loading.result()
 
     async def invalidate(self, settings: CacheSettings | None = None) -> None:
         """Stops every watch and forgets everything. Subscriptions stay."""
@@ -146,6 +151,15 @@ class ClusterCache:
         entries = (entry for kind in self.watched for entry in self.select(kind, namespace))
         return [entry for entry in entries if all(predicate(entry) for predicate in predicates)]
 
+    def survey(self) -> Survey | None:
+        """What the cache holds now, or None until it has been loaded."""
+        if self._synced_at is None:
+            return None
+        failed = {kind: error for kind, error in self.info().failed_kinds.items() if not isinstance(error, UnknownKind)}
+        places = [(kind, place) for kind in self._kinds for place in ("", *self.settings.namespaces)]
+        listed = {(kind, place) for kind, place in places if not self._kinds[kind].error and self.covers(kind, place)}
+        return Survey({entry.key: entry for entry in self.find()}, listed, failed, dict(self._silent_versions))
+
     def iterate_hierarchy(self, keys: Iterable[Key], visitor: Callable[[Entry], bool]) -> None:
         """Visits each key and what it owns, depth first. A false answer skips what is below that entry."""
         keys = list(keys)
@@ -187,7 +201,7 @@ class ClusterCache:
             failed_kinds={each.kind: each.error for each in kinds if each.error and not self._skips(each.error)},
             resources=list(self._resources.values()),
             synced_at=self._synced_at,
-            error=str(self._failure[1]) if self._failure else None,
+            error=str(self._failure[1]) if self._failure else self._discovery_error,
         )
 
     def _skips(self, error: EngineError) -> bool:
@@ -229,7 +243,6 @@ class ClusterCache:
 
     async def _load(self) -> None:
         try:
-            self._version = await self.client.version()
             await self._discover()
         except EngineError as error:
             self._failure = (time.monotonic(), error)
@@ -240,15 +253,19 @@ class ClusterCache:
         self._rediscovering = asyncio.create_task(self._keep_discovering())
 
     async def _discover(self) -> None:
-        resources, silent_versions = await self.client.discovery.all()
+        self._version = await self.client.version()
+        resources, self._silent_versions = await self.client.discovery.all()
+        self._discovery_error = None
         found = {resource.kind.group_kind: resource for resource in resources}
         for kind, resource in self._resources.items():
-            if kind not in found and resource.kind.api_version in silent_versions:
+            if kind not in found and resource.kind.api_version in self._silent_versions:
                 found[kind] = resource
-        for kind in self._resources.keys() - found.keys():
+        self._removed = (self._removed | self._resources.keys()) - found.keys()
+        for kind in list(self._removed):
             # The watch itself reports a removed kind's objects as gone, so it is dropped only afterwards.
-            if kind in self._kinds and not len(self._kinds[kind].store):
+            if kind not in self._kinds or not len(self._kinds[kind].store):
                 self.unwatch(kind)
+                self._removed.discard(kind)
         self._resources = found
         for kind, resource in found.items():
             if is_worth_following(resource):
@@ -272,4 +289,4 @@ class ClusterCache:
                 await self._discover()
             except EngineError as error:
                 _log.warning("cannot discover kinds: %s", error)
-                delay = _FAILED_LOAD_SECONDS
+                delay, self._discovery_error = _FAILED_LOAD_SECONDS, str(error)

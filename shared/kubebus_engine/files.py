@@ -38,6 +38,23 @@ def read_documents(paths: Iterable[str | os.PathLike[str]], *, need_names: bool 
     return documents
 
 
+def fingerprint(paths: Iterable[str]) -> list[object]:
+    """Changes whenever reading these files and folders might give something else. It reads no contents."""
+    try:
+        stats = [(file, file.stat()) for path in paths for file in _files_of(path)]
+    except OSError as error:
+        return [str(error)]
+    return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
+
+
+def read_value(path: str) -> Any:
+    """The one YAML or JSON value in a file, which need not be a Kubernetes object."""
+    values = [value for source, data in _contents(path) for _, value in load_documents(_decode(data, source), source)]
+    if len(values) != 1:
+        raise InputError(f"must hold one document, but holds {len(values)}", path)
+    return values[0]
+
+
 def parse_documents(text: str, source: str = "", *, need_names: bool = True) -> list[Document]:
     """The objects in YAML or JSON text, with Lists unpacked."""
     values = _json_values(text, source) or load_documents(text, source, unique_keys=True)
@@ -53,11 +70,15 @@ def _contents(path: str) -> Iterator[tuple[str, bytes]]:
         yield _STDIN, sys.stdin.buffer.read(MAX_BYTES + 1)
         return
     try:
-        for file in _files_below(Path(path), set()) if Path(path).is_dir() else [Path(path)]:
+        for file in _files_of(path):
             with file.open("rb") as stream:
                 yield str(file), stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", str(error.filename or path)) from None
+
+
+def _files_of(path: str) -> Iterable[Path]:
+    return _files_below(Path(path), set()) if Path(path).is_dir() else [Path(path)]
 
 
 def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:

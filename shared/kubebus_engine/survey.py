@@ -7,7 +7,7 @@ from kubebus_engine.client import Client
 from kubebus_engine.concurrency import concurrently
 from kubebus_engine.discovery import ApiResource
 from kubebus_engine.errors import ApiError, EngineError, UnknownKind
-from kubebus_engine.objects import GroupKind
+from kubebus_engine.objects import GroupKind, Key
 from kubebus_engine.store import SERVICE_ACCOUNT_TOKEN, STATEFUL_SET, Entry
 
 _NOISY_KINDS = {("", "Event"), ("coordination.k8s.io", "Lease")}
@@ -18,9 +18,14 @@ _NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 class Survey:
     """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: dict[Key, Entry] = field(default_factory=dict)
+    listed: set[tuple[GroupKind, str]] = field(default_factory=set)
     failed: dict[GroupKind, EngineError] = field(default_factory=dict)
     silent: dict[str, str] = field(default_factory=dict)
+
+    def covers(self, key: Key) -> bool:
+        """Whether having no entry means being absent."""
+        return (key.group_kind, "") in self.listed or (key.group_kind, key.namespace) in self.listed
 
     @property
     def faults(self) -> list[str]:
@@ -61,7 +66,8 @@ async def take_survey(client: Client, *, only: str = "", fallback: Collection[st
             else:
                 survey.failed[resource.kind.group_kind] = error
         else:
-            survey.entries += entries
+            survey.entries |= {entry.key: entry for entry in entries}
+            survey.listed.add((resource.kind.group_kind, namespace))
 
     await concurrently(look, [each for each in resources if is_worth_following(each) and (each.namespaced or not only)])
     return survey

@@ -43,7 +43,7 @@ async def read_tree(client: Client, key: Key, overrides: HealthOverrides = NO_OV
     survey = await take_survey(client, only=key.namespace)
     for warning in survey.warnings:
         _log.warning("the tree may be incomplete: %s", warning)
-    hierarchy = Hierarchy([*survey.entries, top := Entry.of(root)])
+    hierarchy = Hierarchy([*survey.entries.values(), top := Entry.of(root)])
     nodes: dict[Key, Node] = {}
 
     def grow(entry: Entry, depth: int) -> Node:

@@ -11,9 +11,22 @@ from kubebus_engine.tree import Node
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _WORD_COLOURS = {
-    "green": ("Healthy", "Synced", "Succeeded", "Pruned", "Deleted"),
-    "yellow": ("Progressing", "Suspended", "Missing", "Running", "PruneSkipped", "Kept", "Remaining"),
-    "red": ("Degraded", "Unknown", "SyncFailed", "Failed", "Error"),
+    "green": ("Healthy", "Synced", "Succeeded", "Pruned", "Deleted", "ready"),
+    "yellow": (
+        "Progressing",
+        "Suspended",
+        "Missing",
+        "Running",
+        "PruneSkipped",
+        "Kept",
+        "Remaining",
+        "progressing",
+        "waiting",
+        "paused",
+        "absent",
+        "not served",
+    ),
+    "red": ("Degraded", "Unknown", "SyncFailed", "Failed", "Error", "stalled", "failed", "unreadable", "none"),
 }
 
 

@@ -1,3 +1,255 @@
-from collections.abc import Callable
+"""The engine's commands."""
 
-COMMANDS: list[Callable[..., None]] = []
+import asyncio
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from kubebus.commands import app_flags as flags
+from kubebus.commands.app_flags import Style
+from kubebus.commands.display import one_line, print_table, print_tree
+from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths, note, print_json
+from kubebus.commands.sync_report import Progress, print_comparison, print_sync
+from kubebus.commands.targets import Target, resolve_key
+from kubebus.errors import CommandError
+from kubebus_engine import (
+    App,
+    Client,
+    Engine,
+    Node,
+    SyncOptions,
+    SyncState,
+    Tracking,
+    health_of,
+    key_of,
+    read_manifests,
+    read_tree,
+)
+from kubebus_engine.files import read_documents
+
+_AGENT = "With --watch"
+
+
+def health(
+    paths: Paths,
+    reports_status: flags.ReportsStatus = None,
+    output: flags.Output = Style.TEXT,
+) -> None:
+    """Judge the health of objects in files. Needs no cluster."""
+    overrides, rows = flags.health_overrides(reports_status, ()), []
+    for document in read_documents(paths, need_names=False):
+        key, (status, message) = key_of(document.manifest), health_of(document.manifest, overrides) or (None, "")
+        rows.append(
+            {"kind": key.kind, "namespace": key.namespace, "name": key.name, "status": status, "message": message}
+        )
+    if output is Style.JSON:
+        print_json(rows)
+    else:
+        cells = ([value or ("" if name == "message" else "-") for name, value in row.items()] for row in rows)
+        print_table(("KIND", "NAMESPACE", "NAME", "HEALTH", "MESSAGE"), cells)
+
+
+def diff(
+    paths: Paths,
+    name: flags.AppName,
+    namespace: Namespace = None,
+    project: flags.ProjectFile = None,
+    ignore: flags.IgnoreFile = None,
+    settings: flags.Settings = None,
+    take_over: flags.TakeOver = None,
+    mask: flags.SecretAnnotations = None,
+    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
+    installation: flags.Installation = "",
+    cluster_name: flags.ClusterName = "",
+    output: flags.Output = Style.TEXT,
+    verbose: flags.Verbose = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Compare files with the cluster. Exits 1 if anything would change or be pruned."""
+    targets, rules = read_manifests(*paths), flags.load_ignore_rules(ignore)
+    app = App(
+        name,
+        namespace or "",
+        flags.load_project(project),
+        ignore=rules,
+        secret_annotations=tuple(mask or ()),
+        tracking=tracking,
+        installation_id=installation,
+    )
+    options = SyncOptions(take_over=tuple(take_over or ()), settings=flags.pairs(settings))
+    comparison = flags.with_engine(
+        lambda engine, app: engine.compare(targets, app, options),
+        app,
+        Client(kubeconfig, context=context),
+        cluster_name=cluster_name,
+        verbose=verbose,
+    )
+    if comparison is None or print_comparison(comparison, output):
+        raise typer.Exit(1)
+
+
+def sync(
+    paths: Paths,
+    name: flags.AppName,
+    namespace: Namespace = None,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete the app's objects that left the files.")] = False,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Prune even if the files hold nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and write nothing.")] = False,
+    project: flags.ProjectFile = None,
+    timeout: flags.Timeout = SyncOptions.timeout,
+    wave_delay: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, envvar="KUBEBUS_SYNC_WAVE_DELAY", help="Pause after each wave.")
+    ] = 0,
+    confirm: flags.Confirm = False,
+    ignore: flags.IgnoreFile = None,
+    settings: flags.Settings = None,
+    take_over: flags.TakeOver = None,
+    reports_status: flags.ReportsStatus = None,
+    ignore_health: flags.IgnoreHealth = None,
+    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
+    installation: flags.Installation = "",
+    cluster_name: flags.ClusterName = "",
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, follow the files and repair drift.")] = False,
+    resync_seconds: Annotated[float, typer.Option(min=1, help="Time between rounds.", rich_help_panel=_AGENT)] = 300,
+    host: Annotated[
+        str, typer.Option(help="Where /metrics and /api/v1/sync listen.", rich_help_panel=_AGENT)
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Default: 9001, or any if that is taken.", rich_help_panel=_AGENT),
+    ] = None,
+    namespaced: Annotated[
+        bool, typer.Option("--namespaced", help="Watch only the app's namespace.", rich_help_panel=_AGENT)
+    ] = False,
+    cluster_label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For argocd_cluster_labels.", rich_help_panel=_AGENT)
+    ] = None,
+    output: flags.Output = Style.TEXT,
+    verbose: flags.Verbose = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Sync files to the cluster, phase by phase and wave by wave. Exits 1 if the sync fails."""
+    from kubebus.agent.source import Source
+
+    if watch and ("-" in paths or dry_run):
+        raise CommandError("--watch cannot follow standard input or a dry run; give it files or folders")
+    source = Source(paths)
+    targets = source.read()
+    app = App(
+        name,
+        namespace or "",
+        flags.load_project(project),
+        tracking=tracking,
+        installation_id=installation,
+        ignore=flags.load_ignore_rules(ignore),
+        health=flags.health_overrides(reports_status, ignore_health),
+    )
+    options = SyncOptions(
+        prune=prune,
+        allow_empty=allow_empty,
+        dry_run=dry_run,
+        timeout=timeout,
+        wave_delay=wave_delay,
+        confirmed=confirm,
+        take_over=tuple(take_over or ()),
+        settings=flags.pairs(settings),
+    )
+
+    async def once(engine: Engine, app: App) -> SyncState:
+        return await engine.sync(targets, app, options, revision=source.revision(), on_progress=Progress())
+
+    async def for_good(engine: Engine, app: App) -> None:
+        from kubebus.agent.server import run_agent
+
+        await run_agent(engine, app, options, source, output, resync_seconds, (host, port), flags.pairs(cluster_label))
+
+    client = Client(kubeconfig, context=context)
+    if watch:
+        flags.with_engine(for_good, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
+        return
+    state = flags.with_engine(once, app, client, cluster_name=cluster_name, verbose=verbose)
+    if state is None:
+        note("error: Sync Failed: Operation terminated")
+    else:
+        print_sync(state, output)
+    if not (state and state.succeeded):
+        raise typer.Exit(1)
+
+
+def delete(
+    name: flags.AppName,
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH...]", help="Files that hold PreDelete or PostDelete hooks.")
+    ] = None,
+    namespace: Namespace = None,
+    project: flags.ProjectFile = None,
+    timeout: flags.Timeout = SyncOptions.timeout,
+    confirm: flags.Confirm = False,
+    settings: flags.Settings = None,
+    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
+    installation: flags.Installation = "",
+    cluster_name: flags.ClusterName = "",
+    output: flags.Output = Style.TEXT,
+    verbose: flags.Verbose = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Delete what may be deleted of an app, and list what was deleted and what was kept."""
+    targets = read_manifests(*paths or ())
+    options = SyncOptions(timeout=timeout, confirmed=confirm, settings=flags.pairs(settings))
+    report = flags.with_engine(
+        lambda engine, app: engine.delete(app, options, targets=targets),
+        App(name, namespace or "", flags.load_project(project), tracking=tracking, installation_id=installation),
+        Client(kubeconfig, context=context),
+        cluster_name=cluster_name,
+        verbose=verbose,
+    )
+    if report is None:
+        note("error: the deletion was interrupted; run it again to finish")
+        raise typer.Exit(1)
+    remaining = set(report.remaining)
+    rows = [(key, "Deleted", "") for key in report.deleted if key not in remaining]
+    rows += [(key, "Kept", reason) for key, reason in report.kept.items()]
+    rows += [(key, "Remaining", "") for key in report.remaining]
+    if output is Style.JSON:
+        print_json(report.as_json())
+    elif rows:
+        print_table(("RESOURCE", "RESULT", "REASON"), rows)
+    else:
+        note(f"the app {name} has no objects")
+    flags.warn(report.warnings)
+    for error in report.errors or (
+        [f"objects remain after {timeout:g} s; look at their finalizers"] if remaining else []
+    ):
+        note(f"error: {one_line(error)}")
+    if not report.complete:
+        raise typer.Exit(1)
+
+
+def tree(
+    target: Target,
+    namespace: Namespace = None,
+    output: flags.Output = Style.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Draw an object and everything that it owns, with health."""
+
+    async def read() -> Node:
+        async with Client(kubeconfig, context=context) as client:
+            key = await resolve_key(client, target, namespace)
+            if (root := await read_tree(client, key)) is None:
+                raise CommandError(f"there is no {key}; check its name and -n")
+            return root
+
+    root = asyncio.run(read())
+    if output is Style.JSON:
+        print_json(root.as_json())
+    else:
+        print_tree(root)
+
+
+COMMANDS: list[Callable[..., None]] = [health, diff, sync, delete, tree]

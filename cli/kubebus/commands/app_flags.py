@@ -1,0 +1,144 @@
+"""The flags that describe an app, which `diff`, `sync` and `delete` share."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from kubebus.commands.display import one_line
+from kubebus.commands.options import note
+from kubebus_engine import (
+    App,
+    CacheSettings,
+    Client,
+    ClusterCache,
+    Destination,
+    Engine,
+    GroupKind,
+    IgnoreRule,
+    InputError,
+    Project,
+    Span,
+    Tracking,
+    dig,
+    read_manifests,
+)
+from kubebus_engine.engine import keep_tracked
+from kubebus_engine.files import read_value
+from kubebus_engine.health import HealthOverrides, application, reports_status
+from kubebus_engine.health.status import HealthRule, healthy
+
+T = TypeVar("T")
+
+
+class Style(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def _flag(name: str, metavar: str | None, text: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, **more)
+
+
+AppName = Annotated[str, _flag("--app", "NAME", "The app that the objects belong to.")]
+ProjectFile = Annotated[str | None, _flag("--project", "FILE", "An AppProject. With none, everything is permitted.")]
+ClusterName = Annotated[str, _flag("--cluster-name", "NAME", "For the project and the metrics. Default: in-cluster.")]
+TrackingMethod = Annotated[Tracking, _flag("--tracking", None, "How objects are marked as the app's.")]
+Installation = Annotated[str, _flag("--installation-id", "ID", "Keeps apps of the same name apart.")]
+IgnoreFile = Annotated[str | None, _flag("--ignore-differences", "FILE", "A list of entries, or an Application.")]
+Settings = Annotated[list[str] | None, _flag("--sync-option", "NAME=VALUE", "As in Argo CD. Repeatable.")]
+TakeOver = Annotated[list[str] | None, _flag("--take-over", "MANAGER", "Make this field manager's fields ours.")]
+SecretAnnotations = Annotated[list[str] | None, _flag("--mask-annotation", "NAME", "Mask it on Secrets, too.")]
+ReportsStatus = Annotated[list[str] | None, _flag("--reports-status", "KIND.GROUP", "No status means Progressing.")]
+IgnoreHealth = Annotated[list[str] | None, _flag("--ignore-health", "KIND.GROUP", "Always count this kind as Healthy.")]
+Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
+Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
+Output = Annotated[Style, typer.Option("--output", "-o", help="JSON is for scripts.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log how long each list, diff, wave and apply takes.")]
+
+
+def load_project(path: str | None) -> Project | None:
+    if path is None:
+        return None
+    projects = [each for each in read_manifests(path) if each["kind"] == "AppProject"]
+    if len(projects) != 1:
+        raise InputError(f"must hold one AppProject, but holds {len(projects)}", path)
+    return Project(projects[0])
+
+
+def load_ignore_rules(path: str | None) -> tuple[IgnoreRule, ...]:
+    if path is None:
+        return ()
+    value = read_value(path)
+    entries = dig(value, "spec", "ignoreDifferences") or dig(value, "ignoreDifferences", default=value)
+    if dig(entries, "kind") == "Application":
+        return ()
+    if not isinstance(entries, list):
+        raise InputError("must hold a list of ignoreDifferences entries, or an Application", path)
+    try:
+        return tuple(map(IgnoreRule.parse, entries))
+    except InputError as error:
+        raise InputError(str(error), path) from None
+
+
+def pairs(texts: Iterable[str] | None) -> dict[str, str]:
+    if malformed := [text for text in texts or () if "=" not in text]:
+        raise InputError(f"{malformed[0]!r} is not NAME=VALUE")
+    return dict(text.partition("=")[::2] for text in texts or ())
+
+
+def health_overrides(reporting: Iterable[str] | None, ignored: Iterable[str] | None) -> HealthOverrides:
+    rules: dict[GroupKind, HealthRule] = {}
+    for kind in map(_group_kind, reporting or ()):
+        rules[kind] = application if kind == ("argoproj.io", "Application") else reports_status
+    return rules | {_group_kind(text): lambda _: healthy("its health is ignored") for text in ignored or ()}
+
+
+def _group_kind(text: str) -> GroupKind:
+    kind, _, group = text.partition(".")
+    if not kind[:1].isupper():
+        raise InputError(f"{text!r} is not KIND.GROUP; write it as in Ingress.networking.k8s.io")
+    return GroupKind(group, kind)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"warning: {one_line(warning)}")
+
+
+def with_engine(
+    work: Callable[[Engine, App], Awaitable[T]],
+    app: App,
+    client: Client,
+    *,
+    cluster_name: str,
+    verbose: bool,
+    namespaced: bool = False,
+) -> T | None:
+    """None if a signal has stopped the work, which then has had time to clean up."""
+    import uvloop
+
+    async def main() -> T | None:
+        async with client:
+            destination = Destination((client.server,), cluster_name) if cluster_name else None
+            placed = replace(app, destination=destination).on(client)
+            reach = CacheSettings(namespaces=(placed.namespace,) if namespaced else (), inspect=keep_tracked)
+            engine = Engine(client, ClusterCache(client, reach), on_span=_log_span if verbose else None)
+            working = asyncio.ensure_future(work(engine, placed))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+            with contextlib.suppress(asyncio.CancelledError):
+                return await working
+            return None
+
+    return uvloop.run(main())
+
+
+def _log_span(span: Span) -> None:
+    attributes = "".join(f" {name}={value!r}" for name, value in span.attributes.items())
+    note(f"span {span.name} {span.seconds * 1000:.1f} ms{attributes}")
