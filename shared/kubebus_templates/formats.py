@@ -22,7 +22,7 @@ def to_yaml(value: Any) -> str:
         return ""
     plain = json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(pairs, key=lambda pair: _key_order(pair[0]))))
     # libyaml ends some documents with a ... line, which would cut short the one that this text is pasted into.
-    return re.sub(r"\n\.\.\.\Z", "", dump_yaml(plain).removesuffix("\n"))
+    return re.sub(r"\n\.\.\.\Z", "", dump_yaml(plain, fold=True).removesuffix("\n"))
 
 
 def _key_order(key: str) -> list[tuple[int, int, int]]:

@@ -42,6 +42,19 @@ def _digest(algorithm: str) -> Callable[[str], str]:
     return digest
 
 
+def _bcrypt(password: str) -> str:
+    return _labelled_as_go(_GOTPL["bcrypt"](password))
+
+
+def _htpasswd(user: str, password: str) -> str:
+    return _labelled_as_go(_GOTPL["htpasswd"](user, password))
+
+
+def _labelled_as_go(hashed: object) -> str:
+    """The two labels mean one algorithm, but older servers read only Go's."""
+    return re.sub(r"\$2b(?=\$10\$.{53}$)", "$2a", str(hashed))
+
+
 def _json_writer(name: str) -> Callable[[Any], Any]:
     return lambda value: _GOTPL[name](copy_tree(value, for_json=True))
 
@@ -109,9 +122,11 @@ SPRIG: dict[str, Callable[..., Any]] = {
     ),
     "b64dec": _b64dec,
     "b64enc": _b64enc,
+    "bcrypt": _bcrypt,
     "duration": _duration,
     "durationRound": _duration_round,
     "fail": _fail,
+    "htpasswd": _htpasswd,
     "kindIs": _kind_is,
     "semverCompare": semver_compare,
     "typeIs": _type_is,
