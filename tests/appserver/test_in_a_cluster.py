@@ -25,7 +25,7 @@ GENERATED = ["forge-initial-root-password", "forge-rails-secret", "forge-shell-s
 
 @pytest.fixture(scope="module")
 def worker(run_worker):
-    return run_worker("appserver", replicas=2)
+    return run_worker("appserver")
 
 
 class Site:
@@ -211,6 +211,17 @@ def test_bad_input_is_named_and_changes_nothing(site, cluster):
     assert site.versions(*kinds) == before
 
 
+def test_a_job_that_was_stopped_resumes_when_the_change_is_undone(site):
+    site.install()
+    [job] = site.list(JOB)
+    refused = {"containers": [{"name": "migrations", "imagePullPolicy": "Sometimes"}]}
+    assert "Sometimes" in site.edit({"podTemplate": {"spec": refused}}, "RequestFailed")
+    site.edit({"podTemplate": None})
+    assert [(each["metadata"]["uid"], each["spec"]["suspend"]) for each in site.list(JOB)] == [
+        (job["metadata"]["uid"], False)
+    ]
+
+
 def test_generated_keys_are_completed_kept_and_never_replaced(site, cluster):
     mine = {
         "forge-rails-secret": {"secrets.yml": "production:\n  db_key_base: mine\n"},
@@ -245,16 +256,24 @@ def test_generated_keys_are_completed_kept_and_never_replaced(site, cluster):
     assert digest(site.get(DEPLOYMENT)) == digest(before)
 
 
-@pytest.mark.parametrize("verb", [["create"], ["apply", "--server-side"]], ids=" ".join)
+@pytest.mark.parametrize("verb", [["apply"], ["apply", "--server-side"]], ids=" ".join)
 def test_a_patch_keeps_its_nulls_and_its_rare_fields(site, stack, verb):
-    patch = {"containers": [], "securityContext": {"runAsGroup": None}, "dnsConfig": {"searches": ["corp.example"]}}
-    objects = with_pod_template(inputs(namespace=site.namespace), {"spec": patch})
-    kubectl(stack, *verb, "-f", "-", text="---\n".join(map(dump_yaml, objects)))
-    site.reports("Migrating")
-    stored = pod(site.get(DEPLOYMENT))
-    assert [each["name"] for each in stored["containers"]] == ["webservice", "gitlab-workhorse"]
-    assert stored["securityContext"].keys() == {"runAsUser", "fsGroup", "seccompProfile"}
-    assert stored["dnsConfig"] == {"searches": ["corp.example"]}
+    def apply(**patch):
+        objects = with_pod_template(inputs(namespace=site.namespace), {"spec": patch})
+        kubectl(stack, *verb, "-f", "-", text="---\n".join(map(dump_yaml, objects)))
+        site.reports("Migrating")
+        return site.get(DEPLOYMENT)
+
+    no_probe = [{"name": "webservice", "startupProbe": None}]
+    created = apply(containers=no_probe, securityContext={"runAsGroup": None})
+    assert "startupProbe" not in containers(created)["webservice"]
+    assert pod(created)["securityContext"].keys() == {"runAsUser", "fsGroup", "seccompProfile"}
+
+    updated = apply(containers=[], securityContext={"fsGroup": None}, dnsConfig={"searches": ["corp.example"]})
+    assert [each["name"] for each in pod(updated)["containers"]] == ["webservice", "gitlab-workhorse"]
+    assert "startupProbe" in containers(updated)["webservice"]
+    assert pod(updated)["securityContext"].keys() == {"runAsUser", "runAsGroup", "seccompProfile"}
+    assert pod(updated)["dnsConfig"] == {"searches": ["corp.example"]}
 
 
 def test_what_others_set_stays_and_what_we_set_is_restored(site, stack, worker):

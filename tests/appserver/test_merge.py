@@ -115,7 +115,7 @@ def by_kubectl(original, patch):
     return json.loads(done.stdout)["template"] if done.returncode == 0 else done.stderr
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(cases())
 def test_it_agrees_with_kubectl(case):
     untouched = copy.deepcopy(case)

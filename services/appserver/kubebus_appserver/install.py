@@ -68,4 +68,4 @@ def apply(inventory: Inventory, gitlab: GitLab, history: History, reader: Reader
         stored = [await reader.require(kind_of(each), each["metadata"]["name"]) for each in watched]
         return Outcome(condition=condition_of(stored, gitlab.spec.external_url))
 
-    return Outcome([*serving, inventory.job], rehearse=True, then=report)
+    return Outcome([*serving, inventory.job, *history.resume(inventory.job)], rehearse=True, then=report)

@@ -39,6 +39,5 @@ def job(inputs: PodInputs, appserver_pod: Manifest) -> Manifest:
     # A Job's template cannot be changed, so a new template needs a new name.
     suffix = hashlib.sha256(json.dumps(template, sort_keys=True).encode()).hexdigest()[:_HASH_LENGTH]
     name = f"{gitlab.name_of(MIGRATIONS)[: 62 - _HASH_LENGTH].rstrip('-')}-{suffix}"
-    # `suspend` resumes a Job that was being stopped when the change that replaced it was undone.
-    spec = {"backoffLimit": 6, "activeDeadlineSeconds": 3600, "suspend": False, "template": template}
+    spec = {"backoffLimit": 6, "activeDeadlineSeconds": 3600, "template": template}
     return new_object(JOB, name, labels(gitlab, MIGRATIONS), spec=spec)

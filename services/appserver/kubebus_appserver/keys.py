@@ -10,6 +10,7 @@ import secrets
 import string
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import yaml
 from cryptography.hazmat.primitives import serialization
@@ -74,7 +75,7 @@ def complete_rails_secrets(present: str, placeholder: bool) -> str:
 
 def _with_keys(text: str, added: dict[str, str | list[str]]) -> str:
     """Edits the syntax tree, which keeps the spelling of each value: Ruby reads some scalars as no one else does."""
-    document = yaml.compose(text, yaml.SafeLoader)
+    document = cast(yaml.MappingNode, yaml.compose(text, yaml.SafeLoader))
     for index, (name, section) in enumerate(document.value):
         if name.value == "production":
             kept = [pair for pair in section.value if pair[0].value not in added] if section.id == "mapping" else []

@@ -11,6 +11,7 @@ from kubebus_runtime import Manifest, Patch, Reader
 from kubebus_runtime.children import ROOT
 
 ALLOW_VERSION = "kubebus.dev/allow-version"
+_SUPERSEDED = "kubebus.dev/superseded"  # tells our suspension of a Job from anyone else's
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class History:
         """Earlier Jobs that have, or may yet start, a Pod."""
         return [each for each in self.jobs if each["metadata"]["name"] != job["metadata"]["name"] and _is_live(each)]
 
+    def resume(self, job: Manifest) -> list[Patch]:
+        """For a Job that is wanted again, because the change that replaced it was undone."""
+        return [
+            Patch(each, {"metadata": {"annotations": {_SUPERSEDED: None}}, "spec": {"suspend": False}})
+            for each in self.jobs
+            if each["metadata"]["name"] == job["metadata"]["name"] and dig(each, "metadata", "annotations", _SUPERSEDED)
+        ]
+
 
 async def read_history(gitlab: GitLab, reader: Reader) -> History:
     listed = await reader.list(JOB, ",".join(map("=".join, selector(gitlab, MIGRATIONS).items())))
@@ -46,7 +55,8 @@ def stop_idle(jobs: list[Manifest]) -> list[Patch]:
 
     It is suspended and not deleted, so that its status tells when its Pod has gone.
     """
-    return [Patch(job, {"spec": {"suspend": True}}) for job in jobs if not dig(job, "status", "ready")]
+    stop = {"metadata": {"annotations": {_SUPERSEDED: "true"}}, "spec": {"suspend": True}}
+    return [Patch(job, stop) for job in jobs if not dig(job, "status", "ready")]
 
 
 def _is_live(job: Manifest) -> bool:

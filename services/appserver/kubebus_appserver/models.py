@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
 
 from kubebus_appserver import versions
+from kubebus_appserver.nulls import with_applied_nulls
 from kubebus_appserver.url import ExternalUrl
 from kubebus_appserver.versions import Version
 from kubebus_runtime import Kind, Model, Resource
@@ -202,6 +203,11 @@ class GitLab(Resource):
 
     def name_of(self, part: str) -> str:
         return f"{self.metadata.name}-{part}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_nulls(cls, manifest: Any) -> Any:
+        return with_applied_nulls(manifest)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
