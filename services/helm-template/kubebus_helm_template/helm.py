@@ -1,0 +1,65 @@
+"""The helm program, cut off from the worker's own files and settings."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from kubebus_engine import Manifest
+from kubebus_helm_template.naming import digest
+from kubebus_helm_template.processes import RunFailed, run
+from kubebus_helm_template.settings import Settings
+from kubebus_helm_template.values import as_json
+
+_INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBERNETES_SERVICE_")
+
+
+class Helm:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._slots = asyncio.Semaphore(settings.max_processes)
+        self._cluster_slots: WeakValueDictionary[bytes, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def run(
+        self, arguments: Sequence[str], folder: Path, seconds: float, kubeconfig: Manifest | None = None
+    ) -> Path:
+        """Returns the file that holds its output."""
+        command = [locate(self.settings.helm, "HELM"), *arguments]
+        # After SIGTERM this one would begin a rollback, and outlive us by minutes.
+        on_our_death = signal.SIGKILL if "--rollback-on-failure" in arguments else signal.SIGTERM
+        if kubeconfig:
+            (folder / "kubeconfig").write_text(as_json(kubeconfig), encoding="utf-8")
+        env = self._environment(folder, for_cluster=kubeconfig is not None)
+        async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
+            return await run(command, folder, env, seconds, on_our_death=on_our_death)
+
+    def _share_of(self, kubeconfig: Manifest) -> asyncio.Semaphore:
+        """A slow cluster leaves the others at least half of the processes."""
+        share = asyncio.Semaphore(max(1, self.settings.max_processes // 2))
+        return self._cluster_slots.setdefault(digest(kubeconfig["clusters"]), share)
+
+    def _environment(self, folder: Path, *, for_cluster: bool) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED} | {"HOME": str(folder)}
+        if for_cluster and self.settings.allow_unsafe_kubeconfigs:  # credential plugins need their own settings
+            env |= {name: value for name, value in os.environ.items() if not name.startswith(_NEVER_INHERITED)}
+        private = {
+            "TMPDIR": "",
+            "KUBECONFIG": "kubeconfig",
+            "KUBECACHEDIR": "kube-cache",
+            "HELM_CACHE_HOME": "cache",
+            "HELM_CONFIG_HOME": "",
+            "HELM_DATA_HOME": "",
+            "HELM_REGISTRY_CONFIG": "registry.json",
+        }
+        return env | {name: str(folder / path) for name, path in private.items()}
+
+
+def locate(program: str, setting: str) -> str:
+    if (found := shutil.which(program)) is None:
+        raise RunFailed(f"the worker has no program {program}; put it on PATH, or set KUBEBUS_HELM_TEMPLATE_{setting}")
+    return str(Path(found).absolute())

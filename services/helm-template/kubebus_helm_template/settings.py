@@ -1,0 +1,19 @@
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KUBEBUS_HELM_TEMPLATE_", env_ignore_empty=True, frozen=True)
+
+    helm: str = Field("helm", description="The helm 4 program: a name on PATH, or a path.")
+    kubectl: str = Field("kubectl", description="The kubectl program, whose built-in kustomize applies patches.")
+    max_processes: int = Field(
+        4, ge=1, le=256, description="helm processes at once in one replica. One cluster gets at most half of them."
+    )
+    chart_cache_mib: int = Field(256, ge=1, description="Disk space for downloaded charts in one replica.")
+    recheck_seconds: float = Field(
+        60, gt=0, description="Time between drift checks and DryRun reports, and the longest between health checks."
+    )
+    allow_unsafe_kubeconfigs: bool = Field(
+        False, description="Accept kubeconfigs that run a command or name a file on the worker."
+    )

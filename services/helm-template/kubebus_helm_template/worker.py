@@ -1,0 +1,42 @@
+from functools import partial
+
+from kubebus_helm_template import profile, summary
+from kubebus_helm_template.clusters import CAPI_VERSIONS
+from kubebus_helm_template.ledger import summary_status, suspension
+from kubebus_helm_template.managed import Fleet
+from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
+from kubebus_helm_template.naming import SUMMARY_FINALIZER
+from kubebus_helm_template.settings import Settings
+from kubebus_runtime import Root, Worker
+from kubebus_runtime.crds import stand_in_crd
+from kubebus_runtime.settings import WorkerSettings, load_settings
+
+
+def build_worker() -> Worker:
+    settings, namespaces = load_settings(Settings), load_settings(WorkerSettings).namespaces
+    fleet = Fleet(settings)
+    profiles = [
+        Root(
+            model,
+            partial(profile.reconcile, namespaces=namespaces),
+            finalize=partial(profile.finalize, namespaces=namespaces),
+            finalizer=f"{model.KIND.kind.lower()}finalizer.projectsveltos.io",
+            status_fields=lambda condition, _: suspension(condition),
+        )
+        for model in (ClusterProfile, Profile)
+    ]
+    summaries = Root(
+        ClusterSummary,
+        partial(summary.reconcile, fleet=fleet),
+        finalize=partial(summary.finalize, fleet=fleet),
+        finalizer=SUMMARY_FINALIZER,
+        status_fields=summary_status,
+    )
+    return Worker(
+        "helm-template",
+        [*profiles, summaries],
+        inputs=[ClusterReport, SveltosCluster],
+        stand_ins=[stand_in_crd(*CAPI_VERSIONS)],
+        settings=settings,
+        concurrency=64,  # most passes only wait for helm
+    )
