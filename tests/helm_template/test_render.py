@@ -1,0 +1,189 @@
+"""What `kubebus render` makes of profiles. It is the same rendering as in a cluster."""
+
+import json
+
+import pytest
+
+from kubebus.demo.tour import example
+from kubebus_engine.files import Document
+from kubebus_engine.secrets import MASK
+from kubebus_helm_template import build_worker
+from kubebus_runtime.render import render
+from tests.helm_template.sites import VALUES_SECRET
+
+TEMPLATE = {"projectsveltos.io/template": ""}
+
+
+def stored(kind, name, data, annotations=None, **fields):
+    metadata = {"name": name, "namespace": "clusters", "annotations": annotations or {}}
+    return {
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": metadata,
+        "stringData" if kind == "Secret" else "data": data,
+    } | fields
+
+
+def reference(kind, name, **fields):
+    return {"identifier": name, "resource": {"apiVersion": "v1", "kind": kind, "name": name}} | fields
+
+
+async def rendered(*others, chart=None, labels=None, name="signpost", **spec):
+    namespace, cluster, profile = example("profile.yaml")
+    cluster["metadata"]["labels"] |= labels or {}
+    profile["metadata"]["name"] = name
+    profile["spec"]["helmCharts"][0] |= chart or {}
+    profile["spec"] |= spec
+    documents = [Document(each, "fleet.yaml", 1) for each in (namespace, cluster, profile, *others)]
+    result = await render([build_worker()], documents)
+    return [each["spec"] for each in result.objects if each["kind"] == "RenderedChart"], result
+
+
+@pytest.mark.parametrize(("label", "version"), [("v1.29.0", "3.2.5"), ("v1.30.0", "3.2.6")])
+async def test_the_example(label, version):
+    (chart,), result = await rendered(labels={"k8s-version": label})
+    assert (chart["chartName"], chart["chartVersion"], chart["values"]) == ("signpost", version, {"cluster": "harbour"})
+    assert (result.objects[0]["metadata"]["name"], result.problems) == ("signpost-capi-harbour", [])
+
+
+async def test_a_selector_and_references_add_up_and_an_empty_selector_matches_nothing():
+    refs = [{"kind": "Cluster", "namespace": "clusters", "name": name} for name in ("harbour", "harbour", "absent")]
+    assert (
+        len((await rendered(clusterRefs=refs))[0])
+        == len((await rendered(clusterRefs=refs, clusterSelector={}))[0])
+        == 1
+    )
+    assert (await rendered(clusterSelector={"matchLabels": {}}))[1].objects == []
+
+
+async def test_a_long_name_is_shortened_to_what_kubernetes_takes():
+    charts, result = await rendered(name="n" * 253)
+    metadata = result.objects[0]["metadata"]
+    assert (len(charts), len(metadata["name"]), max(map(len, metadata["labels"].values()))) == (1, 253, 63)
+
+
+async def test_merge_order_and_helms_scalars():
+    others = [
+        stored("ConfigMap", "templated", {"v": "order: {{ `templated` }}"}, TEMPLATE),
+        stored(
+            "ConfigMap",
+            "plain",
+            {"b": "order: plain\nkey: b\nraw: '{{ x }}'", "a": "\ufeffkey: a\r\nmap: {}\r\nlist: [3]"},
+        ),
+    ]
+    sources = [{"kind": "ConfigMap", "name": name, "optional": True} for name in ("templated", "absent", "plain")]
+    inline = "{order: inline, map: {a: 1}, list: [1, 2], gone: null, flag: yes, octal: 010, day: 2024-01-01}"
+    (chart,), _ = await rendered(*others, chart={"values": inline, "valuesFrom": sources})
+    assert chart["values"] == {
+        "order": "templated",
+        "key": "b",
+        "raw": "{{ x }}",
+        "map": {"a": 1},
+        "list": [3],
+        "gone": None,
+        "flag": True,
+        "octal": 8,
+        "day": "2024-01-01",
+    }
+
+
+async def test_whatever_comes_from_a_secret_is_masked_however_it_was_changed():
+    others = [
+        stored("Secret", "values", {"v": "db: {password: swordfish, port: 5432}"}, type=VALUES_SECRET),
+        stored("Secret", "token", {"t": "marlinspike", "url": "https://charts.example.com/k3y"}),
+    ]
+    token = ".MgmtResources.token.data"
+    chart = {
+        "values": f"db: {{at: open}}\nup: {{{{ {token}.t | b64dec | upper }}}}\nall: {{{{ copy `token` | b64enc }}}}",
+        "valuesFrom": [{"kind": "Secret", "name": "values"}],
+        "repositoryURL": f"{{{{ b64dec {token}.url }}}}",
+    }
+    patches = [{"patch": f"- {{op: add, path: /a, value: {{{{ {token}.t | b64dec | upper }}}} }}", "target": {}}]
+    (shown,), result = await rendered(
+        *others, chart=chart, patches=patches, templateResourceRefs=[reference("Secret", "token")]
+    )
+    assert shown["values"] == {"db": {"at": "open", "password": MASK, "port": MASK}, "up": MASK, "all": MASK}
+    assert not any(word in json.dumps(result.objects).lower() for word in ("swordfish", "marlinspike", "k3y"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "seen"),
+    [
+        ({}, ["apiVersion", "data", "kind", "metadata", "status"]),
+        ({"ignoreStatusChanges": True}, ["apiVersion", "data", "kind", "metadata"]),
+        ({"ignoreStatusChanges": True, "watchFields": ["status.phase", "no.such"]}, ["status"]),
+    ],
+)
+async def test_templates_see_the_stripped_object(fields, seen):
+    references = [reference("ConfigMap", "facts", **fields), reference("ConfigMap", "absent", optional=True)]
+    values = "seen: {{ keys .MgmtResources.facts | sortAlpha | toJson }}\ncount: {{ len .MgmtResources }}"
+    facts = stored("ConfigMap", "facts", {"a": "b"}, status={"phase": "up"})
+    (chart,), _ = await rendered(facts, chart={"values": values}, templateResourceRefs=references)
+    assert chart["values"] == {"seen": seen, "count": 1}
+
+
+@pytest.mark.parametrize(
+    ("chart", "message"),
+    [
+        (
+            {"values": "a: 1\n\nb: {{ .Nope }}"},
+            "signpost on Cluster clusters/harbour: spec.helmCharts[0].values, line 3",
+        ),
+        ({"values": "- a"}, "values: must be a YAML map"),
+        ({"values": "a: [\n"}, "is not valid YAML"),
+        ({"values": "a: {{ env `HOME` }}"}, "env"),
+        ({"chartVersion": "{{ index .Cluster.metadata.labels `x` }}"}, "chartVersion: renders to <no value>"),
+        ({"chartVersion": "{{ `` }}"}, "chartVersion: is empty"),
+        ({"chartVersion": "^3.0.0"}, "one exact version"),
+        ({"chartVersion": "1.0.0 --devel"}, "one exact version"),
+        ({"chartName": "../chart"}, "chartName: must be"),
+        ({"chartName": "demo/-x"}, "chartName: must be"),
+        ({"chartName": "/charts/x", "repositoryURL": "oci://example.com"}, "chartName: must be"),
+        ({"releaseName": "x" * 54}, "releaseName: must be at most 53"),
+        ({"releaseNamespace": "-A"}, "releaseNamespace: must be"),
+        ({"repositoryURL": "file:///charts"}, "must be an http, https or oci URL"),
+        ({"repositoryURL": "https://me:swordfish@example.com"}, "must hold no user or password"),
+        ({"repositoryURL": "gitrepository://flux/x"}, "Flux source"),
+        ({"options": {"timeout": "5 minutes"}}, "timeout: must be a duration"),
+        ({"options": {"labels": {"owner": "me"}}}, "the label owner is helm's own"),
+        ({"options": {"labels": {"a": "b,c=d"}}}, "is not a value"),
+        ({"options": {"wiat": True}}, "spec.helmCharts[0].options.wiat"),
+        ({"options": {"postRenderStrategy": "nohooks"}}, "postRenderStrategy: nohooks"),
+        ({"signatureVerification": {"provider": "Keyless"}}, "spec.helmCharts[0].signatureVerification"),
+        ({"valuesFrom": [{"kind": "Secret", "name": "opaque"}]}, f"must have the type {VALUES_SECRET}"),
+        ({"valuesFrom": [{"kind": "Secret", "name": "broken"}]}, "key v), line 1: is not valid YAML"),
+        ({"releaseName": "{{ b64dec .MgmtResources.opaque.data.v }}"}, "cannot come from a Secret"),
+        ({"values": "{{ fail (b64dec .MgmtResources.opaque.data.v) }}"}, MASK),
+    ],
+)
+async def test_bad_entries_are_named(chart, message):
+    secrets = [
+        stored("Secret", "opaque", {"v": "swordfish"}),
+        stored("Secret", "broken", {"v": "a: *swordfish"}, type=VALUES_SECRET),
+    ]
+    _, result = await rendered(*secrets, chart=chart, templateResourceRefs=[reference("Secret", "opaque")])
+    assert any(message in problem for problem in result.problems), result.problems
+    assert "swordfish" not in str(result.problems)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        *(
+            ({name: ["x"]}, f"spec.{name}")
+            for name in ("policyRefs", "kustomizationRefs", "setRefs", "preDeleteChecks")
+        ),
+        ({"reloader": True, "extraLabels": {"a": "b"}}, "spec.extraLabels, spec.reloader"),
+        ({"validateHealths": [{"name": "a", "featureID": "Resources"}]}, "featureID: Resources"),
+        ({"maxUpdate": "half"}, "must be a count"),
+        ({"clusterRefs": [{"kind": "Machine", "name": "a"}]}, "the kind Cluster or SveltosCluster"),
+        ({"dependsOn": ["signpost"]}, "cycle: signpost -> signpost"),
+        ({"patches": [{"patch": "[]"}]}, "a JSON patch needs a target"),
+        ({"patches": [{"patch": "kind: Pod"}]}, "with metadata.name"),
+        ({"driftExclusions": [{"paths": ["spec.replicas"]}]}, "must be a JSON pointer"),
+        ({"templateResourceRefs": [reference("Pod", "a", optional=True)] * 2}, "used twice"),
+    ],
+)
+async def test_bad_specs_are_named(spec, message):
+    _, result = await rendered(**spec)
+    assert any(message in problem for problem in result.problems), result.problems
