@@ -45,7 +45,13 @@ class _Steps:
             await self.reader.require(NAMESPACE, self.settings.argocd_namespace)
         wanted = manifests.application(self.tenant, self.values, self.settings)
         from_fleetshard = manifests.HASH_LABEL in dig(self.application, "metadata", "labels", default={})
-        return Outcome([await self._namespace(), Apply(wanted, owner=False, adopt=from_fleetshard)], then=self._expose)
+        writes = [await self._namespace(), Apply(wanted, owner=False, adopt=from_fleetshard)]
+        before = dig(await self._stored(), "status", "mode", default=self.values.mode)
+        notes = [f"flips from {before} to {self.values.mode}"] if before != self.values.mode else []
+        return Outcome(writes, notes=notes, then=self._expose)
+
+    async def _stored(self) -> Manifest:
+        return await self.reader.require(Tenant.KIND, self.tenant.metadata.name)
 
     async def _namespace(self) -> Write:
         wanted = manifests.namespace(self.tenant, self.settings)
@@ -93,9 +99,8 @@ class _Steps:
         condition = admission_condition(self.tenant.hosts, routes, self._argocd_progress())
         # What the tenant had before an edit is pruned now, so others may have it.
         in_use = sorted(claims.wanted_by(self.tenant))
-        stored = await self.reader.require(Tenant.KIND, self.tenant.metadata.name)
         return Outcome(
-            [claims.relabel(stored, in_use)],
+            [claims.relabel(await self._stored(), in_use)],
             replace(condition, message=self.reader.redact(condition.message)),
             status=status | {"claims": in_use},
         )
