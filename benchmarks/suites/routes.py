@@ -1,13 +1,12 @@
 """One config edit hands 500 tenants to Argo CD, and another takes a single one back."""
 
-import asyncio
 import time
-from pathlib import Path
 
 from benchmarks.harness import Bench, say
+from benchmarks.measure import at_once, peak_rss_mib
 from kubebus.blocking import wait_for
 from kubebus.stack.supervisor import Process
-from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine import Key, dig, key_of
 from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
 from kubebus_runtime.status import ready_condition
 from tests.routes.tenants import ARGOCD, DELEGATED, DIRECT, ENV, SYSTEM, Site, config, named, public_secret
@@ -20,7 +19,8 @@ def run(bench: Bench) -> dict[str, float]:
     cluster = bench.cluster
     sites = [Site(cluster, f"t{number}") for number in range(bench.size(500))]
     cluster.apply(named("v1", "Namespace", SYSTEM), named("v1", "Namespace", ARGOCD), config(DIRECT), public_secret())
-    cluster.run(_apply_all(bench, [(*site.surroundings(), site.tenant()) for site in sites]))
+    for one_kind in zip(*((*site.surroundings(), site.tenant()) for site in sites), strict=True):
+        cluster.run(at_once(cluster.client.apply, one_kind))
 
     with running(bench.stack, "routes", ENV) as worker:
 
@@ -63,19 +63,8 @@ def run(bench: Bench) -> dict[str, float]:
             "routes_flip_requests_per_tenant": requests / len(sites),
             "routes_flip_writes_per_tenant": written / len(sites),
             "routes_one_tenant_edit_objects_written": len(changed),
-            "worker_mib": _peak_mib(worker[0]),
+            "worker_mib": peak_rss_mib(worker[0]),
         }
-
-
-async def _apply_all(bench: Bench, groups: list[tuple[Manifest, ...]]) -> None:
-    slots = asyncio.Semaphore(8)
-
-    async def apply(group: tuple[Manifest, ...]) -> None:
-        async with slots:
-            for manifest in group:
-                await bench.cluster.client.apply(manifest)
-
-    await asyncio.gather(*map(apply, groups))
 
 
 def _requests(worker: list[Process]) -> float:
@@ -85,8 +74,3 @@ def _requests(worker: list[Process]) -> float:
 def _versions(bench: Bench) -> dict[Key, str]:
     found = [each for kind in (Tenant.KIND, APPLICATION, ROUTE, SECRET) for each in bench.cluster.list(kind)]
     return {key_of(each): each["metadata"]["resourceVersion"] for each in found}
-
-
-def _peak_mib(process: Process) -> float:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -42,8 +42,10 @@ async def holding(tenant: Tenant, reader: Reader, proceed: Callable[[], Awaitabl
     held, wanted = held_by(stored), wanted_by(tenant)
 
     async def take() -> Outcome:
-        for claim in sorted(wanted - held, reverse=True):
+        new = sorted(wanted - held, reverse=True)  # in one order for all, so that one pass gets through
+        for claim in new:
             await reader.claim(claim)
+        for claim in new:
             for rival in await _others_asking(claim, reader):
                 if claim in held_by(await reader.get(Tenant.KIND, rival.name)):
                     return Outcome(condition=taken(claim, rival.name))
