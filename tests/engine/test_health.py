@@ -1,0 +1,109 @@
+import json
+import re
+
+import pytest
+
+from kubebus_engine import GroupKind, Health, HealthStatus, health_of, load_yaml
+from kubebus_engine.files import read_documents
+from kubebus_engine.health import app_health, application, reports_status
+from tests.engine.apps import A, config_map, deployment, pod
+
+VERSIONS = {
+    "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
+    "batch/v1": "Job CronJob",
+    "v1": "Pod Service PersistentVolumeClaim ConfigMap",
+    "autoscaling/v2beta2": "HorizontalPodAutoscaler",
+    "policy/v1": "PodDisruptionBudget",
+    "route.openshift.io/v1": "Route",
+    "operators.coreos.com/v1alpha1": "ClusterServiceVersion Subscription",
+    "argoproj.io/v1alpha1": "Application Workflow",
+    "cluster.x-k8s.io/v1beta1": "Cluster",
+}
+# Kind | the object, where C(type, status, reason) is a condition | health
+CASES = """
+Deployment | spec: {paused: true} | Suspended
+Deployment | metadata: {generation: 2}, status: {observedGeneration: 1} | Progressing
+Deployment | status: {conditions: [C(Progressing, False, ProgressDeadlineExceeded)]} | Degraded
+Deployment | status: {replicas: 2, updatedReplicas: 1, availableReplicas: 2} | Progressing
+Deployment | status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1} | Healthy
+Deployment | status: {replicas: many} | Unknown
+StatefulSet | status: {} | Progressing
+StatefulSet | status: {observedGeneration: 1, updateRevision: b, currentRevision: a} | Progressing
+StatefulSet | spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 1, updateRevision: b} | Healthy
+DaemonSet | status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1} | Progressing
+ReplicaSet | status: {conditions: [C(ReplicaFailure, True, Quota)]} | Degraded
+Job | status: {conditions: [C(Suspended, False, Resumed)]} | Progressing
+Job | status: {conditions: [C(Suspended, False, Resumed), C(Complete, True, Done)]} | Healthy
+CronJob | status: {} | Healthy
+CronJob | spec: {} | Progressing
+CronJob | status: {lastSuccessfulTime: 2020-01-01T00:00:00Z, lastScheduleTime: 2020-01-02T00:00:00Z} | Degraded
+Pod | spec: {restartPolicy: Always}, status: {containerStatuses: [{state: {waiting: {reason: ErrX}}}]} | Degraded
+Pod | spec: {restartPolicy: Never}, status: {phase: Running, conditions: [C(Ready, True, Up)]} | Progressing
+Service | spec: {type: LoadBalancer} | Progressing
+PersistentVolumeClaim | status: {} | Unknown
+HorizontalPodAutoscaler | status: {conditions: [C(ScalingActive, False, InvalidSelector)]} | Degraded
+PodDisruptionBudget | status: {conditions: [C(DisruptionAllowed, False, InsufficientPods)]} | Healthy
+PodDisruptionBudget | status: {conditions: [C(DisruptionAllowed, False, SyncFailed)]} | Degraded
+Route | status: {ingress: []} | Progressing
+Route | status: {ingress: [{conditions: [C(Admitted, True, A)]}, {}]} | Progressing
+ClusterServiceVersion | status: {phase: Failed} | Degraded
+Subscription | status: {state: UpgradeFailed, conditions: [C(Other, True, A)]} | Degraded
+Workflow | status: {phase: Error} | Degraded
+Cluster | status: {conditions: [{type: Ready, status: "False", severity: Info}]} | Progressing
+Application | status: {health: {status: Degraded}, phase: Failed} | None
+ConfigMap | data: {} | None
+ConfigMap | metadata: {deletionTimestamp: now} | Progressing
+ConfigMap | metadata: {deletionTimestamp: now, finalizers: [argocd.argoproj.io/hook-finalizer]} | None
+Other | spec: {suspend: true}, status: {phase: Failed} | Suspended
+Other | metadata: {generation: 2}, status: {observedGeneration: 1, phase: Ready} | Progressing
+Other | status: {conditions: [C(Stalled, True, A), C(Reconciling, True, B)]} | Degraded
+Other | status: {conditions: [C(Ready, True, A), C(SyncError, True, B)]} | Degraded
+Other | status: {conditions: [C(Ready, False, Starting), C(Available, True, A)]} | Progressing
+Other | status: {conditions: [C(Available, False, InvalidSpec)]} | Degraded
+Other | status: {phase: "", state: RUNNING} | Healthy
+Other | status: {state: Creating} | Progressing
+Other | status: {conditions: {a: b}, phase: 3, state: [x]} | None
+Other | status: [odd] | None
+"""
+
+
+@pytest.mark.parametrize("case", CASES.strip().splitlines())
+def test_rules(case):
+    kind, fields, expected = case.split(" | ")
+    version = next((version for version, kinds in VERSIONS.items() if kind in kinds.split()), "example.com/v1")
+    fields = re.sub(r"C\((\w+), (\w+), (\w+)\)", r'{type: \1, status: "\2", reason: \3}', fields)
+    health = health_of({"apiVersion": version, "kind": kind} | load_yaml(f"{{{fields}}}"))
+    assert str(health and health.status) == expected
+
+
+def test_upstream_fixtures(shared):
+    folder = shared / "upstream" / "health"
+    expected = json.loads((folder / "expected.json").read_text())
+    found = {name: health_of(read_documents([folder / name], need_names=False)[0].manifest) for name in expected}
+    assert {name: health and health.status for name, health in found.items()} == expected
+
+
+def test_a_rule_belongs_to_its_group():
+    assert health_of({"apiVersion": "serving.knative.dev/v1", "kind": "Service"}) is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (lambda _: Health(HealthStatus.SUSPENDED), "Suspended"),
+        (lambda _: None, "Healthy"),
+        (lambda _: 1 / 0, "Unknown"),
+        (reports_status, "Progressing"),
+        (application, "Progressing"),
+    ],
+)
+def test_overrides(rule, expected):
+    assert health_of(deployment("web"), {GroupKind("apps", "Deployment"): rule}).status == expected
+
+
+def test_an_apps_health():
+    failed, plain = {"status": {"phase": "Failed"}}, config_map("map")
+    left_out = [pod("hook", "PreSync") | failed, pod("ignored", notes={A + "ignore-healthcheck": "true"}) | failed]
+    assert app_health([(plain, None)]) == "Missing"
+    assert app_health([(plain, None), (plain, plain), *((each, each) for each in left_out)]) == "Healthy"
+    assert app_health([(None, pod("a") | failed), (None, deployment("web", replicas=1))]) == "Degraded"
