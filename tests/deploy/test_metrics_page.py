@@ -1,0 +1,50 @@
+"""docs/metrics.md against the code and the rules."""
+
+import re
+
+from prometheus_client.metrics import MetricWrapperBase
+
+from kubebus_engine import load_yaml
+from kubebus_runtime import metrics as worker_metrics
+from kubebus_runtime.outcome import State
+from kubebus_watcher import metrics as watcher_metrics
+from tests.deploy.shipped import REPOSITORY
+
+PAGE = (REPOSITORY / "docs" / "metrics.md").read_text()
+RULES = load_yaml((REPOSITORY / "dashboards" / "alerts.yaml").read_text())["groups"][0]["rules"]
+EXPORTED = {
+    each._name + "_total" * (each._type == "counter"): (each._type, each._labelnames)
+    for module in (worker_metrics, watcher_metrics)
+    for each in vars(module).values()
+    if isinstance(each, MetricWrapperBase)
+}
+
+
+def rows(first_cell):
+    lines = re.findall(rf"^\| `{first_cell}` \|.*", PAGE, re.MULTILINE)
+    return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def test_every_metric_is_listed_with_its_type_and_labels():
+    listed = {name: (kind, tuple(re.findall(r"\w+", labels))) for name, kind, labels, _ in rows(r"kubebus_\w+")}
+    assert listed == EXPORTED
+
+
+def test_no_label_can_grow_with_the_number_of_objects():
+    bounded = {"worker", "kind", "outcome", "state", "reason", "cause", "type", "verb", "resource", "code"}
+    assert {label for _, labels in EXPORTED.values() for label in labels} <= bounded
+
+
+def test_every_state_is_listed():
+    assert [row[0] for row in rows("[a-z]+")] == [state.value for state in State]
+
+
+def test_every_alert_is_listed_with_its_severity_and_delay():
+    assert [row[:3] for row in rows(r"Kubebus\w+")] == [
+        [rule["alert"], rule["labels"]["severity"], rule["for"]] for rule in RULES
+    ]
+
+
+def test_alerts_use_only_metrics_that_exist():
+    used = {name.removesuffix("_bucket") for rule in RULES for name in re.findall(r"kubebus_\w+", rule["expr"])}
+    assert used and used <= EXPORTED.keys()
