@@ -1,18 +1,23 @@
 # One image for all five services: `docker run IMAGE run watcher`. It needs BuildKit, the default since Docker 23.
 FROM python:3.11.14-slim-bookworm AS base
 
-FROM scratch AS helm-amd64
+# The helm-template worker runs helm, and kubectl for a profile's patches.
+FROM scratch AS downloads-amd64
 ADD --checksum=sha256:97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096 \
     https://get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz /helm.tar.gz
+ADD --checksum=sha256:ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212 \
+    https://dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubectl /kubectl
 
-FROM scratch AS helm-arm64
+FROM scratch AS downloads-arm64
 ADD --checksum=sha256:1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670 \
     https://get.helm.sh/helm-v4.2.0-linux-arm64.tar.gz /helm.tar.gz
+ADD --checksum=sha256:46913a7aa0327f6cc2e1cc2775d53c4a2af5e52f7fd8dacbfbfd098e757f19e9 \
+    https://dl.k8s.io/release/v1.34.3/bin/linux/arm64/kubectl /kubectl
 
-FROM helm-${TARGETARCH} AS helm-archive
+FROM downloads-${TARGETARCH} AS downloads
 
 FROM base AS helm
-COPY --from=helm-archive /helm.tar.gz /
+COPY --from=downloads /helm.tar.gz /
 RUN mkdir /helm && tar --extract --file /helm.tar.gz --directory /helm --strip-components 1 --no-same-owner
 
 FROM base AS build
@@ -36,6 +41,7 @@ RUN python -m compileall -q -x '/(test|tests|site-packages)/' /usr/local/lib/pyt
     && install --directory --owner 65532 /var/lib/kubebus
 COPY --from=helm /helm/helm /usr/local/bin/helm
 COPY --from=helm /helm/LICENSE /usr/local/share/doc/helm/LICENSE
+COPY --from=downloads --chmod=755 /kubectl /usr/local/bin/kubectl
 COPY --from=build /opt/kubebus /opt/kubebus
 # Only /tmp is ever written to.
 ENV PATH=/opt/kubebus/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1 KUBEBUS_HTTP_ADDRESS=:8080

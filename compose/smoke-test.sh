@@ -17,6 +17,7 @@ docker compose build
 docker compose up --detach --wait --wait-timeout 300
 
 docker compose exec -T helm-template helm version
+docker compose exec -T helm-template kubectl version --client
 docker compose exec -T k3s kubectl --kubeconfig=/output/kubeconfig \
   wait --for=condition=Ready --namespace shop cdpipeline/store --timeout 60s
 answers 'http://127.0.0.1:9090/api/v1/query?query=sum(up{job="kubebus"})' '"5"'

@@ -47,7 +47,7 @@ async def create_once(client: Client, manifest: Manifest) -> bool:
 
 
 async def release_roots(
-    client: Client, workers: Iterable[Worker], namespace: str, *, dry_run: bool
+    client: Client, workers: Iterable[Worker], namespace: str, selector: str, *, dry_run: bool
 ) -> AsyncIterator[Key]:
     """Takes these workers' finalizers off their roots, in one namespace or in all, and yields each that had one."""
     for worker in workers:
@@ -55,12 +55,20 @@ async def release_roots(
             if namespace and not root.model.NAMESPACED:
                 continue
             try:
-                found = await client.list(root.model.KIND, namespace, metadata_only=True)
+                found = await client.list(root.model.KIND, namespace, selector=selector, metadata_only=True)
             except UnknownKind:
                 continue
+            finalizer = worker.finalizer_of(root)
             for manifest in found:
-                if await _remove_finalizer(client, manifest, worker.finalizer_of(root), dry_run):
+                # A name that an upstream operator uses too is ours only where this worker has been at work.
+                is_ours = finalizer.startswith("kubebus.dev/") or _has_written(worker, manifest)
+                if is_ours and await _remove_finalizer(client, manifest, finalizer, dry_run):
                     yield key_of(manifest)
+
+
+def _has_written(worker: Worker, manifest: Manifest) -> bool:
+    entries = dig(manifest, "metadata", "managedFields", default=())
+    return any(entry.get("manager") == f"kubebus-{worker.name}" for entry in entries)
 
 
 async def _remove_finalizer(client: Client, manifest: Manifest, finalizer: str, dry_run: bool) -> bool:

@@ -4,13 +4,15 @@ import json
 
 import pytest
 
+from kubebus.blocking import BlockingClient
 from kubebus.crds import crds_of
 from kubebus.workers import built_in_workers
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Codebase, GitServer, Stage
-from kubebus_engine import Client, Kind, UnknownKind
+from kubebus_engine import Kind, UnknownKind
 from kubebus_runtime.crds import CRD, stand_in_crd
 from tests.deploy.shipped import OWN_NAMESPACE, REPOSITORY, kubectl
 from tests.support.services import kubebus
+from tests.support.waiting import live
 
 SECRET = Kind("v1", "Secret")
 OURS, THEIRS = "kubebus.dev/applicationset", "example.com/backup"
@@ -42,7 +44,7 @@ def test_install_upgrades_our_crds_and_replaces_nothing_else(command, empty_clus
     kubectl(empty_plane.kubeconfig(), "apply", "-f", "-", input=json.dumps(their_crd(Codebase)))
     over_ours = empty_cluster.get(CRD, "codebases.v2.edp.epam.com")
     older = stand_in_crd(Stage.KIND)
-    empty_cluster.run(_apply_as_kubebus(empty_plane, older))
+    apply_as("kubebus", empty_plane, older)
     command("install")
 
     for theirs in (before_us, over_ours):
@@ -72,10 +74,24 @@ def test_release_takes_only_our_finalizers(command, empty_cluster):
 
     assert command("release", "--dry-run").count("would be released") == 3
     assert finalizers() == before
+    assert "nothing holds" in command("release", "-l", "team=none")
     assert command("release", "-n", "default").count("released") == 2
     assert finalizers() == {"shared": [THEIRS], "elsewhere": [OURS]}
     assert command("release").count("released") == 1
     assert finalizers() == {"shared": [THEIRS], "elsewhere": None}
+
+
+def test_release_leaves_a_shared_finalizer_where_only_the_upstream_operator_works(command, empty_cluster, empty_plane):
+    def profile(name):
+        metadata = {"name": name, "finalizers": ["clusterprofilefinalizer.projectsveltos.io"]}
+        return {"apiVersion": "config.projectsveltos.io/v1beta1", "kind": "ClusterProfile", "metadata": metadata}
+
+    command("install", "--only", "helm-template")
+    empty_cluster.apply(profile("theirs"))
+    apply_as("kubebus-helm-template", empty_plane, profile("ours"))
+    command("release", "--only", "helm-template")
+    held = [name for name in ("theirs", "ours") if "finalizers" in live(empty_cluster, profile(name))["metadata"]]
+    assert held == ["theirs"]
 
 
 def test_crds_and_examples_are_printed():
@@ -98,6 +114,6 @@ def test_bad_usage_names_its_cause(arguments, cause):
     assert cause in done.stderr
 
 
-async def _apply_as_kubebus(plane, manifest):
-    async with Client(plane.kubeconfig()) as client:
-        await client.apply(manifest)
+def apply_as(manager, plane, manifest):
+    with BlockingClient(plane.kubeconfig(), manager) as cluster:
+        cluster.apply(manifest)

@@ -38,6 +38,7 @@ def test_the_workflow_passes_actionlint():
 
 def test_versions_agree():
     dockerfile = (REPOSITORY / "Dockerfile").read_text()
+    assert set(re.findall(r"release/v([\d.]+)/bin", dockerfile)) == {CONDA_FORGE["kubectl"][1]}
     assert set(re.findall(r"helm-v([\d.]+)-linux", dockerfile)) == {CONDA_FORGE["helm"][1]}
     assert re.findall(r"uv==(\S+)", dockerfile) == re.findall(
         r"UV_VERSION := (\S+)", (REPOSITORY / "Makefile").read_text()

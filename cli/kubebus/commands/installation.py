@@ -83,6 +83,7 @@ def release(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace. The default is all.")
     ] = "",
+    selector: Annotated[str, typer.Option("--selector", "-l", help="Only objects with these labels.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the objects and change nothing.")] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -95,7 +96,7 @@ def release(
     async def run() -> None:
         count = 0
         async with Client(kubeconfig, context=context) as client:
-            async for key in release_roots(client, workers, namespace, dry_run=dry_run):
+            async for key in release_roots(client, workers, namespace, selector, dry_run=dry_run):
                 count += 1
                 print(key, "would be released" if dry_run else "released")
         if not count:

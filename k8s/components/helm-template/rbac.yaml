@@ -43,6 +43,10 @@ rules:
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles/status]
     verbs: [patch]
+  # A Cluster's references to its providers name no version; their CRDs' labels do.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -101,4 +105,7 @@ metadata:
 rules:
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
     verbs: [get, list, watch]
