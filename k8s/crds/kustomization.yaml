@@ -4,3 +4,4 @@ kind: Kustomization
 resources:
 - applicationset.yaml
 - routes.yaml
+- appserver.yaml

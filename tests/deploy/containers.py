@@ -119,7 +119,10 @@ class Host:
                 for file, text in source.items():
                     (places[point] / file).write_text(local(text) if file.endswith(".conf") else text)
         (root / "tmp").mkdir(parents=True, exist_ok=True)
-        programs = [Path(sys.executable).parent, *(tool(each).parent for each in ("helm", "kubectl", "nats-server", "prometheus"))]
+        programs = [
+            Path(sys.executable).parent,
+            *(tool(each).parent for each in ("helm", "kubectl", "nats-server", "prometheus")),
+        ]
         path = os.pathsep.join([*map(str, programs), os.defpath])
         image = {"PATH": path, "HOME": str(root / "tmp"), "TMPDIR": str(root / "tmp")}
         url = f"http://{self.address(container.name, container.ready[0])}" if container.ready else None

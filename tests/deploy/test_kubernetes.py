@@ -6,15 +6,21 @@ The tests run in this order, and share that installation.
 import contextlib
 import json
 import re
+import sys
 
 import pytest
+from kubebus.demo.chart_server import ChartServer
+from kubebus.demo.fleet import register_cluster
+from kubebus_helm_template.ledger import Ledger
+from kubebus_helm_template.models import ClusterSummary
 
 from kubebus.blocking import BlockingClient
 from kubebus.crds import install_crds
 from kubebus.demo import walk
 from kubebus.demo.tour import Tour, example
 from kubebus.stack.stack import Stack, StackOptions
-from kubebus.stack.supervisor import Supervisor
+from kubebus.stack.state import free_port, write_private
+from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN
 from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import ApiError, Kind, key_of, kind_of
@@ -80,6 +86,34 @@ def after_the_demo(stack, cluster, start_pods):
     return pods
 
 
+@pytest.fixture
+def profile(stack, cluster, request):
+    """A Profile in the namespace shop, not yet applied, with a served chart and a ready cluster of its own."""
+    name = request.node.name[5:25].replace("_", "-").strip("-")
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    register_cluster(
+        cluster, name, "shop", (stack.managed_kubeconfigs or stack.add_managed_clusters(1))[0], {"for": name}
+    )
+    (manifest,) = of_kind(example("profile.yaml"), "ClusterProfile")
+    with ChartServer() as charts:
+        charts.publish("3.2.6")
+        chart = manifest["spec"]["helmCharts"][0] | {"repositoryURL": charts.url, "releaseNamespace": name}
+        spec = {"clusterSelector": {"matchLabels": {"for": name}}, "helmCharts": [chart]}
+        yield manifest | {"kind": "Profile", "metadata": {"name": name, "namespace": "shop"}, "spec": spec}
+
+
+def summary_of(cluster, profile):
+    found = [
+        each for each in cluster.list(ClusterSummary.KIND, "shop") if profile["metadata"]["name"] in key_of(each).name
+    ]
+    assert found
+    return found[0]
+
+
+def refusals(pods):
+    return [(pod.name, line) for pod in pods for line in fetch(pod.metrics_url).splitlines() if 'code="403"' in line]
+
+
 def may(cluster, account, request, namespace="shop"):
     """`request` is written as for `kubectl auth can-i`: verb resource.group/subresource."""
     verb, resource, group, subresource = re.fullmatch(r"(\w+) (\w+)\.?([^/]*)/?(.*)", request).groups()
@@ -120,12 +154,8 @@ def test_the_server_accepts_each_overlay_and_its_pods(stack, cluster, overlay):
 
 
 def test_the_demo_needs_no_right_that_the_roles_lack(after_the_demo):
-    def watches_work():
-        return metric(after_the_demo, "kubebus_watch_up", kind="Secret") == 1
-
-    eventually(watches_work)
-    pages = {pod.name: fetch(pod.metrics_url).splitlines() for pod in after_the_demo}
-    assert [(name, line) for name, page in pages.items() for line in page if 'code="403"' in line] == []
+    eventually(lambda: metric(after_the_demo, "kubebus_watch_up", kind="Secret") == 1)
+    assert refusals(after_the_demo) == []
 
 
 @pytest.mark.parametrize(
@@ -181,9 +211,33 @@ def assert_has_data(stack, name, **choices):
         assert choices[label] in ask(url, f"label/{label}/values", **{"match[]": series})
 
 
-def test_rights_limited_to_named_namespaces(stack, cluster, start_pods):
+def test_every_query_of_the_sync_dashboard_returns_data(stack, cluster, supervisor, tmp_path):
+    manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "synced"}, "data": {"a": "b"}}
+    file, port = write_private(tmp_path / "app" / "app.json", json.dumps(manifest)), free_port()
+    write_private(stack.folder / "prometheus" / "sync.json", json.dumps([{"targets": [f"127.0.0.1:{port}"]}]))
+    command = [sys.executable, "-m", "kubebus", "sync", file.parent, "--app=news", "-n", "default", "--namespaced"]
+    command += ["--watch", "--resync-seconds=1", f"--port={port}", f"--kubeconfig={stack.kubeconfig}"]
+    supervisor.start(Process("agent", command, tmp_path / "log", answers(f"http://127.0.0.1:{port}/metrics")))
+    assert_has_data(stack, "sync", job="kubebus-sync", name="news")
+
+
+def test_a_kind_for_templates_shows_in_status_until_it_is_granted(cluster, after_the_demo, profile):
+    resource = {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default"}
+    profile["spec"]["templateResourceRefs"] = [{"identifier": "Account", "resource": resource}]
+    cluster.apply(profile)
+    eventually(lambda: 'cannot get resource "serviceaccounts"' in str(summary_of(cluster, profile).get("status")))
+
+    metadata = {"name": "accounts", "labels": {"kubebus.dev/aggregate-to-templates": "true"}}
+    rule = {"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["get", "list", "watch"]}
+    cluster.apply(
+        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": [rule]}
+    )
+    eventually(lambda: Ledger(summary_of(cluster, profile)).provisioned)
+    assert may(cluster, "watcher", "watch serviceaccounts")
+
+
+def test_rights_limited_to_named_namespaces(stack, cluster, start_pods, profile):
     overlay = "k8s/overlays/named-namespaces"
-    cluster.apply(*of_kind(example("pipeline.yaml"), "Namespace"))
     kubectl(stack.kubeconfig, "apply", "-k", overlay)
     for account in SERVICES:
         eventually(lambda account=account: not may(cluster, account, "get secrets", "default"))
@@ -191,10 +245,11 @@ def test_rights_limited_to_named_namespaces(stack, cluster, start_pods):
     assert not may(cluster, "applicationset", "create namespaces", "")
     assert all(may(cluster, account, "get secrets") for account in SERVICES if account != "applicationset")
 
-    pods = start_pods(overlay, only=("watcher", "applicationset"))
-    cluster.apply(*example("pipeline.yaml"))
+    pods = start_pods(overlay, only=("watcher", "applicationset", "helm-template"))
+    cluster.apply(*example("pipeline.yaml"), profile)
+    eventually(lambda: Ledger(summary_of(cluster, profile)).provisioned)
     condition(cluster, *of_kind(example("pipeline.yaml"), "CDPipeline"))
-    assert metric(pods, "kubebus_api_requests_total", code="403") == 0
+    assert refusals(pods) == []
 
 
 def test_deleting_the_installation_takes_nothing_of_the_users(stack, cluster, start_pods):
