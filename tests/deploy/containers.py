@@ -84,7 +84,8 @@ class Host:
 
     def address(self, name, port):
         self._names.add(name)
-        return f"127.0.0.1:{self._ports.setdefault((self._aliases.get(name, name), int(port)), free_port())}"
+        unused = next(each for each in iter(free_port, None) if each not in self._ports.values())
+        return f"127.0.0.1:{self._ports.setdefault((self._aliases.get(name, name), int(port)), unused)}"
 
     def publish(self, name, port, local_port):
         """Makes something that is running already answer to a container's name."""

@@ -138,8 +138,8 @@ def test_the_pods_are_admitted_under_restricted_pod_security(cluster):
     eventually(lambda: len(cluster.list(POD, OWN_NAMESPACE)) == len(SERVICES) + 1)
     pods = cluster.list(POD, OWN_NAMESPACE, "app.kubernetes.io/name=kubebus")
     assert [pod["spec"]["containers"][0]["image"] for pod in pods] == [IMAGE] * len(SERVICES)
-    careless = pods[0] | {"metadata": {"name": "careless", "namespace": OWN_NAMESPACE}}
-    careless["spec"]["securityContext"] = {}
+    spec = {"containers": [{"name": "careless", "image": IMAGE}]}
+    careless = pods[0] | {"metadata": {"name": "careless", "namespace": OWN_NAMESPACE}, "spec": spec, "status": {}}
     with pytest.raises(ApiError, match='violates PodSecurity "restricted'):
         cluster.run(cluster.client.create(careless, dry_run=True))
 
