@@ -52,7 +52,7 @@ def test_each_service_starts_as_the_file_says(empty_plane, empty_cluster, superv
     run(*setup.command, env=setup.env)
     assert all(live(empty_cluster, each) for each in example_objects())
 
-    supervisor.start(host.process(from_compose("nats", services["nats"], (8222, "/healthz"))))
+    supervisor.start(host.process(from_compose("nats", services["nats"], (8222, "/healthz"), entrypoint=[])))
     processes = [host.process(from_compose(name, services[name], (8080, "/readyz"))) for name in SERVICES]
     prometheus = from_compose("prometheus", services["prometheus"], (9090, "/-/ready"), ["prometheus"])
     supervisor.start(*processes, host.process(prometheus))

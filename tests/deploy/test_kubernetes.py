@@ -12,7 +12,7 @@ import pytest
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import register_cluster
 from kubebus_helm_template.ledger import Ledger
-from kubebus_helm_template.models import ClusterSummary
+from kubebus_helm_template.models import ClusterReport, ClusterSummary
 
 from kubebus.blocking import BlockingClient
 from kubebus.crds import install_crds
@@ -194,7 +194,7 @@ def test_every_query_of_a_dashboard_returns_data(stack, after_the_demo, name, wo
     assert_has_data(stack, name, worker=worker)
 
 
-def assert_has_data(stack, name, **choices):
+def assert_has_data(stack, name, /, **choices):
     def filled(text):
         return re.sub(r"\$(\w+)", lambda match: (choices | {"__rate_interval": "1m"})[match[1]], text)
 
@@ -249,6 +249,8 @@ def test_rights_limited_to_named_namespaces(stack, cluster, start_pods, profile)
     cluster.apply(*example("pipeline.yaml"), profile)
     eventually(lambda: Ledger(summary_of(cluster, profile)).provisioned)
     condition(cluster, *of_kind(example("pipeline.yaml"), "CDPipeline"))
+    cluster.patch(kind_of(profile), profile["metadata"]["name"], "shop", {"spec": {"syncMode": "DryRun"}})
+    eventually(lambda: any(each.get("status") for each in cluster.list(ClusterReport.KIND, "shop")))
     assert refusals(pods) == []
 
 
