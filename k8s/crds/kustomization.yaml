@@ -4,4 +4,5 @@ kind: Kustomization
 resources:
 - applicationset.yaml
 - routes.yaml
+- helm-template.yaml
 - appserver.yaml

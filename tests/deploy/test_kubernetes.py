@@ -9,14 +9,12 @@ import re
 import sys
 
 import pytest
-from kubebus.demo.chart_server import ChartServer
-from kubebus.demo.fleet import register_cluster
-from kubebus_helm_template.ledger import Ledger
-from kubebus_helm_template.models import ClusterReport, ClusterSummary
 
 from kubebus.blocking import BlockingClient
 from kubebus.crds import install_crds
 from kubebus.demo import walk
+from kubebus.demo.chart_server import ChartServer
+from kubebus.demo.fleet import register_cluster
 from kubebus.demo.tour import Tour, example
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import free_port, write_private
@@ -24,6 +22,8 @@ from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN
 from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import ApiError, Kind, key_of, kind_of
+from kubebus_helm_template.ledger import Ledger
+from kubebus_helm_template.models import ClusterReport, ClusterSummary
 from kubebus_runtime.crds import CRD, stand_in_crd
 from tests.deploy.containers import nats_servers, pod_host, service_pods
 from tests.deploy.prometheus import ask, scraped, values
