@@ -106,6 +106,14 @@ async def test_whatever_comes_from_a_secret_is_masked_however_it_was_changed():
     assert not any(word in json.dumps(result.objects).lower() for word in ("swordfish", "marlinspike", "k3y"))
 
 
+async def test_a_key_from_a_secret_is_masked_and_a_field_that_only_equals_a_secret_is_not():
+    secret = stored("Secret", "s", {"t": "abc", "v": "nameOverride: signpost"})
+    values = "{{ b64dec .MgmtResources.s.data.t }}: 1\nsub: { {{ b64dec .MgmtResources.s.data.v }} }"
+    (shown,), _ = await rendered(secret, chart={"values": values}, templateResourceRefs=[reference("Secret", "s")])
+    assert shown["chartName"] == "signpost"
+    assert "abc" not in str(shown["values"]) and "signpost" not in str(shown["values"])
+
+
 @pytest.mark.parametrize(
     ("fields", "seen"),
     [

@@ -28,13 +28,14 @@ async def find_cycle(reader: Reader, profile: Key) -> str | None:
 
 async def await_prerequisites(reader: Reader, profile: Key, cluster: ClusterId, ledger: Ledger) -> bool:
     """Returns whether all are deployed, and says so in the ledger."""
+    # Summaries that were all provisioned before an edit closed the cycle would never wait for each other.
+    if ledger.spec.depends_on and not ledger.provisioned and (cycle := await find_cycle(reader, profile)):
+        raise Stalled("DependencyCycle", cycle)
     for name in ledger.spec.depends_on:
         prerequisite = profile._replace(name=name)
         summary = await reader.get(ClusterSummary.KIND, summary_name(prerequisite, cluster))
         if summary is None or not Ledger(summary).provisioned:
             ledger.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
-            if cycle := await find_cycle(reader, profile):
-                raise Stalled("DependencyCycle", cycle)
             if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:
                 raise Waiting("DependencyMissing", f"dependsOn names {prerequisite}, which does not exist")
             return False

@@ -26,6 +26,7 @@ class Chart:
     values: Manifest = field(default_factory=dict, repr=False)
     shown_values: Manifest = field(default_factory=dict)
     patches: list[Manifest] = field(default_factory=list, repr=False)
+    shown_patches: list[Manifest] = field(default_factory=list)
     repository_name: str = ""
 
     @property
@@ -85,7 +86,7 @@ async def _identity(scope: Scope, entry: HelmChart, path: str) -> ReleaseId:
     )
 
 
-async def _chart(scope: Scope, entry: HelmChart, path: str, patches: list[Manifest]) -> Chart:
+async def _chart(scope: Scope, entry: HelmChart, path: str, patches: tuple[list[Manifest], list[Manifest]]) -> Chart:
     url = await _field(scope, entry.repository_url, f"{path}.repositoryURL", fields.repository_url)
     alias = await scope.word(entry.repository_name, f"{path}.repositoryName")
     check_name = partial(fields.chart_name, alias=alias, oci=url.startswith("oci:"))
@@ -93,7 +94,7 @@ async def _chart(scope: Scope, entry: HelmChart, path: str, patches: list[Manife
     version = await _field(scope, entry.chart_version, f"{path}.chartVersion", fields.version)
     access = Access() if scope.reader.offline else await read_access(scope, entry, url, path)
     values, shown = await gather_values(scope, entry, path)
-    return Chart(Source(url, name, version, access), values, shown, patches, alias)
+    return Chart(Source(url, name, version, access), values, shown, *patches, alias)
 
 
 async def _options(scope: Scope, options: Options, path: str) -> Options:
@@ -112,11 +113,12 @@ async def _options(scope: Scope, options: Options, path: str) -> Options:
 
 async def _field(scope: Scope, source: str, path: str, check: Callable[[str], str], *, public: bool = False) -> str:
     text = await scope.word(source, path, public=public)
-    if scope.is_secret(text):
+    if text in scope.secret_words:
         try:
             scope.keep_secret(checked := check(text))
         except InputError:
             raise scope.invalid(path, "is not valid, and comes from a Secret") from None
+        scope.secret_words.add(checked)
         return checked
     return _checked(scope, path, check, text)
 

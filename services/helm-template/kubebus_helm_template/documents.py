@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from kubebus_engine import InputError, Manifest, dig, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
 from kubebus_helm_template.models import DataRef, HelmChart, KustomizePatch, unsupported
 from kubebus_helm_template.scope import Rendered, Scope
 from kubebus_helm_template.values import hidden, masked, merged
@@ -45,8 +45,8 @@ async def gather_values(scope: Scope, chart: HelmChart, path: str) -> tuple[Mani
     return values, shown
 
 
-async def gather_patches(scope: Scope) -> list[Manifest]:
-    """As a kustomization lists them."""
+async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
+    """As a kustomization lists them, and the same with whatever came from a Secret masked."""
     patches = []
     for index, patch in enumerate(scope.spec.patches):
         path = f"spec.patches[{index}].patch"
@@ -59,12 +59,14 @@ async def gather_patches(scope: Scope) -> list[Manifest]:
             raise scope.invalid(document.path, describe(error)) from None
         if unknown := next(unsupported(patch, ""), None):
             raise scope.invalid(document.path, f"has no field {unknown[1:]}")
-        patches.append(_patch(scope, patch, _Document(document.path, Rendered(patch.patch, public["patch"]))))
-    return patches
+        patches.append(
+            _patch(scope, patch, _Document(document.path, Rendered(patch.patch, dig(public, "patch", default=""))))
+        )
+    return [real for real, _ in patches], [shown for _, shown in patches]
 
 
-def _patch(scope: Scope, patch: KustomizePatch, document: _Document) -> Manifest:
-    body, _ = _parsed(scope, document)
+def _patch(scope: Scope, patch: KustomizePatch, document: _Document) -> tuple[Manifest, Manifest]:
+    body, public = _parsed(scope, document)
     target = patch.target.model_dump(by_alias=True, exclude_defaults=True) if patch.target else None
     if isinstance(body, list):
         if target is None:
@@ -75,7 +77,8 @@ def _patch(scope: Scope, patch: KustomizePatch, document: _Document) -> Manifest
         # Without a target kustomize fails on each chart that lacks the object.
         named = {"kind": body.get("kind")} | {part: body["metadata"].get(part) for part in ("name", "namespace")}
         target = {part: value for part, value in named.items() if value}
-    return {"patch": document.content.text, "target": target}
+    real = {"patch": document.content.text, "target": target}
+    return real, {"patch": dump_yaml(public)} if document.content.is_secret else real
 
 
 def _parsed(scope: Scope, document: _Document) -> tuple[Any, Any]:

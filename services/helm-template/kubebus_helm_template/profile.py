@@ -103,7 +103,10 @@ def _progress(spec: ProfileSpec, cluster: Cluster, summary: Ledger | None, offli
     available = (cluster.ready or offline) and not cluster.paused
     if summary is None or summary.going:
         return Progress(available=available)
-    has_spec = summary.spec == spec or summary.spec.sync_mode == spec.sync_mode == "OneTime"
+    has_spec = (
+        naming.spec_hash(summary.spec) == naming.spec_hash(spec)
+        or summary.spec.sync_mode == spec.sync_mode == "OneTime"
+    )
     paused = PAUSED in dig(summary.summary, "metadata", "annotations", default={})
     return Progress(has_spec, summary.provisioned, available and not paused)
 

@@ -83,7 +83,7 @@ def preview(scope: Scope, summary: Manifest, desired: Desired) -> Effect:
             "values": chart.shown_values,
         }
         if chart.patches:
-            spec["patches"] = [each | {"patch": scope.redact(each["patch"])} for each in chart.patches]
+            spec["patches"] = chart.shown_patches
     key = key_of(summary)
     metadata = {"name": ".".join((key.name, *desired.id)), "namespace": key.namespace}
     manifest = {"apiVersion": "kubebus.dev/v1", "kind": "RenderedChart", "metadata": metadata, "spec": spec}

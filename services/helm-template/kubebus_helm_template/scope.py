@@ -36,17 +36,15 @@ class Scope:
     cluster: Cluster
     spec: ProfileSpec
     _secrets: set[str] = field(default_factory=set)
+    secret_words: set[str] = field(default_factory=set)  # whole fields that came from a Secret
     _resources: tuple[Manifest, Manifest] | None = None
 
     def keep_secret(self, *texts: str) -> None:
         self._secrets |= {text for text in texts if len(text) >= _SHORTEST_SECRET}
 
-    def is_secret(self, text: str) -> bool:
-        return text in self._secrets
-
     def shown(self, text: str) -> str:
         """A rendered field, fit for status."""
-        return MASK if self.is_secret(text) else text
+        return MASK if text in self.secret_words else text
 
     def redact(self, text: str) -> str:
         return redact(self.reader.redact(text), self._secrets)
@@ -101,6 +99,7 @@ class Scope:
             if public:
                 raise self.invalid(path, "is shown openly, so it cannot come from a Secret")
             self.keep_secret(text)
+            self.secret_words.add(text)
         if "<no value>" in text:
             raise self.invalid(path, "renders to <no value>: a key is missing; give it a `default`", "TemplateError")
         return text

@@ -14,7 +14,7 @@ Steps = AsyncIterator[Write]
 class Later(Halt):
     """Ends the pass, and asks for another after some time."""
 
-    def __init__(self, condition: Condition, seconds: float) -> None:
+    def __init__(self, condition: Condition, seconds: float | None) -> None:
         super().__init__(condition)
         self.seconds = seconds
 

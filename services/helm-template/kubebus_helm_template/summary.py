@@ -102,13 +102,14 @@ async def _deploy(work: Work, wanted: list[Desired]) -> Steps:
     if work.failures:
         _fail(work, limit=spec.max_consecutive_failures)
     ledger.set_feature(consecutiveFailures=None)
+    drift_check = work.fleet.settings.recheck_seconds if spec.sync_mode == "ContinuousWithDriftDetection" else None
     if work.conflicts:
-        raise Stalled("Conflict", "; ".join(work.conflicts))
+        raise Later(Condition.stalled("Conflict", "; ".join(work.conflicts)), drift_check)
     if spec.validate_healths and (work.ran_helm or not was_provisioned):
         await _require_health(work)
     ledger.set_state("Provisioned")
-    if spec.sync_mode == "ContinuousWithDriftDetection":
-        raise Later(Condition.ready(), work.fleet.settings.recheck_seconds)
+    if drift_check:
+        raise Later(Condition.ready(), drift_check)
 
 
 async def _withdraw(reader: Reader, ledger: Ledger, fleet: Fleet) -> Steps:
@@ -124,7 +125,7 @@ async def _withdraw(reader: Reader, ledger: Ledger, fleet: Fleet) -> Steps:
         return
     _require_available(cluster, ledger)
     work = Work(Scope(reader, key, cluster, ledger.spec), ledger, fleet)
-    if ledger.feature.get("hash") is None:
+    if ledger.feature.get("hash") is None:  # so it was a removal that failed last, if anything did
         _hold_back(ledger)
     dependents = await reader.names(ClusterSummary.KIND, naming.dependents_on(key, cluster.id))
     options = await known_releases(work.scope)

@@ -40,7 +40,12 @@ def masked(value: Any, public: Any = _ABSENT) -> Any:
     """`value`, with a mask wherever `public` does not say the same."""
     if isinstance(value, dict):
         known = public if isinstance(public, dict) else {}
-        return {name: masked(each, known.get(name, _ABSENT)) for name, each in value.items()}
+        # A key that came from a Secret has another in its place.
+        renamed = value.keys() - known.keys() if known.keys() - value.keys() else ()
+        return {
+            f"{MASK}{index}" if name in renamed else name: masked(each, known.get(name, _ABSENT))
+            for index, (name, each) in enumerate(value.items())
+        }
     if isinstance(value, list):
         items = public if isinstance(public, list) and len(public) == len(value) else [_ABSENT] * len(value)
         return [masked(each, other) for each, other in zip(value, items, strict=True)]
@@ -50,8 +55,8 @@ def masked(value: Any, public: Any = _ABSENT) -> Any:
 def hidden(value: Any, shown: Any) -> Iterator[str]:
     """The texts that `masked` took out."""
     if isinstance(value, dict):
-        for name, each in value.items():
-            yield from hidden(each, shown[name])
+        yield from value.keys() - shown.keys()
+        yield from hidden(list(value.values()), list(shown.values()))
     elif isinstance(value, list):
         for each, other in zip(value, shown, strict=True):
             yield from hidden(each, other)

@@ -1,0 +1,171 @@
+"""Tiers, hand-over, dependencies, rollouts, pausing and the sync modes."""
+
+import socket
+
+from kubebus.demo.fleet import CLUSTER
+from kubebus_engine import dig, dump_yaml, load_yaml
+from kubebus_helm_template.models import ClusterReport, SveltosCluster
+from tests.helm_template.sites import PER_CLUSTER, owners
+from tests.support.services import wait_until_quiet
+from tests.support.waiting import condition, eventually, live
+
+
+def test_a_release_passes_between_tiers_and_is_never_uninstalled(site):
+    site.add_cluster()
+    first = site.profile(site.chart())
+    uid = site.runs()["metadata"]["uid"]
+    second = site.profile(site.chart(version="2.0.0"), site.chart("extra"), name="b")
+    waiting = site.shows("FailedNonRetriable", f"ClusterSummary {site.name('a')}-capi-one managing it", name="b")
+    assert owners(waiting) == {"app": "Conflict"}
+    site.patch(second, {"spec": {"continueOnConflict": True}})
+    site.runs(release="extra")
+    site.patch(first, {"spec": {"tier": 101}})
+    site.runs("2.0.0")
+    assert owners(site.shows("FailedNonRetriable", "managing it")) == {"app": "Conflict"}
+    site.patch(second, {"spec": {"helmCharts": [site.chart("extra")]}})
+    assert site.runs("1.0.0")["metadata"]["uid"] == uid
+    assert (owners(site.shows()), owners(site.shows(name="b"))) == ({"app": "Managing"}, {"extra": "Managing"})
+    assert site.commands("uninstall") == []
+
+
+def test_one_label_moves_a_cluster_between_profiles_in_place(site):
+    site.add_cluster(track="old")
+    site.profile(site.chart(), match={"track": "old"})
+    site.profile(site.chart(version="2.0.0"), name="b", match={"track": "new"})
+    site.runs()
+    site.label(track="new")
+    site.runs("2.0.0")
+    eventually(lambda: site.summary() is None)
+    deleted = site.shows(name="b")
+    site.delete(deleted)
+    eventually(lambda: site.shows(name="b")["metadata"]["uid"] != deleted["metadata"]["uid"])
+    assert (site.revisions(), site.commands("uninstall")) == ({1: "superseded", 2: "deployed"}, [])
+
+
+def test_prerequisites_are_pulled_in_deployed_first_and_removed_last(site):
+    site.add_cluster()
+    top = site.profile(site.chart("top"), dependsOn=[site.name("middle")])
+    site.shows("FailedNonRetriable", f"ClusterProfile {site.name('middle')}, which does not exist")
+    site.profile(name="middle", clusterSelector={}, dependsOn=[site.name("base")])
+    base = site.profile(site.chart("base"), name="base", clusterSelector={})
+    assert site.shows()["status"]["dependencies"] == "All dependencies deployed"
+    site.patch(base, {"spec": {"dependsOn": [site.name("a")]}})
+    assert "cycle" in condition(site.cluster, base, "DependencyCycle")["message"]
+    site.shows("FailedNonRetriable", "dependsOn forms a cycle", name="base")
+    site.delete(top)
+    site.gone("base")
+    steps = [(line.split()[0], line.partition(" -- ")[2].split()[0]) for line in site.commands()]
+    assert steps == [("upgrade", "base"), ("upgrade", "top"), ("uninstall", "top"), ("uninstall", "base")]
+
+
+def test_a_failure_halts_a_rollout_and_a_deleted_summary_does_not(site, worker):
+    names = ("one", "two", "three")
+    for name in names:
+        site.add_cluster(name)
+    profile = site.profile(maxUpdate="30%")
+    condition(site.cluster, profile)
+    site.patch(profile, {"spec": {"helmCharts": [site.chart(PER_CLUSTER, "{{ fail `not yet` }}")]}})
+    failed = site.shows("FailedNonRetriable", "not yet")
+    site.delete(failed)
+    eventually(lambda: site.shows("FailedNonRetriable")["metadata"]["uid"] != failed["metadata"]["uid"])
+    wait_until_quiet(worker)
+    assert ["not yet" in str(site.summary(on=name)["spec"]) for name in names] == [True, False, False]
+    assert [each["name"] for each in live(site.cluster, profile)["status"]["updatingClusters"]["clusters"]] == ["one"]
+    site.patch(profile, {"spec": {"helmCharts": [site.chart(PER_CLUSTER)]}})
+    condition(site.cluster, profile)
+    assert all(site.revisions(name) == {1: "deployed"} for name in names)
+    assert "updatingClusters" not in live(site.cluster, profile)["status"]
+
+
+def test_pausing_and_unreadiness_hold_work_and_a_reverted_selector_carries_on(site, worker):
+    cluster = site.add_cluster()
+    profile = site.profile(site.chart())
+    first = site.shows()
+    site.patch(cluster, {"spec": {"paused": True}})
+    site.label(site=None)
+    eventually(lambda: dig(site.summary(), "metadata", "deletionTimestamp"))
+    eventually(lambda: site.summary()["status"].get("suspensionReason") == "Cluster is paused")
+    site.patch(cluster, {"metadata": {"labels": {"site": site.namespace}}, "spec": {"paused": False}})
+    eventually(lambda: site.shows()["metadata"]["uid"] != first["metadata"]["uid"])
+    site.cluster.patch(CLUSTER, "one", site.namespace, {"status": {"initialization": None}}, "status")
+    site.shows("Failed", "cluster is not ready")
+    site.patch(profile, {"metadata": {"annotations": {"profile.projectsveltos.io/paused": ""}}})
+    site.patch(profile, {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
+    site.delete(profile)
+    wait_until_quiet(worker)
+    assert live(site.cluster, profile)["status"]["suspensionReason"] == "ClusterProfile is paused"
+    assert "deletionTimestamp" not in site.summary()["metadata"]
+    site.patch(profile, {"metadata": {"annotations": None}})
+    eventually(lambda: not live(site.cluster, profile))
+    assert (site.revisions(), len(site.commands())) == ({1: "deployed"}, 1)
+
+
+def test_a_dry_run_reports_and_one_time_deploys_once(site, worker):
+    site.add_cluster()
+    charts = [site.chart(name) for name in ("app", "dropped")]
+    profile = site.profile(*charts, syncMode="DryRun")
+    site.reports(("app", "Install"), ("dropped", "Install"))
+    assert (owners(site.summary()), site.commands()) == ({}, [])
+    site.patch(profile, {"spec": {"syncMode": "OneTime"}})
+    site.shows()
+    assert site.cluster.list(ClusterReport.KIND, site.namespace) == []
+    site.patch(profile, {"spec": {"helmCharts": [site.chart(values="pin: 8642")]}})
+    wait_until_quiet(worker)
+    site.patch(profile, {"spec": {"syncMode": "DryRun"}})
+    lines = site.reports(("app", "Update Values"), ("dropped", "Delete"))
+    assert lines[0]["message"] == "these values change: pin"
+    rival = site.profile(site.chart(version="2.0.0"), charts[1], name="b", syncMode="DryRun")
+    site.reports(("app", "Conflict"), ("dropped", "Conflict"), name="b")
+    site.patch(rival, {"spec": {"tier": 1}})
+    site.reports(("app", "Upgrade"), ("dropped", "No Action"), name="b")
+    site.label(site=None)
+    site.reports(("app", "Delete"), ("dropped", "Delete"))
+    assert len(site.commands()) == 2
+
+
+def test_a_silent_cluster_delays_no_other_and_its_deletion_runs_no_uninstall(site):
+    config = load_yaml(site.kubeconfig.read_text())
+    doomed = site.add_cluster("doomed")
+    profile = site.profile(site.chart(PER_CLUSTER))
+    site.runs(release="doomed")
+    site.shows(on="doomed")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        site.store("Secret", "doomed-kubeconfig", {"value": dump_yaml(config)})
+        site.add_cluster()
+        site.runs(release="one")
+        eventually(lambda: "Connect" in site.summary(on="doomed")["status"]["conditions"][0]["reason"])
+        site.patch(doomed, {"metadata": {"finalizers": ["example.com/teardown"]}})
+        site.delete(doomed)
+        eventually(lambda: site.summary(on="doomed") is None)
+        site.patch(doomed, {"metadata": {"finalizers": None}})
+    condition(site.cluster, profile)
+    assert site.commands("uninstall") == []
+
+
+def test_a_profile_stays_in_its_namespace_and_follows_a_rotated_kubeconfig(site):
+    config = load_yaml(site.kubeconfig.read_text())
+
+    def store_user(user):
+        changed = config | {"users": [config["users"][0] | {"user": user}]}
+        site.store("Secret", "one-sveltos-kubeconfig", {"z": "unused", "config": dump_yaml(changed)})
+
+    metadata = {"name": "one", "namespace": site.namespace}
+    typed = {"apiVersion": SveltosCluster.KIND.api_version, "kind": "SveltosCluster"}
+    site.cluster.apply(typed | {"metadata": metadata})
+    which = {"prefix": "p--", "cluster_type": "sveltos"}
+    outside = {"apiVersion": "v1", "kind": "Namespace", "name": "default"}
+    references = [{"identifier": "x", "resource": outside}]
+    refs = [typed | {"name": "one", "namespace": "default"}]
+    profile = site.profile(site.chart(), kind="Profile", clusterRefs=refs, templateResourceRefs=references)
+    site.shows("FailedNonRetriable", "cannot read a cluster-scoped kind", **which)
+    outside = {"kind": "ConfigMap", "name": "extension-apiserver-authentication", "namespace": "kube-system"}
+    site.patch(profile, {"spec": {"templateResourceRefs": None, "helmCharts": [site.chart(valuesFrom=[outside])]}})
+    site.shows("FailedNonRetriable", "a Profile reads only its own namespace", **which)
+    store_user({"exec": {"command": "true"}})
+    site.patch(profile, {"spec": {"helmCharts": [site.chart()]}})
+    site.shows("FailedNonRetriable", "exec would run a command", **which)
+    store_user({"token": "expired-token"})
+    site.shows("Failed", "Unauthorized", **which)
+    store_user(config["users"][0]["user"])
+    site.runs()
