@@ -19,7 +19,9 @@ def main() -> None:
     parser.add_argument("suite", nargs="*", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     parser.add_argument("--quick", action="store_true", help="one small run, whose figures mean nothing")
+    parser.add_argument("--runs", type=int, default=3, help="how many runs each median is of")
     arguments = parser.parse_args()
+    runs = 1 if arguments.quick else arguments.runs
     if unknown := set(arguments.suite) - set(names):
         parser.error(f"no suite {', '.join(sorted(unknown))}")
     figures: dict[str, float] = {}
@@ -31,7 +33,9 @@ def main() -> None:
             Stack(Path(folder), StackOptions(workers=())) as stack,
             BlockingClient(stack.kubeconfig, manager="bench") as cluster,
         ):
-            measured = importlib.import_module(f"{suites.__name__}.{name}").run(Bench(stack, cluster, arguments.quick))
+            measured = importlib.import_module(f"{suites.__name__}.{name}").run(
+                Bench(stack, cluster, arguments.quick, runs)
+            )
         for figure, value in measured.items():
             # Several suites load a worker, and the figure is the largest of them.
             figures[figure] = round(max(value, figures.get(figure, 0)) if figure == "worker_mib" else value, 3)

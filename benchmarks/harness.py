@@ -16,10 +16,7 @@ class Bench:
     stack: Stack
     cluster: BlockingClient
     quick: bool
-
-    @property
-    def runs(self) -> int:
-        return 1 if self.quick else 3
+    runs: int
 
     def size(self, full: int) -> int:
         return max(3, full // 20) if self.quick else full

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kubebus_engine import Key, Kind, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_engine import DeletionRules, Key, Kind, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_runtime.outcome import Apply, Waiting
 from kubebus_runtime.writer import Writer
 
@@ -82,6 +82,7 @@ class Children:
     async def prune(self, may_delete: Callable[[Manifest], bool] | None) -> list[Key]:
         """Deletes, last made first, what this pass did not ask for. Returns what is not gone yet."""
         remaining = []
+        rules = DeletionRules("Delete" if dig(self._root, "metadata", "deletionTimestamp") else "Prune")
         for key, entry in reversed(list(self._inventory.items())):
             if key in self._wanted:
                 continue
@@ -90,7 +91,9 @@ class Children:
             except UnknownKind:
                 live = None
             if live is not None and self._is_ours(live, entry) and (may_delete is None or may_delete(live)):
-                await self._writer.delete(live)
+                if rules.objection(live):
+                    continue  # it stays in the inventory, for when its protection is lifted
+                await self._writer.delete(live, rules)
                 if await self._writer.live(live) is not None:
                     remaining.append(key)
                     continue

@@ -4,7 +4,18 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, dig, key_of, kind_of
+from kubebus_engine import (
+    Client,
+    Conflict,
+    DeletionRules,
+    Key,
+    Manifest,
+    NotFound,
+    delete_permitted,
+    dig,
+    key_of,
+    kind_of,
+)
 from kubebus_engine.objects import merge_patch
 from kubebus_engine.ownership import is_applied
 from kubebus_engine.secrets import secret_values
@@ -76,10 +87,15 @@ class Writer:
             verb = f"patch {subresource}".strip()
             await self._write(verb, target, live, lambda: self._cluster.patch(live, body, subresource=subresource))
 
-    async def delete(self, target: Manifest) -> None:
+    async def delete(self, target: Manifest, rules: DeletionRules | None = None) -> None:
         live = await self.live(target)
-        if live is not None and not dig(live, "metadata", "deletionTimestamp"):
-            await self._write("delete", target, live, lambda: self._cluster.delete(live, if_unchanged=True))
+        if live is None or dig(live, "metadata", "deletionTimestamp"):
+            return
+
+        async def send() -> Manifest | None:
+            return (await delete_permitted(self._cluster, live, rules, if_unchanged=True)).live
+
+        await self._write("delete", target, live, send)
 
     async def run(self, effect: Effect) -> None:
         self._fence()

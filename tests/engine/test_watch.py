@@ -41,6 +41,13 @@ async def watching(proxy, namespace, kind=CONFIG_MAP):
         yield cache, changes
 
 
+def new_kind(namespace):
+    kind = Kind(f"g{uuid.uuid4().hex[:8]}.kubebus.dev/v1", "Late")
+    crd = stand_in_crd(kind)
+    thing = {"apiVersion": kind.api_version, "kind": "Late", "metadata": {"name": "a", "namespace": namespace}}
+    return kind, crd, thing
+
+
 def lists(proxy):
     return sum("limit" in each.query for each in proxy.requests)
 
@@ -87,10 +94,13 @@ async def test_a_410_inside_the_stream_leads_to_a_new_list(proxy, client, namesp
         calls.append(version)
         return real_events(self, resource, namespace, metadata_only, "1" if len(calls) == 1 else version, *timings)
 
+    # The server's history of a kind begins when its CRD is installed.
+    kind, crd, thing = new_kind(namespace)
+    await install_crds(client, [crd])
     monkeypatch.setattr(Client, "events", from_long_ago)
-    async with watching(proxy, namespace) as (_, changes):
-        await until(lambda: lists(proxy) == 2)
-        await client.create(config_map(namespace, "a"))
+    async with watching(proxy, namespace, kind) as (_, changes):
+        await until(lambda: proxy.expired_watches == 1 and len(calls) == 2)
+        await client.create(thing)
         await until(lambda: changes == ["+a"])
 
 
@@ -109,9 +119,7 @@ async def test_an_empty_503_is_not_retried_in_a_tight_loop(proxy, namespace):
 
 
 async def test_a_kind_may_come_late_go_and_come_back(proxy, client, namespace):
-    kind = Kind(f"g{uuid.uuid4().hex[:8]}.kubebus.dev/v1", "Late")
-    crd = stand_in_crd(kind)
-    thing = {"apiVersion": kind.api_version, "kind": "Late", "metadata": {"name": "a", "namespace": namespace}}
+    kind, crd, thing = new_kind(namespace)
     async with watching(proxy, namespace, kind) as (cache, changes):
         for expected in (["+a", "-a"], ["+a", "-a"] * 2):
             await install_crds(client, [crd])

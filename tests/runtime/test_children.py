@@ -120,3 +120,17 @@ def test_others_conditions_stay(cluster, namespace):
     cluster.apply(mirror(namespace, source="missing"))
     waiting = condition(cluster, root, "ConfigMapMissing")
     assert dig(live(cluster, root), "status", "conditions") == [theirs, waiting]
+
+
+def test_a_protected_child_is_not_pruned_until_that_is_lifted(cluster, namespace):
+    def protect(value):
+        cluster.patch(
+            CONFIG_MAP, "m-a", namespace, {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": value}}}
+        )
+
+    condition(cluster, *cluster.apply(mirror(namespace, copies=["a"])))
+    protect("Prune=false")
+    condition(cluster, *cluster.apply(mirror(namespace, copies=["b"])))
+    assert names(cluster, namespace) == ["m-a", "m-b"]
+    protect(None)
+    eventually(lambda: names(cluster, namespace) == ["m-b"])
