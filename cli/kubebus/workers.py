@@ -1,6 +1,6 @@
 """Finds workers by name. Each is imported only when it is asked for."""
 
-import importlib.util
+import importlib
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,18 +11,12 @@ if TYPE_CHECKING:
     from kubebus_runtime import Worker
 
 
-def _is_written(package: str) -> bool:
-    spec = importlib.util.find_spec(package)
-    return spec is not None and Path(spec.origin or "").with_name("worker.py").exists()
-
-
 BUILT_IN = {
     "applicationset": "kubebus_applicationset:build_worker",
     "routes": "kubebus_routes:build_worker",
     "helm-template": "kubebus_helm_template:build_worker",
     "appserver": "kubebus_appserver:build_worker",
 }
-BUILT_IN = {name: target for name, target in BUILT_IN.items() if _is_written(target.partition(":")[0])}
 
 
 def load_worker(name: str) -> "Worker":

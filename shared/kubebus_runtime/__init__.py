@@ -1,9 +1,11 @@
 """Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
 
 from kubebus_engine import Kind, Manifest
+from kubebus_runtime.digest import config_digest
 from kubebus_runtime.models import Meta, Model, Resource
 from kubebus_runtime.outcome import (
     Apply,
+    Attempt,
     Condition,
     Create,
     Delete,
@@ -21,6 +23,7 @@ from kubebus_runtime.worker import Root, Worker
 
 __all__ = [
     "Apply",
+    "Attempt",
     "Condition",
     "Create",
     "Delete",
@@ -40,4 +43,5 @@ __all__ = [
     "Waiting",
     "Worker",
     "Write",
+    "config_digest",
 ]

@@ -25,6 +25,7 @@ from kubebus_runtime.logs import log
 from kubebus_runtime.models import describe
 from kubebus_runtime.outcome import (
     Apply,
+    Attempt,
     Condition,
     Create,
     Delete,
@@ -201,6 +202,14 @@ class Pass:
                 await self._writer.patch(target, patch, subresource)
             case Delete(target):
                 await self._writer.delete(target)
+            case Attempt(inner, refused):
+                try:
+                    await self._write(await self._prepared(inner))
+                except Conflict:
+                    raise
+                except ApiError as error:
+                    refused(self._reader.redact(str(error)))
+                return
             case Effect():
                 await self._writer.run(write)
             case _:

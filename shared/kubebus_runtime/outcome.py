@@ -128,7 +128,15 @@ class Effect:
     preview: Manifest | None = None
 
 
-Write = Apply | Create | Update | Patch | Delete | Effect
+@dataclass(frozen=True)
+class Attempt:
+    """A write that the API server may refuse without ending the pass. `refused` is told why."""
+
+    write: Create | Update | Patch | Delete
+    refused: Callable[[str], None]
+
+
+Write = Apply | Create | Update | Patch | Delete | Effect | Attempt
 
 
 @dataclass(frozen=True)

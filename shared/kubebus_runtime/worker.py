@@ -91,4 +91,4 @@ def _source_files(function: Any) -> list[Path]:
     file = Path(getattr(module, "__file__", None) or "")
     if module is None or not file.is_file():
         return []
-    return list(file.parent.rglob("*.py")) if module.__package__ else [file]
+    return [*file.parent.rglob("*.py"), *file.parent.rglob("*.tmpl")] if module.__package__ else [file]
