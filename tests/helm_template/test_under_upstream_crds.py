@@ -1,0 +1,58 @@
+"""Their CRDs drop unknown fields, fill in defaults, and check what we write."""
+
+import pytest
+
+from kubebus.crds import install_crds
+from kubebus.demo.fleet import CLUSTER
+from kubebus_engine import dig
+from kubebus_helm_template.clusters import CAPI_VERSIONS
+from kubebus_runtime.crds import CRD, stand_in_crd
+from tests.helm_template.sites import entries, owners
+from tests.support.services import assert_settled
+from tests.support.waiting import eventually, live
+
+
+@pytest.fixture(scope="module", autouse=True)
+def their_crds(upstream_crds):
+    upstream_crds("sveltos-*", "capi-*")
+
+
+def test_a_whole_life_in_their_fields(site, stack, worker):
+    site.add_cluster()
+    version = '{{ if index .Cluster.metadata.labels "next" }}2.0.0{{ else }}1.0.0{{ end }}'
+    profile = site.profile(site.chart(version=version, options={"wait": True}), syncMode="DryRun", maxUpdate=1)
+    site.reports(("app", "Install"))
+    site.patch(profile, {"metadata": {"annotations": {"note": "copied"}}, "spec": {"syncMode": "Continuous"}})
+    summary = site.shows()
+    assert summary["metadata"]["annotations"]["note"] == "copied"
+    assert summary["status"]["dependencies"] == "no dependencies"
+    assert entries(summary)["app"].items() >= {"chartName": "signpost", "repoURL": site.charts.url}.items()
+    assert [each["name"] for each in live(site.cluster, profile)["status"]["matchingClusters"]] == ["one"]
+    rival = site.profile(site.chart(), name="b", kind="Profile")
+    assert owners(site.shows("FailedNonRetriable", "managing it", name="b", prefix="p--")) == {"app": "Conflict"}
+    site.label(next="yes")
+    site.runs("2.0.0")
+    site.patch(profile, {"metadata": {"annotations": None}})
+    eventually(lambda: not dig(site.summary(), "metadata", "annotations"))
+    assert_settled(stack, worker, "helm-template", profile, rival, site.summary(), site.summary("b", prefix="p--"))
+    site.delete(rival)
+    site.delete(profile)
+    site.gone()
+
+
+def test_cluster_api_may_arrive_later_and_serve_only_v1beta1(site):
+    older, crd = CAPI_VERSIONS[0], stand_in_crd(CAPI_VERSIONS[0])
+    site.cluster.delete(CRD, crd["metadata"]["name"])
+    eventually(lambda: site.cluster.get(CRD, crd["metadata"]["name"]) is None)
+    try:
+        profile = site.profile(site.chart(values="seen: {{ .Cluster.apiVersion }}"))
+        eventually(lambda: live(site.cluster, profile)["metadata"].get("finalizers"))
+        site.cluster.client.discovery.forget(CLUSTER.group_kind)
+        site.cluster.run(install_crds(site.cluster.client, [crd]))
+        metadata = {"name": "one", "namespace": site.namespace, "labels": {"site": site.namespace}}
+        site.store("Secret", "one-kubeconfig", {"value": site.kubeconfig.read_text()})
+        site.cluster.apply({"apiVersion": older.api_version, "kind": older.kind, "metadata": metadata})
+        site.cluster.patch(older, "one", site.namespace, {"status": {"controlPlaneReady": True}}, "status")
+        site.runs(values={"seen": older.api_version})
+    finally:
+        site.cluster.run(install_crds(site.cluster.client, [stand_in_crd(*CAPI_VERSIONS)]))
