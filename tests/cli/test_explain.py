@@ -85,8 +85,7 @@ def test_any_other_object_names_the_roots_that_it_would_wake(cluster, namespace,
     assert "hunter2" not in text and "aHVudGVyMg" not in text
     wakes = json.loads(ask("explain", "configmap/input", "-o", "json"))["wakes"]
     assert {each["object"]["name"]: each["how"] for each in wakes} == {
-        "lister": "listed its name, in every ConfigMap in NS with team=a",
-        "other-lister": "only if its labels come to match team=b",
+        "lister": "only if it joins or leaves the list of every ConfigMap in NS with team=a",
         "reader": "read it",
     }
     assert "no worker has Secret as a root" in ask("reconcile", "secret/key", code=2)

@@ -80,7 +80,7 @@ async def explanation(
     live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=True)
     own = [report for report in reports if report.root == key]
     workers = workers_of(key, reports, replicas)
-    labels = dig(live, "metadata", "labels", default={}) if live else None
+    labels = dig(live, "metadata", "labels", default={})
     wakes = [
         Dependent(**dict(RootState.of(report)), how=how)
         for report in reports
@@ -96,8 +96,8 @@ async def explanation(
     )
 
 
-def _dependence(report: Report, key: Key, labels: dict[str, str] | None) -> str | None:
-    """How the root depends on the object, by the watcher's rules. An absent object has no `labels`."""
+def _dependence(report: Report, key: Key, labels: dict[str, str]) -> str | None:
+    """How the root depends on the object, by the watcher's rules."""
     version = next((version for read, version in report.objects if read == key), None)
     if version is not None:
         if key in report.children:
@@ -108,11 +108,8 @@ def _dependence(report: Report, key: Key, labels: dict[str, str] | None) -> str 
             continue
         if each.members is None:
             return f"follows every {key.kind}"
-        if labels is not None and Selector.parse(each.selector).matches(labels):
-            return f"listed its name, in {_query(each)}"
-        if each.selector:
-            return f"only if its labels come to match {each.selector}"
-        return f"would list it, in {_query(each)}"
+        if Selector.parse(each.selector).matches(labels):
+            return f"only if it joins or leaves the list of {_query(each)}"
     return None
 
 

@@ -30,6 +30,8 @@ async def open_bus(command: str, *, lasting: bool = False) -> AsyncIterator[Bus]
             bus = Bus(settings, command)
             await bus.connect(patient=True)
         yield bus
+    except BrokenPipeError:
+        raise  # of standard output, as with `| head`
     except BUS_ERRORS as error:
         raise bus_problem(bus, error) from None
     finally:
