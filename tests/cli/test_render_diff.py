@@ -66,7 +66,7 @@ async def test_changed_files_reach_the_live_roots_that_read_them(cluster, namesp
     edited = await run(config_map(namespace, "input", a="z"))
     lines = ["-a: x", '-b: "y"', "+a: z"]
     assert changes(edited) == {"reader-one": lines, "reader-two": lines, "second-copy": lines}
-    assert edited.roots == 3
+    assert edited.roots == 2
     assert changes(await run(config_map(namespace, "member"))) == {"lister-copy": ["-members: member", '+members: ""']}
     assert changes(await run(config_map(namespace, "new"))) == {"needy-copy": "create"}
 

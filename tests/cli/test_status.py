@@ -1,10 +1,13 @@
+import asyncio
 import json
 
 import pytest
 
+from kubebus.insight.records import read_replicas
+from kubebus_runtime.messages import Registration
 from tests.support import mirrors
 from tests.support.mirrors import config_map, mirror
-from tests.support.services import kubebus, running
+from tests.support.services import kubebus, on_bus, running
 from tests.support.waiting import condition, eventually
 
 
@@ -85,3 +88,23 @@ def test_the_wrong_bus_is_named(stack, env, complaint):
     assert (result.returncode, result.stdout) == (2, "")
     assert complaint in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_a_record_that_is_replaced_while_it_is_read_is_not_missed(stack):
+    registrations = [Registration(service="busy", replica=str(number)) for number in range(50)]
+
+    async def replace_for_ever(bus):
+        while True:
+            for each in registrations:
+                await bus.register(each)
+
+    async def counts(bus):
+        await bus.ensure_shared()
+        await asyncio.gather(*map(bus.register, registrations))
+        replacing = asyncio.create_task(replace_for_ever(bus))
+        try:
+            return {len(await read_replicas(bus)) for _ in range(40)}
+        finally:
+            replacing.cancel()
+
+    assert on_bus(stack, counts, installation="churn") == {50}
