@@ -6,13 +6,14 @@ to find the roots that the files would wake.
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubebus_engine import Client, Key, Manifest, Selector, UnknownKind, dig, key_of, kind_of
 from kubebus_engine.files import Document
 from kubebus_engine.objects import merge_patch
+from kubebus_engine.secrets import is_secret
 from kubebus_runtime.differences import Difference, Masker
 from kubebus_runtime.one_pass import Result
 from kubebus_runtime.outcome import Effect, Halt, State
@@ -127,6 +128,7 @@ class _Run:
                 found.notes.append(f"with or without these files, {problem_of(key, result, None)}")
             elif result.condition.state in PROBLEMS:
                 found.problems.append(problem_of(key, result, self._origins.get(key)))
+        found.notes += [note async for note in self._hidden_changes()]
         pairs = {
             key: (self._loaded.get(key) or await self._live_form(key), manifest)
             for key, manifest in self._cluster.stored().items()
@@ -141,6 +143,15 @@ class _Run:
         pairs |= _paired(list(_previews(before)), list(_previews(list(self._results.values()))))
         found.differences = [each for key in sorted(pairs) if (each := self._masker.difference(key, *pairs[key]))]
         return found
+
+    async def _hidden_changes(self) -> AsyncIterator[str]:
+        """A worker masks its previews itself, so a value from a Secret looks the same before and after."""
+        for key, manifest in self._loaded.items():
+            live = await self._live_form(key)
+            if is_secret(manifest) and live and live.get("data") != manifest.get("data"):
+                for (_, root), (result, reads) in self._baselines.items():
+                    if key in reads.versions and any(_previews([result])):
+                        yield f"{root} reads {key}, which changes; a value that is masked here may change with it"
 
     async def _wake_readers(self) -> None:
         changed: dict[Key, list[Manifest]] = {}

@@ -6,8 +6,9 @@ import sys
 
 from tests.runtime.mirror import CONFIG_MAP
 from tests.support import mirrors
+from tests.support.in_process import kubebus
 from tests.support.mirrors import config_map, mirror
-from tests.support.services import kubebus, wait_until_quiet
+from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually
 
 
@@ -47,6 +48,6 @@ def test_it_replays_follows_and_filters(stack, cluster, namespace, run_worker, t
 
 
 def test_a_bad_duration_is_refused():
-    result = kubebus("events", "--since", "yesterday")
+    result = kubebus("events", "--since", "yesterday", env={})
     assert result.returncode == 2
     assert "not a duration" in result.stderr

@@ -6,12 +6,14 @@ import pytest
 
 from kubebus.commands.targets import resolve_key
 from kubebus.errors import CommandError
+from kubebus.insight.records import read_reports
 from kubebus_engine import Key, key_of
 from tests.runtime.mirror import Mirror
 from tests.support import mirrors
+from tests.support.in_process import kubebus
 from tests.support.mirrors import config_map, mirror
-from tests.support.services import kubebus, wait_until_quiet
-from tests.support.waiting import condition
+from tests.support.services import on_bus
+from tests.support.waiting import condition, eventually
 
 
 @pytest.fixture(scope="module")
@@ -20,10 +22,17 @@ def worker(cluster, run_worker):
     return run_worker(mirrors.WORKER, mirrors.ENV)
 
 
+async def reports_are_current(bus, cluster, namespace):
+    """A pass stores its report just after it writes the status that a test waits for."""
+    reported = {(each.root, dict(each.objects).get(each.root)) for each in await read_reports(bus)}
+    roots = cluster.list(Mirror.KIND, namespace)
+    return reported >= {(key_of(root), root["metadata"]["resourceVersion"]) for root in roots}
+
+
 @pytest.fixture
-def ask(stack, namespace, worker):
+def ask(stack, cluster, namespace, worker):
     def run(*arguments, code=0):
-        wait_until_quiet(worker)
+        eventually(lambda: on_bus(stack, lambda bus: reports_are_current(bus, cluster, namespace)))
         result = kubebus(*arguments, "-n", namespace, env=stack.env)
         assert result.returncode == code, result.stderr
         return " ".join((result.stderr if code else result.stdout).split()).replace(namespace, "NS")

@@ -102,6 +102,7 @@ async def test_secret_values_are_masked_and_outside_work_is_compared(cluster, na
     found = await run(secret("newer"), worker=Worker("copier", [Root(Mirror, reconcile)]))
     lines = changes(found)
     assert lines["outside"] == ['-length: "4"', '+length: "8"']
+    assert [note.split(", which")[0] for note in found.notes] == [f"Mirror {namespace}/m reads Secret {namespace}/key"]
     for name in ("copy", "inline"):
         assert [line[:8] for line in lines[name] if "token" in line] == ["-token: ", "+token: "]
     assert not any(value in each.text for each in found.differences for value in ("b2xk", "bmV3ZXI", "newer"))

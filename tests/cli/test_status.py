@@ -6,8 +6,9 @@ import pytest
 from kubebus.insight.records import read_replicas
 from kubebus_runtime.messages import Registration
 from tests.support import mirrors
+from tests.support.in_process import kubebus
 from tests.support.mirrors import config_map, mirror
-from tests.support.services import kubebus, on_bus, running
+from tests.support.services import on_bus, running
 from tests.support.waiting import condition, eventually
 
 

@@ -24,11 +24,11 @@ _LATE_RECORD_SECONDS = 0.5
 async def open_bus(command: str, *, lasting: bool = False) -> AsyncIterator[Bus]:
     """Fails at once without NATS. A `lasting` connection then rides out any outage."""
     settings = load_settings(ServiceSettings)
-    configure_logging(command, settings.log_level if lasting else "critical")
     bus = Bus(settings, command)
     await bus.connect()
     try:
         if lasting:
+            configure_logging(command, settings.log_level)
             await bus.close()
             bus = Bus(settings, command)
             await bus.connect(patient=True)

@@ -154,7 +154,7 @@ function lastPass(pass) {
     ...list("Read", [
       ...pass.missing_kinds.map((kind) => [kind, badge("absent", "not served")]),
       ...pass.read.map((read) => [link(read.object), mark(read)]),
-      ...pass.listed.map((each) => [each.query, each.members !== null && remark(`${each.members} found`)]),
+      ...pass.listed.map((each) => [quiet(each.query), each.members !== null && remark(`${each.members} found`)]),
     ]),
     ...list("Wrote", pass.wrote.map((each) => [link(each.object), badge(health(each)), remark(each.message)])),
   ];
@@ -179,7 +179,9 @@ function showExplanation({ object, exists, advice, passes, wakes }) {
 
 function branch(node) {
   const below = node.children.length > 0 && element("ul", "", node.children.map(branch));
-  return element("li", "", link(node), badge(node.health?.status), remark(node.health?.message), below);
+  const line = element("div", "node", link(node), badge(node.health?.status), remark(node.health?.message));
+  line.title = node.health?.message ?? "";
+  return element("li", "", line, below);
 }
 
 function showTree(nodes) {
