@@ -38,6 +38,12 @@ lock: | $(BIN)/uv
 bench: install
 	$(BIN)/python -m benchmarks $(if $(BENCH_JSON),--json $(BENCH_JSON)) $(BENCH_ARGS)
 
+chaos: install
+	$(BIN)/python -m tests.chaos $(CHAOS_ARGS)
+
+soak: install
+	$(BIN)/python -m benchmarks.soak $(SOAK_ARGS)
+
 -include deploy.mk
 
 clean:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ssl
+import time
 from collections import deque
 
 import aiohttp
@@ -25,6 +26,7 @@ class FaultyProxy:
         self._certificates = stack.control_plane.certificates
         self._watches = {}  # the open ones, and whether each is silenced
         self.expired_watches = 0
+        self.last_write = 0.0  # other than to a Lease
         self.answers = deque()
         self.failing = None
         self.cut_watches = False
@@ -52,6 +54,10 @@ class FaultyProxy:
     def kubeconfig(self, **user):
         return self._config | ({"users": [self._config["users"][0] | {"user": user}]} if user else {})
 
+    @property
+    def has_silent_watches(self):
+        return any(list(self._watches.values()))
+
     def silence(self, resource=""):
         for watch in list(self._watches):
             if resource in watch[0]:
@@ -70,6 +76,8 @@ class FaultyProxy:
         }
         headers["Accept-Encoding"] = "identity"
         body = await request.content.read()
+        if request.method != "GET" and "/leases" not in request.path:
+            self.last_write = time.monotonic()
         url = self._upstream + request.raw_path
         with contextlib.suppress(aiohttp.ClientError, ConnectionError):
             async with self._session.request(request.method, url, headers=headers, data=body) as answer:

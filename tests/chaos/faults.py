@@ -1,0 +1,203 @@
+"""Each fault is a context manager: it begins on entry and has ended on exit."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.measure import at_once
+from kubebus.blocking import wait_for
+from kubebus.crds import crds_of, install_crds
+from kubebus.stack.programs import program
+from kubebus.workers import BUILT_IN, built_in_workers
+from kubebus_applicationset.models import CDPipeline
+from kubebus_runtime.bus import BUS_ERRORS, LEASE_SECONDS
+from kubebus_runtime.crds import CRD
+from kubebus_runtime.messages import key_id
+from tests.applicationset.pipelines import Inputs
+from tests.chaos.inputs import DELIVERY, PIPELINES
+from tests.chaos.world import GROUPS
+from tests.support.services import metric
+from tests.support.waiting import eventually
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Faults that upset different things may be injected together, in the order of FAULTS."""
+
+    name: str
+    inject: Callable
+    upsets: str
+    seconds: float = 3
+    weight: float = 1
+    recovery_seconds: float = 30
+
+
+def _worker(world, random):
+    return random.choice([each for each in world.services if each.name != "watcher"])
+
+
+def _active_watcher(world, _random):
+    watchers = [each for each in world.services if each.name == "watcher"]
+    return eventually(lambda: [each for each in watchers if metric([each], "kubebus_watcher_leader")])[0]
+
+
+def _killed(choose):
+    @contextlib.contextmanager
+    def inject(world, random):
+        process = choose(world, random)
+        time.sleep(random.uniform(0, 1))
+        os.kill(process.pid, signal.SIGKILL)  # the supervisor starts it again
+        yield
+
+    return inject
+
+
+def _paused(choose):
+    @contextlib.contextmanager
+    def inject(world, random):
+        process = choose(world, random)
+        if process.name != "watcher":  # best in the middle of a pass
+            wait_for(lambda: metric([process], "kubebus_passes_running"), 2, every=0.005)
+        started = time.time()
+        os.kill(process.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(process.pid, signal.SIGCONT)
+            world.pauses.append((process.log, started, time.time()))
+
+    return inject
+
+
+@contextlib.contextmanager
+def _down(world, *processes, sig=signal.SIGKILL):
+    world.supervisor.stop(*processes, sig=sig)
+    yield
+    world.supervisor.start(*processes)
+
+
+def _nats_restarted(world, random):
+    return _down(world, *world.nats, sig=random.choice([signal.SIGKILL, signal.SIGINT]))
+
+
+@contextlib.contextmanager
+def _nats_wiped(world, _random):
+    with _down(world, *world.nats):
+        for server in world.nats:
+            shutil.rmtree(server.log.with_name("store"))
+        yield
+
+
+def _nats_leader_killed(world, random):
+    stream = random.choice(["KV_kubebus_leases", "KV_kubebus_reports", *map(world.bus.queue_stream, BUILT_IN)])
+
+    def leader():
+        with contextlib.suppress(*BUS_ERRORS):
+            return world.cluster.run(world.bus.js.stream_info(stream)).cluster.leader
+
+    name = eventually(leader)
+    return _down(world, *(server for server in world.nats if server.name == name))
+
+
+@contextlib.contextmanager
+def _malformed_messages(world, random):
+    real = key_id("applicationset", CDPipeline.KIND.key(random.choice(PIPELINES), DELIVERY.namespace))
+    for subject in (real, f"{random.choice(list(BUILT_IN))}.nobody"):
+        body = random.choice([b"", b"\xff\x00", b'{"root": 5}', b"[" * 5000])
+        world.cluster.run(world.bus.nats.publish(f"kubebus.work.{subject}", body))
+    yield
+
+
+@contextlib.contextmanager
+def _proxy_set(world, **settings):
+    before = {name: getattr(world.proxy, name) for name in settings}
+    vars(world.proxy).update(settings)
+    yield
+    vars(world.proxy).update(before)
+
+
+def _refusing(status):
+    def inject(world, random):
+        share, dice = random.choice([0.3, 1.0]), type(random)(random.random())
+        return _proxy_set(world, failing=lambda _: status if dice.random() < share else None)
+
+    return inject
+
+
+@contextlib.contextmanager
+def _silent_watches(world, _random):
+    world.proxy.silence()
+    world.expect(lambda: not world.proxy.has_silent_watches, "a silent watch is still open")
+    yield
+
+
+@contextlib.contextmanager
+def _compacted(world, _random):
+    files = world.stack.control_plane.certificates
+    etcdctl = [program("etcd").with_name("etcdctl"), f"--endpoints={world.stack.control_plane.etcd_url}"]
+    etcdctl += [f"--cacert={files.ca}", f"--cert={files.cert}", f"--key={files.key}"]
+    before = world.proxy.expired_watches
+    with _proxy_set(world, cut_watches=True):  # so that they fall behind
+        yield
+        status = json.loads(subprocess.check_output([*etcdctl, "endpoint", "status", "-wjson"]))
+        subprocess.check_output([*etcdctl, "compact", str(status[0]["Status"]["header"]["revision"])])
+    world.expect(lambda: world.proxy.expired_watches > before, "no watch has had a 410 yet")
+
+
+@contextlib.contextmanager
+def _route_crd_removed(world, _random):
+    name = "routes.route.openshift.io"
+    world.cluster.delete(CRD, name)
+    eventually(lambda: world.cluster.get(CRD, name) is None)
+    world.destroyed_kinds.add("Route")
+    yield
+    crds = [crd for crd in crds_of(built_in_workers(), stand_ins=True) if crd["metadata"]["name"] == name]
+    world.cluster.run(install_crds(world.cluster.client, crds))
+
+
+@contextlib.contextmanager
+def _permission_revoked(world, random):
+    world.grant(without=random.choice(GROUPS))
+    yield
+    world.grant()
+
+
+@contextlib.contextmanager
+def _always_failing(world, _random):
+    """They go on failing for the rest of the run. The fault ends when each has failed once."""
+    world.proxy.failing = lambda request: 403 if "/namespaces/doomed/codebases" in request.path else None
+    world.cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "doomed"}})
+    pipelines = (Inputs("doomed").pipeline("app", name=f"p{number}") for number in range(world.doomed))
+    world.cluster.run(at_once(world.cluster.client.create, pipelines, 4))
+    watchers = [each for each in world.services if each.name == "watcher"]
+    eventually(lambda: time.sleep(1) or metric(watchers, "kubebus_roots", state="failed") >= world.doomed, 600)
+    yield
+
+
+_PAST_THE_LEASE = LEASE_SECONDS + 2
+NATS_LEADER_KILLED = Fault("NATS leader killed", _nats_leader_killed, "nats", weight=4)
+ALWAYS_FAILING = Fault("objects that always fail", _always_failing, "proxy")
+SILENT_WATCHES = Fault("watches go silent", _silent_watches, "proxy", recovery_seconds=90)
+FAULTS = (
+    Fault("malformed messages", _malformed_messages, "queue"),
+    Fault("Route CRD removed", _route_crd_removed, "crd", weight=0.7),
+    Fault("permission revoked", _permission_revoked, "rights"),
+    Fault("watcher paused", _paused(_active_watcher), "watcher", _PAST_THE_LEASE, 0.5),
+    Fault("watcher killed", _killed(_active_watcher), "watcher"),
+    Fault("worker paused", _paused(_worker), "worker", _PAST_THE_LEASE, 0.7),
+    Fault("worker killed", _killed(_worker), "worker", weight=2),
+    NATS_LEADER_KILLED,
+    Fault("NATS restarted", _nats_restarted, "nats"),
+    Fault("NATS wiped", _nats_wiped, "nats"),
+    Fault("HTTP 429", _refusing(429), "proxy"),
+    Fault("HTTP 500", _refusing(500), "proxy"),
+    Fault("watches cut mid-line", lambda world, _: _proxy_set(world, cut_watches=True), "proxy"),
+    Fault("etcd compacted", _compacted, "proxy"),
+    Fault("API server restarted", lambda world, _: _down(world, world.api_server), "proxy", 1, 0.5),
+)
