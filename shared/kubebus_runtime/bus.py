@@ -5,6 +5,7 @@ Nothing here is precious: whoever finds a stream missing creates it again.
 
 import asyncio
 import contextlib
+import math
 import re
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -164,22 +165,26 @@ class Bus:
         stored = dig(answer, "message", "time")
         return max(0.0, (now() - datetime.fromisoformat(stored)).total_seconds()) if stored else 0.0
 
-    async def follow(self, bucket: KeyValue, keys: str = ">") -> AsyncGenerator[KeyValue.Entry | None, None]:
+    async def follow(self, bucket: KeyValue) -> AsyncGenerator[KeyValue.Entry | None, None]:
         """What a bucket holds, then None, then each change. The markers of deleted keys are included."""
-        watcher = await bucket.watch(keys, inactive_threshold=30)
+        watcher = await bucket.watchall(inactive_threshold=30)
         try:
-            # The server's count of what is left goes wrong when a key changes meanwhile, and then the
-            # library never says that it has caught up. So silence on a working connection counts too.
-            silences = 0
-            while silences < 2:
+            # When a key changes meanwhile, the library's end mark comes early or not at all. So we read
+            # on to the stream's last message, or until a working connection has gone silent.
+            position, last, silences = 0, math.inf, 0
+            while position < last and silences < 2:
                 try:
-                    if (entry := await watcher.updates(_SILENCE_SECONDS)) is None:
-                        break
-                    silences = 0
-                    yield entry
+                    entry, silences = await watcher.updates(_SILENCE_SECONDS), 0
                 except TimeoutError:
                     silences += 1
                     await self.nats.flush(int(_REQUEST_SECONDS))
+                    continue
+                if entry is None:
+                    state = (await bucket.status()).stream_info.state
+                    last = state.last_seq if state.messages else 0
+                else:
+                    position = entry.revision or 0
+                    yield entry
             yield None
             async for entry in watcher:
                 if entry is not None:
@@ -188,9 +193,9 @@ class Bus:
             with contextlib.suppress(*BUS_ERRORS):
                 await watcher.stop()
 
-    async def entries(self, bucket: KeyValue, keys: str = ">") -> AsyncIterator[KeyValue.Entry]:
+    async def entries(self, bucket: KeyValue) -> AsyncIterator[KeyValue.Entry]:
         """What a bucket holds now, the markers of deleted keys included."""
-        async with contextlib.aclosing(self.follow(bucket, keys)) as entries:
+        async with contextlib.aclosing(self.follow(bucket)) as entries:
             while (entry := await anext(entries)) is not None:
                 yield entry
 

@@ -69,9 +69,8 @@ class Run:
         self.recoveries.setdefault(max(fault.recovery_seconds for fault in faults), []).append(seconds)
         self.violations += problems
         names = ", ".join(fault.name for fault in faults)
-        say(
-            f"{time.strftime('%T')} {self.injected.total():>4} {'FAIL' if problems else 'ok':<4} {seconds:5.1f} s  {names}"
-        )
+        verdict = "FAIL" if problems else "ok"
+        say(f"{time.strftime('%T')} {self.injected.total():>4} {verdict:<4} {seconds:5.1f} s  {names}")
         for problem in problems:
             say(f"       {problem}")
 

@@ -98,7 +98,7 @@ def test_a_vanished_roots_report_is_dropped(stack, cluster, namespace):
     name = key_id("mirror", Mirror.KIND.key("m", namespace))
 
     async def is_reported(bus):
-        return any([not entry.operation async for entry in bus.entries(bus.reports, name)])
+        return {entry.key: entry.value async for entry in bus.entries(bus.reports)}.get(name)
 
     cluster.apply(mirror(namespace))
     eventually(lambda: on_bus(stack, is_reported))

@@ -1,7 +1,8 @@
 """Gets wake-ups onto the workers' queues: changes at once, and routine passes while a queue is shallow."""
 
 import asyncio
-from collections import defaultdict
+import contextlib
+from collections import Counter, OrderedDict, defaultdict
 
 from kubebus_runtime.bus import BUS_ERRORS, Bus
 from kubebus_runtime.logs import log
@@ -10,9 +11,8 @@ from kubebus_watcher import metrics
 from kubebus_watcher.index import Job
 
 _SENDERS = 8
-_SHALLOW = 16
-_POLL_SECONDS = 0.02
-_STALLED_POLL_SECONDS = 0.5
+_SHALLOW = 8
+_MEASURE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 
 
@@ -21,7 +21,8 @@ class Publisher:
         self._bus = bus
         self._urgent: dict[Job, Change] = {}
         self._order: asyncio.Queue[Job] = asyncio.Queue()
-        self._routine: dict[str, dict[Job, str]] = defaultdict(dict)
+        self._routine: dict[str, OrderedDict[Job, str]] = defaultdict(OrderedDict)
+        self._depth: Counter[str] = Counter()  # estimated between measurements
         self._has_routine = asyncio.Event()
 
     def now(self, job: Job, change: Change) -> None:
@@ -29,10 +30,16 @@ class Publisher:
         if job not in self._urgent:
             self._urgent[job] = change
             self._order.put_nowait(job)
+            self._depth[job.worker] += 1
 
     def when_idle(self, job: Job, reason: str) -> None:
         self._routine[job.worker].setdefault(job, reason)
         self._has_routine.set()
+
+    def pass_began(self, worker: str) -> None:
+        if self._routine.get(worker):
+            self._depth[worker] = max(0, self._depth[worker] - 1)
+            self._top_up(worker)
 
     def drop_routine(self, job: Job) -> None:
         self._routine[job.worker].pop(job, None)
@@ -44,7 +51,7 @@ class Publisher:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(_SENDERS):
                 tasks.create_task(self._send())
-            tasks.create_task(self._trickle())
+            tasks.create_task(self._measure_queues())
 
     async def _send(self) -> None:
         while True:
@@ -60,24 +67,20 @@ class Publisher:
             else:
                 metrics.WAKES.labels(job.worker, change.type).inc()
 
-    async def _trickle(self) -> None:
-        delay = _POLL_SECONDS
+    async def _measure_queues(self) -> None:
         while True:
             await self._has_routine.wait()
-            moved = sum([await self._top_up(worker) for worker, jobs in list(self._routine.items()) if jobs])
+            for worker in [worker for worker, jobs in self._routine.items() if jobs]:
+                with contextlib.suppress(*BUS_ERRORS):
+                    waiting = (await self._bus.queue_info(worker)).num_pending or 0
+                    self._depth[worker] = waiting + sum(job.worker == worker for job in self._urgent)
+                    self._top_up(worker)
             if not any(self._routine.values()):
                 self._has_routine.clear()
-            delay = _POLL_SECONDS if moved else min(delay * 1.5, _STALLED_POLL_SECONDS)
-            await asyncio.sleep(delay)
+            await asyncio.sleep(_MEASURE_SECONDS)
 
-    async def _top_up(self, worker: str) -> int:
-        try:
-            depth = (await self._bus.queue_info(worker)).num_pending or 0
-        except BUS_ERRORS:
-            return 0
+    def _top_up(self, worker: str) -> None:
         jobs = self._routine[worker]
-        count = min(len(jobs), max(0, _SHALLOW - depth - len(self._urgent)))
-        for _ in range(count):
-            job = next(iter(jobs))
-            self.now(job, Change(object=job.root, type=jobs[job]))
-        return count
+        while jobs and self._depth[worker] < _SHALLOW:
+            job, reason = jobs.popitem(last=False)
+            self.now(job, Change(object=job.root, type=reason))

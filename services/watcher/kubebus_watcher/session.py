@@ -99,6 +99,7 @@ class Session:
     def _take_lease(self, name: str, value: bytes | None) -> None:
         if value:
             self.triggers.leased(name, value.decode(errors="replace"))
+            self.publisher.pass_began(name.partition(".")[0])
         else:
             self.triggers.released(name)
 
