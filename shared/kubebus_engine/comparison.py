@@ -132,6 +132,7 @@ class Comparer:
                 problem = "" if may_come and isinstance(scope, UnknownKind) else str(scope)
             if all(map(app.refusal, keys)):
                 problem = app.refusal(key) or ""
+            problem = problem or self._live.refusal(key) or ""
             if is_hook(target):
                 comparison.hooks.append(Pair(key, writable(target), problem=problem))
                 continue

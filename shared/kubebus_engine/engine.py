@@ -17,6 +17,7 @@ from kubebus_engine.hooks import SyncPhase, hook_phases
 from kubebus_engine.live import LiveState
 from kubebus_engine.objects import Manifest, dig
 from kubebus_engine.options import SyncOptions
+from kubebus_engine.secrets import mask_secret
 from kubebus_engine.store import Entry
 from kubebus_engine.sync.journal import Journal
 from kubebus_engine.sync.operation import SYNC_PHASES, Operation
@@ -73,14 +74,14 @@ class Engine:
         """
         targets = list(targets)
         comparison = await self.compare(targets, app, options)
-        digest = hashlib.sha256(json.dumps(targets, default=str).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(list(map(mask_secret, targets)), default=str).encode()).hexdigest()
         journal = Journal(self.client, comparison.app, digest)
         has_hooks = any(phase in SYNC_PHASES for hook in comparison.hooks for phase in hook_phases(hook.target or {}))
         keeps_journal = has_hooks and not options.dry_run
         interrupted = await journal.load() if keeps_journal else None
         state = resume or interrupted or SyncState(revision or digest)
         state.warnings = list(comparison.warnings)
-        with_hooks = comparison.has_work or journal.has_record or resume is not None
+        with_hooks = comparison.has_work or journal.has_record or resume is not None or not comparison.pairs
         save = journal.save if keeps_journal and with_hooks else _save_nothing
         operation = Operation(self._live, comparison, state, with_hooks=with_hooks, save=save, on_progress=on_progress)
         return await self._drive(operation)

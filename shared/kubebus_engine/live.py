@@ -29,6 +29,12 @@ class LiveState:
     def remember(self, key: Key, live: Manifest | None) -> None:
         self._recent[key] = live
 
+    def refusal(self, key: Key) -> str | None:
+        """A cache that is limited to some namespaces would neither see drift nor prune anywhere else."""
+        reach = self._cache.settings.namespaces
+        outside = reach and key.namespace not in ("", *reach)
+        return f"it is outside the namespaces {', '.join(reach)}" if outside else None
+
     async def survey(self, namespaces: Collection[str]) -> Survey:
         with self.tracer.span("list"):
             cached = self._cache.survey()

@@ -61,7 +61,9 @@ def print_comparison(comparison: Comparison, style: Style) -> bool:
         comparison.warnings + [f"{pair.key} is not in the files, but stays: {pair.kept}" for pair in pairs if pair.kept]
     )
     for pair in pairs:
-        if pair.problem or pair.refused:
+        if pair.refused and comparison.options.may_recreate(pair.target or {}):
+            warn([f"{pair.key} would be deleted and created again: {pair.refused}"])
+        elif pair.problem or pair.refused:
             note(f"error: {pair.key}: {one_line(pair.problem or pair.refused)}")
     actions = Counter(filter(None, map(_action, pairs)))
     if actions:
