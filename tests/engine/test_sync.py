@@ -1,11 +1,9 @@
-import asyncio
 import json
 from dataclasses import replace
 
 import pytest
 
 from kubebus_engine import (
-    App,
     CacheSettings,
     Client,
     ClusterCache,
@@ -14,9 +12,6 @@ from kubebus_engine import (
     IgnoreRule,
     Kind,
     Project,
-    SyncOptions,
-    SyncState,
-    Tracking,
     dig,
 )
 from kubebus_engine.health import reports_status
@@ -30,14 +25,10 @@ from tests.engine.apps import (
     install,
     instance,
     job,
-    names,
-    owned_by,
     pod,
     pods,
     project,
-    read,
     service,
-    set_status,
     thing,
     with_metadata,
     writes_of,
@@ -46,58 +37,6 @@ from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
-
-
-class Shop:
-    """One app in one namespace."""
-
-    def __init__(self, client, namespace):
-        self.client, self.namespace = client, namespace
-        self.app, self.spans = App(namespace, namespace), []
-        self.engine = Engine(client, on_span=self.spans.append)
-        self.messages = []
-
-    async def attempt(self, *targets, **options):
-        def progress(state):
-            self.messages.append(state.message)
-
-        return await self.engine.sync(targets, self.app, SyncOptions(**{"timeout": 20} | options), on_progress=progress)
-
-    async def sync(self, *targets, **options):
-        state = await self.attempt(*targets, **options)
-        assert state.succeeded, state.message
-        return state
-
-    async def waiting(self, *targets, on, **options):
-        """A sync that has come to wait for the object named `on`."""
-        self.messages.clear()
-        task = asyncio.create_task(self.attempt(*targets, **options))
-        await until(lambda: task.done() or any(on in message for message in self.messages))
-        assert not task.done(), task.result().message
-        return task
-
-    async def compare(self, *targets, **options):
-        return await Engine(self.client).compare(targets, self.app, SyncOptions(**options))
-
-    async def read(self, manifest):
-        return await read(self.client, manifest, self.namespace)
-
-    async def names(self, *kind):
-        return await names(self.client, self.namespace, *kind)
-
-    async def report(self, manifest, **status):
-        await set_status(self.client, manifest, self.namespace, **status)
-
-
-@pytest.fixture
-def shop(client, namespace):
-    return Shop(client, namespace)
-
-
-@pytest.fixture
-async def other(stack):
-    async with Client(stack.kubeconfig, manager="other") as client:
-        yield client
 
 
 def story(state):
@@ -239,129 +178,6 @@ async def test_an_ingress_without_a_status_can_be_let_through(shop):
     await shop.sync(with_metadata(ingress, annotations={A + "ignore-healthcheck": "true"}), config_map("one", wave=1))
     shop.app = replace(shop.app, health={GroupKind("networking.k8s.io", "Ingress"): lambda _: healthy()})
     await shop.sync(ingress, config_map("two", wave=1))
-
-
-async def test_a_hook_that_deletes_itself_is_held_until_its_outcome_is_known(shop):
-    hook = job("migrate", "PreSync", {"ttlSecondsAfterFinished": 0})
-    state = await shop.sync(hook, config_map("map"))
-    assert [(result.key.name, result.phase) for result in state.results] == [
-        ("migrate", "Succeeded"),
-        ("map", "Succeeded"),
-    ]
-
-    async def is_gone():
-        return await shop.read(hook) is None
-
-    await until(is_gone)
-
-
-async def test_hook_names_and_delete_policies(shop):
-    policy = A + "hook-delete-policy"
-    generated = with_metadata(config_map("", hook="PreSync,PostSync"), name=None, generateName="gen-")
-    hooks = [
-        generated,
-        config_map("again", hook="Sync"),
-        config_map("on-success", hook="PreSync", notes={policy: "HookSucceeded"}),
-        config_map("on-failure", notes={"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "hook-failed"}),
-    ]
-    state = await shop.sync(config_map("map"), *hooks)
-    made = [f"gen-{state.revision[:7]}-{phase}-{state.started}" for phase in ("postsync", "presync")]
-    assert await shop.names() == ["again", *made, "map", "on-failure"]
-    first = await shop.read(hooks[1])
-    assert not (
-        await shop.attempt(config_map("map"), *hooks[1:], pod("stuck", "PostSync"), claim("c"), timeout=0, prune=True)
-    ).succeeded
-    assert await shop.names() == ["again", *made, "map", "on-success"]
-    assert (await shop.read(hooks[1]))["metadata"]["uid"] != first["metadata"]["uid"]
-
-
-async def test_a_failed_hook_runs_again_although_nothing_differs(shop):
-    targets = config_map("map"), pod("check", "PostSync")
-    syncing = await shop.waiting(*targets, on="check")
-    await shop.report(targets[1], phase="Failed", message="no answer")
-    assert "check: Degraded: no answer" in (await syncing).message
-    assert "finalizers" not in (await shop.read(targets[1]))["metadata"]
-    syncing = await shop.waiting(*targets, on="check")
-    await shop.report(targets[1], phase="Succeeded")
-    assert (await syncing).succeeded
-
-
-async def test_cancelling_deletes_the_running_hook_and_nothing_else(shop):
-    syncing = await shop.waiting(
-        config_map("map"), config_map("done", hook="PreSync"), pod("slow", "PostSync"), on="slow"
-    )
-    syncing.cancel()
-    await asyncio.wait([syncing])
-    assert await shop.read(pod("slow")) is None
-    assert await shop.names() == ["done", "map"]
-
-
-async def test_saved_results_let_another_engine_go_on(shop):
-    targets = config_map("hook", hook="PreSync"), config_map("first"), config_map("second", wave=1)
-    saved = []
-    await shop.engine.sync(targets, shop.app, on_progress=lambda state: saved.append(json.dumps(state.as_json())))
-    await shop.client.delete(await shop.read(targets[2]))
-    writes, state = writes_of(shop.client), SyncState.from_json(json.loads(saved[1]))
-    assert story(state) == [("hook", "created"), ("first", "created")]
-    assert (await Engine(shop.client).sync(targets, shop.app, resume=state)).succeeded
-    assert [write for write in writes if write[1] != "leases"] == [("patch", "configmaps")]
-
-
-async def test_pruning_is_asked_for_mirrors_the_waves_and_spares_what_is_protected(shop):
-    old = [config_map("one", wave=1), config_map("five", wave=5), config_map("last", wave=5, options="PruneLast=true")]
-    await shop.sync(*old, config_map("kept", options="Prune=false"), config_map("stays"))
-    assert [result.code for result in (await shop.sync(config_map("stays"))).results].count("PruneSkipped") == 4
-    assert "allow-empty" in (await shop.attempt(prune=True)).message
-    assert len(await shop.names()) == 5
-    state = await shop.sync(config_map("stays"), prune=True)
-    assert [result.key.name for result in state.results if result.code == "Pruned"] == ["five", "one", "last"]
-    await shop.sync(prune=True, allow_empty=True)
-    assert await shop.names() == ["kept"]
-
-
-async def test_a_prune_can_wait_for_approval(shop):
-    await shop.sync(config_map("guarded", options="Prune=confirm"))
-    assert "not confirmed" in (await shop.attempt(config_map("new"), prune=True)).message
-    approvals = []
-    syncing = await shop.waiting(config_map("new"), on="approval", prune=True, confirmed=lambda: bool(approvals))
-    assert await shop.names() == ["guarded"]
-    approvals.append("yes")
-    assert (await syncing).succeeded
-    assert await shop.names() == ["new"]
-
-
-async def test_copied_marks_and_owned_objects_are_not_pruned(shop, other):
-    await shop.sync(config_map("ours"), config_map("adopted"))
-    ours = await shop.read(config_map("ours"))
-    await other.apply(config_map("copy", shop.namespace, notes=ours["metadata"]["annotations"]))
-    await other.apply(owned_by(config_map("adopted", shop.namespace), ours))
-    await shop.sync(config_map("ours"), prune=True)
-    assert await shop.names() == ["adopted", "copy", "ours"]
-
-
-async def test_claims_and_endpoints_that_inherit_the_label_are_not_pruned(shop, other):
-    shop.app, labels = replace(shop.app, tracking=Tracking.LABEL), {"app.kubernetes.io/instance": shop.app.name}
-    spec = pods("db") | {
-        "replicas": 0,
-        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim("")["spec"]}],
-    }
-    await shop.sync(database := thing("apps/v1", "StatefulSet", "db", spec=spec))
-    for manifest in (claim("data-db-0"), thing("v1", "Endpoints", "db"), config_map("stray")):
-        await other.apply(with_metadata(manifest, namespace=shop.namespace, labels=labels))
-    state = await shop.sync(database, prune=True)
-    assert [result.key.name for result in state.results if result.code == "Pruned"] == ["stray"]
-
-
-async def test_a_target_of_unknown_scope_is_never_pruned(shop):
-    definition = await install(shop.client, crd(scope="Cluster"))
-    widget = instance(definition, "widget")
-    await shop.sync(widget, config_map("map"))
-    unserved = instance(definition, "widget", options="SkipDryRunOnMissingResource=true")
-    unserved["apiVersion"] = unserved["apiVersion"].replace("/v1", "/v2")
-    state = await shop.attempt(unserved, config_map("map"), prune=True, timeout=0)
-    assert "does not serve" in state.message
-    assert await read(shop.client, widget)
-    await shop.client.delete(definition)
 
 
 async def test_a_kind_that_cannot_be_listed_is_not_taken_for_absent(shop, stack):
