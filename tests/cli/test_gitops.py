@@ -67,7 +67,7 @@ def test_the_example_from_diff_to_deletion(run, cluster, tmp_path):
     assert "+++ new/Catalog.shop.example.com/shop/winter" in before
     assert "+  API_KEY: ++++++++" in before
     synced = run("sync", EXAMPLE, *shop, "-v")
-    waves = re.findall(r"^(\w+ wave \d)", synced.stderr, re.MULTILINE)
+    waves = re.findall(r"^(\w+ wave \d):", synced.stderr, re.MULTILINE)
     assert waves == ["PreSync wave 0", "Sync wave 0", "Sync wave 1", "Sync wave 2", "PostSync wave 0"]
     assert set(re.findall(r"^span (\S+)", synced.stderr, re.MULTILINE)) >= {"list", "diff", "wave", "apply"}
     after = json.loads(run("diff", EXAMPLE, *shop, "-o", "json").stdout)
@@ -131,11 +131,11 @@ def test_the_agent(app, env, cluster, namespace):
     def value():
         return dig(cluster.get(CONFIG_MAP, "map", namespace), "data", "a")
 
-    def samples(name, **labels):
+    def samples(name, /, **labels):
         found = [each for family in text_string_to_metric_families(fetch(f"{url}/metrics")) for each in family.samples]
         return [each for each in found if each.name == name and labels.items() <= each.labels.items()]
 
-    def total(name, **labels):
+    def total(name, /, **labels):
         return sum(each.value for each in samples(name, **labels))
 
     save(app, config_map("map"), config_map("old"), claim("disk"))

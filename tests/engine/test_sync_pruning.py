@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from kubebus_engine import (
     Tracking,
 )
@@ -72,3 +74,19 @@ async def test_a_target_of_unknown_scope_is_never_pruned(shop):
     assert "does not serve" in state.message
     assert await read(shop.client, widget)
     await shop.client.delete(definition)
+
+
+@pytest.mark.parametrize(("policy", "left"), [("foreground", ["new"]), ("orphan", ["child", "new"])])
+async def test_the_next_wave_waits_for_a_prune_to_reach_dependents(shop, other, policy, left):
+    await shop.sync(config_map("owner"))
+    child = owned_by(config_map("child", shop.namespace), await shop.read(config_map("owner")))
+    child["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] = True
+    await other.apply(child)
+    await shop.sync(config_map("new", wave=1), prune=True, settings={"PrunePropagationPolicy": policy})
+    assert await shop.names() == left
+
+
+async def test_a_namespace_that_still_holds_targets_is_not_pruned(shop):
+    await shop.sync(thing("v1", "Namespace", shop.namespace), config_map("map"))
+    skipped = (await shop.sync(config_map("map"), prune=True)).results[0]
+    assert (skipped.key.kind, skipped.code) == ("Namespace", "PruneSkipped")
