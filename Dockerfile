@@ -1,4 +1,4 @@
-# One image for all five services: `docker run IMAGE run watcher`. It needs BuildKit, the default since Docker 23.
+# One image for all five services: `docker run IMAGE run watcher`. Building it needs Docker 25 or later.
 FROM python:3.11.14-slim-bookworm AS base
 
 # The helm-template worker runs helm, and kubectl for a profile's patches.
@@ -39,12 +39,11 @@ LABEL org.opencontainers.image.title=kubebus
 RUN python -m compileall -q -x '/(test|tests|site-packages)/' /usr/local/lib/python3.11 \
     && useradd --uid 65532 --no-log-init --home-dir /tmp --shell /usr/sbin/nologin kubebus \
     && install --directory --owner 65532 /var/lib/kubebus
-COPY --from=helm /helm/helm /usr/local/bin/helm
-COPY --from=helm /helm/LICENSE /usr/local/share/doc/helm/LICENSE
+COPY --from=helm /helm /opt/helm
 COPY --from=downloads --chmod=755 /kubectl /usr/local/bin/kubectl
 COPY --from=build /opt/kubebus /opt/kubebus
 # Only /tmp is ever written to.
-ENV PATH=/opt/kubebus/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1 KUBEBUS_HTTP_ADDRESS=:8080
+ENV PATH=/opt/kubebus/bin:/opt/helm:$PATH HOME=/tmp PYTHONUNBUFFERED=1 KUBEBUS_HTTP_ADDRESS=:8080
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["kubebus"]

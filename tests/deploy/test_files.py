@@ -106,6 +106,13 @@ def test_deploy_replaces_our_image_and_no_other(image, tmp_path):
     assert images == {("Deployment", True), ("StatefulSet", False)}
 
 
+def test_an_overlay_can_move_everything_to_another_namespace(tmp_path):
+    (tmp_path / "k8s").symlink_to(REPOSITORY / "k8s")
+    (tmp_path / "kustomization.yaml").write_text("{namespace: platform, resources: [k8s]}")
+    assert of_kind(built(tmp_path), "Deployment")
+    assert "kubebus-system" not in json.dumps(built(tmp_path))
+
+
 def test_high_availability_has_three_servers_and_two_of_everything_else():
     replicas = {(each["kind"], each["spec"]["replicas"]) for each in _workloads("k8s/overlays/high-availability")}
     assert replicas == {("StatefulSet", 3), ("Deployment", 2)}
