@@ -6,6 +6,7 @@ The tests run in this order, and share that installation.
 import contextlib
 import json
 import re
+import subprocess
 import sys
 
 import pytest
@@ -178,6 +179,13 @@ def test_what_each_account_may_not_do(cluster, account, refused):
         "update leases.coordination.k8s.io",
     ]
     assert [each for each in [*refused.split(", "), *for_all] if may(cluster, account, each)] == []
+
+
+def test_status_works_inside_the_watchers_pod(after_the_demo):
+    (watcher,) = (pod for pod in after_the_demo if pod.name == "watcher")
+    done = subprocess.run([*watcher.command[:-2], "status"], env=watcher.env, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stderr
+    assert all(worker in done.stdout for worker in BUILT_IN)
 
 
 def test_routes_may_name_their_own_host_on_openshift(cluster):
