@@ -61,6 +61,14 @@ def test_an_unquoted_id_is_taken_as_written():
     assert layers[1].instance_ids == {"007", "1e3", "no"}
 
 
+@pytest.mark.parametrize(
+    ("override", "ids"), [("<<: *a", {"007"}), ("<<: [*b, *a]", {"08"}), ("instanceIds: [09], <<: *a", {"09"})]
+)
+def test_ids_may_come_through_a_merge_key(override, ids):
+    anchors = "a: &a {instanceIds: [007]}\nb: &b {instanceIds: [08]}\n"
+    assert parse_config(f"{anchors}tenantResources: {{overrides: [{{{override}}}]}}")[1].instance_ids == ids
+
+
 @pytest.mark.parametrize("text", ["other: 1", "tenantResources:", "tenantResources: {default: '', overrides: []}"])
 async def test_absent_parts_give_no_values(text):
     assert (await values_of(text)).merged == {}
@@ -125,6 +133,12 @@ async def test_null_turns_the_switch_off_and_a_later_boolean_mends_text():
         ("tenantResources:\n\tdefault: ''", 2, "not tabs"),
         ("tenantResources:\n  default: ''\n  overides: []", 3, "overides is not a known key"),
         ("tenantResources:\n  default:\n    a: 1", 2, "write `default: |`"),
+        ("tenantResources:\ndefault: 'a: 1'", 2, "default must be indented under tenantResources"),
+        ("tenantResources:\n  default: ''\noverrides: []", 3, "overrides must be indented"),
+        ("tenantResources: {default: 'a: 1'}\ntenantResources: {}", 2, "tenantResources is given twice"),
+        ("tenantResources:\n  overrides: []\n  overrides: []", 3, "overrides is given twice"),
+        ("tenantResources:\n  overrides:\n  - instanceIds: [a]\n    instanceIds: [b]", 4, "Ids is given twice"),
+        ("---\n---\ntenantResources:\n  overides: []", 4, "overides is not a known key"),
         ("tenantResources:\n  overrides: {}", 2, "must be a list"),
         ("tenantResources:\n  overrides:\n  - instanceIds: t1", 3, "overrides[0].instanceIds must be a list"),
         ("tenantResources:\n  overrides:\n  - instanceIds:\n    - a\n    - ''", 5, "not empty"),

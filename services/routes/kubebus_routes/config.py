@@ -11,6 +11,7 @@ from kubebus_engine import InputError, load_yaml
 
 SECTION = "tenantResources"
 EVERYONE = "*"
+_SECTION_KEYS = ("default", "overrides")
 
 _Path = tuple[str | int, ...]
 
@@ -46,7 +47,8 @@ def parse_config(text: str) -> tuple[Layer, ...]:
 class _Parser:
     def __init__(self, text: str) -> None:
         # The engine's loader gives the values and enforces the limits. These nodes only give positions.
-        self._root: yaml.Node = next(yaml.compose_all(text, Loader=yaml.CSafeLoader))
+        documents = list(yaml.compose_all(text, Loader=yaml.CSafeLoader))
+        self._root: yaml.Node = next((each for each in documents if not each.tag.endswith(":null")), documents[0])
 
     def layers(self, document: Any) -> tuple[Layer, ...]:
         if not isinstance(document, dict):
@@ -54,7 +56,11 @@ class _Parser:
         if SECTION not in document:
             for near in difflib.get_close_matches(SECTION, document, n=1, cutoff=0.85):
                 raise self._error((near,), f"looks like a misspelling of {SECTION}")
-        section = self._map(document.get(SECTION), (SECTION,), ("default", "overrides"))
+        self._refuse_repeats((), (SECTION,))
+        section = self._map(document.get(SECTION), (SECTION,), _SECTION_KEYS)
+        for name in _SECTION_KEYS:
+            if name in document and name not in section:
+                raise self._error((name,), f"must be indented under {SECTION}")
         layers = [self._layer(section.get("default"), (SECTION, "default"), frozenset({EVERYONE}))]
         for number, item in enumerate(self._list(section.get("overrides"), (SECTION, "overrides"))):
             path = (SECTION, "overrides", number)
@@ -88,7 +94,15 @@ class _Parser:
         for name in value or ():
             if name not in known:
                 raise self._error((*path, name), f"is not a known key; use {', '.join(known)}")
+        self._refuse_repeats(path, known)
         return value or {}
+
+    def _refuse_repeats(self, path: _Path, names: Collection[str]) -> None:
+        """YAML would keep only the last, so one forgotten dash would drop an override and flip its tenants."""
+        node = self._find(path)[1]
+        for name in names if isinstance(node, yaml.MappingNode) else ():
+            if sum(key.value == name for key, _ in node.value) > 1:
+                raise self._error((*path, name), "is given twice")
 
     def _list(self, value: Any, path: _Path) -> list[Any]:
         if not isinstance(value, list | None):
@@ -104,11 +118,21 @@ class _Parser:
         for step in path:
             if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
                 key = node = node.value[step]
-            elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == step]):
-                key, node = pairs[-1]
+            elif pair := _entry(node, step):
+                key, node = pair
             else:
                 break
         return key, node
+
+
+def _entry(node: yaml.Node, name: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    """A map's own entry, or else one that `<<` brings in."""
+    pairs = node.value if isinstance(node, yaml.MappingNode) else []
+    found = [(key, value) for key, value in reversed(pairs) if key.value == name]
+    for merged in (value for key, value in pairs if key.tag.endswith(":merge") and not found):
+        sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
+        found += filter(None, (_entry(source, name) for source in sources))
+    return found[0] if found else None
 
 
 def _line(node: yaml.Node) -> int:

@@ -9,11 +9,15 @@ from kubebus_runtime import Condition, Delete, Outcome, Reader
 from kubebus_runtime.children import ROOT_UID
 
 
-async def finalize(tenant: Manifest, reader: Reader, *, shared_namespaces: Collection[str]) -> Outcome:
+async def finalize(
+    tenant: Manifest, reader: Reader, *, argocd_namespace: str, shared_namespaces: Collection[str]
+) -> Outcome:
     """The Application goes first, or self-heal would restore what goes next. The runtime prunes the rest."""
 
     async def remaining() -> list[Manifest]:
-        return await _applications(tenant, reader) or await _namespaces(tenant, reader, shared_namespaces)
+        return await _applications(tenant, reader) or await _namespaces(
+            tenant, reader, argocd_namespace, shared_namespaces
+        )
 
     async def step() -> Outcome:
         doomed = await remaining()
@@ -35,11 +39,13 @@ async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
     return [each for each in found if each and dig(each, "metadata", "annotations", ROOT_UID) == uid]
 
 
-async def _namespaces(tenant: Manifest, reader: Reader, shared: Collection[str]) -> list[Manifest]:
+async def _namespaces(tenant: Manifest, reader: Reader, argocd: str, shared: Collection[str]) -> list[Manifest]:
     name = dig(tenant, "spec", "namespace", default="")
     if dig(tenant, "spec", "deleteNamespace") is not True or name in shared:
         return []
     if namespace_claim(name) not in held_by(tenant):
         return []  # it only asked for the namespace, which is another tenant's
+    if await reader.serves(APPLICATION) and await reader.get(APPLICATION, name, argocd):
+        return []  # ours is gone by now, so this one deploys there for someone else
     live = await reader.get(NAMESPACE, name)
     return [live] if live else []

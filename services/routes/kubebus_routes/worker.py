@@ -17,10 +17,11 @@ _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system"
 def build_worker() -> Worker:
     settings, own_namespace = load_settings(Settings), load_settings(ServiceSettings).namespace
     config = GitopsConfig(settings.config_map, own_namespace, settings.cluster_id)
+    shared = {own_namespace, settings.argocd_namespace, *_SYSTEM_NAMESPACES}
     root = Root(
         Tenant,
         partial(reconcile, config=config, settings=settings, own_namespace=own_namespace),
-        finalize=partial(finalize, shared_namespaces={own_namespace, settings.argocd_namespace, *_SYSTEM_NAMESPACES}),
+        finalize=partial(finalize, argocd_namespace=settings.argocd_namespace, shared_namespaces=shared),
         may_delete=partial(may_delete, managed_by=settings.managed_by),
     )
     stand_ins = [stand_in_crd(ROUTE), stand_in_crd(APPLICATION, status=False)]
