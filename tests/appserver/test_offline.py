@@ -154,7 +154,10 @@ def test_images_can_come_from_a_mirror(monkeypatch):
         ({"spec": {"postgresql": {"database": "<%= 1 %>"}}}, "spec.postgresql.database must have no <"),
         ({"spec": {"redis": {"provider": {"service": {"name": "a{b"}}}}}, "spec.redis.provider.service.name must"),
         ({"spec": storage(provider={"aws": {"region": "a\nb"}})}, "aws.region must have no"),
-        ({"spec": storage(provider={"aws": {"endpoint": "http://me:hunter2@s3"}})}, "aws.endpoint must be"),
+        *(
+            ({"spec": storage(provider={"aws": {"endpoint": url}})}, "aws.endpoint must be")
+            for url in ("http://me:hunter2@s3", "s3:9000", "http://:9000", "http://s3:port", "http://http://s3")
+        ),
         ({"spec": storage(destinations={"uploads": None})}, "destinations.uploads is required"),
         ({"spec": storage(destinations={"lfs": {"bucketName": "s3://b"}})}, "lfs.bucketName must be"),
         ({"spec": storage(destinations={"terraformState": {"bucketName": "b"}})}, "destinations.terraformState"),
@@ -205,3 +208,24 @@ def test_bad_input_is_named(changes, expected):
 def test_upgrade_stops(migrated, deployed, wanted, expected):
     found = refusal(*map(Version.read, (wanted, migrated, deployed)))
     assert found is None if expected is None else expected in found
+
+
+def test_a_stop_cannot_be_passed_in_two_steps_before_any_migration_has_finished():
+    def at(version, made):
+        return [*(each for each in made.values() if each["kind"] != "Secret"), *inputs({"version": version})]
+
+    first = rendered(inputs())
+    keys_given = inputs(secrets={"forge-rails-secret": {"secrets.yml": "production: {db_key_base: a}"}})[:-1]
+    del first["Job"]
+    second = rendered([*keys_given, *at("17.3.1", first)])
+    assert "from 16.11.2 to 17.5.0 must stop at 17.3" in problem([*keys_given, *at("17.5.0", second)])
+
+    second["Job"]["status"] = {"conditions": [{"type": "Complete", "status": "True"}]}
+    third = rendered([*keys_given, *at("17.5.0", second)])
+    assert containers(third["Deployment"])["webservice"]["image"].endswith(":v17.5.0")
+
+
+@pytest.mark.parametrize("url", ["https://s3.example.com/", "http://192.0.2.1:9000", "http://[2001:db8::1]:9000/s3"])
+def test_an_endpoint_may_be_a_name_or_an_address(url):
+    made = rendered(inputs(storage(provider={"aws": {"endpoint": url}})))
+    assert f'endpoint: "{url}"' in made["forge-rails"]["data"]["gitlab.yml.erb"]

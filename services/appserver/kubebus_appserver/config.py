@@ -11,21 +11,18 @@ from kubebus_runtime import Manifest
 from kubebus_templates import Functions, render
 
 BLACKOUT_SECONDS = 10
-MIGRATED = "gitlab.com/migrated-version"
 _RAILS_FILES = ("cable.yml.erb", "database.yml.erb", "gitlab.yml.erb", "resque.yml.erb")
 _WORKHORSE_FILES = ("workhorse-config.toml.tpl",)
 
 
-def config_maps(gitlab: GitLab, paths: Collection[str], migrated: versions.Version | None) -> list[Manifest]:
-    """`paths` are those of the secret files that the Pod will have."""
+def config_maps(gitlab: GitLab, paths: Collection[str], record: dict[str, str]) -> list[Manifest]:
+    """`paths` are those of the secret files that the Pod will have. `record` annotates the Rails ConfigMap."""
     values = _values(gitlab, paths)
 
     def config_map(part: str, names: tuple[str, ...], annotations: dict[str, str]) -> Manifest:
         data = {name: render(_template(name), values, functions=Functions.SPRIG) for name in names}
         return new_object(CONFIG_MAP, gitlab.name_of(part), labels(gitlab), annotations, data=data)
 
-    # This record is written before a finished Job is pruned, and outlasts a lost status.
-    record = {MIGRATED: str(migrated)} if migrated else {}
     return [config_map("rails", _RAILS_FILES, record), config_map("workhorse", _WORKHORSE_FILES, {})]
 
 

@@ -37,7 +37,7 @@ async def install(gitlab: GitLab, reader: Reader, settings: Settings) -> Outcome
 
     async def with_all_secrets() -> Outcome:
         files = credentials + await look_up_generated(gitlab, reader)
-        config = config_maps(gitlab, [file.path for file in files], history.migrated)
+        config = config_maps(gitlab, [file.path for file in files], history.record(gitlab))
         inputs = PodInputs(gitlab, files, digest(config, files), settings.image_repository)
         return apply(render_inventory(inputs, config), gitlab, history, reader, settings)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from kubebus_appserver.config import MIGRATED
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, CONFIG_MAP, DEPLOYMENT, JOB, MIGRATIONS, VERSION_LABEL, selector
 from kubebus_appserver.versions import Version, refusal
@@ -11,6 +10,8 @@ from kubebus_runtime import Manifest, Patch, Reader
 from kubebus_runtime.children import ROOT
 
 ALLOW_VERSION = "kubebus.dev/allow-version"
+_MIGRATED = "gitlab.com/migrated-version"
+_OLDEST = "gitlab.com/oldest-deployed-version"
 _SUPERSEDED = "kubebus.dev/superseded"  # tells our suspension of a Job from anyone else's
 
 
@@ -18,7 +19,13 @@ _SUPERSEDED = "kubebus.dev/superseded"  # tells our suspension of a Job from any
 class History:
     jobs: list[Manifest]
     migrated: Version | None
-    deployed: Version | None
+    deployed: Version | None  # the oldest, for as long as no migration has finished
+
+    def record(self, gitlab: GitLab) -> dict[str, str]:
+        """Annotations that are written before a Job is pruned, and outlast a lost status."""
+        if self.migrated:
+            return {_MIGRATED: str(self.migrated)}
+        return {_OLDEST: str(min(self.deployed or gitlab.version, gitlab.version))}
 
     def objection_to(self, gitlab: GitLab) -> str | None:
         if gitlab.metadata.annotations.get(ALLOW_VERSION) == gitlab.spec.version:
@@ -45,9 +52,11 @@ async def read_history(gitlab: GitLab, reader: Reader) -> History:
     jobs = [job for job in listed if dig(job, "metadata", "annotations", ROOT) == gitlab.key.path]
     done = [job for job in jobs if _has(job, "Complete")]
     latest = max(done, key=lambda job: dig(job, "status", "completionTime", default=""), default=None)
-    recorded = dig(await reader.get(CONFIG_MAP, gitlab.name_of("rails")), "metadata", "annotations", MIGRATED)
+    record = dig(await reader.get(CONFIG_MAP, gitlab.name_of("rails")), "metadata", "annotations", default={})
+    recorded, oldest = record.get(_MIGRATED), Version.read(record.get(_OLDEST))
     migrated = _version_of(latest) or Version.read(recorded) or Version.read(gitlab.status.get("migratedVersion"))
-    return History(jobs, migrated, _version_of(await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER))))
+    deployed = _version_of(await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER)))
+    return History(jobs, migrated, deployed and min(deployed, oldest or deployed))
 
 
 def stop_idle(jobs: list[Manifest]) -> list[Patch]:

@@ -13,6 +13,7 @@ from kubebus_runtime import Kind, Model, Resource
 from kubebus_runtime.names import DnsLabel, DnsName, matching
 
 _LONGEST_NAME = 63 - len("-appserver")
+_ENDPOINT = r"https?://([-.\w]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^?# ]*)?"
 
 
 def _plain(text: str) -> str:
@@ -43,7 +44,7 @@ def _default_storage(name: str) -> str:
 
 Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_plain)]
 Bucket = Annotated[Text, matching(r"[^/ :]+(/.*)?", "a bucket's name, or bucket/prefix")]
-Endpoint = Annotated[Text, matching(r"https?://[^/@?# ]+(/[^?# ]*)?", "an http or https URL with no user or query")]
+Endpoint = Annotated[Text, matching(_ENDPOINT, "like http(s)://host[:port][/path], with no user or query")]
 SecretKey = Annotated[str, matching(r"[-.\w]{1,253}", "a Secret's key: letters, digits, dashes, dots and underscores")]
 Port = Annotated[StrictInt, Field(ge=1, le=65535)]
 

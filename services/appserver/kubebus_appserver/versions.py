@@ -42,7 +42,7 @@ def next_stop(version: Version) -> tuple[int, int]:
 def refusal(wanted: Version, migrated: Version | None, deployed: Version | None) -> str | None:
     """Why the database cannot be taken to `wanted`, if it cannot.
 
-    Until a migration has finished, the database may be as old as the version that is deployed.
+    Until a migration has finished, the database may be as old as `deployed`, the oldest version deployed so far.
     """
     if migrated and wanted.series < migrated.series:
         return f"the database was migrated to {migrated}, and {wanted} cannot use it"
