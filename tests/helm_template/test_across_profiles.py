@@ -3,8 +3,8 @@
 import socket
 
 from kubebus.demo.fleet import CLUSTER
-from kubebus_engine import dig, dump_yaml, load_yaml
-from kubebus_helm_template.models import ClusterReport, SveltosCluster
+from kubebus_engine import ApiError, dig, dump_yaml, load_yaml
+from kubebus_helm_template.models import ClusterReport, ClusterSummary, SveltosCluster
 from tests.helm_template.sites import PER_CLUSTER, owners
 from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually, live
@@ -75,6 +75,39 @@ def test_a_failure_halts_a_rollout_and_a_deleted_summary_does_not(site, worker):
     condition(site.cluster, profile)
     assert all(site.revisions(name) == {1: "deployed"} for name in names)
     assert "updatingClusters" not in live(site.cluster, profile)["status"]
+
+
+def test_a_summary_that_cannot_be_written_is_named_and_holds_up_no_other(site):
+    typed = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": site.namespace}}
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["clustersummaries"]}
+    validation = {"expression": "object.spec.clusterName != 'barred'", "message": "not this one"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+    binding = {"policyName": site.namespace, "validationActions": ["Deny"]}
+    barrier = site.cluster.apply(
+        typed | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
+        typed | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
+    )
+    probe = {"apiVersion": ClusterSummary.KIND.api_version, "kind": "ClusterSummary", "spec": {"clusterName": "barred"}}
+
+    def is_barred():
+        try:
+            metadata = {"name": "probe", "namespace": site.namespace}
+            site.cluster.run(site.cluster.client.create(probe | {"metadata": metadata}, dry_run=True))
+        except ApiError as error:
+            return "not this one" in str(error)
+
+    eventually(is_barred)
+    for name in ("barred", "one"):
+        site.add_cluster(name)
+    profile = site.profile()
+    site.shows()
+    condition(site.cluster, profile, "SummaryNotWritten")
+    (failure,) = live(site.cluster, profile)["status"]["failedClusters"]
+    assert failure["clusterRef"]["name"] == "barred" and "not this one" in failure["failureMessage"]
+    for each in barrier:
+        site.delete(each)
+    site.shows(on="barred")
+    eventually(lambda: "failedClusters" not in live(site.cluster, profile)["status"])
 
 
 def test_pausing_and_unreadiness_hold_work_and_a_reverted_selector_carries_on(site, worker):

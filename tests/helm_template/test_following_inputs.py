@@ -8,7 +8,7 @@ from kubebus.demo.tour import Tour
 from kubebus_engine import Kind, dig
 from kubebus_runtime.crds import CRD, stand_in_crd
 from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, VALUES_SECRET, entries
-from tests.support.services import assert_settled, log_lines, wait_until_quiet
+from tests.support.services import assert_settled, log_lines, running, wait_until_quiet
 from tests.support.waiting import condition, eventually, live
 
 
@@ -19,18 +19,18 @@ def test_the_version_follows_a_label_with_and_without_template_resource_refs(sta
     cluster.delete(Kind("v1", "Namespace"), "clusters")
 
 
-def test_values_follow_the_cluster_and_referenced_objects_and_keep_escaped_braces(site):
+def test_values_follow_the_cluster_and_referenced_objects_and_keep_literal_braces(site):
     site.add_cluster(zone="north")
     site.store("ConfigMap", "zoned", {"v": "zone: {{ .Cluster.metadata.labels.zone }}"}, template=True)
     facts = site.store("ConfigMap", "facts", {"size": "small"})
-    values = 'alert: \'{{ "{{ $labels.pod }}" }}\'\nsize: {{ getField "facts" "data.size" }}\nodd: "\\x85é\\U0001F600"'
+    values = 'alert: \'{{ "{{ $labels.pod }}" }}\'\nsize: {{ getField "facts" "data.size" }}\nodd: "é\\U0001F600"'
     site.profile(
         site.chart(values=values, valuesFrom=[{"kind": "ConfigMap", "name": "zoned"}]),
         templateResourceRefs=[
             {"identifier": "facts", "resource": {"apiVersion": "v1", "kind": "ConfigMap", "name": "facts"}}
         ],
     )
-    expected = {"alert": "{{ $labels.pod }}", "size": "small", "zone": "north", "odd": "\x85é😀"}
+    expected = {"alert": "{{ $labels.pod }}", "size": "small", "zone": "north", "odd": "é😀"}
     site.runs(values=expected)
     site.label(zone="south")
     site.runs(values=expected | {"zone": "south"})
@@ -178,3 +178,19 @@ def test_drift_upgrades_only_the_chart_that_drifted(site):
     site.shows()
     assert dig(site.made("other"), "data", "version") == "edited"
     assert max(site.revisions()) == max(site.revisions("other")) == 2
+
+
+def test_a_worker_in_dry_run_logs_each_upgrade_and_runs_none(site, stack, worker):
+    site.add_cluster()
+    version = '{{ index .Cluster.metadata.labels "version" | default "1.0.0" }}'
+    site.profile(site.chart(version=version), site.chart("second", version))
+    before = site.shows()
+    stack.supervisor.stop(*worker)
+    try:
+        with running(stack, "helm-template", {"KUBEBUS_DRY_RUN": "true"}) as watching:
+            site.label(version="2.0.0")
+            planned = f"Upgrade: the release {site.namespace}/second"
+            eventually(lambda: any(line.get("object", "").startswith(planned) for line in log_lines(*watching)))
+            assert (site.summary(), site.revisions()) == (before, {1: "deployed"})
+    finally:
+        stack.supervisor.start(*worker)

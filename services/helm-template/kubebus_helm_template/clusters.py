@@ -1,11 +1,15 @@
 """Managed clusters as the management cluster describes them: Cluster API's Cluster, and SveltosCluster."""
 
+import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, UnknownKind, dig, key_of
 from kubebus_helm_template.models import AnyProfile, SveltosCluster
 from kubebus_runtime import Kind, Reader
+
+T = TypeVar("T")
 
 CAPI_VERSIONS = (Kind("cluster.x-k8s.io/v1beta1", "Cluster"), Kind("cluster.x-k8s.io/v1beta2", "Cluster"))
 PAUSED = "cluster.x-k8s.io/paused"
@@ -62,8 +66,9 @@ class Cluster:
 
 async def find_cluster(reader: Reader, cluster: ClusterId) -> Cluster | None:
     """None if it is gone or going."""
-    kind = await _served_kind(reader, cluster.type) if cluster.namespace else None
-    found = await reader.get(kind, cluster.name, cluster.namespace) if kind else None
+    if not cluster.namespace:
+        return None
+    found = await _in_served_version(cluster.type, lambda kind: reader.get(kind, cluster.name, cluster.namespace))
     return Cluster(found) if found and not _is_going(found) else None
 
 
@@ -71,9 +76,8 @@ async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId
     clusters = []
     if selector := profile.spec.cluster_selector.selector():
         for cluster_type in _TYPES.values():
-            if kind := await _served_kind(reader, cluster_type):
-                listed = await reader.list(kind, selector, profile.metadata.namespace)
-                clusters += [Cluster(each) for each in listed if not _is_going(each)]
+            listed = await _in_served_version(cluster_type, lambda kind: reader.list(kind, selector))
+            clusters += [Cluster(each) for each in listed or () if not _is_going(each)]
     clusters += [found for each in _named_by(profile) if (found := await find_cluster(reader, each))]
     return {cluster.id: cluster for cluster in clusters}
 
@@ -83,10 +87,11 @@ def _named_by(profile: AnyProfile) -> list[ClusterId]:
     return [ClusterId(_TYPES[each.kind], own or each.namespace, each.name) for each in profile.spec.cluster_refs]
 
 
-async def _served_kind(reader: Reader, cluster_type: str) -> Kind | None:
+async def _in_served_version(cluster_type: str, read: Callable[[Kind], Awaitable[T]]) -> T | None:
+    """None where the CRD is not installed, and so there are no such clusters."""
     for kind in reversed(CAPI_VERSIONS) if cluster_type == "Capi" else [SveltosCluster.KIND]:
-        if await reader.serves(kind):
-            return kind
+        with contextlib.suppress(UnknownKind):
+            return await read(kind)
     return None
 
 

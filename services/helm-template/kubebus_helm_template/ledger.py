@@ -41,7 +41,7 @@ class Ledger:
         return {ReleaseId(each["releaseNamespace"], each["releaseName"]): each for each in listed}
 
     def manages(self, release: ReleaseId) -> bool:
-        return dig(self.entries.get(release), "status") == "Managing"
+        return self.entries.get(release, {}).get("status") == "Managing"
 
     def note(self, release: ReleaseId, **fields: str | None) -> None:
         identity = {"releaseName": release.name, "releaseNamespace": release.namespace}

@@ -14,6 +14,7 @@ from kubebus_helm_template.ledger import Ledger
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec, ReleaseId
 from kubebus_helm_template.scope import Scope
 from kubebus_runtime import Stalled
+from kubebus_runtime.reads import version_of
 
 
 @dataclass
@@ -32,9 +33,9 @@ class Neighbours:
     async def all(self) -> list[Ledger]:
         if self._listed is None:
             reader, name = self.scope.reader, self.own.name
-            before = await reader.get(ClusterSummary.KIND, name)
+            before = version_of(await reader.get(ClusterSummary.KIND, name))
             listed = await reader.list(ClusterSummary.KIND, Selector.of(naming.cluster_labels(self.scope.cluster.id)))
-            if await reader.get(ClusterSummary.KIND, name) != before:
+            if version_of(await reader.get(ClusterSummary.KIND, name)) != before:
                 raise Conflict(409, "Conflict", f"{reader.root} changed while the pass ran")
             self._listed = [Ledger(each) for each in listed if key_of(each).name != name]
         return self._listed

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 from kubebus_engine import Key, Manifest, Selector, dig, key_of
 from kubebus_helm_template import naming
@@ -10,7 +11,7 @@ from kubebus_helm_template.dependencies import find_cycle
 from kubebus_helm_template.ledger import Ledger
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
 from kubebus_helm_template.rollout import Progress, admitted, limit_of
-from kubebus_runtime import Condition, Delete, Outcome, Reader, State, Update, Write
+from kubebus_runtime import Attempt, Condition, Delete, Outcome, Reader, State, Update, Write
 from kubebus_runtime.children import owner_reference
 from kubebus_runtime.status import timestamp
 
@@ -45,7 +46,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, *, namespaces: Sequence
         if summary is None or not summary.going:
             live = summary.summary if summary else _new_summary(name, key)
             spec = _spec_for(source, summary) if key in chosen else live["spec"].get("clusterProfileSpec", {})
-            writes.append(Update(_updated(live, source, spec, pulls)))
+            writes.append(Attempt(Update(_updated(live, source, spec, pulls)), partial(failures.__setitem__, key)))
     for key in sorted(summaries.keys() - clusters.keys()):
         if not summaries[key].going:
             writes.append(await _withdrawal(reader, profile, summaries[key].summary))

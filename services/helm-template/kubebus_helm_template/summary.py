@@ -32,6 +32,8 @@ async def reconcile(summary: ClusterSummary, reader: Reader, *, fleet: Fleet) ->
 
 
 async def finalize(summary: Manifest, reader: Reader, *, fleet: Fleet) -> Outcome:
+    if reader.offline:
+        return Outcome()
     ledger = Ledger(summary)
     return await carry_out(_withdraw(reader, ledger, fleet), ledger)
 
