@@ -89,7 +89,8 @@ class Consumer:
                 await self._usable.wait()
                 try:
                     (message,) = await subscription.fetch(1, timeout=_PULL_SECONDS)
-                    await self._usable.wait()
+                    if not self._usable.is_set():
+                        continue  # it is from the lost store, and its ack would hit another message
                     self._idle.discard(task)
                     await self._handler.handle(message)
                 except TimeoutError:

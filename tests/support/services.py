@@ -73,7 +73,7 @@ def on_bus(stack, work, **settings):
     """The result of `await work(bus)`."""
 
     async def run():
-        bus = Bus(ServiceSettings(nats_url=stack.env["KUBEBUS_NATS_URL"], **settings), "test")
+        bus = Bus(ServiceSettings(**{"nats_url": stack.env["KUBEBUS_NATS_URL"]} | settings), "test")
         await bus.connect()
         try:
             return await work(bus)

@@ -8,11 +8,12 @@ import pytest
 
 from kubebus.stack.control_plane import ControlPlane
 from kubebus.stack.state import State, write_private
-from kubebus_engine import dump_yaml
+from kubebus_engine import dump_yaml, key_of
+from kubebus_runtime.messages import UNKNOWN, Change, Registration, Report, key_id
 from tests.support import mirrors
 from tests.support.mirrors import config_map, copied, mirror
 from tests.support.proxy import FaultyProxy
-from tests.support.services import fetch, log_lines, metric, passes, running, wait_until_quiet
+from tests.support.services import fetch, log_lines, metric, on_bus, passes, running, wait_until_quiet
 from tests.support.waiting import condition, eventually
 
 
@@ -116,3 +117,24 @@ def test_the_sweep_runs_every_root(stack, cluster, namespace, env, worker):
         two_mirrors(cluster, namespace)
         swept = {f"Mirror {namespace}/{name} sweep" for name in "ab"}
         eventually(lambda: swept <= {line.get("cause") for line in log_lines(*worker)})
+
+
+def test_a_failed_root_whose_retry_was_lost_runs_again(stack, cluster, namespace, env):
+    key = key_of(*cluster.apply(mirror(namespace)))
+    with running(stack, mirrors.WORKER, env):
+
+        async def store_a_failure(bus):
+            (replica,) = [Registration.model_validate_json(each.value) async for each in bus.entries(bus.replicas)]
+            reads = {"objects": [(key, UNKNOWN)], "lists": [], "missing_kinds": [], "children": []}
+            ending = {
+                "state": "failed",
+                "reason": "RequestFailed",
+                "message": "",
+                "cause": Change(object=key, type="added"),
+            }
+            report = Report(worker="mirror", root=key, pass_id="p", fingerprint=replica.fingerprint, **reads, **ending)
+            await bus.reports.put(key_id("mirror", key), report.model_dump_json().encode())
+
+        on_bus(stack, store_a_failure, nats_url=env["KUBEBUS_NATS_URL"], installation=namespace)
+        with running(stack, "watcher", env):
+            condition(cluster, mirror(namespace))

@@ -16,6 +16,7 @@ from kubebus_engine.backoff import jitter
 from kubebus_runtime.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
 from kubebus_runtime.logs import log
 from kubebus_runtime.messages import Change, Registration, Report
+from kubebus_runtime.outcome import State
 from kubebus_watcher import metrics
 from kubebus_watcher.index import Inputs, Job
 from kubebus_watcher.publisher import Publisher
@@ -88,8 +89,8 @@ class Session:
             if value:
                 report = Report.model_validate_json(value)
                 job = Job(report.worker, report.root)
-                self.triggers.reported(name, job, Inputs.of(report))
-                if report.fingerprint in self._fingerprints.get(job.worker, ()):
+                self.triggers.reported(name, job, inputs := Inputs.of(report))
+                if self._is_settled(job.worker, inputs):
                     self.publisher.drop_routine(job)
                 return
         except (ValidationError, InputError):
@@ -131,8 +132,12 @@ class Session:
         for kind in kinds:
             for entry in self._cache.select(kind):
                 inputs = self.triggers.index.inputs.get(Job(worker, entry.key))
-                if inputs is None or inputs.fingerprint not in self._fingerprints[worker]:
+                if inputs is None or not self._is_settled(worker, inputs):
                     self.publisher.when_idle(Job(worker, entry.key), "resync")
+
+    def _is_settled(self, worker: str, inputs: Inputs) -> bool:
+        # A failed pass has not read all of its inputs, and its retry may have been lost with NATS's store.
+        return inputs.fingerprint in self._fingerprints.get(worker, ()) and inputs.state != State.FAILED
 
     async def _await_kinds(self) -> None:
         waiting = self.triggers.index.awaiting_kind
