@@ -91,6 +91,9 @@ class Handler:
                 log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
             keeper.add_done_callback(lambda task: task.cancelled() or task.exception())
         result, writer = passing.result()
+        if event.root == event.cause.object and event.cause.type == "deleted":
+            # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
+            result.gone |= root.model.KIND in writer.reads.missing_kinds
         self._observe(event, result, writer.changes, time.monotonic() - started)
         holder.check()
         if not await self._store_report(event, result, writer.reads, pass_id):

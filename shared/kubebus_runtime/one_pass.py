@@ -85,14 +85,12 @@ class Pass:
             return Result(OUT_OF_SCOPE)
         try:
             manifest = await self._current()
-        except UnknownKind:
-            manifest = None
+            if manifest is not None and not await self._is_selected(manifest):
+                return Result(OUT_OF_SCOPE)
         except EngineError as error:
             return Result(self._condition_for(error))
         if manifest is None:
             return Result(gone=True)
-        if not Selector.parse(settings.selector).matches(dig(manifest, "metadata", "labels", default={})):
-            return Result(OUT_OF_SCOPE)
         self._children = Children(manifest, self._writer, settings.namespace)
         if await self._attempt(lambda: self._decide(manifest)) is not False:
             await self._attempt(lambda: self._report(manifest))
@@ -111,6 +109,15 @@ class Pass:
     async def _current(self) -> Manifest | None:
         key = self._reader.root
         return await self._reader.get(self._root.model.KIND, key.name, key.namespace)
+
+    async def _is_selected(self, manifest: Manifest) -> bool:
+        selector = Selector.parse(self._settings.selector)
+        if not self._settings.selector or not self._root.parent:
+            return selector.matches(dig(manifest, "metadata", "labels", default={}))
+        parent = await self._reader.get(*self._root.parent(manifest))
+        if parent is None and self._finalizer in dig(manifest, "metadata", "finalizers", default=()):
+            return True  # it was ours while it had a parent
+        return selector.matches(dig(parent or manifest, "metadata", "labels", default={}))
 
     async def _decide(self, manifest: Manifest) -> bool:
         """Returns whether the root has a status to report."""

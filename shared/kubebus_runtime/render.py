@@ -125,6 +125,8 @@ async def placed(document: Document, cluster: Simulation, namespace: str) -> Man
         for name, value in metadata.get(section, {}).items():
             if not isinstance(value, str):
                 raise InputError(f"{key_of(manifest)}: metadata.{section}.{name} must be text; quote it", source, line)
+    if not isinstance(manifest.get("status"), dict | None):
+        raise InputError(f"{key_of(manifest)}: status must be a map", source, line)
     given = metadata.pop("namespace", None)
     try:
         if await cluster.is_namespaced(kind_of(manifest)):

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
-from kubebus_engine import Client, EngineError, GroupKind, Manifest, dig, key_of
+from kubebus_engine import ApiError, Client, EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_runtime.children import owner_reference
 from kubebus_runtime.logs import log
 from kubebus_runtime.messages import now
@@ -13,6 +13,7 @@ from kubebus_runtime.outcome import Condition, State
 from kubebus_runtime.writer import Writer
 
 MAX_MESSAGE = 4000
+_STANDARD_FIELDS = {"conditions", "observedGeneration"}
 _MAX_EVENT_MESSAGE = 1000
 _REMEMBERED_EVENTS = 20_000
 _TROUBLE = (State.WAITING, State.STALLED, State.FAILED)
@@ -60,7 +61,12 @@ class StatusWriter:
         dropped = self._dropped.setdefault(kind, set())
         if not changed.keys() - (dropped - before.keys()):
             return False
-        await writer.patch(root, {"status": _replacing(before, changed)}, "status")
+        try:
+            await writer.patch(root, {"status": _replacing(before, changed)}, "status")
+        except ApiError as error:
+            # A CRD that drops the standard fields is left with an empty status, which it may forbid.
+            if error.status != 422 or before or changed.keys() - _STANDARD_FIELDS:
+                raise
         after = dig(await writer.live(root), "status", default={})
         dropped.update(name for name, value in changed.items() if value is not None)
         dropped.difference_update(after)

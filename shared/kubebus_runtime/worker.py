@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from kubebus_engine import GroupKind, InputError, Manifest
+from kubebus_engine import GroupKind, InputError, Kind, Manifest
 from kubebus_runtime.crds import crd_for
 from kubebus_runtime.models import Resource
 from kubebus_runtime.outcome import Condition, Outcome, Write
@@ -27,6 +27,7 @@ class Root(Generic[R]):
     `reconcile` returns an Outcome, or just the writes. `finalize` runs on deletion, before the children
     go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
     `status_fields` maps the condition and the previous status to a kind's own status fields.
+    `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
     With `guest`, status and finalizers are left to another operator.
     """
@@ -37,6 +38,7 @@ class Root(Generic[R]):
     finalize: Callable[[Manifest, Reader], Awaitable[Outcome]] | None = None
     finalizer: str | None = None
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
+    parent: Callable[[Manifest], tuple[Kind, str]] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
     guest: bool = False
 

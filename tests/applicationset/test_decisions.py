@@ -252,3 +252,22 @@ def test_an_invalid_stage_keeps_its_elements_and_the_others_carry_on():
     decision = Decision(*ONE, deployed(*ONE), INPUTS.stage("dev", name="DEV"), INPUTS.stage("qa"))
     assert {slot: each["imageTag"] for slot, each in decision.elements.items()} == {"dev/api": "v1", "qa/api": "NaN"}
     assert "Stage team/demo-dev: spec.name must be lower-case" in decision.problems
+
+
+@pytest.mark.parametrize("theirs_is_first", [False, True])
+def test_another_teams_list_is_never_taken_for_ours(theirs_is_first):
+    existing = deployed(*ONE) if theirs_is_first else deployed(*ONE[:-1])
+    theirs = {"list": {"elements": [elements(deployed(*ONE))["dev/api"] | {"stage": "preview"}]}}
+    existing["spec"]["generators"].insert(0 if theirs_is_first else 1, theirs)
+    decision = Decision(*(ONE if theirs_is_first else ONE[:-1]), existing)
+    assert decision.set == (None if theirs_is_first else existing)
+    assert ("put the pipeline's list first" in decision.problems) == theirs_is_first
+
+
+def test_the_selector_takes_in_a_selected_pipelines_stages(monkeypatch):
+    monkeypatch.setenv("KUBEBUS_SELECTOR", "pilot=yes")
+    pilot = INPUTS.pipeline("api")
+    pilot["metadata"]["labels"] = {"pilot": "yes"}
+    decision = Decision(*ONE, pilot, INPUTS.pipeline("api", name="other"), INPUTS.stage("qa", "other"))
+    assert [each["metadata"]["name"] for each in decision.objects] == ["team-dev", "demo", "demo-dev-api"]
+    assert list(decision.elements) == ["dev/api"]

@@ -8,7 +8,7 @@ import pytest
 from kubebus_engine import Conflict, Kind, dig, dump_yaml, read_manifests
 from tests.applicationset.pipelines import Inputs, deploy, live_elements
 from tests.support.argocd import applicationset_controller
-from tests.support.services import assert_settled, kubebus
+from tests.support.services import assert_settled, kubebus, log_lines
 from tests.support.waiting import eventually, live
 
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
@@ -25,6 +25,17 @@ def status(cluster, root, result):
     return eventually(
         lambda: (found := dig(live(cluster, root), "status", default={})).get("result") == result and found
     )
+
+
+def test_a_root_that_has_nothing_to_say_yet_is_no_failure(cluster, namespace, worker):
+    stage = Inputs(namespace).stage("dev")
+    stage["metadata"]["annotations"] = {"kubebus.dev/paused": "true"}
+    cluster.apply(stage)
+
+    def outcomes():
+        return {line.get("outcome") for line in log_lines(*worker) if line.get("root") == f"Stage {namespace}/demo-dev"}
+
+    assert eventually(outcomes) == {"paused"}
 
 
 def test_fills_the_upstream_status_fields_once_and_emits_events(stack, cluster, namespace, worker):

@@ -41,6 +41,11 @@ def with_elements(application_set: Manifest, elements: Mapping[Slot, Manifest]) 
     return application_set | {"spec": spec}
 
 
+def slots_of_other_lists(application_set: Manifest | None) -> set[Slot]:
+    others = _split_generators(application_set)[1]
+    return {slot for generator in others for element in _raw_elements(generator) if (slot := _slot(element))}
+
+
 def stage_names(slots: Iterable[Slot]) -> set[str]:
     return {slot.stage for slot in slots}
 
@@ -48,15 +53,10 @@ def stage_names(slots: Iterable[Slot]) -> set[str]:
 def _split_generators(application_set: Manifest | None) -> tuple[Manifest, list[Any]]:
     generators = dig(application_set, "spec", "generators")
     generators = generators if isinstance(generators, list) else []
-    lists = [index for index, each in enumerate(generators) if isinstance(dig(each, "list"), dict)]
-    with_slots = [index for index in lists if any(map(_slot, _raw_elements(generators[index])))]
-    empty = [
-        index
-        for index in lists
-        if not _raw_elements(generators[index]) and "elementsYaml" not in generators[index]["list"]
-    ]
-    for index in with_slots + empty:
-        return generators[index], generators[:index] + generators[index + 1 :]
+    # The first plain list, even an empty one: a deploy looks there, and a later list is someone else's.
+    for index, generator in enumerate(generators):
+        if isinstance(dig(generator, "list"), dict) and "elementsYaml" not in generator["list"]:
+            return generator, generators[:index] + generators[index + 1 :]
     return {}, generators
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kubebus_applicationset.elements import NEVER_DEPLOYED, Slot, elements_of, with_elements
+from kubebus_applicationset.elements import NEVER_DEPLOYED, Slot, elements_of, slots_of_other_lists, with_elements
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Codebase, GitServer, Stage
 from kubebus_applicationset.template import has_extended_template, template, values_patch
 from kubebus_engine import dig, kind_of
-from kubebus_runtime import Condition, Manifest
+from kubebus_runtime import Condition, Manifest, Stalled
 
 _MISSING_KEY_ERROR = "missingkey=error"
 
@@ -54,6 +54,10 @@ def plan(inputs: Inputs) -> Plan:
     extended = _needs_extended_shape(inputs, existing)
     stages, problems = _one_stage_per_name(inputs.stages, existing)
     problems |= inputs.invalid_stages
+    for slot in sorted(slots_of_other_lists(inputs.existing) - existing.keys()):
+        if slot.stage in stages and slot.codebase in inputs.applications:
+            message = f"{_describe(slot)} is in a later list of the ApplicationSet; put the pipeline's list first"
+            raise Stalled("SetConflict", message)
     # The name of an invalid Stage cannot be trusted, so any stage that looks gone may be that one.
     elements = {
         slot: element

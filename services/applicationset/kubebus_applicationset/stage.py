@@ -44,6 +44,10 @@ async def finalize(stage: Manifest, reader: Reader) -> Outcome:
     return Outcome([Update(with_elements(application_set, kept))])
 
 
+def pipeline_of(stage: Manifest) -> tuple[Kind, str]:
+    return CDPipeline.KIND, str(dig(stage, "spec", "cdPipeline", default=""))
+
+
 def _ties(stage: Manifest, pipeline_name: str, pipeline: Manifest | None) -> Manifest:
     """The label that lets the pipeline list its Stages, and the reference that makes them go with it."""
     metadata: Manifest = {"labels": {PIPELINE_LABEL: pipeline_name}}

@@ -27,6 +27,7 @@ def build_worker() -> Worker:
                 Stage,
                 partial(stage.reconcile, settings=settings),
                 finalize=stage.finalize,
+                parent=stage.pipeline_of,
                 status_fields=stage_status,
                 guest=settings.beside_upstream,
             ),
