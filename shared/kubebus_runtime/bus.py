@@ -100,8 +100,9 @@ class Bus:
             await asyncio.wait_for(self.nats.close(), _REQUEST_SECONDS)
 
     def failure(self, cause: str) -> BusError:
-        servers = re.sub(r"[^/,]*@", "", self._settings.nats_url.get_secret_value())
-        return BusError(f"cannot use NATS at {servers}: {cause}; check KUBEBUS_NATS_URL")
+        credentials, _, server = self._settings.nats_url.get_secret_value().rpartition("@")
+        advice = ", and percent-encode its password" if credentials else ""
+        return BusError(f"cannot use NATS at {server}: {cause}; check KUBEBUS_NATS_URL{advice}")
 
     async def ensure_shared(self) -> str:
         """Creates the buckets and the feed. The answer changes whenever any of them was lost."""

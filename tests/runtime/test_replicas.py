@@ -8,7 +8,9 @@ from collections import defaultdict
 import pytest
 
 from kubebus_engine import key_of
+from kubebus_runtime.bus import Bus
 from kubebus_runtime.messages import Change, Event, key_id
+from kubebus_runtime.settings import ServiceSettings
 from tests.runtime.mirror import Mirror
 from tests.support.mirrors import ENV, WORKER, config_map, copied, mirror
 from tests.support.services import kubebus, log_lines, metric, on_bus, running, wait_until_quiet, writes
@@ -133,3 +135,12 @@ def test_a_bad_start_names_its_cause(arguments, env, message):
     result = kubebus("run", *arguments, env=env)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("password", ["Ab3x/9Zq", "Ab3x,9Zq", "Ab3x@9Zq"])
+async def test_no_part_of_the_nats_password_is_shown(password):
+    bus = Bus(ServiceSettings(nats_url=f"nats://user:{password}@127.0.0.1:1"), "test")
+    message = str(bus.failure("no answer"))
+    assert message.startswith("cannot use NATS at 127.0.0.1:1: no answer")
+    assert "Ab3x" not in message
+    assert "9Zq" not in message

@@ -1,6 +1,5 @@
 """Reads what the services keep on the bus."""
 
-import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from typing import TypeVar
@@ -16,8 +15,6 @@ from kubebus_runtime.messages import Registration, Report
 from kubebus_runtime.settings import ServiceSettings, load_settings
 
 M = TypeVar("M", bound=BaseModel)
-
-_LATE_RECORD_SECONDS = 0.5
 
 
 @contextlib.asynccontextmanager
@@ -67,15 +64,5 @@ async def read_replicas(bus: Bus) -> list[Registration]:
 
 
 async def _records(bus: Bus, bucket: KeyValue, model: type[M]) -> list[M]:
-    latest: dict[str, bytes | None] = {}
-    position = 0
-    async with contextlib.aclosing(bus.follow(bucket)) as entries:
-        while entry := await anext(entries):
-            latest[entry.key], position = entry.value, entry.revision or 0
-        # A key that was replaced meanwhile, as a failing root's often is, comes only after the end mark.
-        state = (await bucket.status()).stream_info.state
-        with contextlib.suppress(TimeoutError):  # the last message has been purged
-            while state.messages and position < state.last_seq:
-                if entry := await asyncio.wait_for(anext(entries), _LATE_RECORD_SECONDS):
-                    latest[entry.key], position = entry.value, entry.revision or 0
+    latest = {entry.key: entry.value async for entry in bus.entries(bucket)}
     return [record for value in latest.values() if (record := decode(model, value))]
