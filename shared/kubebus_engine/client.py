@@ -1,6 +1,8 @@
 """An asynchronous Kubernetes client for any kind, on plain JSON data."""
 
 import contextlib
+import json
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Literal, Self
 
@@ -15,6 +17,9 @@ from kubebus_engine.transport import JSON, Call, RequestRecord, Transport
 Propagation = Literal["Background", "Foreground", "Orphan"]
 
 PAGE_SIZE = 500
+# With the charset, the `kubernetes` package sends the body as it is given.
+_APPLY = "application/apply-patch+yaml; charset=utf-8"
+_NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
@@ -105,7 +110,7 @@ class Client:
         """Server-side apply. A `uid` or `resourceVersion` in the manifest is a precondition."""
         query = self._options(dry_run, validate) | {"force": str(force).lower()}
         # The server does not track who owns `stringData`, so a removed key would stay.
-        return await self._write("patch", manifest, with_data_only(manifest), query, "application/apply-patch+yaml")
+        return await self._write("patch", manifest, with_data_only(manifest), query, _APPLY)
 
     async def replace(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
         """Raises Conflict unless the manifest's `resourceVersion` is still the live one."""
@@ -198,7 +203,7 @@ class Client:
                 name,
                 subresource,
                 query=query,
-                body=body,
+                body=_as_yaml(body) if content_type == _APPLY else body,
                 content_type=content_type,
             )
         except ApiError as error:
@@ -238,6 +243,11 @@ def _call(
     method = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}.get(verb, "GET")
     path = resource.path(namespace, name, subresource)
     return Call(method, path, verb=verb, resource=resource.plural, namespace=namespace, **rest)
+
+
+def _as_yaml(manifest: Manifest) -> bytes:
+    """JSON that is also YAML, which has no surrogate pairs to escape an emoji with."""
+    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(manifest, ensure_ascii=False)).encode()
 
 
 def _typed(item: Manifest, resource: ApiResource) -> Manifest:

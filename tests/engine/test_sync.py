@@ -317,3 +317,9 @@ async def test_rights_in_one_namespace_are_enough(shop, stack):
         await shop.sync(config_map("old"))
         assert (await shop.sync(config_map("new"), prune=True)).warnings[0].startswith("not allowed to list")
     assert await shop.names() == ["new"]
+
+
+async def test_any_text_arrives_as_it_is(shop):
+    target = config_map("map", data={"a": "\U0001f680 é \x00\x7f\x85\u2028\ufeff\uffff \\ud83d / \t\n"})
+    await shop.sync(target)
+    assert (await shop.read(target))["data"] == target["data"]
