@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import Bench, say
+from benchmarks.harness import Bench
 from kubebus.blocking import wait_for
 from kubebus_engine import App, Client, Engine, Kind, dig, dump_yaml, read_manifests
 from tests.support import argocd
@@ -27,7 +26,12 @@ def run(bench: Bench) -> dict[str, float]:
         small, large = _repository(Path(temporary, "small"), few), _repository(Path(temporary, "large"), many)
         # Argo CD goes first, while its cache has the least to load.
         with upstream_crds_installed(bench.cluster, "argocd-applications", "argocd-appprojects"):
-            argo = _against_argocd(bench, small, few)
+            argo = bench.take_turns(
+                {
+                    "kubebus": lambda run: _kubebus(bench, small, f"few-ours-{run}", few),
+                    "argocd": lambda run: _argocd(bench, small, f"few-argocd-{run}", few),
+                }
+            )
         kubectl = bench.take_turns(
             {
                 "kubebus": lambda run: _kubebus(bench, large, f"ours-{run}", many),
@@ -44,15 +48,6 @@ def run(bench: Bench) -> dict[str, float]:
         "sync_2000_kubectl_seconds": kubectl["kubectl"],
         "sync_unchanged_round_requests": requests,
     }
-
-
-def _against_argocd(bench: Bench, folder: Path, count: int) -> dict[str, float]:
-    """Two turns each, in both orders. A third of Argo CD's would add a minute."""
-    seconds: dict[str, list[float]] = {"kubebus": [], "argocd": []}
-    for turn, name in enumerate(("kubebus", "argocd", "argocd", "kubebus")[: 2 if bench.quick else 4]):
-        seconds[name].append((_kubebus if name == "kubebus" else _argocd)(bench, folder, f"small-{turn}", count))
-        say(f"  turn {turn + 1}, {name}: {seconds[name][-1]:.4g}")
-    return {name: statistics.mean(values) for name, values in seconds.items()}
 
 
 def _repository(folder: Path, count: int) -> Path:

@@ -164,6 +164,8 @@ def _objects(value: Any, source: str, line: int, need_names: bool) -> Iterator[M
 
 
 def _problem(value: Any, need_names: bool) -> str | None:
+    if any(":\N{NO-BREAK SPACE}" in text for text in (value if isinstance(value, dict) else [str(value)])):
+        return "a no-break space follows a colon, as in text copied from a web page; use an ordinary space"
     if not isinstance(value, dict):
         return "not a Kubernetes object: expected a map with apiVersion and kind"
     for field in ("apiVersion", "kind"):

@@ -24,6 +24,7 @@ _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": bool, "null": type(None)}
 _MERGE = object()
+_HINTS = {"\t": "; indent with spaces, not tabs", "`": "; remove the ``` lines around a pasted block"}
 
 
 @dataclass(slots=True)
@@ -56,8 +57,8 @@ def load_documents(text: str, source: str = "", *, unique_keys: bool = False) ->
         problem = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             problem += f" ({error.context} on line {error.context_mark.line + 1})"
-        if mark and text[mark.index : mark.index + 1] == "\t":
-            problem += "; indent with spaces, not tabs"
+        if mark:
+            problem += _HINTS.get(text[mark.index : mark.index + 1], "")
         raise InputError(problem, source, mark.line + 1 if mark else None) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

@@ -58,6 +58,8 @@ def test_a_folder_is_read_in_order_without_hidden_files_or_loops(tmp_path):
         ("a.yaml", ONE.format("a") + "---\nreplicas: 1", "a.yaml:9: not a Kubernetes object: it has no apiVersion"),
         ("a.yaml", ONE.format("123"), "a.yaml:1: ConfigMap: metadata.name must be text"),
         ("a.yaml", ONE.format(""), "a.yaml:1: ConfigMap: metadata.name is missing"),
+        ("a.yaml", "kind:\xa0Pod", "a.yaml:1: a no-break space follows a colon"),
+        ("a.yaml", f"```yaml\n{YAML}```", "remove the ``` lines"),
         ("a.yaml", "just words", "a.yaml:1: not a Kubernetes object"),
         ("a.yaml", YAML.encode("latin-1"), "a.yaml:7: not UTF-8"),
         ("a.json", '{\n"kind": "x",\n}', "a.json:3: not valid JSON"),
