@@ -27,6 +27,10 @@ Deployment | status: {conditions: [C(Progressing, False, ProgressDeadlineExceede
 Deployment | status: {replicas: 2, updatedReplicas: 1, availableReplicas: 2} | Progressing
 Deployment | status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1} | Healthy
 Deployment | status: {replicas: many} | Unknown
+Deployment | spec: {replicas: "0"} | Healthy
+Deployment | spec: {replicas: "2"} | Progressing
+ReplicaSet | spec: {replicas: "0"} | Healthy
+StatefulSet | spec: {replicas: "1"}, status: {observedGeneration: 1, readyReplicas: 1} | Healthy
 StatefulSet | status: {} | Progressing
 StatefulSet | status: {observedGeneration: 1, updateRevision: b, currentRevision: a} | Progressing
 StatefulSet | spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 1, updateRevision: b} | Healthy
@@ -74,6 +78,15 @@ def test_rules(case):
     fields = re.sub(r"C\((\w+), (\w+), (\w+)\)", r'{type: \1, status: "\2", reason: \3}', fields)
     health = health_of({"apiVersion": version, "kind": kind} | load_yaml(f"{{{fields}}}"))
     assert str(health and health.status) == expected
+
+
+@pytest.mark.parametrize(("partition", "expected"), [(1, "Healthy"), ("1", "Healthy"), ("0", "Progressing")])
+def test_a_partitioned_rollout(partition, expected):
+    spec = {"replicas": 2, "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": partition}}}
+    status = {"observedGeneration": 1, "readyReplicas": 2, "updatedReplicas": 1}
+    assert (
+        health_of({"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": spec, "status": status}).status == expected
+    )
 
 
 def test_upstream_fixtures(shared):

@@ -21,6 +21,12 @@ from kubebus_engine.objects import Manifest, dig
 _UNSEEN = "the controller has not seen the latest spec"
 
 
+def _number(manifest: Manifest, *path: str) -> int | None:
+    """Templates often quote a number."""
+    value = dig(manifest, *path)
+    return None if value is None else int(value)
+
+
 def _short_of(manifest: Manifest, field: str, wanted: int | None, state: str) -> Health | None:
     have = count(manifest, field)
     return progressing(f"{have} of {wanted} replicas are {state}") if wanted is not None and have < wanted else None
@@ -34,7 +40,7 @@ def deployment(manifest: Manifest) -> Health:
     if dig(find(conditions_of(manifest), "Progressing"), "reason") == "ProgressDeadlineExceeded":
         return degraded("the rollout has passed its progress deadline")
     updated = count(manifest, "updatedReplicas")
-    if behind := _short_of(manifest, "updatedReplicas", dig(manifest, "spec", "replicas"), "updated"):
+    if behind := _short_of(manifest, "updatedReplicas", _number(manifest, "spec", "replicas"), "updated"):
         return behind
     if (old := count(manifest, "replicas") - updated) > 0:
         return progressing(f"{old} old replicas have yet to stop")
@@ -42,13 +48,13 @@ def deployment(manifest: Manifest) -> Health:
 
 
 def stateful_set(manifest: Manifest) -> Health:
-    replicas, strategy = dig(manifest, "spec", "replicas"), dig(manifest, "spec", "updateStrategy", default={})
+    replicas, strategy = _number(manifest, "spec", "replicas"), dig(manifest, "spec", "updateStrategy", default={})
     if count(manifest, "observedGeneration") == 0 or is_stale(manifest):
         return progressing(_UNSEEN)
     if behind := _short_of(manifest, "readyReplicas", replicas, "ready"):
         return behind
     if strategy.get("type") == "RollingUpdate" and strategy.get("rollingUpdate") is not None:
-        partition = dig(strategy, "rollingUpdate", "partition")
+        partition = _number(strategy, "rollingUpdate", "partition")
         wanted = None if replicas is None or partition is None else replicas - partition
         return _short_of(manifest, "updatedReplicas", wanted, "updated") or healthy()
     update, current = (dig(manifest, "status", field, default="") for field in ("updateRevision", "currentRevision"))
@@ -72,7 +78,7 @@ def replica_set(manifest: Manifest) -> Health:
         return progressing(_UNSEEN)
     if failure := find(conditions_of(manifest), "ReplicaFailure", "True"):
         return degraded(explain(failure))
-    return _short_of(manifest, "availableReplicas", dig(manifest, "spec", "replicas"), "available") or healthy()
+    return _short_of(manifest, "availableReplicas", _number(manifest, "spec", "replicas"), "available") or healthy()
 
 
 def pod(manifest: Manifest) -> Health:
