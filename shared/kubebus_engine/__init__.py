@@ -1,11 +1,11 @@
 """A GitOps engine for Kubernetes. It needs no message bus and no metrics exporter."""
 
 from kubebus_engine.app import App, Tracking
-from kubebus_engine.cache import CacheSettings, ClusterCache, ClusterInfo
+from kubebus_engine.cache import CacheSettings, ClusterCache
 from kubebus_engine.client import Client
 from kubebus_engine.comparison import Comparison, SyncStatus
 from kubebus_engine.deletion import DeletionRules, Fate, delete_permitted
-from kubebus_engine.diff import Diff, server_diff, unified_diff
+from kubebus_engine.diff import unified_diff
 from kubebus_engine.engine import Engine
 from kubebus_engine.errors import (
     ApiError,
@@ -38,14 +38,12 @@ __all__ = [
     "CacheSettings",
     "Client",
     "ClusterCache",
-    "ClusterInfo",
     "Comparison",
     "Conflict",
     "ConnectionFailed",
     "Deletion",
     "DeletionRules",
     "Destination",
-    "Diff",
     "Engine",
     "EngineError",
     "Entry",
@@ -78,6 +76,5 @@ __all__ = [
     "load_yaml",
     "read_manifests",
     "read_tree",
-    "server_diff",
     "unified_diff",
 ]
