@@ -25,6 +25,7 @@ _KINDS_THAT_ADD_KINDS = {
 }
 _FAILED_LOAD_SECONDS = 10.0
 _REDISCOVER_SECONDS = 60.0
+_RELOAD_SECONDS = 24 * 3600.0
 _log = logging.getLogger("kubebus_engine")
 
 
@@ -290,3 +291,11 @@ class ClusterCache:
             except EngineError as error:
                 _log.warning("cannot discover kinds: %s", error)
                 delay, self._discovery_error = _FAILED_LOAD_SECONDS, str(error)
+            else:
+                self._reload_if_old()
+
+    def _reload_if_old(self) -> None:
+        if self._synced_at is not None and time.time() - self._synced_at >= _RELOAD_SECONDS:
+            self._synced_at = time.time()
+            for cached in self._kinds.values():
+                cached.restart()

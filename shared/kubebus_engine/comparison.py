@@ -11,10 +11,10 @@ from kubebus_engine.deletion import DeletionRules, Fate
 from kubebus_engine.diff import Diff, DiffOptions, local_diff, server_diff, writable
 from kubebus_engine.errors import ApiError, EngineError, InputError, UnknownKind
 from kubebus_engine.health import HealthStatus, app_health
-from kubebus_engine.hooks import is_hook, is_ordinary
+from kubebus_engine.hooks import DELETE_PHASES, hook_phases, is_hook, is_ordinary
 from kubebus_engine.inventory import Inventory
 from kubebus_engine.live import LiveState
-from kubebus_engine.objects import CRD, GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch
+from kubebus_engine.objects import CRD, GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch, same_json
 from kubebus_engine.options import SyncOptions
 from kubebus_engine.store import Entry
 
@@ -159,9 +159,9 @@ class Comparer:
 
         async def diff(pair: Pair) -> None:
             how = _diff_options(comparison, pair.target or {})
-            inputs = (pair.target, dig(pair.live, "metadata", "resourceVersion"), how)
+            inputs = [pair.target, dig(pair.live, "metadata", "resourceVersion"), how]
             try:
-                if pair.key in before and before[pair.key][0] == inputs:
+                if pair.key in before and same_json(before[pair.key][0], inputs):
                     pair.diff = before[pair.key][1]
                 else:
                     pair.diff = await server_diff(self._live.client, pair.target, pair.live, how)
@@ -186,12 +186,14 @@ def coming_kinds(targets: Iterable[Manifest]) -> dict[GroupKind, bool]:
 def _add_leftovers(comparison: Comparison, found: dict[Key, Manifest | ApiError | None]) -> None:
     """Adds the app's live objects that the files no longer hold. Each is judged again as it was read."""
     paired = {dig(pair.live, "metadata", "uid") for pair in comparison.pairs}
+    # An object that the files have turned into a hook is the hook's to replace, and hooks are never pruned.
+    hooks = {hook.key for hook in comparison.hooks if set(hook_phases(hook.target or {})).difference(DELETE_PHASES)}
     leftovers: list[Manifest] = []
     for key, live in found.items():
         if isinstance(live, ApiError):
             comparison.warnings.append(f"{key} cannot be read, so it is not pruned: {live}")
         elif live and live["metadata"]["uid"] not in paired and comparison.inventory.holds(Entry.of(live)):
-            (comparison.live_hooks if is_hook(live) else leftovers).append(live)
+            (comparison.live_hooks if is_hook(live) or key in hooks else leftovers).append(live)
     staying = [pair.key for pair in comparison.pairs + comparison.hooks]
     comparison.rules = comparison.inventory.rules("Prune", comparison.options, leftovers, staying)
     for live in leftovers:

@@ -10,7 +10,7 @@ from kubebus_engine import fields
 from kubebus_engine.annotations import LAST_APPLIED, with_metadata
 from kubebus_engine.client import Client
 from kubebus_engine.ignore import IgnoreRule, ignored_paths, with_live_values
-from kubebus_engine.objects import Key, Manifest, dig, key_of, kind_of
+from kubebus_engine.objects import Key, Manifest, dig, key_of, kind_of, same_json
 from kubebus_engine.ownership import is_applied
 from kubebus_engine.secrets import is_secret, mask_pair, with_data_only
 from kubebus_engine.takeover import after_takeover, earlier_entries
@@ -79,7 +79,7 @@ def local_diff(live: Manifest | None, predicted: Manifest | None, options: DiffO
     """Compares two forms of an object as they are given."""
     key, ignored = key_of(live or predicted or {}), ignored_paths(options.ignore, live) if live and predicted else []
     before, after = (side and normalise(side, ignored, options.ignore_aggregated_roles) for side in (live, predicted))
-    modified = after is not None and before != after
+    modified = after is not None and not same_json(before, after)
     after, before = mask_pair(after, before, options.secret_annotations)
     return Diff(key, modified, before, after)
 
@@ -127,7 +127,7 @@ def _in_order(value: Any) -> Any:
 
 
 def _unified(key: Key, before: Manifest | None, after: Manifest | None) -> str:
-    if before == after:
+    if same_json(before, after):
         return ""
     old, new = (dump_yaml(side, sort_keys=True).split("\n")[:-1] if side else [] for side in (before, after))
     name = "/".join(filter(None, (str(key.group_kind), key.namespace, key.name)))

@@ -44,7 +44,9 @@ class Inventory:
             return self.app.refusal(key) or (tenants.get(key.name) if key.group_kind == NAMESPACE else None)
 
         rules = DeletionRules(option, options.value(option), options.is_confirmed(), refusal)
-        kept = [objection.key for live in lives if (objection := rules.objection(live)) and objection.fate == "Kept"]
+        # A sync that waits for an approval prunes the rest meanwhile. Any other stops before it deletes anything.
+        waits = option == "Prune" and callable(options.confirmed)
+        kept = [each.key for live in lives if (each := rules.objection(live)) and (waits or each.fate == "Kept")]
         tenants |= {key.namespace: f"it holds {key}, which stays" for key in [*staying, *kept]}
         for key, entry in self.survey.entries.items():
             if rival := self.app.rival(entry):

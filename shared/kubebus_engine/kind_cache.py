@@ -1,7 +1,6 @@
 """One kind's share of the cache: its watches, its entries and whether they can be trusted."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -33,7 +32,6 @@ class KindCache:
         self.kind = kind
         self.store = Store()
         self.resource: ApiResource | None = None
-        self.listed_at: float | None = None
         self.attempted = asyncio.Event()  # each namespace has been listed, or has failed
         self._shared = shared
         self._announce = announce_first_list
@@ -48,6 +46,11 @@ class KindCache:
         for task in self._tasks.values():
             task.cancel()
         return list(self._tasks.values())
+
+    def restart(self) -> None:
+        """Lists anew. The entries stay meanwhile, so only what has changed or vanished is reported."""
+        self.stop()
+        self.start(tuple(self._tasks))
 
     @property
     def error(self) -> EngineError | None:
@@ -80,7 +83,6 @@ class KindCache:
                     case watch.ListFinished():
                         self._remove(unlisted)
                         self._listed.add(namespace)
-                        self.listed_at = time.time()
                         self._settle(namespace, None)
                         self._shared.loads.notify(self.kind)
                     case watch.Watching():

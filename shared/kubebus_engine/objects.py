@@ -79,6 +79,19 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
     return default if value is None else value
 
 
+def same_json(one: Any, other: Any) -> bool:
+    """Like `==`, except that true is not 1 and false is not 0."""
+    return bool(one == other) and _same_booleans(one, other)
+
+
+def _same_booleans(one: Any, other: Any) -> bool:
+    if isinstance(one, dict):
+        return all(_same_booleans(value, other[name]) for name, value in one.items())
+    if isinstance(one, list):
+        return all(map(_same_booleans, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
+
+
 def merge_patch(target: Any, patch: Any) -> Any:
     """`target` after an RFC 7386 merge patch. Neither argument is changed."""
     if not isinstance(patch, dict):

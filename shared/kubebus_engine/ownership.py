@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from kubebus_engine.objects import Manifest, dig
+from kubebus_engine.objects import Manifest, dig, same_json
 from kubebus_engine.secrets import with_data_only
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
@@ -34,7 +34,7 @@ def _same(desired: Any, live: Any, owned: dict[str, Any]) -> bool:
     children = {name: value for name, value in owned.items() if name != "."}
     if not children:
         # An empty map, such as `resources: {}`, claims nothing inside it.
-        return bool(desired == live) or (desired in ({}, []) and not live)
+        return same_json(desired, live) or (desired in ({}, []) and not live)
     if isinstance(desired, dict) and isinstance(live, dict):
         wanted = {
             name: value for name, value in desired.items() if f"f:{name}" in children or value not in ({}, [], None)

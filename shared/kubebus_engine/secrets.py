@@ -12,6 +12,7 @@ from kubebus_engine.objects import Manifest, kind_of
 
 MASK = "+" * 8
 _SHORTEST_LINE = 8
+_PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 
 
 def is_secret(manifest: Manifest) -> bool:
@@ -67,8 +68,9 @@ def mask_secret(manifest: Manifest) -> Manifest:
     if not is_secret(manifest):
         return manifest
     masked = dict(manifest)
-    for field in ("data", "stringData"):
-        if section := manifest.get(field):
+    # Any other field may be a misspelt `stringData`, which is shown before the server refuses it.
+    for field, section in manifest.items():
+        if section and field not in _PUBLIC_FIELDS:
             masked[field] = dict.fromkeys(section, MASK) if isinstance(section, dict) else MASK
     metadata = manifest.get("metadata") or {}
     if LAST_APPLIED in (annotations := metadata.get("annotations") or {}):

@@ -3,6 +3,7 @@ import pytest
 from kubebus_engine import App, Entry, IgnoreRule, InputError, Tracking, unified_diff
 from kubebus_engine.diff import DiffOptions, local_diff
 from kubebus_engine.fields import within
+from kubebus_engine.ownership import is_applied
 from tests.engine.apps import config_map, deployment, thing, with_metadata
 
 
@@ -77,3 +78,22 @@ def test_tracking_marks():
     assert app.manages(Entry.of(marked))
     assert not app.manages(Entry.of(with_metadata(marked, name="copy")))
     assert "blue" in App(app.name).rival(Entry.of(marked))
+
+
+@pytest.mark.parametrize("field", ["stringdata", "Data", "spec"])
+def test_a_misspelt_field_of_a_secret_is_masked(field):
+    text = unified_diff(None, secret(type="Opaque", **{field: {"password": "hunter2"}}))
+    assert "hunter2" not in text
+    assert "password" in text
+    assert "Opaque" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"), [(1, True, False), (False, 0, False), ([{"a": 1}], [{"a": True}], False), (1, 1.0, True)]
+)
+def test_a_boolean_is_not_a_number(old, new, same):
+    owner = {"manager": "kubebus", "operation": "Apply", "apiVersion": "a.io/v1", "fieldsV1": {"f:value": {}}}
+    live = with_metadata(thing("a.io/v1", "Widget", "one", value=old), managedFields=[owner])
+    target = thing("a.io/v1", "Widget", "one", value=new)
+    diff = local_diff(live, target)
+    assert [is_applied(target, live, "kubebus"), not diff.modified, not diff.unified()] == [same] * 3

@@ -15,6 +15,7 @@ from kubebus_engine.annotations import is_terminating
 from kubebus_engine.backoff import backoff
 from kubebus_engine.diff import normalise
 from kubebus_engine.ignore import ignored_paths
+from kubebus_engine.objects import same_json
 from kubebus_engine.sync.state import Phase
 
 _COALESCE_SECONDS = 0.2
@@ -146,7 +147,7 @@ class Agent:
         ignored = ignored_paths(self._app.ignore, new)
         healths = [(health := health_of(each, self._app.health)) and health.status for each in (new, old)]
         same_state = healths[0] == healths[1] and is_terminating(new) == is_terminating(old)
-        return same_state and normalise(new, ignored) == normalise(old, ignored)
+        return same_state and same_json(normalise(new, ignored), normalise(old, ignored))
 
 
 def _runs_a_hook(state: SyncState) -> bool:

@@ -9,6 +9,11 @@ from kubebus_engine.sync.state import Phase
 from kubebus_engine.sync.tasks import Task
 
 
+def is_awaited(task: Task, overrides: HealthOverrides, wave_delay: float) -> bool:
+    """Whether a task that has been applied holds up the next wave until it is judged."""
+    return bool(task.hook or (wave_delay and task.modified) or health_of(task.live or {}, overrides))
+
+
 def judge(task: Task, live: Reading, overrides: HealthOverrides) -> tuple[Phase, str]:
     if isinstance(live, ApiError):
         return Phase.RUNNING, f"it cannot be read: {live}"

@@ -8,15 +8,14 @@ from kubebus_engine.comparison import Comparison
 from kubebus_engine.concurrency import concurrently
 from kubebus_engine.deletion import Fate
 from kubebus_engine.errors import ApiError, InputError
-from kubebus_engine.health import health_of
 from kubebus_engine.hooks import DeletePolicy, SyncPhase, delete_policies, wave_of
 from kubebus_engine.live import LiveState
 from kubebus_engine.objects import CRD, Key, Manifest
-from kubebus_engine.sync.gate import judge
+from kubebus_engine.sync.gate import is_awaited, judge
 from kubebus_engine.sync.preflight import preflight
 from kubebus_engine.sync.state import Code, Phase, SyncState
 from kubebus_engine.sync.tasks import Task, plan
-from kubebus_engine.sync.writes import NotYet, Writes, is_from, release_hook
+from kubebus_engine.sync.writes import NotYet, Writes, is_abandoned, is_from, release_hook
 
 SYNC_PHASES = (SyncPhase.PRE_SYNC, SyncPhase.SYNC, SyncPhase.POST_SYNC, SyncPhase.SYNC_FAIL)
 _MOST_NAMED = 5
@@ -88,9 +87,8 @@ class Operation:
             self.state.phase, self.state.message = Phase.SUCCEEDED, "dry run: nothing was written"
         else:
             # An earlier operation may have been killed while it held these.
-            current = {task.key: task for task in self._tasks if task.hook and (task.running or not task.result)}
             for hook in self._comparison.live_hooks:
-                if not any(is_from(hook, task) for task in current.values()):
+                if is_abandoned(hook, self._tasks):
                     await self._release(hook)
 
     def _note_skipped_prunes(self) -> None:
@@ -181,8 +179,8 @@ class Operation:
                     self._record(task, Code.PRUNED, Phase.RUNNING if removal.live else Phase.SUCCEEDED, "pruned")
             else:
                 verb = await self._apply(task, task.target)
-                has_health = task.hook or health_of(task.live or {}, self._comparison.app.health)
-                self._record(task, Code.SYNCED, Phase.RUNNING if has_health else Phase.SUCCEEDED, verb)
+                awaited = is_awaited(task, self._comparison.app.health, self._options.wave_delay)
+                self._record(task, Code.SYNCED, Phase.RUNNING if awaited else Phase.SUCCEEDED, verb)
             task.obstacle = "the delay between waves" if task.running else ""
         except NotYet as obstacle:
             task.obstacle = str(obstacle)

@@ -148,6 +148,11 @@ def is_from(live: Manifest | None, hook: Task) -> bool:
     return annotation(live, OPERATION) == annotation(hook.target, OPERATION)
 
 
+def is_abandoned(hook: Manifest, tasks: list[Task]) -> bool:
+    """Whether no task is going to record this live hook's outcome."""
+    return not any(task.hook and (task.running or not task.result) and is_from(hook, task) for task in tasks)
+
+
 async def release_hook(state: LiveState, live: Manifest | None) -> None:
     """Takes off the finalizer that holds a hook until its outcome is known."""
     for attempts_left in reversed(range(_ATTEMPTS)):
