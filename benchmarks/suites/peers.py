@@ -5,8 +5,9 @@ from collections import defaultdict
 from functools import partial
 
 from benchmarks.harness import Bench
-from benchmarks.measure import cpu_seconds, peak_rss_mib
+from benchmarks.measure import peak_rss_mib
 from benchmarks.widgets.rig import Rig
+from kubebus.stack.supervisor import Process
 from tests.support.services import metric, wait_until_quiet
 
 
@@ -16,10 +17,9 @@ def run(bench: Bench) -> dict[str, float]:
     def turn(contender: str, number: int) -> float:
         rig = Rig(bench, f"{contender}-{number}", bench.size(1000))
         processes = getattr(rig, contender)()
-        server = [each for name in ("kube-apiserver", "etcd") for each in bench.stack.processes(name)]
-        server_cpu = cpu_seconds(server)
         rate = rig.drain(processes)
-        also[f"{contender}_api_server_cpu_ms_per_object"].append((cpu_seconds(server) - server_cpu) * 1000 / rig.count)
+        for part, spent in _cpu_by_part(rig, processes).items():
+            also[f"cpu_ms_per_object_{contender}_{part}"].append(spent)
         if contender == "kubebus":
             wait_until_quiet(processes[1:])
             also["backlog_requests_per_object"].append(metric(processes, "kubebus_api_requests_total") / rig.count)
@@ -38,3 +38,13 @@ def run(bench: Bench) -> dict[str, float]:
         **{f"backlog_{name}_per_second": rate for name, rate in rates.items()},
         **figures,
     }
+
+
+def _cpu_by_part(rig: Rig, own: list[Process]) -> dict[str, float]:
+    parts: dict[str, float] = defaultdict(float)
+    for process, spent in rig.cpu_ms.items():
+        if process.name.startswith(("kube-", "etcd")):
+            parts["control_plane"] += spent
+        elif process in own or (process.name == "nats" and len(own) > 1):
+            parts[process.name if process.name in ("watcher", "nats") else "worker"] += spent
+    return parts

@@ -3,7 +3,7 @@
 import statistics
 
 from benchmarks.harness import Bench, percentile, say
-from benchmarks.measure import at_once, cpu_seconds, peak_rss_mib
+from benchmarks.measure import at_once, peak_rss_mib
 from benchmarks.widgets.rig import Rig
 from tests.support.services import metric, passes, wait_until_quiet
 from tests.support.waiting import eventually
@@ -30,13 +30,8 @@ def _size(bench: Bench) -> dict[str, float]:
     small, large = Rig(bench, "small", bench.size(1000)), Rig(bench, "large", bench.size(10_000))
     small_processes, (watcher, worker) = small.kubebus(), large.kubebus()
     small.drain(small_processes)
-    parts = {"watcher": [watcher], "worker": [worker], "nats": bench.stack.processes("nats")}
-    nats_cpu = cpu_seconds(parts["nats"])
     figures = {"backlog_10k_per_second": large.drain([watcher, worker])}
     wait_until_quiet([worker])
-    for name, processes in parts.items():
-        spent = cpu_seconds(processes) - (nats_cpu if name == "nats" else 0)
-        figures[f"{name}_cpu_ms_per_object"] = spent * 1000 / large.count
     p50 = bench.take_turns(
         {
             name: lambda _, rig=rig: statistics.median(rig.latencies(samples))

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import Bench
-from benchmarks.measure import at_once, changes, latencies
+from benchmarks.measure import at_once, changes, cpu_seconds, latencies
 from benchmarks.widgets.with_kubebus import Widget, worker
 from kubebus.crds import install_crds
 from kubebus.stack.supervisor import Process
@@ -22,6 +22,7 @@ class Rig:
         self.bench = bench
         self.namespace = namespace
         self.count = count
+        self.cpu_ms: dict[Process, float] = {}
         self._client = bench.cluster.client
         bench.cluster.run(install_crds(self._client, worker.crds()))
         bench.cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
@@ -48,18 +49,30 @@ class Rig:
         return [self._python("bare", "benchmarks.widgets.bare", self.namespace)]
 
     def drain(self, processes: list[Process]) -> float:
-        """Starts them, and returns Widgets a second from the first status to the last. Start-up is left out."""
+        """Starts them, and returns Widgets a second from the first ConfigMap to the last status.
+
+        That leaves start-up out, as does `cpu_ms`: what each process spent on one Widget meanwhile.
+        """
+        supervisor = self.bench.stack.supervisor
+
+        def cpu() -> dict[Process, float]:
+            return {each: cpu_seconds([each]) for each in supervisor.processes if each.popen}
 
         async def measure() -> float:
-            done: dict[str, float] = {}
-            async with changes(self._client, Widget.KIND, self.namespace) as next_change:
-                starting = asyncio.create_task(asyncio.to_thread(self.bench.stack.supervisor.start, *processes))
+            done = set()
+            async with changes(self._client, Widget.KIND, self.namespace) as next_widget:
+                async with changes(self._client, CONFIG_MAP, self.namespace) as next_config_map:
+                    starting = asyncio.create_task(asyncio.to_thread(supervisor.start, *processes))
+                    await next_config_map()
+                started, before = time.perf_counter(), cpu()
                 while len(done) < self.count:
-                    widget = await next_change()
+                    widget = await next_widget()
                     if dig(widget, "status", "conditions", default=[{}])[0].get("status") == "True":
-                        done.setdefault(widget["metadata"]["name"], time.perf_counter())
-                await starting
-            return (self.count - 1) / (max(done.values()) - min(done.values()))
+                        done.add(widget["metadata"]["name"])
+                seconds, after = time.perf_counter() - started, cpu()
+            await starting
+            self.cpu_ms = {each: (after[each] - spent) * 1000 / self.count for each, spent in before.items()}
+            return self.count / seconds
 
         return self.bench.cluster.run(measure())
 
