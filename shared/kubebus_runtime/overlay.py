@@ -30,7 +30,7 @@ def likely_applier(live: Manifest, desired: Manifest) -> str:
         return _overlap(with_data_only(desired), entry.get("fieldsV1", {})), applies
 
     entries = [entry for entry in dig(live, "metadata", "managedFields", default=()) if not entry.get("subresource")]
-    return str(max(entries, key=likelihood, default={}).get("manager", ""))
+    return str(max(entries, key=likelihood).get("manager", "")) if entries else ""
 
 
 def _overlap(desired: Any, owned: FieldSet) -> int:

@@ -25,6 +25,7 @@ from tests.support.waiting import eventually
 _QUIET_SECONDS = 1.0
 _SETTLING_SECONDS = 15
 _START_SECONDS = 120
+_SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered"}
 
 
 class Run:
@@ -59,6 +60,8 @@ class Run:
             while len(chosen) < min(count, self._together):
                 free = [each for each in candidates if each.upsets not in {fault.upsets for fault in chosen}]
                 free = [each for each in free if not self.injected[each.name]] or free
+                if not free:
+                    break
                 chosen += self._random.choices(free, [each.weight for each in free])
             self.record(sorted(chosen, key=FAULTS.index))
             count -= len(chosen)
@@ -119,7 +122,7 @@ def main():
     parser = argparse.ArgumentParser(prog="make chaos", description=sys.modules[__package__].__doc__)
     parser.add_argument("--faults", type=int, default=20, help="how many to inject; 20 tries every kind")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--together", type=int, default=3, choices=range(1, 6), help="faults at once")
+    parser.add_argument("--together", type=int, default=4, choices=range(1, 6), help="faults at once")
     parser.add_argument("--failing-objects", type=int, default=2000)
     parser.add_argument("--no-broken-builds", action="store_true", help="skip showing that the checks can fail")
     parser.add_argument("--keep-logs", type=Path, metavar="DIR")
@@ -134,10 +137,9 @@ def main():
         if arguments.keep_logs:
             exits.callback(shutil.copytree, Path(folder, "logs"), arguments.keep_logs, dirs_exist_ok=True)
         run = Run(World(Path(folder), exits, arguments.failing_objects), arguments.seed, arguments.together)
-        if not arguments.no_broken_builds:
-            caught = {
-                name: catches(run, name, symptom) for name, symptom in (("lease", "overlapped"), ("reports", " is "))
-            }
+        exits.callback(lambda: report(run, caught, time.monotonic() - started))
+        for safeguard, symptom in () if arguments.no_broken_builds else _SYMPTOMS.items():
+            caught[safeguard] = catches(run, safeguard, symptom)
         silent, clustered = 1 + arguments.faults // 200, arguments.faults // 6
         with run.installation(nats_servers=3):
             others = [fault for fault in FAULTS if fault.upsets in ("worker", "watcher", "queue", "rights")]
@@ -146,7 +148,6 @@ def main():
             run.rounds(arguments.faults - clustered - silent - 1, [f for f in FAULTS if f is not NATS_LEADER_KILLED])
             for fault in [SILENT_WATCHES] * silent + [ALWAYS_FAILING]:
                 run.record([fault])
-    report(run, caught, time.monotonic() - started)
     return bool(run.violations) or not all(caught.values())
 
 
