@@ -67,11 +67,13 @@ class Children:
         self._wanted.add(key)
         return is_new
 
-    async def marked(self, child: Apply) -> Manifest:
-        """The manifest to apply. Raises Waiting if the name belongs to someone else."""
+    async def check_name(self, child: Apply) -> None:
+        """Raises Waiting if it belongs to someone else."""
         live = await self._writer.live(child.manifest)
         if live is not None and (problem := self._why_not_ours(live, child.adopt)):
             raise Waiting("NameTaken", f"{key_of(live)} {problem}")
+
+    def marked(self, child: Apply) -> Manifest:
         metadata = dict(child.manifest["metadata"])
         marks = {ROOT: self._key.path} | ({ROOT_UID: self._uid} if self._uid else {})
         metadata["annotations"] = (metadata.get("annotations") or {}) | marks

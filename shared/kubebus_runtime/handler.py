@@ -112,8 +112,9 @@ class Handler:
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
             reader = Reader(self._client, event.root, claim)
             writer = Writer(reader, Simulation(self._client) if self._settings.dry_run else self._client, holder.check)
+            one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
             try:
-                return await Pass(root, finalizer, reader, writer, self._statuses, self._settings).run(), writer
+                return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), writer
             except Conflict as error:
                 condition = Condition.failed("Conflict", reader.redact(str(error)))
                 log.debug("an object changed under the pass", attempt=attempt, error=condition.message)

@@ -78,8 +78,9 @@ class Pass:
         self._result = Result()
         self._status: dict[str, Any] = {}
         self._children: Children
+        self._is_new = False
 
-    async def run(self) -> Result:
+    async def run(self, *, may_be_new: bool = False) -> Result:
         key, settings = self._reader.root, self._settings
         if key.namespace and settings.namespaces and key.namespace not in settings.namespaces:
             return Result(OUT_OF_SCOPE)
@@ -92,6 +93,7 @@ class Pass:
         if manifest is None:
             return Result(gone=True)
         self._children = Children(manifest, self._writer, settings.namespace)
+        self._is_new = may_be_new and "status" not in manifest and not (self._root.guest or self._writer.simulated)
         if await self._attempt(lambda: self._decide(manifest)) is not False:
             await self._attempt(lambda: self._report(manifest))
         self._result.children = list(dict.fromkeys([*self._children.keys, *self._result.children]))
@@ -161,6 +163,12 @@ class Pass:
         self._result.condition, self._result.again_after = outcome.condition, outcome.again_after
         writes = [await self._prepared(write) for write in outcome.writes]
         children = [write for write in writes if isinstance(write, Apply)]
+        if self._is_new and not outcome.rehearse and self._starts_with_owned_child(writes):
+            self._writer.presume_absent(children[0].manifest)
+        self._is_new = False
+        # Every name is checked before the first write, so that a refusal changes nothing.
+        for child in children:
+            await self._children.check_name(child)
         for child in children if outcome.rehearse else ():
             await self._writer.rehearse(child.manifest)
         await self._record(children)
@@ -169,15 +177,19 @@ class Pass:
         if outcome.then:
             await self._carry_out(await outcome.then())
 
+    def _starts_with_owned_child(self, writes: list[Write]) -> bool:
+        """Whether nothing at all is written before the first child, so that it can check its own name."""
+        owned = all(self._children.can_own(write) for write in writes if isinstance(write, Apply))
+        return owned and bool(writes) and isinstance(writes[0], Apply)
+
     async def _prepared(self, write: Write | Manifest) -> Write:
-        """Checks every child's name before the first write, so that a refusal changes nothing."""
         write = Apply(write) if isinstance(write, dict) else write
         if isinstance(write, Apply | Create | Update):
             write = replace(write, manifest=await self._writer.placed(write.manifest))
         if isinstance(write, Apply):
             for path in write.sensitive:
                 self._writer.keep_secret(dig(write.manifest, *path))
-            write = replace(write, manifest=await self._children.marked(write))
+            write = replace(write, manifest=self._children.marked(write))
         return write
 
     async def _record(self, children: list[Apply]) -> None:

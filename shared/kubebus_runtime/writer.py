@@ -25,6 +25,9 @@ from kubebus_runtime.reader import Cluster, Reader
 from kubebus_runtime.reads import version_of
 from kubebus_runtime.simulation import Simulation
 
+# No object has this version, and an apply that creates one ignores it.
+_ONLY_IF_ABSENT = {"resourceVersion": "1"}
+
 
 class Writer:
     """The reader's other half, which workers never hold. `fence` raises once the pass has lost its lease."""
@@ -36,9 +39,16 @@ class Writer:
         self._reader = reader
         self._cluster = cluster
         self._fence = fence
+        self._presumed_absent: Key | None = None
+
+    def presume_absent(self, manifest: Manifest) -> None:
+        """Saves reading a new root's first child. If it does exist, applying it raises Conflict and changes nothing."""
+        if key_of(manifest) not in self._reader._seen:
+            self._presumed_absent = key_of(manifest)
 
     async def live(self, manifest: Manifest) -> Manifest | None:
-        key = key_of(manifest)
+        if (key := key_of(manifest)) == self._presumed_absent:
+            return None
         return await self._reader.get(kind_of(manifest), key.name, key.namespace)
 
     async def placed(self, manifest: Manifest) -> Manifest:
@@ -56,7 +66,10 @@ class Writer:
     async def apply(self, manifest: Manifest) -> None:
         live = await self.live(manifest)
         if live is None or not is_applied(manifest, live, self._cluster.manager):
-            body = manifest | {"metadata": manifest["metadata"] | _preconditions(live, "uid", "resourceVersion")}
+            preconditions = _preconditions(live, "uid", "resourceVersion")
+            if key_of(manifest) == self._presumed_absent:
+                preconditions, self._presumed_absent = _ONLY_IF_ABSENT, None
+            body = manifest | {"metadata": manifest["metadata"] | preconditions}
             await self._write("apply", manifest, live, lambda: self._cluster.apply(body))
 
     async def rehearse(self, manifest: Manifest) -> None:

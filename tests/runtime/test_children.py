@@ -39,11 +39,13 @@ def test_a_child_that_is_left_out_is_pruned_but_not_while_waiting(cluster, names
     }
 
 
-def test_someone_elses_object_is_left_alone_until_it_is_handed_over(cluster, namespace):
-    cluster.apply(config_map(namespace, "m-b", theirs="yes"))
-    (root,) = cluster.apply(mirror(namespace, copies=["a", "b"]))
+@pytest.mark.parametrize("copies", [["a", "b"], ["b", "a"]])  # a new root's first child is not read beforehand
+def test_someone_elses_object_is_left_alone_until_it_is_handed_over(cluster, namespace, copies):
+    (theirs,) = cluster.apply(config_map(namespace, "m-b", theirs="yes"))
+    (root,) = cluster.apply(mirror(namespace, copies=copies))
     assert f"ConfigMap {namespace}/m-b is not ours" in condition(cluster, root, "NameTaken")["message"]
     assert names(cluster, namespace) == ["m-b"]
+    assert live(cluster, theirs) == theirs
     handed = {"metadata": {"annotations": {ROOT: Mirror.KIND.key("m", namespace).path}}}
     cluster.patch(CONFIG_MAP, "m-b", namespace, handed)
     condition(cluster, root)
