@@ -64,8 +64,9 @@ class ControlPlane:
             "initial-cluster": f"default={peer}",
             "logger": "zap",
             "log-level": "warn",
-            # Without it, a watch of a quiet kind fails with "Too large resource version".
-            "experimental-watch-progress-notify-interval": "250ms",
+            # Without it, a watch of a quiet kind fails after 3 s with "Too large resource version".
+            # Each notice goes to every kind's cache: at 250ms, an idle stack takes half a core.
+            "experimental-watch-progress-notify-interval": "1s",
         }
         for side in ("", "peer-"):
             flags |= {f"{side}cert-file": files.cert, f"{side}key-file": files.key}
@@ -98,8 +99,9 @@ class ControlPlane:
             "profiling": "false",
             "shutdown-watch-termination-grace-period": "1s",
         }
-        if cluster:  # it has no controller manager to make the accounts
-            flags["disable-admission-plugins"] = "ServiceAccount"
+        if cluster:
+            flags["disable-admission-plugins"] = "ServiceAccount"  # it has no controller manager to make them
+            flags["watch-cache"] = "false"  # nothing watches it for long, and idle caches cost CPU
         ready = answers(f"{server}/readyz", self.tls(), token)
         return self._process("kube-apiserver", f"kube-apiserver-{cluster}".rstrip("-"), flags, ready)
 
