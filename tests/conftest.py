@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import signal
 import uuid
 
 import pytest
@@ -28,6 +29,8 @@ def pytest_configure():
         if name.startswith(("KUBEBUS_", "KUBERNETES_SERVICE_")) and name != "KUBEBUS_CACHE_DIR":
             del os.environ[name]
     os.environ["KUBECONFIG"] = "/nonexistent/kubeconfig"
+    # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
