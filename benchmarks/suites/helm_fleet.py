@@ -7,10 +7,10 @@ from benchmarks.harness import Bench
 from benchmarks.measure import peak_rss_mib
 from kubebus.blocking import BlockingClient, wait_for
 from kubebus.demo.chart_server import ChartServer
-from kubebus.demo.fleet import register_cluster
 from kubebus_engine import Kind, dig
 from kubebus_helm_template.models import ClusterProfile
 from kubebus_runtime.status import ready_condition
+from tests.support.fleet import register_cluster
 
 CLUSTERS = 3
 LOOP = """

@@ -1,6 +1,7 @@
 """A GitOps engine for Kubernetes. It needs no message bus and no metrics exporter."""
 
 from kubebus_engine.app import App, Tracking
+from kubebus_engine.application import finalize_application, finalize_project
 from kubebus_engine.cache import CacheSettings, ClusterCache
 from kubebus_engine.client import Client
 from kubebus_engine.comparison import Comparison, SyncStatus
@@ -70,6 +71,8 @@ __all__ = [
     "delete_permitted",
     "dig",
     "dump_yaml",
+    "finalize_application",
+    "finalize_project",
     "health_of",
     "key_of",
     "kind_of",

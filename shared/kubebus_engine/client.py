@@ -1,8 +1,6 @@
 """An asynchronous Kubernetes client for any kind, on plain JSON data."""
 
 import contextlib
-import json
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Literal, Self
 
@@ -13,13 +11,13 @@ from kubebus_engine.objects import GroupKind, Kind, Manifest, dig, key_of, kind_
 from kubebus_engine.secrets import redact, secret_values, with_data_only
 from kubebus_engine.selectors import Selector
 from kubebus_engine.transport import JSON, Call, RequestRecord, Transport
+from kubebus_engine.yaml_dump import dump_json_as_yaml
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
 
 PAGE_SIZE = 500
 # With the charset, the `kubernetes` package sends the body as it is given.
 _APPLY = "application/apply-patch+yaml; charset=utf-8"
-_NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
@@ -203,7 +201,7 @@ class Client:
                 name,
                 subresource,
                 query=query,
-                body=_as_yaml(body) if content_type == _APPLY else body,
+                body=dump_json_as_yaml(body).encode() if content_type == _APPLY else body,
                 content_type=content_type,
             )
         except ApiError as error:
@@ -243,11 +241,6 @@ def _call(
     method = {"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE"}.get(verb, "GET")
     path = resource.path(namespace, name, subresource)
     return Call(method, path, verb=verb, resource=resource.plural, namespace=namespace, **rest)
-
-
-def _as_yaml(manifest: Manifest) -> bytes:
-    """JSON that is also YAML, which has no surrogate pairs to escape an emoji with."""
-    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(manifest, ensure_ascii=False)).encode()
 
 
 def _typed(item: Manifest, resource: ApiResource) -> Manifest:

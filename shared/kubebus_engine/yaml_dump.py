@@ -1,5 +1,7 @@
 """The one YAML dumper. kubectl, helm and PyYAML all read its output back unchanged."""
 
+import json
+import re
 from typing import Any
 
 import yaml
@@ -7,6 +9,7 @@ import yaml
 from kubebus_engine.scalars import resolve
 
 _NEVER_FOLD = 2**31 - 1
+_NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -29,3 +32,8 @@ def dump_yaml(value: Any, *, sort_keys: bool = False, fold: bool = False) -> str
     width = 80 if fold else _NEVER_FOLD
     text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True, width=width)
     return text
+
+
+def dump_json_as_yaml(value: Any) -> str:
+    """JSON for a reader of YAML, which refuses or folds some characters, and has no surrogate pairs for an emoji."""
+    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))

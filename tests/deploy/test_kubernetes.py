@@ -15,7 +15,6 @@ from kubebus.blocking import BlockingClient
 from kubebus.crds import install_crds
 from kubebus.demo import walk
 from kubebus.demo.chart_server import ChartServer
-from kubebus.demo.fleet import register_cluster
 from kubebus.demo.tour import Tour, example
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import free_port, write_private
@@ -29,6 +28,7 @@ from kubebus_runtime.crds import CRD, stand_in_crd
 from tests.deploy.containers import nats_servers, pod_host, service_pods
 from tests.deploy.prometheus import ask, scraped, values
 from tests.deploy.shipped import OVERLAYS, OWN_NAMESPACE, REPOSITORY, SERVICES, built, kubectl, of_kind, run, tool
+from tests.support.fleet import register_cluster
 from tests.support.services import fetch, kubebus, metric
 from tests.support.waiting import condition, eventually, live
 

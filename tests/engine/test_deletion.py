@@ -3,8 +3,18 @@ from dataclasses import replace
 
 import pytest
 
-from kubebus_engine import App, Conflict, Engine, Kind, Project, SyncOptions, delete_permitted, dig
-from kubebus_engine.application import finalize_application, finalize_project
+from kubebus_engine import (
+    App,
+    Conflict,
+    Engine,
+    Kind,
+    Project,
+    SyncOptions,
+    delete_permitted,
+    dig,
+    finalize_application,
+    finalize_project,
+)
 from tests.engine.apps import A, config_map, crd, names, owned_by, pod, project, read, set_status, thing, with_metadata
 
 FINALIZER = "resources-finalizer.argocd.argoproj.io"

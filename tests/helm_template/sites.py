@@ -9,10 +9,11 @@ from pathlib import Path
 
 from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
-from kubebus.demo.fleet import CLUSTER, register_cluster
+from kubebus.demo.fleet import CLUSTER
 from kubebus.stack.programs import program
 from kubebus_engine import Kind, dig, kind_of
 from kubebus_helm_template.models import SECRET, ClusterProfile, ClusterReport, ClusterSummary
+from tests.support.fleet import register_cluster
 from tests.support.waiting import eventually, live
 
 CONFIG_MAP = Kind("v1", "ConfigMap")

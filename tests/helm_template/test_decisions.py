@@ -9,6 +9,7 @@ import pytest
 from kubebus.stack.programs import program
 from kubebus_engine import InputError, load_yaml
 from kubebus_engine.secrets import with_data_only
+from kubebus_engine.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.desired import Chart, Desired
 from kubebus_helm_template.flags import uninstall_flags, upgrade_flags
 from kubebus_helm_template.health import failing_object, selector_of
@@ -17,7 +18,6 @@ from kubebus_helm_template.models import HealthCheck, LabelFilter, Options, Rele
 from kubebus_helm_template.releases import Action, Release, action_for
 from kubebus_helm_template.repository import Source, login_for
 from kubebus_helm_template.rollout import Progress, admitted, limit_of
-from kubebus_helm_template.values import as_json
 
 CHART = Chart(Source("https://example.com", "web", "1.0.0"), {"a": 1})
 WANTED = Desired(ReleaseId("apps", "web"), Options(), CHART)
@@ -66,7 +66,7 @@ def test_who_takes_a_new_spec(limit, chosen):
 
 def test_the_values_file_means_the_same_as_yaml():
     values = {"text": "\x7f\x85\u2028\ufeffé😀", "yes": "010", "none": None}
-    assert load_yaml(as_json(values)) == json.loads(as_json(values)) == values
+    assert load_yaml(dump_json_as_yaml(values)) == json.loads(dump_json_as_yaml(values)) == values
 
 
 def upgrading(options):

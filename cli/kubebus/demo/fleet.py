@@ -1,6 +1,5 @@
 """Plays Cluster API's part, which no controller does on the local stack."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from kubebus.blocking import BlockingClient
@@ -8,16 +7,6 @@ from kubebus_engine import Manifest
 from kubebus_helm_template.clusters import CAPI_VERSIONS
 
 CLUSTER = CAPI_VERSIONS[-1]
-
-
-def register_cluster(
-    management: BlockingClient, name: str, namespace: str, kubeconfig: Path, labels: Mapping[str, str]
-) -> Manifest:
-    """Makes a ready Cluster for the API server that `kubeconfig` names."""
-    metadata = {"name": name, "namespace": namespace, "labels": dict(labels)}
-    spec = {"paused": False}
-    management.apply({"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind, "metadata": metadata, "spec": spec})
-    return provision(management, name, namespace, kubeconfig)
 
 
 def provision(management: BlockingClient, name: str, namespace: str, kubeconfig: Path) -> Manifest:

@@ -6,11 +6,11 @@ import os
 from collections import OrderedDict
 from pathlib import Path
 
+from kubebus_engine.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.helm import Helm
 from kubebus_helm_template.naming import digest
 from kubebus_helm_template.processes import RunFailed, scratch, workspace
 from kubebus_helm_template.repository import Source, registry_config
-from kubebus_helm_template.values import as_json
 
 _DOWNLOAD_SECONDS = 90
 
@@ -80,7 +80,7 @@ class Charts:
             "insecure_skip_tls_verify": access.insecure,
             "pass_credentials_all": access.pass_credentials,
         }
-        (folder / "repositories.yaml").write_text(as_json({"repositories": [entry]}), encoding="utf-8")
+        (folder / "repositories.yaml").write_text(dump_json_as_yaml({"repositories": [entry]}), encoding="utf-8")
         try:
             await self._helm.run(["repo", "update"], folder, _DOWNLOAD_SECONDS)
         except RunFailed as error:

@@ -10,10 +10,10 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from kubebus_engine import Manifest
+from kubebus_engine.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.naming import digest
 from kubebus_helm_template.processes import RunFailed, run
 from kubebus_helm_template.settings import Settings
-from kubebus_helm_template.values import as_json
 
 _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBERNETES_SERVICE_")
@@ -33,7 +33,7 @@ class Helm:
         # After SIGTERM this one would begin a rollback, and outlive us by minutes.
         on_our_death = signal.SIGKILL if "--rollback-on-failure" in arguments else signal.SIGTERM
         if kubeconfig:
-            (folder / "kubeconfig").write_text(as_json(kubeconfig), encoding="utf-8")
+            (folder / "kubeconfig").write_text(dump_json_as_yaml(kubeconfig), encoding="utf-8")
         env = self._environment(folder, for_cluster=kubeconfig is not None)
         async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
             return await run(command, folder, env, seconds, on_our_death=on_our_death)

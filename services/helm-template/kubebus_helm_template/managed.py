@@ -9,7 +9,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubebus_engine import Client, EngineError, Manifest, dig, key_of
+from kubebus_engine import Client, EngineError, Manifest, delete_permitted, dig, key_of
+from kubebus_engine.yaml_dump import dump_json_as_yaml
 from kubebus_engine.yaml_load import load_documents
 from kubebus_helm_template import fields, releases
 from kubebus_helm_template.charts import Charts
@@ -23,7 +24,6 @@ from kubebus_helm_template.processes import RunFailed, scratch
 from kubebus_helm_template.releases import Release
 from kubebus_helm_template.scope import Scope
 from kubebus_helm_template.settings import Settings
-from kubebus_helm_template.values import as_json
 from kubebus_runtime.crds import CRD
 
 _STEPS = 5  # helm's timeout bounds each of them: hooks, waiting, hooks, and a rollback's
@@ -71,7 +71,7 @@ class ManagedCluster:
             installing = await self._clear_the_way(desired, release, failures)
             if options.upgrade_options.upgrade_crds and not installing:
                 await self._upgrade_crds(archive, options)
-            (folder / "values.json").write_text(as_json(chart.values), encoding="utf-8")
+            (folder / "values.json").write_text(dump_json_as_yaml(chart.values), encoding="utf-8")
             arguments = [
                 *("upgrade", "--install", f"--values={folder / 'values.json'}"),
                 *upgrade_flags(options, chart.fingerprint, installing=installing),
@@ -116,7 +116,7 @@ class ManagedCluster:
                 every = install.recover_after_consecutive_failures
                 if failures and every > 0 and failures % every == 0:
                     for revision in await releases.history(client, desired.id):
-                        await client.delete(revision)
+                        await delete_permitted(client, revision, None)
                 elif not install.replace:
                     raise RunFailed("an uninstalled release has that name, and installOptions.replace is false")
         return release.status == "uninstalled"

@@ -1,15 +1,11 @@
-"""helm values as plain data: merging, comparing, masking and writing them."""
+"""helm values as plain data: merging, comparing and masking them."""
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from kubebus_engine import Manifest
 from kubebus_engine.secrets import MASK
 
-# helm reads the file as YAML, which refuses or folds these unless they are escaped.
-_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _ABSENT = object()
 
 
@@ -70,7 +66,3 @@ def changed_paths(old: Any, new: Any, path: str = "") -> list[str]:
     return [
         each for name in sorted(old | new) for each in changed_paths(old.get(name), new.get(name), f"{path}.{name}")
     ]
-
-
-def as_json(values: Any) -> str:
-    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(values, ensure_ascii=False))
