@@ -58,7 +58,7 @@ class Run:
         while count > 0:
             chosen = []
             while len(chosen) < min(count, self._together):
-                free = [each for each in candidates if each.upsets not in {fault.upsets for fault in chosen}]
+                free = [each for each in candidates if all(map(each.fits_with, chosen))]
                 free = [each for each in free if not self.injected[each.name]] or free
                 if not free:
                     break
@@ -87,6 +87,7 @@ class Run:
         self.checks.expect_the_final_inputs()
         problems = self.converge(ended + max([fault.recovery_seconds for fault in faults], default=30))
         took = time.monotonic() - ended
+        self.world.expectations.clear()
         if not wait_for(lambda: time.monotonic() - self.world.proxy.last_write > _QUIET_SECONDS, _SETTLING_SECONDS):
             problems.append("writes did not stop")
         if not problems and (again := self.converge(0)):

@@ -36,6 +36,10 @@ class Fault:
     seconds: float = 3
     weight: float = 1
     recovery_seconds: float = 30
+    spares: str = ""  # what must be left alone meanwhile, or the fault would have no effect
+
+    def fits_with(self, other):
+        return self.upsets not in (other.upsets, other.spares) and other.upsets != self.spares
 
 
 def _worker(world, random):
@@ -198,6 +202,6 @@ FAULTS = (
     Fault("HTTP 429", _refusing(429), "proxy"),
     Fault("HTTP 500", _refusing(500), "proxy"),
     Fault("watches cut mid-line", lambda world, _: _proxy_set(world, cut_watches=True), "proxy"),
-    Fault("etcd compacted", _compacted, "proxy"),
+    Fault("etcd compacted", _compacted, "proxy", spares="watcher"),  # a new leader lists afresh
     Fault("API server restarted", lambda world, _: _down(world, world.api_server), "proxy", 1, 0.5),
 )

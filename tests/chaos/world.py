@@ -47,7 +47,7 @@ class World:
     def __init__(self, folder, exits, doomed):
         self.doomed = doomed
         self.destroyed_kinds = set()  # whose objects a fault itself has deleted
-        self._expectations = []
+        self.expectations = []
         self.stack = exits.enter_context(Stack(folder, StackOptions(workers=(), watcher=False, managed_clusters=1)))
         self.supervisor = self.stack.supervisor
         # Without its own history of changes, the API server resumes watches from etcd, where compaction bites.
@@ -67,11 +67,11 @@ class World:
 
     def expect(self, check, otherwise):
         """Holds the round open until a fault has shown its effect."""
-        self._expectations.append((check, otherwise))
+        self.expectations.append((check, otherwise))
 
     def unmet(self):
-        self._expectations = [each for each in self._expectations if not each[0]()]
-        return [otherwise for _, otherwise in self._expectations]
+        self.expectations = [each for each in self.expectations if not each[0]()]
+        return [otherwise for _, otherwise in self.expectations]
 
     def grant(self, without=None):
         groups = [group for group in (*GROUPS, *_ALWAYS_GRANTED) if group != without]
