@@ -21,7 +21,7 @@ def run(bench: Bench) -> dict[str, float]:
             count = bench.size(size)
             cluster.run(at_once(cluster.client.create, (each for n in range(made, count) for each in _pipeline(n))))
             made = count
-            eventually(lambda count=count: metric(watcher, "kubebus_roots", state="ready") == 3 * count, 600)
+            eventually(lambda count=count: metric(watcher, "kubebus_roots", state="ready") == 3 * count, 600, every=1)
             wait_until_quiet(worker)
 
             async def change(number: int, marker: str, count: int = count) -> None:

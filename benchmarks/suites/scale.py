@@ -63,5 +63,5 @@ def _size(bench: Bench) -> dict[str, float]:
         for n in range(3 * large.count)
     )
     bench.cluster.run(at_once(bench.cluster.client.create, fillers))
-    eventually(lambda: metric([watcher], "kubebus_watched_objects") >= 5 * large.count, 120)
+    eventually(lambda: metric([watcher], "kubebus_watched_objects") >= 5 * large.count, 120, every=1)
     return figures | {"watcher_mib_50k": peak_rss_mib(watcher)}

@@ -180,7 +180,7 @@ def _always_failing(world, _random):
     pipelines = (Inputs("doomed").pipeline("app", name=f"p{number}") for number in range(world.doomed))
     world.cluster.run(at_once(world.cluster.client.create, pipelines, 4))
     watchers = [each for each in world.services if each.name == "watcher"]
-    eventually(lambda: time.sleep(1) or metric(watchers, "kubebus_roots", state="failed") >= world.doomed, 600)
+    eventually(lambda: metric(watchers, "kubebus_roots", state="failed") >= world.doomed, 600, every=1)
     yield
 
 

@@ -10,7 +10,7 @@ from kubebus_runtime.status import ready_condition
 PATIENCE = 45
 
 
-def eventually(check, seconds=PATIENCE):
+def eventually(check, seconds=PATIENCE, every=0.025):
     """The first true answer of `check`. It may also assert; its last failure is raised at the deadline."""
     deadline = time.monotonic() + seconds
     while True:
@@ -21,7 +21,7 @@ def eventually(check, seconds=PATIENCE):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-        time.sleep(0.025)
+        time.sleep(every)
 
 
 async def until(check, seconds=PATIENCE):
