@@ -5,25 +5,39 @@ import contextlib
 import os
 import shutil
 import signal
+import tempfile
+import weakref
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from kubebus_engine import Manifest
 from kubebus_engine.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.naming import digest
-from kubebus_helm_template.processes import RunFailed, run
+from kubebus_helm_template.processes import RunFailed, run, workspace
 from kubebus_helm_template.settings import Settings
 
 _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBERNETES_SERVICE_")
+# A run is short, and by default spends a fifth of its CPU on collecting garbage. The limit is a soft one.
+_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "384MiB"}
+_CACHED_CLUSTERS = 16
+
+
+class _DiscoveryCache:
+    """Saves helm downloading a cluster's OpenAPI documents for each release. It goes when nothing refers to it."""
+
+    def __init__(self, _kubeconfig_digest: bytes) -> None:
+        self.folder = tempfile.mkdtemp(dir=workspace())
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 
 class Helm:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._slots = asyncio.Semaphore(settings.max_processes)
-        self._cluster_slots: WeakValueDictionary[bytes, asyncio.Semaphore] = WeakValueDictionary()
+        self._cluster_slots: weakref.WeakValueDictionary[bytes, asyncio.Semaphore] = weakref.WeakValueDictionary()
+        self._cache_of = lru_cache(_CACHED_CLUSTERS)(_DiscoveryCache)
 
     async def run(
         self, arguments: Sequence[str], folder: Path, seconds: float, kubeconfig: Manifest | None = None
@@ -32,9 +46,11 @@ class Helm:
         command = [locate(self.settings.helm, "HELM"), *arguments]
         # After SIGTERM this one would begin a rollback, and outlive us by minutes.
         on_our_death = signal.SIGKILL if "--rollback-on-failure" in arguments else signal.SIGTERM
+        env = self._environment(folder, for_cluster=kubeconfig is not None)
         if kubeconfig:
             (folder / "kubeconfig").write_text(dump_json_as_yaml(kubeconfig), encoding="utf-8")
-        env = self._environment(folder, for_cluster=kubeconfig is not None)
+            cache = self._cache_of(digest(kubeconfig))
+            env["KUBECACHEDIR"] = cache.folder
         async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
             return await run(command, folder, env, seconds, on_our_death=on_our_death)
 
@@ -56,7 +72,7 @@ class Helm:
             "HELM_DATA_HOME": "",
             "HELM_REGISTRY_CONFIG": "registry.json",
         }
-        return env | {name: str(folder / path) for name, path in private.items()}
+        return _GO_RUNTIME | env | {name: str(folder / path) for name, path in private.items()}
 
 
 def locate(program: str, setting: str) -> str:
