@@ -4,10 +4,10 @@ import subprocess
 import time
 
 from benchmarks.harness import Bench
-from benchmarks.measure import peak_rss_mib
-from kubebus.blocking import BlockingClient, wait_for
+from benchmarks.measure import changes, peak_rss_mib
+from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
-from kubebus_engine import Kind, dig
+from kubebus_engine import Client, Kind, Manifest, dig, key_of
 from kubebus_helm_template.models import ClusterProfile
 from kubebus_runtime.status import ready_condition
 from tests.support.fleet import register_cluster
@@ -55,12 +55,7 @@ def run(bench: Bench) -> dict[str, float]:
         chart |= {"releaseNamespace": name, "values": "cluster: {{ .Cluster.metadata.name }}"}
         entries = [chart | {"releaseName": f"app-{number}"} for number in range(count)]
         spec = {"clusterSelector": {"matchLabels": {"fleet": "bench"}}, "helmCharts": entries}
-        kind = ClusterProfile.KIND
-        started = time.monotonic()
-        cluster.apply({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}, "spec": spec})
-        if not wait_for(lambda: dig(ready_condition(cluster.get(kind, name)), "status") == "True", 120, every=0.1):
-            raise RuntimeError(f"the profile did not become ready:\n{worker.log_tail()}")
-        seconds = time.monotonic() - started
+        seconds = cluster.run(_seconds_until_ready(cluster.client, name, spec))
         check(name, count, version)
         return seconds
 
@@ -79,3 +74,15 @@ def run(bench: Bench) -> dict[str, float]:
         "helm_fleet_loop_seconds": seconds["loop"],
         "worker_mib": peak_rss_mib(worker),
     }
+
+
+async def _seconds_until_ready(client: Client, name: str, spec: Manifest) -> float:
+    """By a watch, because polling would take CPU from one side only."""
+    kind = ClusterProfile.KIND
+    profile = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}, "spec": spec}
+    async with changes(client, kind, "") as next_profile:
+        started = time.monotonic()
+        await client.create(profile)
+        while key_of(profile).name != name or dig(ready_condition(profile), "status") != "True":
+            profile = await next_profile()
+        return time.monotonic() - started
