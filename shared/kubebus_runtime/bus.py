@@ -104,6 +104,12 @@ class Bus:
         advice = ", and percent-encode its password" if credentials else ""
         return BusError(f"cannot use NATS at {server}: {cause}; check KUBEBUS_NATS_URL{advice}")
 
+    @property
+    def may_accept_rival_updates(self) -> bool:
+        """An old cluster checks an expected revision before it replicates, so concurrent updates can all pass."""
+        version = self.nats.connected_server_version
+        return self._settings.nats_replicas > 1 and (version.major, version.minor) < (2, 11)
+
     async def ensure_shared(self) -> str:
         """Creates the buckets and the feed. The answer changes whenever any of them was lost."""
         feed = api.StreamConfig(

@@ -17,6 +17,7 @@ RENEW_SECONDS = LEASE_SECONDS / 3
 _TRUSTED_SECONDS = LEASE_SECONDS - 1
 _RETRY_SECONDS = 0.25
 _REMEMBERED_RELEASES = 4096
+_BARRIER = "barrier"
 
 
 class Busy(Exception):
@@ -34,6 +35,17 @@ class Leases:
         self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
     async def acquire(self, name: str, holder: bytes) -> int:
+        revision = await self._take(name, holder)
+        if self.bus.may_accept_rival_updates:
+            # Once a later write is stored, so is every rival's. The last of them holds the lease.
+            await self.bus.leases.delete(_BARRIER)
+            with contextlib.suppress(KeyNotFoundError):
+                if (await self.bus.leases.get(name)).revision == revision:
+                    return revision
+            raise Busy
+        return revision
+
+    async def _take(self, name: str, holder: bytes) -> int:
         revision, expires = self._released.pop(name, (0, 0.0))
         if expires > time.monotonic():
             with contextlib.suppress(KeyWrongLastSequenceError):

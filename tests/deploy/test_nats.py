@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from kubebus.stack.certificates import certificates
 from kubebus.stack.supervisor import Process, listens
 from kubebus_runtime.bus import BUS_ERRORS, Bus, BusError
+from kubebus_runtime.leases import Busy, Leases
 from kubebus_runtime.settings import ServiceSettings
 from tests.deploy.containers import from_pod, nats_servers, pod_host, secret
 from tests.deploy.shipped import built, of_kind, tool
@@ -59,13 +60,35 @@ def test_only_a_client_with_the_password_gets_in(supervisor, tmp_path):
             use_bus(service_settings(host, objects, nats_password=password))
 
 
-def test_three_servers_carry_on_without_one(supervisor, tmp_path):
+def race_for_a_lease(settings, rounds):
+    """How many of four rivals get it, in each round. From the second on, it has just been released."""
+
+    async def work():
+        bus, winners = Bus(settings, "test"), []
+        await bus.connect()
+        leases = Leases(bus)
+        try:
+            for _ in range(rounds):
+                rivals = (Leases(bus).acquire("key", holder) for holder in (b"a", b"b", b"c", b"d"))
+                answers = await asyncio.gather(*rivals, return_exceptions=True)
+                revisions = [each for each in answers if not isinstance(each, Busy)]
+                winners.append(len(revisions))
+                await leases.release("key", max(revisions))
+            return winners
+        finally:
+            await bus.close()
+
+    return asyncio.run(work())
+
+
+def test_three_servers_give_a_lease_to_one_holder_and_carry_on_without_one(supervisor, tmp_path):
     host, objects = pod_host(tmp_path), [*built("k8s/overlays/high-availability"), PASSWORDS]
     servers = nats_servers(host, objects)
     supervisor.start(*servers)
     settings = service_settings(host, objects)
     before = eventually(lambda: once_elected(settings))
     assert before.config.num_replicas == 3
+    assert race_for_a_lease(settings, 20) == [1] * 20
     leader = next(each for each in servers if each.name == before.cluster.leader)
     supervisor.stop(leader)
     survivor = next(each for each in servers if each is not leader)
