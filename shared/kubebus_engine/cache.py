@@ -280,7 +280,8 @@ class ClusterCache:
         delay = _REDISCOVER_SECONDS
         while True:
             try:
-                await asyncio.wait_for(self._kinds_changed.wait(), delay)
+                async with asyncio.timeout(delay):
+                    await self._kinds_changed.wait()
                 await asyncio.sleep(0.1)  # changes come in bursts
                 delay = 1.0  # discovery trails the CRD's own status, so look once more
             except TimeoutError:

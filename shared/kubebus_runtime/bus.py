@@ -20,6 +20,7 @@ from nats.js.errors import NotFoundError
 from nats.js.kv import KeyValue
 
 from kubebus_engine import EngineError, InputError, dig
+from kubebus_runtime.cancellation import mend_wait_for
 from kubebus_runtime.logs import log
 from kubebus_runtime.messages import Change, Event, Registration, key_id, now
 from kubebus_runtime.settings import ServiceSettings
@@ -43,6 +44,7 @@ class Bus:
     def __init__(
         self, settings: ServiceSettings, name: str, on_link: Callable[[str | None], None] = lambda _: None
     ) -> None:
+        mend_wait_for()
         self._settings = settings
         self._name = name
         self._on_link = on_link

@@ -6,6 +6,7 @@ from collections import Counter
 
 from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, UnknownKind
 from kubebus_runtime.bus import BUS_ERRORS
+from kubebus_runtime.cancellation import cancel_until_done
 from kubebus_runtime.logs import log
 from kubebus_runtime.messages import Registration, Watch
 from kubebus_runtime.outcome import State
@@ -57,11 +58,12 @@ class Watcher:
                 log.info("leading")
                 metrics.LEADER.set(1)
                 leading = tasks.create_task(self._lead())
-                await self._election.keep()
-                log.warning("no longer leading")
-                metrics.LEADER.set(0)
-                leading.cancel()
-                await asyncio.wait([leading])
+                try:
+                    await self._election.keep()
+                    log.warning("no longer leading")
+                finally:
+                    metrics.LEADER.set(0)
+                    await cancel_until_done(leading)
 
     async def _lead(self) -> None:
         settings = CacheSettings(namespaces=self._settings.watch_namespaces, metadata_only=True)
