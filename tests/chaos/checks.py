@@ -100,7 +100,7 @@ class Checks:
                 found = objects.get(key_of(expected))
             uids[key_of(expected)] = dig(found, "metadata", "uid")
         for key in uids.keys() & self._uids.keys():
-            if uids[key] != self._uids[key] and key.kind not in self._world.destroyed_kinds:
+            if self._uids[key] not in (None, uids[key]) and key.kind not in self._world.destroyed_kinds:
                 yield f"{key} was deleted while it was wanted"
         self._uids = uids
         self._world.destroyed_kinds.clear()

@@ -86,6 +86,13 @@ def _down(world, *processes, sig=signal.SIGKILL):
     world.supervisor.start(*processes)
 
 
+@contextlib.contextmanager
+def _api_server_restarted(world, _random):
+    # A controller manager that stays up can back off for a minute, and the appserver waits for its Job controller.
+    with _down(world, *world.stack.processes("kube-controller-manager")), _down(world, world.api_server):
+        yield
+
+
 def _nats_restarted(world, random):
     return _down(world, *world.nats, sig=random.choice([signal.SIGKILL, signal.SIGINT]))
 
@@ -203,5 +210,5 @@ FAULTS = (
     Fault("HTTP 500", _refusing(500), "proxy"),
     Fault("watches cut mid-line", lambda world, _: _proxy_set(world, cut_watches=True), "proxy"),
     Fault("etcd compacted", _compacted, "proxy", spares="watcher"),  # a new leader lists afresh
-    Fault("API server restarted", lambda world, _: _down(world, world.api_server), "proxy", 1, 0.5),
+    Fault("API server restarted", _api_server_restarted, "proxy", 1, 0.5),
 )
