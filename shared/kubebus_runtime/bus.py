@@ -50,6 +50,7 @@ class Bus:
         self._on_link = on_link
         self._last_error = ""
         self.prefix = settings.installation
+        self.replicated = settings.nats_replicas > 1
         self.nats = NatsClient()
         self.js = self.nats.jetstream(timeout=_REQUEST_SECONDS)
         self.closed = asyncio.Event()
@@ -108,9 +109,9 @@ class Bus:
 
     @property
     def may_accept_rival_updates(self) -> bool:
-        """An old cluster checks an expected revision before it replicates, so concurrent updates can all pass."""
+        """An old server can let two updates pass that expect the same revision."""
         version = self.nats.connected_server_version
-        return self._settings.nats_replicas > 1 and (version.major, version.minor) < (2, 11)
+        return (version.major, version.minor) < (2, 11)
 
     async def ensure_shared(self) -> str:
         """Creates the buckets and the feed. The answer changes whenever any of them was lost."""

@@ -36,14 +36,18 @@ class Leases:
 
     async def acquire(self, name: str, holder: bytes) -> int:
         revision = await self._take(name, holder)
-        if self.bus.may_accept_rival_updates:
-            # Once a later write is stored, so is every rival's. The last of them holds the lease.
-            await self.bus.leases.delete(_BARRIER)
-            with contextlib.suppress(KeyNotFoundError):
-                if (await self.bus.leases.get(name)).revision == revision:
-                    return revision
+        if self.bus.may_accept_rival_updates and not await self._is_latest(name, revision):
             raise Busy
         return revision
+
+    async def _is_latest(self, name: str, revision: int) -> bool:
+        if self.bus.replicated:
+            # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
+            await self.bus.leases.delete(_BARRIER)
+        try:
+            return (await self.bus.leases.get(name)).revision == revision
+        except KeyNotFoundError:
+            return False
 
     async def _take(self, name: str, holder: bytes) -> int:
         revision, expires = self._released.pop(name, (0, 0.0))
