@@ -88,6 +88,8 @@ class Run:
         problems = self.converge(ended + max([fault.recovery_seconds for fault in faults], default=30))
         took = time.monotonic() - ended
         self.world.expectations.clear()
+        for line in self.world.queues() if problems else ():
+            say(f"       {line}")
         if not wait_for(lambda: time.monotonic() - self.world.proxy.last_write > _QUIET_SECONDS, _SETTLING_SECONDS):
             problems.append("writes did not stop")
         if not problems and (again := self.converge(0)):

@@ -15,7 +15,7 @@ from kubebus.stack.state import free_port, write_private
 from kubebus.stack.supervisor import Process, listens
 from kubebus.workers import BUILT_IN
 from kubebus_engine import dump_yaml
-from kubebus_runtime.bus import Bus
+from kubebus_runtime.bus import BUS_ERRORS, Bus
 from kubebus_runtime.settings import ServiceSettings
 from tests.chaos.inputs import MARKER
 from tests.support.proxy import FaultyProxy
@@ -72,6 +72,20 @@ class World:
     def unmet(self):
         self.expectations = [each for each in self.expectations if not each[0]()]
         return [otherwise for _, otherwise in self.expectations]
+
+    def queues(self):
+        """How each stands, to tell a queue that is stuck from a change that was never published."""
+        for worker in BUILT_IN:
+            try:
+                stream = self.cluster.run(self.bus.js.stream_info(self.bus.queue_stream(worker))).state
+                consumer = self.cluster.run(self.bus.queue_info(worker))
+            except BUS_ERRORS as error:
+                yield f"the {worker} queue: {error!r}"
+                continue
+            yield (
+                f"the {worker} queue: {stream.messages} stored up to {stream.last_seq}, "
+                f"delivered up to {consumer.delivered.stream_seq}, {consumer.num_waiting} pulls waiting"
+            )
 
     def grant(self, without=None):
         groups = [group for group in (*GROUPS, *_ALWAYS_GRANTED) if group != without]
