@@ -11,11 +11,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from kubebus.stack.certificates import certificates
 from kubebus.stack.supervisor import Process, listens
-from kubebus_runtime.bus import BUS_ERRORS, Bus, BusError
+from kubebus_runtime.bus import BUS_ERRORS, BusError
 from kubebus_runtime.leases import Busy, Leases
 from kubebus_runtime.settings import ServiceSettings
 from tests.deploy.containers import from_pod, nats_servers, pod_host, secret
 from tests.deploy.shipped import built, of_kind, tool
+from tests.support.services import with_bus
 from tests.support.waiting import eventually
 
 # As configuration, these would be a number with a unit and a syntax error.
@@ -31,17 +32,12 @@ def service_settings(host, objects, **changes):
 def use_bus(settings):
     """Sets up the streams, stores something, and returns what NATS says about the stream that holds it."""
 
-    async def work():
-        bus = Bus(settings, "test")
-        await bus.connect()
-        try:
-            await bus.ensure_shared()
-            await bus.reports.put("key", b"value")
-            return await bus.js.stream_info("KV_kubebus_reports")
-        finally:
-            await bus.close()
+    async def work(bus):
+        await bus.ensure_shared()
+        await bus.reports.put("key", b"value")
+        return await bus.js.stream_info("KV_kubebus_reports")
 
-    return asyncio.run(work())
+    return with_bus(settings, work)
 
 
 def once_elected(settings):
@@ -63,22 +59,17 @@ def test_only_a_client_with_the_password_gets_in(supervisor, tmp_path):
 def race_for_a_lease(settings, rounds):
     """How many of four rivals get it, in each round. From the second on, it has just been released."""
 
-    async def work():
-        bus, winners = Bus(settings, "test"), []
-        await bus.connect()
-        leases = Leases(bus)
-        try:
-            for _ in range(rounds):
-                rivals = (Leases(bus).acquire("key", holder) for holder in (b"a", b"b", b"c", b"d"))
-                answers = await asyncio.gather(*rivals, return_exceptions=True)
-                revisions = [each for each in answers if not isinstance(each, Busy)]
-                winners.append(len(revisions))
-                await leases.release("key", max(revisions))
-            return winners
-        finally:
-            await bus.close()
+    async def work(bus):
+        winners = []
+        for _ in range(rounds):
+            rivals = (Leases(bus).acquire("key", holder) for holder in (b"a", b"b", b"c", b"d"))
+            answers = await asyncio.gather(*rivals, return_exceptions=True)
+            revisions = [each for each in answers if not isinstance(each, Busy)]
+            winners.append(len(revisions))
+            await Leases(bus).release("key", max(revisions))
+        return winners
 
-    return asyncio.run(work())
+    return with_bus(settings, work)
 
 
 def test_three_servers_give_a_lease_to_one_holder_and_carry_on_without_one(supervisor, tmp_path):

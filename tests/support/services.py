@@ -70,10 +70,14 @@ def log_lines(*processes):
 
 
 def on_bus(stack, work, **settings):
+    return with_bus(ServiceSettings(**{"nats_url": stack.env["KUBEBUS_NATS_URL"]} | settings), work)
+
+
+def with_bus(settings, work):
     """The result of `await work(bus)`."""
 
     async def run():
-        bus = Bus(ServiceSettings(**{"nats_url": stack.env["KUBEBUS_NATS_URL"]} | settings), "test")
+        bus = Bus(settings, "test")
         await bus.connect()
         try:
             return await work(bus)
