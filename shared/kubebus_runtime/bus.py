@@ -50,7 +50,6 @@ class Bus:
         self._on_link = on_link
         self._last_error = ""
         self.prefix = settings.installation
-        self.replicated = settings.nats_replicas > 1
         self.nats = NatsClient()
         self.js = self.nats.jetstream(timeout=_REQUEST_SECONDS)
         self.closed = asyncio.Event()
@@ -109,9 +108,8 @@ class Bus:
 
     @property
     def may_accept_rival_updates(self) -> bool:
-        """An old server can let two updates pass that expect the same revision."""
-        version = self.nats.connected_server_version
-        return (version.major, version.minor) < (2, 11)
+        """An old cluster can let two updates pass that expect the same revision."""
+        return self._settings.nats_replicas > 1 and self._is_older_than(2, 11)
 
     async def ensure_shared(self) -> str:
         """Creates the buckets and the feed. The answer changes whenever any of them was lost."""
@@ -232,6 +230,13 @@ class Bus:
 
     async def register(self, registration: Registration) -> None:
         await self.replicas.put(_replica_key(registration), registration.model_dump_json().encode())
+        if self._is_older_than(2, 10):
+            # If a bucket that it has restored falls empty, 2.9 loses track of keys and grants a lease to all who ask.
+            await self.mark_leases()
+
+    async def mark_leases(self) -> None:
+        """Stores a marker that is nobody's lease."""
+        await self.leases.delete("barrier")
 
     async def deregister(self, registration: Registration) -> None:
         if self.nats.is_connected:
@@ -242,6 +247,10 @@ class Bus:
         """As `leases.delete`, but returns the revision that the next holder must name."""
         headers = {"KV-Operation": "DEL", api.Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(revision)}
         return (await self.js.publish(f"$KV.{self.prefix}_leases.{name}", headers=headers)).seq
+
+    def _is_older_than(self, major: int, minor: int) -> bool:
+        version = self.nats.connected_server_version
+        return (version.major, version.minor) < (major, minor)
 
     def _bucket(self, name: str) -> KeyValue:
         # Not direct: a follower may answer a direct read with an old value.

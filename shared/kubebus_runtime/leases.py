@@ -17,7 +17,6 @@ RENEW_SECONDS = LEASE_SECONDS / 3
 _TRUSTED_SECONDS = LEASE_SECONDS - 1
 _RETRY_SECONDS = 0.25
 _REMEMBERED_RELEASES = 4096
-_BARRIER = "barrier"
 
 
 class Busy(Exception):
@@ -41,9 +40,8 @@ class Leases:
         return revision
 
     async def _is_latest(self, name: str, revision: int) -> bool:
-        if self.bus.replicated:
-            # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
-            await self.bus.leases.delete(_BARRIER)
+        # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
+        await self.bus.mark_leases()
         try:
             return (await self.bus.leases.get(name)).revision == revision
         except KeyNotFoundError:
