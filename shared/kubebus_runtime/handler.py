@@ -62,6 +62,7 @@ class Handler:
                 delay = await self._while_leased(message, event, root, holder, pass_id)
             except Busy:
                 self._set_aside("busy")
+                log.debug("another pass holds the lease")
                 delay = self._retries.after_busy(message)
             except (LeaseLost, *BUS_ERRORS) as error:
                 self._set_aside("interrupted")

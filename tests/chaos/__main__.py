@@ -25,6 +25,7 @@ from tests.support.waiting import eventually
 _QUIET_SECONDS = 1.0
 _SETTLING_SECONDS = 15
 _START_SECONDS = 120
+_BY_NAME = {fault.name: fault for fault in FAULTS}
 _SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered"}
 
 
@@ -121,6 +122,17 @@ def catches(run, safeguard, symptom):
     return False
 
 
+def inject_every_kind(run, count):
+    silent, clustered = 1 + count // 200, count // 6
+    with run.installation(nats_servers=3):
+        others = [fault for fault in FAULTS if fault.upsets in ("worker", "watcher", "queue", "rights")]
+        run.rounds(clustered, [NATS_LEADER_KILLED, *others])
+    with run.installation():
+        run.rounds(count - clustered - silent - 1, [each for each in FAULTS if each is not NATS_LEADER_KILLED])
+        for fault in [SILENT_WATCHES] * silent + [ALWAYS_FAILING]:
+            run.record([fault])
+
+
 def main():
     parser = argparse.ArgumentParser(prog="make chaos", description=sys.modules[__package__].__doc__)
     parser.add_argument("--faults", type=int, default=20, help="how many to inject; 20 tries every kind")
@@ -128,6 +140,7 @@ def main():
     parser.add_argument("--together", type=int, default=4, choices=range(1, 6), help="faults at once")
     parser.add_argument("--failing-objects", type=int, default=2000)
     parser.add_argument("--no-broken-builds", action="store_true", help="skip showing that the checks can fail")
+    parser.add_argument("--only", nargs="+", choices=_BY_NAME, metavar="FAULT", help=f"any of {list(_BY_NAME)}")
     parser.add_argument("--keep-logs", type=Path, metavar="DIR")
     arguments = parser.parse_args()
     configure_logging("chaos", "error")
@@ -143,14 +156,11 @@ def main():
         exits.callback(lambda: report(run, caught, time.monotonic() - started))
         for safeguard, symptom in () if arguments.no_broken_builds else _SYMPTOMS.items():
             caught[safeguard] = catches(run, safeguard, symptom)
-        silent, clustered = 1 + arguments.faults // 200, arguments.faults // 6
-        with run.installation(nats_servers=3):
-            others = [fault for fault in FAULTS if fault.upsets in ("worker", "watcher", "queue", "rights")]
-            run.rounds(clustered, [NATS_LEADER_KILLED, *others])
-        with run.installation():
-            run.rounds(arguments.faults - clustered - silent - 1, [f for f in FAULTS if f is not NATS_LEADER_KILLED])
-            for fault in [SILENT_WATCHES] * silent + [ALWAYS_FAILING]:
-                run.record([fault])
+        if arguments.only:
+            with run.installation(nats_servers=3 if NATS_LEADER_KILLED.name in arguments.only else 1):
+                run.rounds(arguments.faults, [_BY_NAME[name] for name in arguments.only])
+        else:
+            inject_every_kind(run, arguments.faults)
     return bool(run.violations) or not all(caught.values())
 
 
