@@ -20,6 +20,7 @@ from kubebus_runtime.logs import log
 from kubebus_runtime.messages import Change, Event, Report, key_id, now
 from kubebus_runtime.one_pass import Pass, Result
 from kubebus_runtime.outcome import Condition, State
+from kubebus_runtime.read_ahead import Habits, ReadAhead
 from kubebus_runtime.reader import Reader
 from kubebus_runtime.reads import Reads
 from kubebus_runtime.retries import Retries
@@ -31,6 +32,7 @@ from kubebus_runtime.worker import Root, Worker
 from kubebus_runtime.writer import Writer
 
 _CONFLICT_ATTEMPTS = 5
+_CHANGES = ("added", "modified", "deleted")
 _HEADER_ROOM = 4096
 _COARSE_REPORT_SECONDS = 60.0
 
@@ -44,6 +46,7 @@ class Handler:
         self._bus = service.bus
         self._leases = Leases(service.bus)
         self._retries = Retries()
+        self._habits = Habits(service.client)
         self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
@@ -58,8 +61,8 @@ class Handler:
         delay: float | None = 0.0  # if we are cancelled, another replica takes over at once
         with structlog.contextvars.bound_contextvars(pass_id=pass_id, root=str(event.root)):
             try:
-                await holder.acquire(key_id(self._worker.name, event.root))
-                delay = await self._while_leased(message, event, root, holder, pass_id)
+                ahead = await self._acquire(event, holder, is_retry=message.metadata.num_delivered > 1)
+                delay = await self._while_leased(message, event, root, holder, ahead)
             except Busy:
                 self._set_aside("busy")
                 log.debug("another pass holds the lease")
@@ -72,13 +75,22 @@ class Handler:
                 await holder.release()
                 await (message.ack() if delay is None else message.nak(delay))
 
+    async def _acquire(self, event: Event, holder: Holder, *, is_retry: bool) -> ReadAhead:
+        """Takes the root's lease. For a fresh change, where someone is waiting, the reading starts meanwhile."""
+        ahead = ReadAhead()
+        if event.cause.type in _CHANGES and not is_retry and not _is_roots_deletion(event):
+            self._habits.anticipate(event.root, ahead)
+        if not await holder.acquire(key_id(self._worker.name, event.root)):
+            ahead.discard()
+        return ahead
+
     async def _while_leased(
-        self, message: Msg, event: Event, root: Root[Any], holder: Holder, pass_id: str
+        self, message: Msg, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead
     ) -> float | None:
         """Returns when the root is to be looked at again, if at all."""
         started = time.monotonic()
         keeper = asyncio.create_task(holder.keep(message.in_progress))
-        passing = asyncio.create_task(self._pass(event, root, holder))
+        passing = asyncio.create_task(self._pass(event, root, holder, ahead))
         try:
             with metrics.PASSES_RUNNING.labels(self._worker.name).track_inprogress():
                 await asyncio.wait((keeper, passing), return_when=asyncio.FIRST_COMPLETED)
@@ -92,12 +104,13 @@ class Handler:
                 log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
             keeper.add_done_callback(lambda task: task.cancelled() or task.exception())
         result, writer = passing.result()
-        if event.root == event.cause.object and event.cause.type == "deleted":
+        if _is_roots_deletion(event):
             # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
             result.gone |= root.model.KIND in writer.reads.missing_kinds
         self._observe(event, result, writer.changes, time.monotonic() - started)
+        self._habits.learn(event.root, [] if result.gone else ahead.asked)
         holder.check()
-        if not await self._store_report(event, result, writer.reads, pass_id):
+        if not await self._store_report(event, result, writer.reads, holder.pass_id):
             result.again_after = min(result.again_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
         if result.gone or (writer.simulated and result.again_after == 0):  # a dry run would only repeat itself
             return None
@@ -105,18 +118,19 @@ class Handler:
             return result.again_after
         return self._retries.after_pass(message, result.condition)
 
-    async def _pass(self, event: Event, root: Root[Any], holder: Holder) -> tuple[Result, Writer]:
+    async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, Writer]:
         async def claim(name: str) -> None:
             await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
 
         finalizer = self._worker.finalizer_of(root)
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
-            reader = Reader(self._client, event.root, claim)
+            reader = Reader(self._client, event.root, claim, ahead)
             writer = Writer(reader, Simulation(self._client) if self._settings.dry_run else self._client, holder.check)
             one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
             try:
                 return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), writer
             except Conflict as error:
+                ahead.end()
                 condition = Condition.failed("Conflict", reader.redact(str(error)))
                 log.debug("an object changed under the pass", attempt=attempt, error=condition.message)
         return Result(condition), writer
@@ -177,7 +191,7 @@ class Handler:
         outcome = "gone" if result.gone else condition.state.value
         metrics.PASSES.labels(name, event.root.kind, outcome).inc()
         metrics.PASS_SECONDS.labels(name).observe(seconds)
-        if changes and event.cause.type in ("added", "modified", "deleted"):
+        if changes and event.cause.type in _CHANGES:
             metrics.CHANGE_TO_WRITE.labels(name).observe(max(0.0, (now() - event.cause.seen_at).total_seconds()))
         (log.warning if condition.state in (State.FAILED, State.STALLED) else log.info)(
             "pass finished",
@@ -191,3 +205,7 @@ class Handler:
 
     def _set_aside(self, reason: str) -> None:
         metrics.MESSAGES_SET_ASIDE.labels(self._worker.name, reason).inc()
+
+
+def _is_roots_deletion(event: Event) -> bool:
+    return event.root == event.cause.object and event.cause.type == "deleted"

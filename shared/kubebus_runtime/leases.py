@@ -8,13 +8,15 @@ import contextlib
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 
 from kubebus_runtime.bus import BUS_ERRORS, LEASE_SECONDS, Bus
 
 RENEW_SECONDS = LEASE_SECONDS / 3
-_TRUSTED_SECONDS = LEASE_SECONDS - 1
+_MARGIN_SECONDS = 1.0
+_TRUSTED_SECONDS = LEASE_SECONDS - _MARGIN_SECONDS
 _RETRY_SECONDS = 0.25
 _REMEMBERED_RELEASES = 4096
 
@@ -27,17 +29,22 @@ class LeaseLost(Exception):
     """The lease may be someone else's by now."""
 
 
+class Grant(NamedTuple):
+    revision: int
+    was_free: bool  # nobody else can have written under this lease since we asked for it
+
+
 class Leases:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
         # Knowing the revision of our own release saves two round trips when the key comes back soon.
         self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
-    async def acquire(self, name: str, holder: bytes) -> int:
-        revision = await self._take(name, holder)
-        if self.bus.may_accept_rival_updates and not await self._is_latest(name, revision):
+    async def acquire(self, name: str, holder: bytes) -> Grant:
+        grant = await self._take(name, holder)
+        if self.bus.may_accept_rival_updates and not await self._is_latest(name, grant.revision):
             raise Busy
-        return revision
+        return grant
 
     async def _is_latest(self, name: str, revision: int) -> bool:
         # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
@@ -47,13 +54,15 @@ class Leases:
         except KeyNotFoundError:
             return False
 
-    async def _take(self, name: str, holder: bytes) -> int:
-        revision, expires = self._released.pop(name, (0, 0.0))
-        if expires > time.monotonic():
-            with contextlib.suppress(KeyWrongLastSequenceError):
-                return await self.bus.leases.update(name, holder, last=revision)
+    async def _take(self, name: str, holder: bytes) -> Grant:
+        asked = time.monotonic()
+        released, expires = self._released.pop(name, (0, 0.0))
+        with contextlib.suppress(KeyWrongLastSequenceError):
+            revision = await self.bus.leases.update(name, holder, last=released if expires > asked else 0)
+            # A holder whose lease ran out while we asked had stopped writing by the margin before that.
+            return Grant(revision, was_free=time.monotonic() - asked < _MARGIN_SECONDS)
         try:
-            return await self.bus.leases.create(name, holder)
+            return Grant(await self.bus.leases.create(name, holder), was_free=False)
         except (KeyWrongLastSequenceError, KeyNotFoundError):
             raise Busy from None
 
@@ -84,14 +93,18 @@ class Holder:
     """The leases of one pass."""
 
     def __init__(self, leases: Leases, pass_id: str) -> None:
+        self.pass_id = pass_id
         self._leases = leases
         self._value = pass_id.encode()
         self._revisions: dict[str, int] = {}
         self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
 
-    async def acquire(self, name: str) -> None:
-        if name not in self._revisions:
-            self._revisions[name] = await self._leases.acquire(name, self._value)
+    async def acquire(self, name: str) -> bool:
+        """Returns whether it was free all the while that we asked."""
+        if name in self._revisions:
+            return True
+        self._revisions[name], was_free = await self._leases.acquire(name, self._value)
+        return was_free
 
     def check(self) -> None:
         """Raises if renewal is overdue, as it is when the process was paused."""

@@ -8,6 +8,7 @@ from kubebus_engine import Client, EngineError, InputError, Key, Kind, Manifest,
 from kubebus_engine.secrets import redact, secret_values
 from kubebus_runtime.models import Resource
 from kubebus_runtime.outcome import Waiting
+from kubebus_runtime.read_ahead import ReadAhead
 from kubebus_runtime.reads import Reads
 from kubebus_runtime.simulation import Simulation
 
@@ -23,10 +24,17 @@ class Reader:
     UnknownKind, and the root runs again when it arrives.
     """
 
-    def __init__(self, cluster: Cluster, root: Key, claim: Callable[[str], Awaitable[None]] | None = None) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        root: Key,
+        claim: Callable[[str], Awaitable[None]] | None = None,
+        ahead: ReadAhead | None = None,
+    ) -> None:
         self.root = root
         self._cluster = cluster
         self._claim = claim
+        self._ahead = ahead or ReadAhead()
         self._reads = Reads()
         self._seen: dict[Key, dict[str, Manifest | None]] = {}  # by API version
         self._secrets: set[str] = set()
@@ -93,6 +101,7 @@ class Reader:
 
         If another pass holds it, this one stops here and runs again shortly.
         """
+        self._ahead.end()
         if self._claim:
             await self._claim(name)
 
@@ -105,7 +114,9 @@ class Reader:
         if kind.api_version in (seen := self._seen.get(key, {})):
             return seen[kind.api_version]
         try:
-            found = await self._cluster.get(kind, name, key.namespace)
+            found = await (
+                self._ahead.take((kind, name, key.namespace)) or self._cluster.get(kind, name, key.namespace)
+            )
         except InputError:
             return None  # nothing can have such a name
         except EngineError as error:

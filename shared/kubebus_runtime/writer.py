@@ -43,8 +43,9 @@ class Writer:
 
     def presume_absent(self, manifest: Manifest) -> None:
         """Saves reading a new root's first child. If it does exist, applying it raises Conflict and changes nothing."""
-        if key_of(manifest) not in self._reader._seen:
-            self._presumed_absent = key_of(manifest)
+        if (key := key_of(manifest)) not in self._reader._seen:
+            self._presumed_absent = key
+            self._reader._ahead.take((kind_of(manifest), key.name, key.namespace))  # the next pass will read it
 
     async def live(self, manifest: Manifest) -> Manifest | None:
         if (key := key_of(manifest)) == self._presumed_absent:
@@ -111,7 +112,7 @@ class Writer:
         await self._write("delete", target, live, send)
 
     async def run(self, effect: Effect) -> None:
-        self._fence()
+        self._before_writing()
         if not self.simulated:
             await effect.run()
             self.changes += 1
@@ -130,7 +131,7 @@ class Writer:
     ) -> None:
         key = key_of(target)
         self._reader._secrets |= secret_values(target)
-        self._fence()
+        self._before_writing()
         try:
             result = await send()
         except NotFound as error:
@@ -145,6 +146,10 @@ class Writer:
             self.reads.wrote(key, live, result)
             self.changes += version_of(live) != version_of(result)
         self._log(verb, key)
+
+    def _before_writing(self) -> None:
+        self._fence()
+        self._reader._ahead.end()
 
     def _log(self, verb: str, what: Key | str) -> None:
         if not self._reader.offline:

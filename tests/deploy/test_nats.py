@@ -64,7 +64,7 @@ def race_for_a_lease(settings, rounds):
         for _ in range(rounds):
             rivals = (Leases(bus).acquire("key", holder) for holder in (b"a", b"b", b"c", b"d"))
             answers = await asyncio.gather(*rivals, return_exceptions=True)
-            revisions = [each for each in answers if not isinstance(each, Busy)]
+            revisions = [each.revision for each in answers if not isinstance(each, Busy)]
             winners.append(len(revisions))
             await Leases(bus).release("key", max(revisions))
         return winners

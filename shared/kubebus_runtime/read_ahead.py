@@ -1,0 +1,74 @@
+"""A pass mostly asks for what the root's last pass asked for, so those requests can all go out at once.
+
+They are live reads like any other, only made sooner. Nothing is kept from one pass to the next but names.
+"""
+
+import asyncio
+import json
+from collections import OrderedDict
+
+from kubebus_engine import Client, Key, Kind, Manifest
+
+Address = tuple[Kind, str, str]  # with a name and a namespace
+
+_MOST_READS = 24
+_REMEMBERED_BYTES = 2 * 2**20
+_BYTES_PER_ENTRY = 100
+
+
+class ReadAhead:
+    """One pass's early reads, and the record of what it asked for while they were still good."""
+
+    def __init__(self) -> None:
+        self.asked: list[Address] = []
+        self._answers: dict[Address, asyncio.Task[Manifest | None]] = {}
+        self._is_over = False
+
+    def start(self, client: Client, addresses: list[Address]) -> list[asyncio.Task[Manifest | None]]:
+        self._answers = {address: asyncio.create_task(client.get(*address)) for address in addresses}
+        return list(self._answers.values())
+
+    def take(self, address: Address) -> asyncio.Task[Manifest | None] | None:
+        if not self._is_over and len(self.asked) < _MOST_READS:
+            self.asked.append(address)
+        return self._answers.pop(address, None)
+
+    def discard(self) -> None:
+        self._answers = {}
+
+    def end(self) -> None:
+        """Whatever is read after a write or a claim must be newer than that."""
+        self._is_over = True
+        self.discard()
+
+
+class Habits:
+    """What the most recent roots asked for."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        # By hash and as JSON, which takes far less memory. A collision would only waste some reads.
+        self._asked: OrderedDict[int, str] = OrderedDict()
+        self._size = 0
+        self._under_way: set[asyncio.Task[Manifest | None]] = set()
+
+    def anticipate(self, root: Key, ahead: ReadAhead) -> None:
+        asked = json.loads(self._asked.get(hash(root), "[]"))
+        for request in ahead.start(self._client, [(Kind(*kind), name, namespace) for kind, name, namespace in asked]):
+            # One that nobody takes is left to finish: cancelling it would close its connection.
+            self._under_way.add(request)
+            request.add_done_callback(self._finished)
+
+    def learn(self, root: Key, asked: list[Address]) -> None:
+        if earlier := self._asked.pop(hash(root), None):
+            self._size -= len(earlier) + _BYTES_PER_ENTRY
+        if asked:
+            self._asked[hash(root)] = text = json.dumps(asked)
+            self._size += len(text) + _BYTES_PER_ENTRY
+        while self._size > _REMEMBERED_BYTES:
+            self._size -= len(self._asked.popitem(last=False)[1]) + _BYTES_PER_ENTRY
+
+    def _finished(self, request: asyncio.Task[Manifest | None]) -> None:
+        self._under_way.discard(request)
+        if not request.cancelled():
+            request.exception()  # or asyncio would log it
