@@ -3,11 +3,13 @@
 import socket
 
 from kubebus.demo.fleet import CLUSTER
-from kubebus_engine import ApiError, dig, dump_yaml, load_yaml
+from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, SveltosCluster
-from tests.helm_template.sites import PER_CLUSTER, owners
+from tests.helm_template.sites import PER_CLUSTER, STALLING, owners
 from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually, live
+
+POD = Kind("v1", "Pod")
 
 
 def test_a_release_passes_between_tiers_and_is_never_uninstalled(site):
@@ -26,6 +28,43 @@ def test_a_release_passes_between_tiers_and_is_never_uninstalled(site):
     assert site.runs("1.0.0")["metadata"]["uid"] == uid
     assert (owners(site.shows()), owners(site.shows(name="b"))) == ({"app": "Managing"}, {"extra": "Managing"})
     assert site.commands("uninstall") == []
+
+
+def test_a_release_that_a_neighbour_takes_during_a_long_pass_is_left_to_it(site):
+    site.add_cluster()
+    site.charts.publish("1.0.0", name="stalling", files=STALLING)
+    slow, quick = site.profile(site.chart("slow", name="stalling")), site.profile(name="b")
+    site.shows(), site.shows(name="b")
+    stalled = site.chart("slow", name="stalling", values="stall: pre-upgrade")
+    site.patch(slow, {"spec": {"helmCharts": [stalled, site.chart()]}})
+    eventually(lambda: site.managed.get(POD, "slow", site.namespace))
+    site.patch(quick, {"spec": {"helmCharts": [site.chart(version="2.0.0")]}})
+    site.runs("2.0.0"), site.shows(name="b")
+    site.managed.patch(POD, "slow", site.namespace, {"status": {"phase": "Succeeded"}}, "status")
+    eventually(lambda: owners(site.summary()).get("app"))
+    assert owners(site.summary()) == {"slow": "Managing", "app": "Conflict"}
+    assert site.revisions() == {1: "deployed"}
+
+
+def test_new_releases_are_recorded_together_and_those_not_reached_are_given_up(site):
+    site.add_cluster()
+    site.charts.publish("1.0.0", name="stalling", files=STALLING)
+    site.profile(site.chart("slow", name="stalling", values="stall: pre-install"), site.chart(), site.chart("last"))
+    eventually(lambda: site.managed.get(POD, "slow", site.namespace))
+    assert owners(site.summary()) == dict.fromkeys(("slow", "app", "last"), "Managing")
+    site.managed.patch(POD, "slow", site.namespace, {"status": {"phase": "Failed"}}, "status")
+    assert owners(site.shows("Failed", "slow")) == {"slow": "Managing"}
+    assert site.revisions() == {}
+
+
+def test_profiles_that_wait_for_one_release_come_to_rest(site, worker):
+    site.add_cluster()
+    site.profile(site.chart())
+    site.shows()
+    for name in "bc":
+        site.profile(site.chart(), site.chart(f"{name}1"), site.chart(f"{name}2"), name=name)
+        assert owners(site.shows("FailedNonRetriable", "managing it", name=name)) == {"app": "Conflict"}
+    wait_until_quiet(worker)
 
 
 def test_one_label_moves_a_cluster_between_profiles_in_place(site):

@@ -4,6 +4,7 @@ The summaries' status is the record. It changes only under the release's lease, 
 gives a release also writes the other side, so an owner at rest need not watch its neighbours.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kubebus_engine import Conflict, Key, Selector, dig, key_of
@@ -25,8 +26,9 @@ class Neighbours:
     own: Ledger
     _listed: list[Ledger] | None = None
 
-    async def claim(self, release: ReleaseId) -> None:
-        await self.scope.reader.claim("/".join(("helm", *self.scope.cluster.id, *release)))
+    async def claim(self, *releases: ReleaseId) -> None:
+        for release in sorted(releases):  # in one order for all, so that one pass gets through
+            await self.scope.reader.claim("/".join(("helm", *self.scope.cluster.id, *release)))
         self._listed = None
         await self.all()
 
@@ -34,11 +36,17 @@ class Neighbours:
         if self._listed is None:
             reader, name = self.scope.reader, self.own.name
             before = version_of(await reader.get(ClusterSummary.KIND, name))
-            listed = await reader.list(ClusterSummary.KIND, Selector.of(naming.cluster_labels(self.scope.cluster.id)))
+            selector = Selector.of(naming.cluster_labels(self.scope.cluster.id))
+            listed = await reader.list(ClusterSummary.KIND, selector, afresh=True)
             if version_of(await reader.get(ClusterSummary.KIND, name)) != before:
                 raise Conflict(409, "Conflict", f"{reader.root} changed while the pass ran")
             self._listed = [Ledger(each) for each in listed if key_of(each).name != name]
         return self._listed
+
+    async def unrecorded(self, releases: Sequence[ReleaseId]) -> list[ReleaseId]:
+        """Those that no neighbour manages or waits for."""
+        recorded = {release for each in await self.all() for release in each.entries}
+        return [release for release in releases if release not in recorded]
 
     async def managers(self, release: ReleaseId) -> list[Ledger]:
         return [each for each in await self.all() if each.manages(release)]

@@ -86,16 +86,10 @@ async def _deploy(work: Work, wanted: list[Desired]) -> Steps:
         _hold_back(ledger)
     else:
         ledger.set_feature(consecutiveFailures=None)
-    stopped = False
-    for desired in wanted:
-        async for step in work.converge(desired):
-            yield step
-        if stopped := bool(
-            (work.failures and not spec.continue_on_error) or (work.conflicts and not spec.continue_on_conflict)
-        ):
-            break
+    async for step in _converge_in_order(work, wanted):
+        yield step
     # What replaces a release must stand before the old one goes.
-    may_uninstall = not (stopped or work.failures)
+    may_uninstall = not (_must_stop(work) or work.failures)
     for release in sorted(ledger.entries.keys() - {each.id for each in wanted}):
         async for step in work.let_go(release, Options(), may_uninstall=may_uninstall):
             yield step
@@ -112,6 +106,24 @@ async def _deploy(work: Work, wanted: list[Desired]) -> Steps:
     ledger.set_state("Provisioned")
     if drift_check:
         raise Later(Condition.ready(), drift_check)
+
+
+async def _converge_in_order(work: Work, wanted: list[Desired]) -> Steps:
+    try:
+        for index, desired in enumerate(wanted):
+            async for step in work.reserve(wanted[index:]):
+                yield step
+            async for step in work.converge(desired):
+                yield step
+            if _must_stop(work):
+                break
+    finally:
+        work.cancel_reservations()
+
+
+def _must_stop(work: Work) -> bool:
+    spec = work.scope.spec
+    return bool((work.failures and not spec.continue_on_error) or (work.conflicts and not spec.continue_on_conflict))
 
 
 async def _withdraw(reader: Reader, ledger: Ledger, fleet: Fleet) -> Steps:

@@ -21,6 +21,7 @@ from kubebus_runtime import Condition, Effect
 
 _LONGEST_ERROR = 1500
 _PENDING_POLL_SECONDS = 5.0
+_PROGRESS_SECONDS = 5.0
 
 
 @dataclass
@@ -37,12 +38,48 @@ class Work:
 
     def __post_init__(self) -> None:
         self.neighbours = Neighbours(self.scope, self.ledger)
+        self._reserved: set[ReleaseId] = set()
+        self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     async def cluster(self) -> ManagedCluster:
         return await self.fleet.cluster(self.scope)
 
+    async def reserve(self, remaining: list[Desired]) -> Steps:
+        """If the next release is brand new, records with it all that are: each write costs the profile a pass."""
+        recorded = self.ledger.entries
+        new = [each.id for each in remaining if each.chart and each.id not in recorded]
+        # Unless helm is about to run, the pass may stop short, and summaries that wait would wake each other for ever.
+        if len(new) < 2 or new[0] != remaining[0].id or not await self._brand_new(new[:1]):
+            return
+        candidates = [new[0], *await self._brand_new(new[1:])]
+        await self.neighbours.claim(*candidates)
+        for release in await self.neighbours.unrecorded(candidates):
+            self._reserved.add(release)
+            self.ledger.take(release)
+            self.ledger.set_state("Provisioning")
+        yield self.ledger.save()
+
+    async def _brand_new(self, releases: list[ReleaseId]) -> list[ReleaseId]:
+        # One that exists is left out: after a crash, the record would make it ours to uninstall.
+        cluster = await self.cluster()
+        return [each for each in await self.neighbours.unrecorded(releases) if await cluster.release(each) is None]
+
+    def cancel_reservations(self) -> None:
+        """For the releases that the pass did not get to."""
+        while self._reserved:
+            self.ledger.drop(self._reserved.pop())
+
     async def converge(self, desired: Desired) -> Steps:
         ledger, cluster = self.ledger, await self.cluster()
+        if desired.id in self._reserved:
+            if time.monotonic() > self._progress_due:
+                self._progress_due = time.monotonic() + _PROGRESS_SECONDS
+                yield ledger.save()
+            release = await cluster.release(desired.id)
+            self._reserved.remove(desired.id)
+            async for step in self._carry_out(self._action(desired, release), desired, release):
+                yield step
+            return
         drifted = False
         if ledger.manages(desired.id):
             release = await cluster.release(desired.id)
@@ -65,6 +102,11 @@ class Work:
         if action is not Action.NONE:
             ledger.set_state("Provisioning")
         yield ledger.save()
+        async for step in self._carry_out(action, desired, release):
+            yield step
+
+    async def _carry_out(self, action: Action, desired: Desired, release: Release | None) -> Steps:
+        cluster = await self.cluster()
         if action is not Action.NONE:
             _wait_while_pending(desired.id, release, desired.options)
             yield self._effect(action, desired.id, self._operation(cluster, desired, release))
