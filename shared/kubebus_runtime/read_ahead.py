@@ -10,6 +10,7 @@ from collections import OrderedDict
 from kubebus_engine import Client, Key, Kind, Manifest
 
 Address = tuple[Kind, str, str]  # with a name and a namespace
+Request = asyncio.Task[Manifest | None]
 
 _MOST_READS = 24
 _REMEMBERED_BYTES = 2 * 2**20
@@ -21,14 +22,14 @@ class ReadAhead:
 
     def __init__(self) -> None:
         self.asked: list[Address] = []
-        self._answers: dict[Address, asyncio.Task[Manifest | None]] = {}
+        self._answers: dict[Address, Request] = {}
         self._is_over = False
 
-    def start(self, client: Client, addresses: list[Address]) -> list[asyncio.Task[Manifest | None]]:
+    def start(self, client: Client, addresses: list[Address]) -> list[Request]:
         self._answers = {address: asyncio.create_task(client.get(*address)) for address in addresses}
         return list(self._answers.values())
 
-    def take(self, address: Address) -> asyncio.Task[Manifest | None] | None:
+    def take(self, address: Address) -> Request | None:
         if not self._is_over and len(self.asked) < _MOST_READS:
             self.asked.append(address)
         return self._answers.pop(address, None)
@@ -50,14 +51,16 @@ class Habits:
         # By hash and as JSON, which takes far less memory. A collision would only waste some reads.
         self._asked: OrderedDict[int, str] = OrderedDict()
         self._size = 0
-        self._under_way: set[asyncio.Task[Manifest | None]] = set()
+        self._under_way: set[Request] = set()
 
-    def anticipate(self, root: Key, ahead: ReadAhead) -> None:
+    def anticipate(self, root: Key, ahead: ReadAhead) -> list[Request]:
         asked = json.loads(self._asked.get(hash(root), "[]"))
-        for request in ahead.start(self._client, [(Kind(*kind), name, namespace) for kind, name, namespace in asked]):
+        requests = ahead.start(self._client, [(Kind(*kind), name, namespace) for kind, name, namespace in asked])
+        for request in requests:
             # One that nobody takes is left to finish: cancelling it would close its connection.
             self._under_way.add(request)
             request.add_done_callback(self._finished)
+        return requests
 
     def learn(self, root: Key, asked: list[Address]) -> None:
         if earlier := self._asked.pop(hash(root), None):
@@ -68,7 +71,7 @@ class Habits:
         while self._size > _REMEMBERED_BYTES:
             self._size -= len(self._asked.popitem(last=False)[1]) + _BYTES_PER_ENTRY
 
-    def _finished(self, request: asyncio.Task[Manifest | None]) -> None:
+    def _finished(self, request: Request) -> None:
         self._under_way.discard(request)
         if not request.cancelled():
             request.exception()  # or asyncio would log it
