@@ -12,7 +12,7 @@ from benchmarks.widgets.rig import Rig
 from kubebus.blocking import BlockingClient
 from kubebus.stack.lifecycle import interrupted_once
 from kubebus.stack.stack import Stack, StackOptions
-from tests.support.services import passes
+from tests.support.services import metric, passes
 
 _ROOTS = 500
 _STEPS_PER_SECOND = 10
@@ -42,11 +42,12 @@ def main() -> None:
         rig.drain([watcher, worker])
         processes = [watcher, worker, *stack.processes("nats")]
         pids = [each.pid for each in processes]
-        print(f"{'minute':>6}{'passes':>10}{'watcher MiB':>14}{'worker MiB':>14}{'NATS MiB':>14}")
+        print(f"{'minute':>6}{'passes':>10}{'lists':>8}{'watcher MiB':>14}{'worker MiB':>14}{'NATS MiB':>14}")
         per_minute = 60 * _STEPS_PER_SECOND
         for minute in range(minutes + 1):
             sizes = "".join(f"{rss_mib(each):>14.1f}" for each in processes)
-            print(f"{minute:>6}{passes([worker]):>10.0f}{sizes}", flush=True)
+            lists = metric([watcher], "kubebus_api_requests_total", verb="list")
+            print(f"{minute:>6}{passes([worker]):>10.0f}{lists:>8.0f}{sizes}", flush=True)
             if minute < minutes:
                 cluster.run(churn(rig, range(minute * per_minute, (minute + 1) * per_minute)))
         if pids != [each.pid for each in processes]:

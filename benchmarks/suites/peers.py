@@ -24,12 +24,12 @@ def run(bench: Bench) -> dict[str, float]:
             wait_until_quiet(processes[1:])
             also["backlog_requests_per_object"].append(metric(processes, "kubebus_api_requests_total") / rig.count)
             also["worker_mib"].append(peak_rss_mib(processes[1]))
-        if contender != "bare":
+        if contender in ("kubebus", "kopf"):
             also[f"latency_{contender}_p50_ms"].append(statistics.median(rig.latencies(bench.size(60))))
         bench.stack.supervisor.stop(*processes)
         return rate
 
-    rates = bench.take_turns({name: partial(turn, name) for name in ("kubebus", "kopf", "bare")})
+    rates = bench.take_turns({name: partial(turn, name) for name in ("kubebus", "kopf", "bare", "reading")})
     figures = {name: statistics.median(values) for name, values in also.items()}
     return {
         "backlog_vs_kopf": rates["kubebus"] / rates["kopf"],

@@ -1,4 +1,7 @@
-"""The job's two writes with nothing around them. Run as a program, it is the limit that no operator can pass."""
+"""The job's two writes with nothing around them. Run as a program, it is the limit that no operator can pass.
+
+With `--reading` it also makes kubebus's live read and keeps its two watches, and still does nothing with them.
+"""
 
 import asyncio
 import base64
@@ -13,6 +16,7 @@ import uvloop
 import yaml
 
 API_VERSION = "bench.kubebus.dev/v1"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
 def connect() -> aiohttp.ClientSession:
@@ -24,10 +28,10 @@ def connect() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(cluster["server"], connector=connector, headers=headers, raise_for_status=True)
 
 
-async def apply_config_map(session: aiohttp.ClientSession, widget: dict) -> None:
+async def apply_config_map(session: aiohttp.ClientSession, widget: dict, **more_metadata: dict) -> None:
     name, namespace = widget["metadata"]["name"], widget["metadata"]["namespace"]
     owner = {"apiVersion": API_VERSION, "kind": "Widget", "name": name, "uid": widget["metadata"]["uid"]}
-    metadata = {"name": name, "ownerReferences": [owner | {"controller": True}]}
+    metadata = {"name": name, "ownerReferences": [owner | {"controller": True}]} | more_metadata
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"value": widget["spec"]["value"]}}
     path = f"/api/v1/namespaces/{namespace}/configmaps/{name}?fieldManager=bench&force=true"
     await _patch(session, path, body, "application/apply-patch+yaml")
@@ -36,6 +40,7 @@ async def apply_config_map(session: aiohttp.ClientSession, widget: dict) -> None
 def status_of(widget: dict) -> dict:
     generation = widget["metadata"]["generation"]
     ready = {"type": "Ready", "status": "True", "reason": "Reconciled", "observedGeneration": generation}
+    ready |= {"message": "", "lastTransitionTime": widget["metadata"]["creationTimestamp"]}
     return {"observedGeneration": generation, "conditions": [ready]}
 
 
@@ -44,21 +49,43 @@ async def _patch(session: aiohttp.ClientSession, path: str, body: dict, content_
         await response.read()
 
 
-async def _drain(namespace: str) -> None:
-    collection = f"/apis/{API_VERSION}/namespaces/{namespace}/widgets"
+async def _write_as_kubebus_does(session: aiohttp.ClientSession, collection: str, widget: dict) -> None:
+    name, namespace, uid = (widget["metadata"][field] for field in ("name", "namespace", "uid"))
+    marks = {"kubebus.dev/root": f"bench.kubebus.dev/Widget/{namespace}/{name}", "kubebus.dev/root-uid": uid}
+    await apply_config_map(session, widget, annotations=marks)
+    status = status_of(widget)
+    status["inventory"] = [{"apiVersion": "v1", "kind": "ConfigMap", "name": name, "namespace": namespace}]
+    await _patch(session, f"{collection}/{name}/status", {"status": status}, "application/merge-patch+json")
+
+
+async def _get(session: aiohttp.ClientSession, path: str) -> dict:
+    async with session.get(path) as response:
+        return orjson.loads(await response.read())
+
+
+async def _ignore_changes(collection: str) -> None:
     async with connect() as session:
-        async with session.get(collection) as response:
-            widgets = iter(orjson.loads(await response.read())["items"])
+        version = (await _get(session, f"{collection}?limit=1"))["metadata"]["resourceVersion"]
+        path = f"{collection}?watch=true&resourceVersion={version}"
+        async with session.get(path, headers={"Accept": _METADATA_ONLY}) as response:
+            async for _ in response.content.iter_any():
+                pass
+
+
+async def _drain(namespace: str, reading: bool) -> None:
+    collection = f"/apis/{API_VERSION}/namespaces/{namespace}/widgets"
+    watched = (collection, f"/api/v1/namespaces/{namespace}/configmaps") if reading else ()
+    async with connect() as session:
+        widgets = iter((await _get(session, collection))["items"])
 
         async def lane() -> None:
-            for widget in widgets:
-                await apply_config_map(session, widget)
-                path = f"{collection}/{widget['metadata']['name']}/status"
-                await _patch(session, path, {"status": status_of(widget)}, "application/merge-patch+json")
+            for listed in widgets:
+                widget = await _get(session, f"{collection}/{listed['metadata']['name']}") if reading else listed
+                await _write_as_kubebus_does(session, collection, widget)
 
-        await asyncio.gather(*(lane() for _ in range(16)))
+        await asyncio.gather(*map(_ignore_changes, watched), *(lane() for _ in range(16)))
     await asyncio.Future()  # like the others, it stays until it is stopped
 
 
 if __name__ == "__main__":
-    uvloop.run(_drain(sys.argv[1]))
+    uvloop.run(_drain(sys.argv[1], "--reading" in sys.argv))

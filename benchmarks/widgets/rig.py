@@ -48,6 +48,9 @@ class Rig:
     def bare(self) -> list[Process]:
         return [self._python("bare", "benchmarks.widgets.bare", self.namespace)]
 
+    def reading(self) -> list[Process]:
+        return [self._python("reading", "benchmarks.widgets.bare", self.namespace, "--reading")]
+
     def drain(self, processes: list[Process]) -> float:
         """Starts them, and returns Widgets a second from the first ConfigMap to the last status.
 

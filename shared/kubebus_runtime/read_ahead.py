@@ -55,6 +55,8 @@ class Habits:
 
     def anticipate(self, root: Key, ahead: ReadAhead) -> list[Request]:
         asked = json.loads(self._asked.get(hash(root), "[]"))
+        if len(self._under_way) + len(asked) > _MOST_READS:
+            return []  # a busy replica gains nothing, and each read takes a connection
         requests = ahead.start(self._client, [(Kind(*kind), name, namespace) for kind, name, namespace in asked])
         for request in requests:
             # One that nobody takes is left to finish: cancelling it would close its connection.

@@ -61,7 +61,12 @@ class WorkerSettings(ServiceSettings):
         "", description="Handle only roots that match this label selector."
     )
     dry_run: bool = Field(False, description="Log writes instead of making them.")
-    concurrency: int | None = Field(None, ge=1, le=512, description="Passes at once in one replica.")
+    concurrency: int | None = Field(
+        None,
+        ge=1,
+        le=512,
+        description="Passes at once in one replica. Otherwise 16, but 64 for helm-template and 4 for appserver.",
+    )
     stop_seconds: float = Field(20, ge=0, description="How long running passes may go on after SIGTERM.")
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubebus.commands.options import Context, Kubeconfig
+from kubebus.lean_imports import import_leanly
 from kubebus.workers import BUILT_IN, load_worker
 from kubebus_engine import Client, EngineError
 
@@ -17,6 +18,7 @@ def run(
     context: Context = None,
 ) -> None:
     """Run one service in the foreground. It reads KUBEBUS_NATS_URL."""
+    import_leanly()
     if service == "watcher":
         from kubebus_watcher import run_watcher
 

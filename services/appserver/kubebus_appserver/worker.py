@@ -9,4 +9,6 @@ from kubebus_runtime.settings import load_settings
 
 def build_worker() -> Worker:
     settings = load_settings(Settings)
-    return Worker("appserver", [Root(GitLab, partial(install, settings=settings))], settings=settings)
+    root = Root(GitLab, partial(install, settings=settings))
+    # A pass mostly computes, so more at once would only take memory.
+    return Worker("appserver", [root], settings=settings, concurrency=4)

@@ -10,6 +10,8 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
 
 from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, UnknownKind, key_of
 from kubebus_runtime.bus import LEASE_SECONDS
@@ -26,6 +28,14 @@ _REPLACED_VERSIONS = 20_000
 _LIVE_READS = 8
 
 Read = Key | Query
+
+
+class _Successor(NamedTuple):
+    """The Change that replaced a version, in a fraction of a model's memory."""
+
+    type: str
+    resource_version: str
+    seen_at: datetime
 
 
 @dataclass(slots=True)
@@ -45,14 +55,14 @@ class Triggers:
         self._wake = wake
         self._jobs: dict[str, Job] = {}  # by their key in the reports bucket
         self._running: dict[str, _Running] = {}
-        self._replaced: OrderedDict[tuple[Key, str], Change] = OrderedDict()
+        self._replaced: OrderedDict[tuple[Key, str], _Successor] = OrderedDict()
         self._doubts: dict[Job, set[Read]] = {}
         self._due: dict[Job, float] = {}
 
     def changed(self, change: Change, new: Entry | None, old: Entry | None) -> None:
         key = change.object
         if old is not None:
-            self._replaced[key, old.resource_version] = change
+            self._replaced[key, old.resource_version] = _Successor(change.type, change.resource_version, change.seen_at)
             if len(self._replaced) > _REPLACED_VERSIONS:
                 self._replaced.popitem(last=False)
         for job in self.index.readers(key):
@@ -110,8 +120,8 @@ class Triggers:
             return
         for key, version in inputs.objects.items():
             if version != UNKNOWN and self._differs(inputs, key):
-                if change := self._replaced.get((key, version)):
-                    self._wake_now(job, change)
+                if successor := self._replaced.get((key, version)):
+                    self._wake_now(job, Change(object=key, **successor._asdict()))
                     return
                 self._doubt(job, key)
         for query, members in inputs.lists.items():
