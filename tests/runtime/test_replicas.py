@@ -9,7 +9,7 @@ import pytest
 
 from kubebus_engine import key_of
 from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Change, Event, key_id
+from kubebus_runtime.messages import Change, Event, Registration, key_id
 from kubebus_runtime.settings import ServiceSettings
 from tests.runtime.mirror import Mirror
 from tests.support.mirrors import ENV, WORKER, config_map, copied, mirror
@@ -144,3 +144,14 @@ async def test_no_part_of_the_nats_password_is_shown(password):
     assert message.startswith("cannot use NATS at 127.0.0.1:1: no answer")
     assert "Ab3x" not in message
     assert "9Zq" not in message
+
+
+def test_a_service_keeps_the_lease_bucket_from_falling_empty_where_nats_needs_that(stack):
+    async def work(bus):
+        await bus.register(registration := Registration(service="test", replica="marker"))
+        await bus.deregister(registration)
+        version = bus.nats.connected_server_version
+        return (version.major, version.minor), [entry.key async for entry in bus.entries(bus.leases)]
+
+    version, keys = on_bus(stack, work)
+    assert ("barrier" in keys) == (version < (2, 10))
