@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-package]
+        target: [lint, test, test-package, chaos]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -36,6 +36,7 @@ jobs:
       - run: CI='' make "$TARGET"
         env:
           TARGET: ${{ matrix.target }}
+          CHAOS_ARGS: --faults 12 --failing-objects 300
 
   compose:
     name: Compose smoke test
