@@ -62,9 +62,18 @@ class Leases:
             # A holder whose lease ran out while we asked had stopped writing by the margin before that.
             return Grant(revision, was_free=time.monotonic() - asked < _MARGIN_SECONDS)
         try:
-            return Grant(await self.bus.leases.create(name, holder), was_free=False)
-        except (KeyWrongLastSequenceError, KeyNotFoundError):
+            revision = await self.bus.leases.update(name, holder, last=await self._last_release(name))
+        except KeyWrongLastSequenceError:
             raise Busy from None
+        return Grant(revision, was_free=False)
+
+    async def _last_release(self, name: str) -> int:
+        """Its revision, or 0 if that has expired. Raises Busy while the lease is held."""
+        try:
+            await self.bus.leases.get(name)
+        except KeyNotFoundError as absent:
+            return int(absent.entry.revision) if absent.entry else 0
+        raise Busy
 
     async def renew(self, name: str, holder: bytes, revision: int) -> int:
         try:
