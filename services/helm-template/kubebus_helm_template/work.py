@@ -77,7 +77,7 @@ class Work:
                 yield ledger.save()
             release = await cluster.release(desired.id)
             self._reserved.remove(desired.id)
-            async for step in self._carry_out(self._action(desired, release), desired, release):
+            async for step in self._perform(self._action(desired, release), cluster, desired, release):
                 yield step
             return
         drifted = False
@@ -102,11 +102,12 @@ class Work:
         if action is not Action.NONE:
             ledger.set_state("Provisioning")
         yield ledger.save()
-        async for step in self._carry_out(action, desired, release):
+        async for step in self._perform(action, cluster, desired, release):
             yield step
 
-    async def _carry_out(self, action: Action, desired: Desired, release: Release | None) -> Steps:
-        cluster = await self.cluster()
+    async def _perform(
+        self, action: Action, cluster: ManagedCluster, desired: Desired, release: Release | None
+    ) -> Steps:
         if action is not Action.NONE:
             _wait_while_pending(desired.id, release, desired.options)
             yield self._effect(action, desired.id, self._operation(cluster, desired, release))
