@@ -17,6 +17,7 @@ from tests.support.fleet import register_cluster
 from tests.support.waiting import eventually, live
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
+POD = Kind("v1", "Pod")
 VALUES_SECRET = "addons.projectsveltos.io/cluster-profile"
 PER_CLUSTER = "{{ .Cluster.metadata.name }}"
 # The API server refuses this ConfigMap while the value `broken` is set, so the revision fails.
@@ -151,6 +152,16 @@ class Site:
         home = self.helm_log.parent / "by-hand"
         command = [program("helm"), *arguments, f"--kubeconfig={self.kubeconfig}", f"--namespace={self.namespace}"]
         return subprocess.run(command, env={"HOME": str(home)}, check=True, capture_output=True, text=True).stdout
+
+    def finish_hook(self, name, phase="Succeeded", other_than=None):
+        """Plays the kubelet."""
+        pod = eventually(
+            lambda: (
+                (pod := self.managed.get(POD, name, self.namespace)) and pod["metadata"]["uid"] != other_than and pod
+            )
+        )
+        self.managed.patch(POD, name, self.namespace, {"status": {"phase": phase}}, "status")
+        return pod["metadata"]["uid"]
 
     def leave_as(self, status, release):
         """Makes the latest revision look as a killed helm leaves it."""

@@ -3,13 +3,11 @@
 import socket
 
 from kubebus.demo.fleet import CLUSTER
-from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
+from kubebus_engine import ApiError, dig, dump_yaml, load_yaml
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, SveltosCluster
-from tests.helm_template.sites import PER_CLUSTER, STALLING, owners
+from tests.helm_template.sites import PER_CLUSTER, POD, STALLING, owners
 from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually, live
-
-POD = Kind("v1", "Pod")
 
 
 def test_a_release_passes_between_tiers_and_is_never_uninstalled(site):
@@ -40,7 +38,7 @@ def test_a_release_that_a_neighbour_takes_during_a_long_pass_is_left_to_it(site)
     eventually(lambda: site.managed.get(POD, "slow", site.namespace))
     site.patch(quick, {"spec": {"helmCharts": [site.chart(version="2.0.0")]}})
     site.runs("2.0.0"), site.shows(name="b")
-    site.managed.patch(POD, "slow", site.namespace, {"status": {"phase": "Succeeded"}}, "status")
+    site.finish_hook("slow")
     eventually(lambda: owners(site.summary()).get("app"))
     assert owners(site.summary()) == {"slow": "Managing", "app": "Conflict"}
     assert site.revisions() == {1: "deployed"}
@@ -52,7 +50,7 @@ def test_new_releases_are_recorded_together_and_those_not_reached_are_given_up(s
     site.profile(site.chart("slow", name="stalling", values="stall: pre-install"), site.chart(), site.chart("last"))
     eventually(lambda: site.managed.get(POD, "slow", site.namespace))
     assert owners(site.summary()) == dict.fromkeys(("slow", "app", "last"), "Managing")
-    site.managed.patch(POD, "slow", site.namespace, {"status": {"phase": "Failed"}}, "status")
+    site.finish_hook("slow", "Failed")
     assert owners(site.shows("Failed", "slow")) == {"slow": "Managing"}
     assert site.revisions() == {}
 

@@ -12,20 +12,9 @@ from kubebus_helm_template.models import SECRET
 from kubebus_runtime.bus import LEASE_SECONDS
 from kubebus_runtime.crds import CRD, stand_in_crd
 from tests.helm_template.registry import PASSWORD, USER
-from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, STALLING, entries
+from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, POD, STALLING, entries
 from tests.support.services import metric
 from tests.support.waiting import eventually
-
-POD = Kind("v1", "Pod")
-
-
-def finish_hook(site, name, phase="Succeeded", other_than=None):
-    """Plays the kubelet."""
-    pod = eventually(
-        lambda: (pod := site.managed.get(POD, name, site.namespace)) and pod["metadata"]["uid"] != other_than and pod
-    )
-    site.managed.patch(POD, name, site.namespace, {"status": {"phase": phase}}, "status")
-    return pod["metadata"]["uid"]
 
 
 def test_every_stuck_state_is_recovered_and_a_release_made_by_hand_is_adopted(site):
@@ -95,7 +84,7 @@ def test_a_run_longer_than_the_lease_is_left_alone_while_options_take_effect_els
     check_atomic_and_history(site)
     check_tests_and_health(site)
     eventually(lambda: time.time() - helm.create_time() > LEASE_SECONDS + 1)
-    assert finish_hook(site, "slow") == pod["metadata"]["uid"]
+    assert site.finish_hook("slow") == pod["metadata"]["uid"]
     site.shows(name="slow", on="slow")
     assert site.revisions("slow") == {1: "deployed"}
     assert metric(worker, "kubebus_messages_set_aside_total", reason="interrupted") == 0
@@ -149,9 +138,9 @@ def check_tests_and_health(site):
     unknown = {"name": "unknown", "featureID": "Helm", "group": "example.com", "version": "v1", "kind": "Nothing"}
     chart = site.chart("tested", name="slow", values="stall: test", options={"runTests": True})
     site.profile(chart, name="tested", validateHealths=[unknown, health])
-    first = finish_hook(site, "tested", "Failed")
+    first = site.finish_hook("tested", "Failed")
     site.shows("Failed", "its tests failed", name="tested")
-    finish_hook(site, "tested", other_than=first)
+    site.finish_hook("tested", other_than=first)
     site.shows("Failed", "health check open: no ConfigMap matches", name="tested")
     site.managed.patch(CONFIG_MAP, "tested", site.namespace, {"metadata": {"labels": {"gate": "open"}}})
     assert dig(entries(site.shows(name="tested")), "tested", "failureMessage") is None
