@@ -73,6 +73,13 @@ class Bus:
 
         async def failed(error: Exception) -> None:
             problem = str(error) or type(error).__name__
+            was_reset = isinstance(error, ConnectionResetError | BrokenPipeError)
+            if was_reset and self.nats.is_connecting:
+                # NATS hangs up on a client that it refuses, and the reset can overtake the reason.
+                problem = "the connection was reset during login, probably for an Authorization Violation"
+            elif was_reset and self._last_error and not self.nats.is_connected:
+                # Closing a failed connection reports its reset, which would hide why it failed.
+                return
             if patient and problem != self._last_error:
                 log.warning("NATS error", error=problem)
             self._last_error = problem

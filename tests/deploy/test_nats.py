@@ -116,8 +116,7 @@ def test_an_outside_nats_is_reached_with_tls_and_a_credentials_file(supervisor, 
     objects, url = [*built("k8s/overlays/external-nats"), given], f"tls://{address}"
 
     assert use_bus(service_settings(host, objects, nats_url=url)).state.messages == 1
-    # Over TLS, the reset may reach the client before the server's reason does.
-    with pytest.raises(BusError):
+    with pytest.raises(BusError, match="Authorization Violation"):
         use_bus(service_settings(host, objects, nats_url=url, nats_credentials=None))
     eventually(lambda: "authentication error" in (tmp_path / "log").read_text())
     with pytest.raises(BusError, match="certificate"):
