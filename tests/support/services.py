@@ -20,6 +20,7 @@ from tests.support.waiting import eventually
 WRITE_VERBS = ("create", "update", "patch", "delete")
 # Longer than the watcher doubts a read before it asks the API server.
 _QUIET_SECONDS = 0.6
+_SETTLING_ATTEMPTS = 5
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -107,9 +108,34 @@ def ask_for_pass(stack, worker, root):
 
 def assert_settled(stack, processes, worker, *roots):
     """Passes stop by themselves, and another one over each root sends no write request."""
+    names = {str(key_of(root)) for root in roots}
+    for _ in range(_SETTLING_ATTEMPTS):
+        requests, lines = _ask_for_passes(stack, processes, worker, roots)
+        written = [line["object"] for line in lines if line["event"] == "wrote" and line["root"] in names]
+        assert not written, f"not settled: wrote {written}"
+        if not requests:
+            return
+        # The count is the whole process's, and what earlier tests left is still being deleted.
+        assert _roots_passed(lines) - names, f"{requests:g} write requests that no other root explains"
+    raise AssertionError("write requests do not stop")
+
+
+def _ask_for_passes(stack, processes, worker, roots):
+    """How many write requests were sent meanwhile, and what was logged."""
     wait_until_quiet(processes)
-    writes_before, passes_before = writes(processes), passes(processes)
+    earlier = [len(log_lines(each)) for each in processes]
+    before = writes(processes)
+
+    def logged():
+        return [line for each, count in zip(processes, earlier, strict=True) for line in log_lines(each)[count:]]
+
     for root in roots:
         ask_for_pass(stack, worker, root)
-    eventually(lambda: passes(processes) >= passes_before + len(roots))
-    assert writes(processes) == writes_before
+    eventually(lambda: _roots_passed(logged()) >= {str(key_of(root)) for root in roots})
+    if requests := writes(processes) - before:
+        wait_until_quiet(processes)
+    return requests, logged()
+
+
+def _roots_passed(lines):
+    return {line["root"] for line in lines if line["event"] == "pass finished"}
