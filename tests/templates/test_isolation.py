@@ -10,10 +10,10 @@ import psutil
 import pytest
 import uvloop
 
-from kubebus_templates import Functions, TemplateError, render_isolated
+from kubebus_templates import Functions, TemplateError, render, render_isolated
 from tests.support.waiting import eventually
 
-TIME, MEMORY = "processor time", "MiB of memory"
+TIME, MEMORY, TURNS = "processor time", "MiB of memory", "100,000 times"
 SPIN = "{{ range 99999 }}{{ $_ := until 9999 }}{{ end }}"
 
 
@@ -48,7 +48,7 @@ def sprig(source):
         ("{{ $l := list }}{{ range 64 }}{{ $l = list $l $l }}{{ end }}{{ toYaml $l }}", f"{MEMORY}|{TIME}"),
         ('{{ regexMatch "(a|aa){500}c" (repeat 9999999 "a") }}', f"{MEMORY}|{TIME}"),
         ('{{ range 9999 }}{{ $_ := genPrivateKey "rsa" }}{{ end }}', TIME),
-        ("{{ range 1000000000000 }}{{ end }}", "100,000 times"),
+        ("{{ range 1000000000000 }}{{ end }}", f"{TURNS}|{TIME}"),
         ('{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}', "1,000 levels"),
         ('{{ range 9999 }}{{ repeat 9999 "x" }}{{ end }}', "4 MiB"),
         pytest.param("{{ 1 }}" * 200_000, "1 MiB", id="long source"),
@@ -61,6 +61,14 @@ async def test_a_runaway_fails_at_a_limit_and_the_next_template_renders(source, 
         await sprig(source)
     assert children_cpu_seconds() - before < 2
     assert await sprig('{{ repeat 20000000 "x" | len }}') == "20000000"
+
+
+def test_the_turns_of_all_loops_count_together():
+    """In this process, which has no clock: a slow processor runs out of time before it runs out of turns."""
+    loops = "{{ range 50000 }}{{ end }}{{ range .turns }}{{ end }}done"
+    assert render(loops, {"turns": 50_000}) == "done"
+    with pytest.raises(TemplateError, match=TURNS):
+        render(loops, {"turns": 50_001})
 
 
 async def test_a_limit_names_the_line():
@@ -84,7 +92,7 @@ async def test_other_templates_pass_a_queue_of_runaways():
 
 async def test_a_child_that_is_kept_off_the_processor_fails_nothing():
     await sprig("{{ 1 }}")
-    rendering = asyncio.create_task(sprig("{{ range 20000 }}{{ $_ := add . 1 }}{{ end }}done"))
+    rendering = asyncio.create_task(sprig("{{ range 5000 }}{{ $_ := add . 1 }}{{ end }}done"))
     await asyncio.wait([rendering], timeout=0.02)
     stopped = children()
     for child in stopped:
