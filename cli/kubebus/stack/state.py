@@ -18,10 +18,14 @@ _PORTS = range(12_000, 32_000)
 def write_private(path: Path, content: str) -> Path:
     """Replaces the file in one step, readable by its owner only."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode=0o600)
-    draft.write_text(content)
-    return draft.replace(path)
+    # A draft of its own, because `up --detach` and the stack that it starts write the same file at once.
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    try:
+        draft.touch(mode=0o600)
+        draft.write_text(content)
+        return draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def is_free(port: int) -> bool:
