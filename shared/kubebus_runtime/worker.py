@@ -1,8 +1,8 @@
 """How a worker describes itself to the runtime."""
 
 import hashlib
-import inspect
 import re
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.metadata import version
@@ -83,14 +83,23 @@ class Worker:
     def fingerprint(self, scope: str) -> str:
         """Changes with the code and the settings, either of which can change what a pass decides."""
         digest = hashlib.sha256(f"{version('kubebus')} {scope} {self.settings!r}".encode())
-        for file in sorted({file for root in self.roots for file in _source_files(root.reconcile)}):
+        functions = [function for root in self.roots for function in (root.reconcile, root.finalize) if function]
+        # Reader and Kind stand for the runtime and the engine, which take part in every pass.
+        packages = {_top_level_package(code) for code in (*functions, Reader, Kind)}
+        for file in (file for package in sorted(packages) for file in _source_files(package)):
             digest.update(file.read_bytes())
         return digest.hexdigest()[:16]
 
 
-def _source_files(function: Any) -> list[Path]:
-    module = inspect.getmodule(getattr(function, "func", function))  # through a functools.partial
+def _top_level_package(code: Any) -> str:
+    code = getattr(code, "func", code)  # through a functools.partial
+    return str(code.__module__).partition(".")[0]
+
+
+def _source_files(name: str) -> list[Path]:
+    """The code and templates of a whole package, or the one file of a plain module."""
+    module = sys.modules.get(name)
+    if folders := getattr(module, "__path__", None):
+        return sorted(file for folder in folders for kind in ("*.py", "*.tmpl") for file in Path(folder).rglob(kind))
     file = Path(getattr(module, "__file__", None) or "")
-    if module is None or not file.is_file():
-        return []
-    return [*file.parent.rglob("*.py"), *file.parent.rglob("*.tmpl")] if module.__package__ else [file]
+    return [file] if file.is_file() else []
