@@ -20,11 +20,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-package, chaos]
+        target: [lint, test, test-upgrade, test-package, chaos]
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # test-upgrade installs the last release from history
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

@@ -1,0 +1,153 @@
+"""The release fills a stack's folder. This code then runs on it, alone and beside the release."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from kubebus.blocking import BlockingClient
+from kubebus.demo.chart_server import ChartServer
+from kubebus.demo.fleet import provision
+from kubebus_engine import Kind, dig, key_of, read_manifests
+from tests.support.services import ask_for_pass, on_bus
+from tests.support.waiting import condition, eventually
+from tests.upgrade.versions import WORKERS, Version
+
+SECRET, CONFIG_MAP, SERVICE, NAMESPACE = (Kind("v1", kind) for kind in ("Secret", "ConfigMap", "Service", "Namespace"))
+DEPLOYMENT, REPLICA_SET = Kind("apps/v1", "Deployment"), Kind("apps/v1", "ReplicaSet")
+APPLICATION_SET, APPLICATION = (Kind("argoproj.io/v1alpha1", kind) for kind in ("ApplicationSet", "Application"))
+ROUTE = Kind("route.openshift.io/v1", "Route")
+STREAM = Kind("v2.edp.epam.com/v1", "CodebaseImageStream")
+ROOTS = {
+    "applicationset": [Kind("v2.edp.epam.com/v1", "CDPipeline"), Kind("v2.edp.epam.com/v1", "Stage")],
+    "routes": [Kind("kubebus.dev/v1alpha1", "Tenant")],
+    "helm-template": [Kind("config.projectsveltos.io/v1beta1", kind) for kind in ("ClusterProfile", "ClusterSummary")],
+    "appserver": [Kind("gitlab.com/v2alpha1", "GitLab")],
+}
+BUILT_IN_KINDS = [NAMESPACE, SECRET, CONFIG_MAP, SERVICE, DEPLOYMENT, REPLICA_SET, Kind("batch/v1", "Job")]
+CUSTOM_KINDS = [APPLICATION_SET, APPLICATION, ROUTE, *(kind for kinds in ROOTS.values() for kind in kinds)]
+TAG = "main-20260105-093000"
+
+
+@pytest.mark.timeout(600)
+def test_what_the_release_stored_survives_an_upgrade(released_source, released_python, tmp_path):
+    old, new = Version("release", released_python, tmp_path), Version("current", sys.executable, tmp_path)
+    examples = released_source / "cli" / "kubebus" / "examples"
+    app = [examples / "app", "--app=storefront", "--namespace=shop"]
+    with ChartServer() as charts:
+        charts.publish("3.2.5")
+        with old.stack() as stack, BlockingClient(stack.kubeconfig) as cluster:
+            with old.services(*WORKERS):
+                deploy_examples(stack, cluster, examples, charts.url)
+                old.run("sync", *app)
+            before = stored(stack, cluster)
+            move_image(cluster, "queued.example.com/cart")
+            eventually(lambda: queued(stack))
+
+        with new.stack() as stack, BlockingClient(stack.kubeconfig) as cluster:
+            assert queued(stack)
+            with new.services(*WORKERS) as new_log:
+                eventually(lambda: first_image(cluster) == f"queued.example.com/cart:{TAG}")
+                pass_over_every_root(stack, cluster, new_log)
+                assert stored(stack, cluster) == before
+
+                with old.services("watcher", *WORKERS) as old_log:
+                    pass_over_every_root(stack, cluster, new_log, old_log)
+                    move_image(cluster, "both.example.com/cart")
+                    eventually(lambda: first_image(cluster) == f"both.example.com/cart:{TAG}")
+                    with watcher_suspended(new):  # so the release's watcher has to serve this code's workers too
+                        move_image(cluster, "handed-over.example.com/cart")
+                        eventually(lambda: first_image(cluster) == f"handed-over.example.com/cart:{TAG}")
+                    pass_over_every_root(stack, cluster, new_log, old_log)
+                    # Two versions that undid each other's writes would write in every round.
+                    assert pass_over_every_root(stack, cluster, new_log, old_log) == []
+                pass_over_every_root(stack, cluster, new_log)
+
+            assert new.run("diff", *app) == ""
+            assert json.loads(new.run("sync", *app, "--prune", "--output=json"))["phase"] == "Succeeded"
+            assert stored(stack, cluster) == before
+
+
+def deploy_examples(stack, cluster, examples, chart_url):
+    objects = [each for name in ("pipeline", "tenant", "gitlab") for each in read_manifests(examples / f"{name}.yaml")]
+    *fleet, profile = read_manifests(examples / "profile.yaml")
+    profile["spec"]["helmCharts"][0]["repositoryURL"] = chart_url
+    cluster.apply(*objects, *fleet, profile)
+    provision(cluster, "harbour", "clusters", stack.managed_kubeconfig)
+    reasons = {"CDPipeline": "Reconciled", "Tenant": "NotAdmitted", "GitLab": "Migrating"}
+    for root in (each for each in objects if each["kind"] in reasons):
+        condition(cluster, root, reasons[root["kind"]])
+    eventually(lambda: len(elements(cluster)) == 4)
+    eventually(lambda: cluster.list(REPLICA_SET, "code"))
+    with BlockingClient(stack.managed_kubeconfig) as managed:
+        eventually(lambda: managed.list(SECRET, "signpost", "owner=helm,status=deployed"))
+    condition(cluster, profile)
+    tag = [{"op": "replace", "path": "/spec/generators/0/list/elements/0/imageTag", "value": TAG}]
+    cluster.patch(APPLICATION_SET, "store", "shop", tag)
+
+
+def stored(stack, cluster):
+    """What must not change: which objects exist, their UIDs, and the parts that a workload or a user depends on."""
+    with BlockingClient(stack.managed_kubeconfig) as managed:
+        found = [("managed", each) for kind in BUILT_IN_KINDS for each in managed.list(kind)]
+    found += [("management", each) for kind in BUILT_IN_KINDS + CUSTOM_KINDS for each in cluster.list(kind)]
+    return {
+        f"{place}: {key_of(each)}": (each["metadata"]["uid"], each["metadata"].get("deletionTimestamp"), content(each))
+        for place, each in found
+        if key_of(each).namespace != "kube-system"
+    }
+
+
+def content(manifest):
+    if manifest["kind"] == APPLICATION_SET.kind:
+        return [element["imageTag"] for element in manifest["spec"]["generators"][0]["list"]["elements"]]
+    return manifest.get("data"), manifest.get("spec")
+
+
+def elements(cluster):
+    generators = dig(cluster.get(APPLICATION_SET, "store", "shop"), "spec", "generators")
+    return generators[0]["list"]["elements"] if generators else []
+
+
+def first_image(cluster):
+    return "{imageRepository}:{imageTag}".format_map(elements(cluster)[0])
+
+
+def move_image(cluster, image):
+    cluster.patch(STREAM, "cart-main", "shop", {"spec": {"imageName": image}})
+
+
+def queued(stack):
+    return on_bus(stack, lambda bus: bus.queue_info("applicationset")).num_pending
+
+
+def pass_over_every_root(stack, cluster, *logs):
+    """Asks for passes until each of these logs shows a new one for each root. Returns what was written meanwhile."""
+    roots = [(worker, root) for worker, kinds in ROOTS.items() for kind in kinds for root in cluster.list(kind)]
+    earlier = [log() for log in logs]
+
+    def new_lines():
+        return [[line for line in log() if line not in seen] for log, seen in zip(logs, earlier, strict=True)]
+
+    def is_done():
+        passed = [{line["root"] for line in lines if line["event"] == "pass finished"} for lines in new_lines()]
+        missing = [(worker, root) for worker, root in roots if any(str(key_of(root)) not in seen for seen in passed)]
+        for worker, root in missing:
+            ask_for_pass(stack, worker, root)
+        return not missing
+
+    eventually(is_done, seconds=90, every=0.3)
+    return [line["object"] for lines in new_lines() for line in lines if line["event"] == "wrote"]
+
+
+@contextlib.contextmanager
+def watcher_suspended(version):
+    (pid,) = [process["pid"] for process in version.described()["processes"] if process["name"] == "watcher"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
