@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 
 from kubebus.stack.supervisor import Process
-from kubebus_engine import Client, Kind, Manifest, watch
+from kubebus_engine import Client, Kind, Manifest
+from kubebus_engine.cache import watch
 
 _PATIENCE_SECONDS = 600
 _PAUSE_SECONDS = 0.06

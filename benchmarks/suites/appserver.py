@@ -6,7 +6,7 @@ from benchmarks.harness import Bench
 from benchmarks.measure import at_once, changes, peak_rss_mib
 from kubebus_appserver.models import GitLab
 from kubebus_engine import Client, dig, key_of
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.reconcile.status import ready_condition
 from tests.appserver.gitlabs import inputs
 from tests.support.services import running
 

@@ -9,7 +9,7 @@ from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus_engine import Client, Kind, Manifest, dig, key_of
 from kubebus_helm_template.models import ClusterProfile
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.reconcile.status import ready_condition
 from tests.support.fleet import register_cluster
 
 CLUSTERS = 3

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from kubebus.errors import CommandError
 from kubebus_engine import Client, Kind, Manifest, UnknownKind, dig
 from kubebus_runtime import Worker
-from kubebus_runtime.crds import CRD, OURS
+from kubebus_runtime.api.crds import CRD, OURS
 
 _SERVED_SECONDS = 60
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from importlib.resources import files
 
 from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, UnknownKind, dig, key_of, kind_of
-from kubebus_engine.files import parse_documents
+from kubebus_engine.manifests.files import parse_documents
 from kubebus_runtime import Worker
 
 

@@ -1,9 +1,9 @@
 """Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
 
 from kubebus_engine import Kind, Manifest
-from kubebus_runtime.digest import config_digest
-from kubebus_runtime.models import Meta, Model, Resource
-from kubebus_runtime.outcome import (
+from kubebus_runtime.api.digest import config_digest
+from kubebus_runtime.api.models import Meta, Model, Resource
+from kubebus_runtime.api.outcome import (
     Apply,
     Attempt,
     Condition,
@@ -18,8 +18,8 @@ from kubebus_runtime.outcome import (
     Waiting,
     Write,
 )
-from kubebus_runtime.reader import Reader
-from kubebus_runtime.worker import Root, Worker
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.worker import Root, Worker
 
 __all__ = [
     "Apply",

@@ -9,7 +9,7 @@ from typing import Any
 from gotpl.funcs.sprig.defaults import _json_loads, to_json
 
 from kubebus_engine import InputError, dump_yaml
-from kubebus_engine.yaml_load import load_documents
+from kubebus_engine.manifests.yaml_load import load_documents
 from kubebus_templates.toml import to_toml
 from kubebus_templates.values import copy_tree, kind_name
 

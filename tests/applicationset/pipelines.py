@@ -2,7 +2,7 @@
 
 from kubebus_applicationset.elements import elements_of
 from kubebus_applicationset.models import API_VERSION, APPLICATION_SET
-from kubebus_engine.objects import merge_patch
+from kubebus_engine.core.objects import merge_patch
 
 VALUES_LABELS = {"app.edp.epam.com/codebaseType": "system", "app.edp.epam.com/systemType": "gitops"}
 

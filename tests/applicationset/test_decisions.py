@@ -7,8 +7,8 @@ import pytest
 
 from kubebus_applicationset import build_worker
 from kubebus_engine import load_yaml
-from kubebus_engine.files import Document
-from kubebus_runtime.render import render
+from kubebus_engine.manifests.files import Document
+from kubebus_runtime.offline.render import render
 from kubebus_templates import render as render_template
 from tests.applicationset.pipelines import Inputs, elements
 

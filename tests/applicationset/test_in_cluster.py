@@ -10,8 +10,8 @@ import pytest
 
 from kubebus_applicationset.models import APPLICATION_SET, PIPELINE_LABEL, CDPipeline, Codebase, GitServer, Stage
 from kubebus_engine import Conflict, Kind, key_of
-from kubebus_runtime.messages import Report, key_id
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.bus.messages import Report, key_id
+from kubebus_runtime.reconcile.status import ready_condition
 from tests.applicationset.pipelines import Inputs, deploy, live_elements
 from tests.support.services import assert_settled, on_bus
 from tests.support.waiting import condition, eventually, live

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kubebus.stack.programs import debian_program, program
 from kubebus_engine import dump_yaml, load_yaml
-from kubebus_runtime.digest import contents
+from kubebus_runtime.api.digest import contents
 from tests.appserver.gitlabs import containers, env, pod
 
 AWKWARD = [

@@ -4,9 +4,9 @@ import asyncio
 
 from kubebus.demo.tour import example
 from kubebus_appserver import build_worker
-from kubebus_engine.files import Document
-from kubebus_engine.objects import merge_patch
-from kubebus_runtime.render import render
+from kubebus_engine.core.objects import merge_patch
+from kubebus_engine.manifests.files import Document
+from kubebus_runtime.offline.render import render
 
 EXAMPLE = example("gitlab.yaml")[1:]
 

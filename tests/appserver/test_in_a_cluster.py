@@ -12,7 +12,7 @@ from kubebus.stack.programs import program
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import CONFIG_MAP, DEPLOYMENT, INGRESS, JOB, SECRET, SERVICE
 from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
-from kubebus_runtime.digest import contents
+from kubebus_runtime.api.digest import contents
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
 from tests.appserver.gitlabs import containers, digest, env, inputs, pod, secret, with_pod_template
 from tests.support.services import assert_settled, wait_until_quiet

@@ -3,11 +3,11 @@ import pytest
 from kubebus_appserver import build_worker
 from kubebus_appserver.models import GitLab
 from kubebus_runtime import Reader, State
-from kubebus_runtime.one_pass import Pass
-from kubebus_runtime.settings import WorkerSettings
-from kubebus_runtime.simulation import Simulation
-from kubebus_runtime.status import StatusWriter
-from kubebus_runtime.writer import Writer
+from kubebus_runtime.offline.simulation import Simulation
+from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.one_pass import Pass
+from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.writer import Writer
 from tests.appserver.gitlabs import inputs
 
 ROLLED_OUT = {"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}

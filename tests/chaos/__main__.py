@@ -14,7 +14,7 @@ from kubebus.blocking import wait_for
 from kubebus.demo.fleet import CLUSTER
 from kubebus.stack.lifecycle import interrupted_once
 from kubebus_engine import EngineError
-from kubebus_runtime.logs import configure_logging
+from kubebus_runtime.process.logs import configure_logging
 from tests.chaos.checks import Checks
 from tests.chaos.faults import ALWAYS_FAILING, FAULTS, NATS_LEADER_KILLED, SILENT_WATCHES
 from tests.chaos.inputs import CLUSTERS, Wanted

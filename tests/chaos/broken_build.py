@@ -3,8 +3,8 @@
 import sys
 
 from kubebus.main import main
-from kubebus_runtime.handler import Handler
-from kubebus_runtime.leases import Holder
+from kubebus_runtime.bus.leases import Holder
+from kubebus_runtime.controller.handler import Handler
 
 SAFEGUARDS = {"lease": (Holder, "acquire"), "reports": (Handler, "_store_report")}
 

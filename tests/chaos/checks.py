@@ -10,12 +10,12 @@ from datetime import datetime
 
 from kubebus.workers import built_in_workers
 from kubebus_engine import Kind, dig, key_of, kind_of
-from kubebus_engine.files import Document
-from kubebus_engine.secrets import MASK
+from kubebus_engine.core.secrets import MASK
+from kubebus_engine.manifests.files import Document
+from kubebus_helm_template.helm.releases import latest
 from kubebus_helm_template.models import ReleaseId
-from kubebus_helm_template.releases import latest
-from kubebus_runtime.children import ROOT
-from kubebus_runtime.render import render
+from kubebus_runtime.offline.render import render
+from kubebus_runtime.reconcile.children import ROOT
 from tests.chaos.world import has_marker
 from tests.support.services import fetch
 from tests.support.waiting import live

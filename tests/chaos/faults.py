@@ -16,9 +16,9 @@ from kubebus.crds import crds_of, install_crds
 from kubebus.stack.programs import program
 from kubebus.workers import BUILT_IN, built_in_workers
 from kubebus_applicationset.models import CDPipeline
-from kubebus_runtime.bus import BUS_ERRORS, LEASE_SECONDS
-from kubebus_runtime.crds import CRD
-from kubebus_runtime.messages import key_id
+from kubebus_runtime.api.crds import CRD
+from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS
+from kubebus_runtime.bus.messages import key_id
 from tests.applicationset.pipelines import Inputs
 from tests.chaos.inputs import DELIVERY, PIPELINES
 from tests.chaos.world import GROUPS

@@ -15,8 +15,8 @@ from kubebus.stack.state import free_port, write_private
 from kubebus.stack.supervisor import Process, listens
 from kubebus.workers import BUILT_IN
 from kubebus_engine import dump_yaml
-from kubebus_runtime.bus import BUS_ERRORS, Bus
-from kubebus_runtime.settings import ServiceSettings
+from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
+from kubebus_runtime.process.settings import ServiceSettings
 from tests.chaos.inputs import MARKER
 from tests.support.proxy import FaultyProxy
 

@@ -6,7 +6,7 @@ import sys
 from kubebus.lean_imports import import_leanly
 
 import_leanly()
-import kubebus_runtime.consumer, kubernetes.aio.client.api_client, kubernetes.aio.config
+import kubebus_runtime.controller.consumer, kubernetes.aio.client.api_client, kubernetes.aio.config
 print(sorted({"requests", "rich"} & sys.modules.keys()))
 
 import kubernetes, rich.console

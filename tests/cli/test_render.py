@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kubebus_engine.yaml_load import load_documents
+from kubebus_engine.manifests.yaml_load import load_documents
 from tests.support.services import kubebus
 
 EXAMPLE = Path("examples/pipeline.yaml")

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from kubebus_engine import Client, InputError, Kind, dump_yaml, key_of
-from kubebus_engine.files import Document
+from kubebus_engine.manifests.files import Document
+from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime import Apply, Effect, Outcome, Root, Worker
-from kubebus_runtime.crds import stand_in_crd
-from kubebus_runtime.overlay import applied_over, likely_applier
-from kubebus_runtime.preview import preview
+from kubebus_runtime.api.crds import stand_in_crd
+from kubebus_runtime.offline.preview import preview
 from tests.applicationset.pipelines import Inputs, live_elements
 from tests.runtime.mirror import CONFIG_MAP, SECRET, Mirror
 from tests.runtime.mirror import worker as mirror_worker

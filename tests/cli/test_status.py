@@ -4,7 +4,7 @@ import json
 import pytest
 
 from kubebus.insight.records import read_replicas
-from kubebus_runtime.messages import Registration
+from kubebus_runtime.bus.messages import Registration
 from tests.support import mirrors
 from tests.support.in_process import kubebus
 from tests.support.mirrors import config_map, mirror

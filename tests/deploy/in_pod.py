@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kubernetes.aio.config import incluster_config
 
-from kubebus_engine import credentials
+from kubebus_engine.client import credentials
 
 if __name__ == "__main__":
     _, folder, *sys.argv = sys.argv

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubebus.stack.programs import conda_program, debian_program, program
 from kubebus.workers import BUILT_IN
-from kubebus_engine.files import parse_documents
+from kubebus_engine.manifests.files import parse_documents
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 SERVICES = ("watcher", *BUILT_IN)

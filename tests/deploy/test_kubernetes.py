@@ -22,9 +22,9 @@ from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN
 from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import ApiError, Kind, key_of, kind_of
-from kubebus_helm_template.ledger import Ledger
 from kubebus_helm_template.models import ClusterReport, ClusterSummary
-from kubebus_runtime.crds import CRD, stand_in_crd
+from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.deploy.containers import nats_servers, pod_host, service_pods
 from tests.deploy.prometheus import ask, scraped, values
 from tests.deploy.shipped import OVERLAYS, OWN_NAMESPACE, REPOSITORY, SERVICES, built, kubectl, of_kind, run, tool

@@ -5,8 +5,8 @@ import re
 from prometheus_client.metrics import MetricWrapperBase
 
 from kubebus_engine import load_yaml
-from kubebus_runtime import metrics as worker_metrics
-from kubebus_runtime.outcome import State
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.controller import metrics as worker_metrics
 from kubebus_watcher import metrics as watcher_metrics
 from tests.deploy.shipped import REPOSITORY
 

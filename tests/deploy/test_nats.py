@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from kubebus.stack.certificates import certificates
 from kubebus.stack.supervisor import Process, listens
-from kubebus_runtime.bus import BUS_ERRORS, BusError
-from kubebus_runtime.leases import Busy, Leases
-from kubebus_runtime.settings import ServiceSettings
+from kubebus_runtime.bus.bus import BUS_ERRORS, BusError
+from kubebus_runtime.bus.leases import Busy, Leases
+from kubebus_runtime.process.settings import ServiceSettings
 from tests.deploy.containers import from_pod, nats_servers, pod_host, secret
 from tests.deploy.shipped import built, of_kind, tool
 from tests.support.services import with_bus

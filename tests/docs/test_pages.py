@@ -16,7 +16,7 @@ from kubebus.main import app
 from kubebus.stack.programs import program
 from kubebus.workers import built_in_workers
 from kubebus_engine import kind_of
-from kubebus_engine.yaml_load import load_documents
+from kubebus_engine.manifests.yaml_load import load_documents
 from tests.support.pages import CHECKOUT, FENCE, PAGES, blocks, command_lines
 
 KUBEBUS = typer.main.get_command(app)

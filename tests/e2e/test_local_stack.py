@@ -17,7 +17,7 @@ from kubebus.stack import programs
 from kubebus.workers import BUILT_IN
 from kubebus_applicationset.models import GitServer
 from kubebus_engine import read_manifests
-from kubebus_runtime.crds import CRD, OURS, stand_in_crd
+from kubebus_runtime.api.crds import CRD, OURS, stand_in_crd
 from tests.applicationset.pipelines import live_elements
 from tests.support.services import kubebus
 from tests.support.waiting import eventually

@@ -17,7 +17,7 @@ from kubebus_engine import (
     kind_of,
     read_tree,
 )
-from kubebus_engine.watch import WatchTimings
+from kubebus_engine.cache.watch import WatchTimings
 from tests.engine.apps import claim, config_map, crd, deployment, install, instance, owned_by, pods, service, thing
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until

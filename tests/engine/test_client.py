@@ -4,8 +4,8 @@ import pytest
 
 from kubebus.stack.state import free_port
 from kubebus_engine import ApiError, Client, Conflict, ConnectionFailed, GroupKind, InputError, Kind, UnknownKind
-from kubebus_engine import client as client_module
-from kubebus_engine.ownership import is_applied
+from kubebus_engine.client import client as client_module
+from kubebus_engine.ssa.ownership import is_applied
 from tests.support.mirrors import config_map
 from tests.support.proxy import FaultyProxy
 

@@ -4,17 +4,18 @@ import asyncio
 
 import pytest
 
-from kubebus_engine import App, Entry, GroupKind, SyncOptions, SyncState, key_of, watch
-from kubebus_engine.comparison import Comparison, Pair, _add_leftovers
-from kubebus_engine.hooks import SyncPhase, delete_policies
-from kubebus_engine.inventory import Inventory
-from kubebus_engine.kind_cache import KindCache, Shared
-from kubebus_engine.subscribers import Subscribers
-from kubebus_engine.survey import Survey
-from kubebus_engine.sync.gate import is_awaited
-from kubebus_engine.sync.state import Code, Phase
-from kubebus_engine.sync.tasks import Task, plan
-from kubebus_engine.sync.writes import is_abandoned
+from kubebus_engine import App, Entry, GroupKind, SyncOptions, SyncState, key_of
+from kubebus_engine.cache import watch
+from kubebus_engine.cache.informer import KindCache, Shared
+from kubebus_engine.cache.snapshot import Survey
+from kubebus_engine.cache.subscribers import Subscribers
+from kubebus_engine.core.hooks import SyncPhase, delete_policies
+from kubebus_engine.gitops.comparison import Comparison, Pair, _add_leftovers
+from kubebus_engine.gitops.inventory import Inventory
+from kubebus_engine.gitops.sync.gate import is_awaited
+from kubebus_engine.gitops.sync.state import Code, Phase
+from kubebus_engine.gitops.sync.tasks import Task, plan
+from kubebus_engine.gitops.sync.writes import is_abandoned
 from tests.engine.apps import A, config_map, crd, thing, with_metadata
 
 APP = App("shop", "shop")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kubebus_engine import InputError, read_manifests
-from kubebus_engine.yaml_load import MAX_BYTES
+from kubebus_engine.manifests.yaml_load import MAX_BYTES
 
 A, B = ({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"k": "é\n"}} for name in "ab")
 ONE = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\ndata:\n  k: |\n    é\n"

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from kubebus_engine import GroupKind, Health, HealthStatus, health_of, load_yaml
-from kubebus_engine.files import read_documents
 from kubebus_engine.health import app_health, application, reports_status
+from kubebus_engine.manifests.files import read_documents
 from tests.engine.apps import A, config_map, deployment, pod
 
 VERSIONS = {

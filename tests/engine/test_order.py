@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubebus_engine import key_of
-from kubebus_engine.hooks import SyncPhase, hook_phases, is_ordinary, wave_of
-from kubebus_engine.sync.tasks import Task, in_order
+from kubebus_engine.core.hooks import SyncPhase, hook_phases, is_ordinary, wave_of
+from kubebus_engine.gitops.sync.tasks import Task, in_order
 from tests.engine.apps import A, config_map, crd, deployment, instance, thing
 
 DEFINITION = crd(group="example.com")

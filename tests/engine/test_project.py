@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubebus_engine import Destination, InputError, Key, Project
-from kubebus_engine.globs import matches
+from kubebus_engine.core.globs import matches
 from tests.engine.apps import project
 
 HERE = Destination(("https://one.example.com",), "one")

@@ -9,8 +9,8 @@ import pytest
 
 from kubebus.crds import install_crds
 from kubebus_engine import CacheSettings, Client, ClusterCache, Kind, UnknownKind
-from kubebus_engine.watch import WatchTimings
-from kubebus_runtime.crds import CRD, stand_in_crd
+from kubebus_engine.cache.watch import WatchTimings
+from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.support.mirrors import config_map
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until

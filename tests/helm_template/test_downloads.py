@@ -10,10 +10,10 @@ import pytest
 
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
-from kubebus_helm_template.charts import Charts
-from kubebus_helm_template.helm import Helm
-from kubebus_helm_template.processes import RunFailed, scratch
-from kubebus_helm_template.repository import Access, Source
+from kubebus_helm_template.helm.charts import Charts
+from kubebus_helm_template.helm.helm import Helm
+from kubebus_helm_template.helm.processes import RunFailed, scratch
+from kubebus_helm_template.inputs.repository import Access, Source
 from kubebus_helm_template.settings import Settings
 from tests.helm_template.registry import PASSWORD, USER, running_registry
 from tests.support.waiting import until

@@ -9,8 +9,8 @@ import psutil
 
 from kubebus_engine import Kind, dig, dump_yaml
 from kubebus_helm_template.models import SECRET
-from kubebus_runtime.bus import LEASE_SECONDS
-from kubebus_runtime.crds import CRD, stand_in_crd
+from kubebus_runtime.api.crds import CRD, stand_in_crd
+from kubebus_runtime.bus.bus import LEASE_SECONDS
 from tests.helm_template.registry import PASSWORD, USER
 from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, POD, STALLING, entries
 from tests.support.services import metric

@@ -6,7 +6,7 @@ from kubebus.demo import walk
 from kubebus.demo.fleet import CLUSTER
 from kubebus.demo.tour import Tour
 from kubebus_engine import Kind, dig
-from kubebus_runtime.crds import CRD, stand_in_crd
+from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, VALUES_SECRET, entries
 from tests.support.services import assert_settled, log_lines, running, wait_until_quiet
 from tests.support.waiting import condition, eventually, live

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from kubebus.demo.tour import example
-from kubebus_engine.files import Document
-from kubebus_engine.secrets import MASK
+from kubebus_engine.core.secrets import MASK
+from kubebus_engine.manifests.files import Document
 from kubebus_helm_template import build_worker
-from kubebus_runtime.render import render
+from kubebus_runtime.offline.render import render
 from tests.helm_template.sites import VALUES_SECRET
 
 TEMPLATE = {"projectsveltos.io/template": ""}

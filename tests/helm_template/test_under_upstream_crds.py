@@ -5,8 +5,8 @@ import pytest
 from kubebus.crds import install_crds
 from kubebus.demo.fleet import CLUSTER
 from kubebus_engine import dig
-from kubebus_helm_template.clusters import CAPI_VERSIONS
-from kubebus_runtime.crds import CRD, stand_in_crd
+from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
+from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import entries, owners
 from tests.support.services import assert_settled
 from tests.support.waiting import eventually, live

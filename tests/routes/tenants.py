@@ -4,7 +4,7 @@ import textwrap
 import uuid
 
 from kubebus_engine import dig, key_of
-from kubebus_engine.objects import merge_patch
+from kubebus_engine.core.objects import merge_patch
 from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
 from tests.support.waiting import condition, eventually, live
 

@@ -6,13 +6,13 @@ from importlib.resources import files
 import pytest
 
 from kubebus_engine import InputError, dig, key_of
-from kubebus_engine.files import Document
-from kubebus_engine.secrets import MASK
+from kubebus_engine.core.secrets import MASK
+from kubebus_engine.manifests.files import Document
 from kubebus_routes import build_worker
 from kubebus_routes.models import APPLICATION
 from kubebus_runtime import Reader
-from kubebus_runtime.render import render
-from kubebus_runtime.simulation import Simulation
+from kubebus_runtime.offline.render import render
+from kubebus_runtime.offline.simulation import Simulation
 from tests.routes.tenants import DATA, DELEGATED, DIRECT, OURS, UI, Site, config, named, public_secret, route
 from tests.support.services import kubebus
 

@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 
-from kubebus_runtime.cancellation import cancel_until_done
+from kubebus_runtime.process.cancellation import cancel_until_done
 from tests.support.services import on_bus
 
 

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from kubebus_engine import Kind, dig
-from kubebus_runtime.children import ROOT
+from kubebus_runtime.reconcile.children import ROOT
 from tests.runtime.mirror import CONFIG_MAP, Mirror
 from tests.support.mirrors import config_map, copied, mirror
 from tests.support.services import fetch, log_lines, on_bus

@@ -6,8 +6,8 @@ import struct
 
 import pytest
 
-from kubebus_runtime.bus import Bus, BusError
-from kubebus_runtime.settings import ServiceSettings
+from kubebus_runtime.bus.bus import Bus, BusError
+from kubebus_runtime.process.settings import ServiceSettings
 
 
 async def failure_at(port):

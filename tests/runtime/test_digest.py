@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from kubebus_runtime.digest import config_digest
+from kubebus_runtime.api.digest import config_digest
 
 
 def secret(name="s", kind="Secret", metadata=None, **fields):

@@ -1,4 +1,4 @@
-from kubebus_runtime import service
+from kubebus_runtime.controller import service
 
 
 def test_a_problem_fails_readiness_at_once_and_liveness_when_it_lasts(monkeypatch):

@@ -3,10 +3,11 @@
 import asyncio
 
 from kubebus_engine import key_of
-from kubebus_runtime import Reader, read_ahead
-from kubebus_runtime.leases import Leases
-from kubebus_runtime.read_ahead import Habits, ReadAhead
-from kubebus_runtime.writer import Writer
+from kubebus_runtime import Reader
+from kubebus_runtime.api import read_ahead
+from kubebus_runtime.api.read_ahead import Habits, ReadAhead
+from kubebus_runtime.bus.leases import Leases
+from kubebus_runtime.reconcile.writer import Writer
 from tests.runtime.mirror import CONFIG_MAP
 from tests.support.mirrors import config_map
 from tests.support.services import on_bus

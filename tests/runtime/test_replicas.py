@@ -8,9 +8,9 @@ from collections import defaultdict
 import pytest
 
 from kubebus_engine import key_of
-from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Change, Event, Registration, key_id
-from kubebus_runtime.settings import ServiceSettings
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.bus.messages import Change, Event, Registration, key_id
+from kubebus_runtime.process.settings import ServiceSettings
 from tests.runtime.mirror import Mirror
 from tests.support.mirrors import ENV, WORKER, config_map, copied, mirror
 from tests.support.services import kubebus, log_lines, metric, on_bus, running, wait_until_quiet, writes

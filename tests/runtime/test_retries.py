@@ -1,6 +1,6 @@
 from collections import Counter
 
-from kubebus_runtime import retries
+from kubebus_runtime.controller import retries
 
 
 def test_retries_are_spread_out_and_leave_room_for_a_first_failure(monkeypatch):

@@ -7,8 +7,8 @@ import pytest
 
 from kubebus.crds import install_crds
 from kubebus_engine import Kind
-from kubebus_runtime.crds import stand_in_crd
-from kubebus_runtime.messages import Change, key_id
+from kubebus_runtime.api.crds import stand_in_crd
+from kubebus_runtime.bus.messages import Change, key_id
 from tests.runtime.mirror import CONFIG_MAP, Mirror
 from tests.support.mirrors import config_map, copied, mirror
 from tests.support.services import assert_settled, log_lines, on_bus, wait_until_quiet

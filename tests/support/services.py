@@ -12,9 +12,9 @@ import urllib.request
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubebus_engine import key_of
-from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Change, Event
-from kubebus_runtime.settings import ServiceSettings
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.bus.messages import Change, Event
+from kubebus_runtime.process.settings import ServiceSettings
 from tests.support.waiting import eventually
 
 WRITE_VERBS = ("create", "update", "patch", "delete")

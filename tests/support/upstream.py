@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kubebus.crds import install_crds
 from kubebus_engine import ApiError, Kind, read_manifests
-from kubebus_runtime.crds import CRD
+from kubebus_runtime.api.crds import CRD
 from tests.support.waiting import eventually
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"

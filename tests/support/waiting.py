@@ -5,7 +5,7 @@ import inspect
 import time
 
 from kubebus_engine import dig, key_of, kind_of
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.reconcile.status import ready_condition
 
 PATIENCE = 45
 

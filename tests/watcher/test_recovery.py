@@ -9,7 +9,7 @@ import pytest
 from kubebus.stack.control_plane import ControlPlane
 from kubebus.stack.state import State, write_private
 from kubebus_engine import dump_yaml, key_of
-from kubebus_runtime.messages import UNKNOWN, Change, Registration, Report, key_id
+from kubebus_runtime.bus.messages import UNKNOWN, Change, Registration, Report, key_id
 from tests.support import mirrors
 from tests.support.mirrors import config_map, copied, mirror
 from tests.support.proxy import FaultyProxy

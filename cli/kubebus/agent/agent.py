@@ -11,12 +11,12 @@ from kubebus.commands.display import one_line
 from kubebus.commands.options import note
 from kubebus.commands.sync_report import Progress, print_sync
 from kubebus_engine import App, Engine, EngineError, Entry, Key, Manifest, SyncOptions, SyncState, health_of
-from kubebus_engine.annotations import is_terminating
-from kubebus_engine.backoff import backoff
-from kubebus_engine.diff import normalise
-from kubebus_engine.ignore import ignored_paths
-from kubebus_engine.objects import same_json
-from kubebus_engine.sync.state import Phase
+from kubebus_engine.core.annotations import is_terminating
+from kubebus_engine.core.backoff import backoff
+from kubebus_engine.core.objects import same_json
+from kubebus_engine.gitops.sync.state import Phase
+from kubebus_engine.ssa.diff import normalise
+from kubebus_engine.ssa.ignore import ignored_paths
 
 _COALESCE_SECONDS = 0.2
 _FILE_POLL_SECONDS = 0.5

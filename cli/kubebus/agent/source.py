@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from kubebus_engine import Manifest, read_manifests
-from kubebus_engine.files import fingerprint
+from kubebus_engine.manifests.files import fingerprint
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 

@@ -28,10 +28,10 @@ from kubebus_engine import (
     dig,
     read_manifests,
 )
-from kubebus_engine.engine import keep_tracked
-from kubebus_engine.files import read_value
+from kubebus_engine.gitops.engine import keep_tracked
 from kubebus_engine.health import HealthOverrides, application, reports_status
 from kubebus_engine.health.status import HealthRule, healthy
+from kubebus_engine.manifests.files import read_value
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import typer
 
 from kubebus_engine import Health
-from kubebus_engine.tree import Node
+from kubebus_engine.gitops.tree import Node
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

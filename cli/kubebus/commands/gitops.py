@@ -26,7 +26,7 @@ from kubebus_engine import (
     read_manifests,
     read_tree,
 )
-from kubebus_engine.files import read_documents
+from kubebus_engine.manifests.files import read_documents
 
 _AGENT = "With --watch"
 

@@ -107,7 +107,7 @@ def events(
     from kubebus.insight.feed import Filter, changes
     from kubebus.insight.records import open_bus
     from kubebus.insight.text import change_line
-    from kubebus_runtime.messages import now
+    from kubebus_runtime.bus.messages import now
 
     kind, _, name = (target or "").partition("/")
     start = now() - timedelta(seconds=since)

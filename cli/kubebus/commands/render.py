@@ -9,11 +9,11 @@ from kubebus.commands.display import one_line, print_diff
 from kubebus.commands.options import Context, Format, Kubeconfig, Namespace, Paths, note, print_json, print_objects
 from kubebus.workers import built_in_workers, load_worker
 from kubebus_engine import Client
-from kubebus_engine.files import Document, read_documents
+from kubebus_engine.manifests.files import Document, read_documents
 
 if TYPE_CHECKING:
     from kubebus_runtime import Worker
-    from kubebus_runtime.preview import Preview
+    from kubebus_runtime.offline.preview import Preview
 
 
 def render(
@@ -32,7 +32,7 @@ def render(
     context: Context = None,
 ) -> None:
     """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
-    from kubebus_runtime.render import render as run_workers
+    from kubebus_runtime.offline.render import render as run_workers
 
     documents = read_documents(paths)
     workers = [load_worker(name) for name in worker] if worker else built_in_workers()
@@ -58,7 +58,7 @@ def render(
 async def _preview(
     workers: "Sequence[Worker]", documents: Sequence[Document], client: Client, namespace: str | None, expand: bool
 ) -> "Preview":
-    from kubebus_runtime.preview import preview
+    from kubebus_runtime.offline.preview import preview
 
     async with client:
         return await preview(workers, documents, client, namespace=namespace or client.namespace, expand=expand)

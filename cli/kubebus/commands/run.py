@@ -24,7 +24,7 @@ def run(
 
         run_watcher(kubeconfig, context)
     else:
-        from kubebus_runtime.consumer import run_worker
+        from kubebus_runtime.controller.consumer import run_worker
 
         worker = load_worker(service)
         if service not in BUILT_IN:
@@ -35,8 +35,8 @@ def run(
 async def _offer_crds(worker: "Worker", client: Client) -> None:
     """A user's kinds come with no manifests. Without the right to install them, the worker waits for them."""
     from kubebus.crds import install_crds
-    from kubebus_runtime.logs import configure_logging, log
-    from kubebus_runtime.settings import WorkerSettings, load_settings
+    from kubebus_runtime.process.logs import configure_logging, log
+    from kubebus_runtime.process.settings import WorkerSettings, load_settings
 
     settings = load_settings(WorkerSettings)
     configure_logging(worker.name, settings.log_level)

@@ -8,8 +8,8 @@ from kubebus.commands.app_flags import Style, warn
 from kubebus.commands.display import one_line, print_diff, print_table
 from kubebus.commands.options import note, print_json
 from kubebus_engine import Comparison, SyncState, SyncStatus
-from kubebus_engine.comparison import Pair
-from kubebus_engine.sync.state import Code
+from kubebus_engine.gitops.comparison import Pair
+from kubebus_engine.gitops.sync.state import Code
 
 
 class Progress:

@@ -6,7 +6,7 @@ import typer
 
 from kubebus.errors import CommandError
 from kubebus_engine import Client, Key
-from kubebus_engine.discovery import ApiResource
+from kubebus_engine.client.discovery import ApiResource
 
 Target = Annotated[str, typer.Argument(metavar="KIND/NAME", help="KIND may be plural or short, and may end in .GROUP.")]
 

@@ -4,7 +4,7 @@ from kubebus.demo.tour import Tour, example
 from kubebus_applicationset.elements import elements_of
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, CodebaseImageStream, Stage
 from kubebus_engine import Manifest, dig
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE = "store", "shop"
 _TAG = "main-20260105-093000"

@@ -2,7 +2,7 @@ from kubebus.demo.tour import Tour, example
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import DEPLOYMENT, DIGEST, INGRESS, SECRET, SERVICE
 from kubebus_engine import Kind, dig
-from kubebus_runtime.status import ready_condition
+from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE = "forge", "code"
 _APPSERVER = f"{_NAME}-appserver"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kubebus.blocking import BlockingClient
 from kubebus_engine import Manifest
-from kubebus_helm_template.clusters import CAPI_VERSIONS
+from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 
 CLUSTER = CAPI_VERSIONS[-1]
 

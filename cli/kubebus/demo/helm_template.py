@@ -5,9 +5,9 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import CLUSTER, provision
 from kubebus.demo.tour import Tour, example
 from kubebus_engine import Kind, dig
-from kubebus_helm_template.ledger import Ledger
+from kubebus_helm_template.helm.releases import latest
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary, ReleaseId
-from kubebus_helm_template.releases import latest
+from kubebus_helm_template.reconcile.ledger import Ledger
 
 _CLUSTER, _NAMESPACE, _PROFILE = "harbour", "clusters", "signpost"
 _SUMMARY = f"{_PROFILE}-capi-{_CLUSTER}"

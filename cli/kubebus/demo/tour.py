@@ -10,7 +10,7 @@ from rich.text import Text
 from kubebus.blocking import BlockingClient, wait_for
 from kubebus.stack.stack import Stack
 from kubebus_engine import EngineError, Manifest
-from kubebus_engine.files import parse_documents
+from kubebus_engine.manifests.files import parse_documents
 
 _STEP_SECONDS = 60
 

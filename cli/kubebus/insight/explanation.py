@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from kubebus.insight.overview import WATCHER, About, RootState
 from kubebus_engine import Client, EngineError, Key, Manifest, Selector, UnknownKind, dig, health_of
-from kubebus_runtime.messages import ABSENT, UNKNOWN, Change, ListRead, Registration, Report
-from kubebus_runtime.one_pass import OUT_OF_SCOPE, PAUSED
-from kubebus_runtime.outcome import State
-from kubebus_runtime.reads import version_of
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.api.reads import version_of
+from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, ListRead, Registration, Report
+from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE, PAUSED
 
 _READS_AT_ONCE = 16
 _WHAT_NEXT = {

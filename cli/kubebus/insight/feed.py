@@ -7,8 +7,8 @@ from datetime import datetime
 
 from kubebus.insight.records import decode
 from kubebus_engine import GroupKind
-from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Change
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.bus.messages import Change
 
 _STORED_MESSAGE_SECONDS = 3.0
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, field_serializer
 
 from kubebus.insight.records import read_replicas
 from kubebus_engine import Key
-from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Registration, Report
-from kubebus_runtime.one_pass import OUT_OF_SCOPE
-from kubebus_runtime.outcome import State
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.bus.messages import Registration, Report
+from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE
 
 WATCHER = "watcher"
 FAILING = (State.FAILED, State.STALLED, State.WAITING)

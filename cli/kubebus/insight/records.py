@@ -9,10 +9,10 @@ from nats.js.kv import KeyValue
 from pydantic import BaseModel, ValidationError
 
 from kubebus.errors import CommandError
-from kubebus_runtime.bus import BUS_ERRORS, Bus, BusError
-from kubebus_runtime.logs import configure_logging
-from kubebus_runtime.messages import Registration, Report
-from kubebus_runtime.settings import ServiceSettings, load_settings
+from kubebus_runtime.bus.bus import BUS_ERRORS, Bus, BusError
+from kubebus_runtime.bus.messages import Registration, Report
+from kubebus_runtime.process.logs import configure_logging
+from kubebus_runtime.process.settings import ServiceSettings, load_settings
 
 M = TypeVar("M", bound=BaseModel)
 

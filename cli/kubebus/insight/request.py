@@ -6,8 +6,8 @@ from nats.js.errors import KeyNotFoundError
 
 from kubebus.insight.records import decode
 from kubebus_engine import Key
-from kubebus_runtime.bus import Bus
-from kubebus_runtime.messages import Change, Event, Report, key_id
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.bus.messages import Change, Event, Report, key_id
 
 _POLL_SECONDS = 0.05
 

@@ -8,8 +8,8 @@ import typer
 from kubebus.commands.display import coloured, one_line, print_table
 from kubebus.insight.explanation import Cause, Explanation, LastPass, Written
 from kubebus.insight.overview import FAILING, WATCHER, Overview, RootState, WorkerState
-from kubebus_runtime.messages import Change, now
-from kubebus_runtime.outcome import State
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.bus.messages import Change, now
 
 _MOST_ROOTS = 20
 _ROUTINE_CAUSES = {

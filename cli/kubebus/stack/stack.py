@@ -21,7 +21,7 @@ from kubebus.stack.state import State, lock_folder, write_private
 from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN, built_in_workers, load_worker
 from kubebus_engine import Manifest, kind_of, read_manifests
-from kubebus_runtime.crds import CRD
+from kubebus_runtime.api.crds import CRD
 
 _TOOLS = ("kubectl", "helm")
 # Where the stack's own services connect is never taken from the user's environment.

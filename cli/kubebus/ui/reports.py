@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 
 from kubebus.insight.records import decode
-from kubebus_runtime.bus import BUS_ERRORS, Bus
-from kubebus_runtime.messages import Report
+from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
+from kubebus_runtime.bus.messages import Report
 
 _LOAD_SECONDS = 30.0
 

@@ -16,8 +16,8 @@ from kubebus.insight.overview import overview
 from kubebus.insight.records import bus_problem, open_bus, read_replicas
 from kubebus.ui.reports import Reports
 from kubebus_engine import Client, EngineError, Key, UnknownKind
-from kubebus_engine.tree import Node, read_tree
-from kubebus_runtime.bus import BUS_ERRORS, Bus
+from kubebus_engine.gitops.tree import Node, read_tree
+from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 
 _MOST_ROOTS = 500
 _MOST_UNOWNED = 5  # the tree of each costs a list of every kind

@@ -15,9 +15,9 @@ from kubebus_applicationset.models import (
 )
 from kubebus_applicationset.plan import Application, Inputs, Repository, names_pipeline
 from kubebus_engine import Selector, dig
-from kubebus_engine.selectors import is_label_value
+from kubebus_engine.core.selectors import is_label_value
 from kubebus_runtime import Condition, Manifest, Reader, Stalled, Waiting
-from kubebus_runtime.names import DNS_NAME
+from kubebus_runtime.api.names import DNS_NAME
 
 _VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"
 _BRANCH_LABEL = "app.edp.epam.com/codebasebranch"

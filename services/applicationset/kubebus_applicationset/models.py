@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from kubebus_runtime import Kind, Model, Resource
-from kubebus_runtime.names import DNS_NAME, DnsLabel, is_dns_label, matching
+from kubebus_runtime.api.names import DNS_NAME, DnsLabel, is_dns_label, matching
 
 API_VERSION = "v2.edp.epam.com/v1"
 APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")

@@ -7,7 +7,7 @@ from kubebus_applicationset.plan import names_pipeline, plan
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
 from kubebus_runtime import Condition, Create, Kind, Manifest, Outcome, Patch, Reader, Update, Waiting, Write
-from kubebus_runtime.children import owner_reference
+from kubebus_runtime.reconcile.children import owner_reference
 
 _NAMESPACE = Kind("v1", "Namespace")
 _TENANT_LABEL = "app.edp.epam.com/tenant"

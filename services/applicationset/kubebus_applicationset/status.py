@@ -1,7 +1,7 @@
 """The status fields that the upstream CRDs require and that the portal reads."""
 
 from kubebus_runtime import Condition, Manifest, State
-from kubebus_runtime.status import timestamp
+from kubebus_runtime.reconcile.status import timestamp
 
 
 def pipeline_status(condition: Condition, previous: Manifest) -> Manifest:

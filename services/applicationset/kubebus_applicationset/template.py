@@ -3,7 +3,7 @@
 from typing import Any
 
 from kubebus_engine import dig
-from kubebus_engine.objects import merge_patch
+from kubebus_engine.core.objects import merge_patch
 from kubebus_runtime import Manifest
 
 _OWN_URL = "{{ .repoURL }}"

@@ -13,8 +13,8 @@ from kubebus_applicationset.models import (
 from kubebus_applicationset.settings import Settings
 from kubebus_applicationset.status import pipeline_status, stage_status
 from kubebus_runtime import Kind, Root, Worker
-from kubebus_runtime.crds import stand_in_crd
-from kubebus_runtime.settings import load_settings
+from kubebus_runtime.api.crds import stand_in_crd
+from kubebus_runtime.process.settings import load_settings
 
 
 def build_worker() -> Worker:

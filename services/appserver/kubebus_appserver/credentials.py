@@ -6,7 +6,7 @@ from kubebus_appserver import versions
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import SECRET
 from kubebus_runtime import Manifest, Reader, Stalled, Waiting
-from kubebus_runtime.digest import contents
+from kubebus_runtime.api.digest import contents
 
 POSTGRES_USERNAME = "postgres/username"
 REDIS_USERNAME = "redis/username"

@@ -10,7 +10,7 @@ from kubebus_appserver.credentials import SecretFile, text_of
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, DEPLOYMENT, SECRET, new_object, selector
 from kubebus_runtime import Create, Manifest, Patch, Reader, Stalled, Waiting, Write
-from kubebus_runtime.digest import contents
+from kubebus_runtime.api.digest import contents
 
 
 @dataclass(frozen=True)

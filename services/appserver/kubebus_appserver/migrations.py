@@ -7,7 +7,7 @@ from kubebus_appserver.objects import APPSERVER, CONFIG_MAP, DEPLOYMENT, JOB, MI
 from kubebus_appserver.versions import Version, refusal
 from kubebus_engine import dig
 from kubebus_runtime import Manifest, Patch, Reader
-from kubebus_runtime.children import ROOT
+from kubebus_runtime.reconcile.children import ROOT
 
 ALLOW_VERSION = "kubebus.dev/allow-version"
 _MIGRATED = "gitlab.com/migrated-version"

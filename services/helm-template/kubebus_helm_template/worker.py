@@ -1,15 +1,15 @@
 from functools import partial
 
-from kubebus_helm_template import profile, summary
-from kubebus_helm_template.clusters import CAPI_VERSIONS
-from kubebus_helm_template.ledger import summary_status, suspension
-from kubebus_helm_template.managed import Fleet
+from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
+from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER
+from kubebus_helm_template.helm.managed import Fleet
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
-from kubebus_helm_template.naming import SUMMARY_FINALIZER
+from kubebus_helm_template.reconcile import profile, summary
+from kubebus_helm_template.reconcile.ledger import summary_status, suspension
 from kubebus_helm_template.settings import Settings
 from kubebus_runtime import Root, Worker
-from kubebus_runtime.crds import stand_in_crd
-from kubebus_runtime.settings import WorkerSettings, load_settings
+from kubebus_runtime.api.crds import stand_in_crd
+from kubebus_runtime.process.settings import WorkerSettings, load_settings
 
 
 def build_worker() -> Worker:

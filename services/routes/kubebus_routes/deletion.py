@@ -6,7 +6,7 @@ from kubebus_engine import Manifest, dig, key_of
 from kubebus_routes.claims import held_by, namespace_claim
 from kubebus_routes.models import APPLICATION, NAMESPACE
 from kubebus_runtime import Condition, Delete, Outcome, Reader
-from kubebus_runtime.children import ROOT_UID
+from kubebus_runtime.reconcile.children import ROOT_UID
 
 
 async def finalize(

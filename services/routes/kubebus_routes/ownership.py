@@ -2,7 +2,7 @@
 
 from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION
-from kubebus_runtime.children import ROOT
+from kubebus_runtime.reconcile.children import ROOT
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 INSTANCE = "app.kubernetes.io/instance"

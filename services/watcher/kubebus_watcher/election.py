@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from kubebus_engine import Client, Conflict, EngineError, Kind, Manifest, dig
-from kubebus_engine.backoff import jitter
-from kubebus_runtime.logs import log
-from kubebus_runtime.messages import now
+from kubebus_engine.core.backoff import jitter
+from kubebus_runtime.bus.messages import now
+from kubebus_runtime.process.logs import log
 
 _LEASE = Kind("coordination.k8s.io/v1", "Lease")
 _LEASE_SECONDS = 10

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from kubebus_engine import GroupKind, Key, Kind, Selector
-from kubebus_runtime.messages import Report
+from kubebus_runtime.bus.messages import Report
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 from collections import Counter, OrderedDict, defaultdict
 
-from kubebus_runtime.bus import BUS_ERRORS, Bus
-from kubebus_runtime.logs import log
-from kubebus_runtime.messages import Change, Event
+from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
+from kubebus_runtime.bus.messages import Change, Event
+from kubebus_runtime.process.logs import log
 from kubebus_watcher import metrics
 from kubebus_watcher.index import Job
 

@@ -12,11 +12,11 @@ from nats.js.kv import KeyValue
 from pydantic import ValidationError
 
 from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, InputError
-from kubebus_engine.backoff import jitter
-from kubebus_runtime.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
-from kubebus_runtime.logs import log
-from kubebus_runtime.messages import Change, Registration, Report
-from kubebus_runtime.outcome import State
+from kubebus_engine.core.backoff import jitter
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.bus.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
+from kubebus_runtime.bus.messages import Change, Registration, Report
+from kubebus_runtime.process.logs import log
 from kubebus_watcher import metrics
 from kubebus_watcher.index import Inputs, Job
 from kubebus_watcher.publisher import Publisher

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from kubebus_runtime.settings import CommaList, ServiceSettings
+from kubebus_runtime.process.settings import CommaList, ServiceSettings
 
 
 class WatcherSettings(ServiceSettings):

@@ -14,10 +14,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, UnknownKind, key_of
-from kubebus_runtime.bus import LEASE_SECONDS
-from kubebus_runtime.logs import log
-from kubebus_runtime.messages import ABSENT, UNKNOWN, Change, key_id
-from kubebus_runtime.reads import version_of
+from kubebus_runtime.api.reads import version_of
+from kubebus_runtime.bus.bus import LEASE_SECONDS
+from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, key_id
+from kubebus_runtime.process.logs import log
 from kubebus_watcher.index import Index, Inputs, Job, Query
 
 _DOUBT_SECONDS = 0.4

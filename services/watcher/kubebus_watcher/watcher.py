@@ -5,13 +5,13 @@ import contextlib
 from collections import Counter
 
 from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, UnknownKind
-from kubebus_runtime.bus import BUS_ERRORS
-from kubebus_runtime.cancellation import cancel_until_done
-from kubebus_runtime.logs import log
-from kubebus_runtime.messages import Registration, Watch
-from kubebus_runtime.outcome import State
-from kubebus_runtime.service import Service, run_service, until_set
-from kubebus_runtime.settings import load_settings
+from kubebus_runtime.api.outcome import State
+from kubebus_runtime.bus.bus import BUS_ERRORS
+from kubebus_runtime.bus.messages import Registration, Watch
+from kubebus_runtime.controller.service import Service, run_service, until_set
+from kubebus_runtime.process.cancellation import cancel_until_done
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.process.settings import load_settings
 from kubebus_watcher import metrics
 from kubebus_watcher.election import Election
 from kubebus_watcher.session import Session

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from kubebus_engine.annotations import HOOK_FINALIZER, IGNORE_HEALTH, annotation, finalizers_of, is_terminating
+from kubebus_engine.core.annotations import HOOK_FINALIZER, IGNORE_HEALTH, annotation, finalizers_of, is_terminating
+from kubebus_engine.core.hooks import is_ordinary
+from kubebus_engine.core.objects import GroupKind, Manifest, kind_of
 from kubebus_engine.health import builtin, products, workloads
 from kubebus_engine.health.generic import generic, reports_status
 from kubebus_engine.health.products import application
 from kubebus_engine.health.status import Health, HealthRule, HealthStatus, progressing, unknown
-from kubebus_engine.hooks import is_ordinary
-from kubebus_engine.objects import GroupKind, Manifest, kind_of
 
 __all__ = ["Health", "HealthOverrides", "HealthStatus", "app_health", "application", "health_of", "reports_status"]
 

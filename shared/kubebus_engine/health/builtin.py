@@ -2,7 +2,8 @@
 
 import json
 
-from kubebus_engine.annotations import annotation, is_terminating
+from kubebus_engine.core.annotations import annotation, is_terminating
+from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.health.status import (
     Health,
     conditions_of,
@@ -15,7 +16,6 @@ from kubebus_engine.health.status import (
     state_of,
     unknown,
 )
-from kubebus_engine.objects import Manifest, dig
 
 _SCALING_FAULTS = {
     "AbleToScale": {"FailedGetScale", "FailedUpdateScale"},

@@ -2,6 +2,7 @@
 
 import re
 
+from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.health.status import (
     Health,
     conditions_of,
@@ -13,7 +14,6 @@ from kubebus_engine.health.status import (
     state_of,
     suspended,
 )
-from kubebus_engine.objects import Manifest, dig
 
 _BAD = re.compile("fail|error|invalid|degraded", re.IGNORECASE)
 _GOOD = {"ready", "running", "healthy", "succeeded", "successful", "completed", "active", "available", "bound"}

@@ -1,5 +1,6 @@
 """Health of the kinds that Argo, OpenShift, OLM and Cluster API define."""
 
+from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.health.status import (
     Health,
     HealthStatus,
@@ -13,7 +14,6 @@ from kubebus_engine.health.status import (
     suspended,
     unknown,
 )
-from kubebus_engine.objects import Manifest, dig
 
 
 def workflow(manifest: Manifest) -> Health:

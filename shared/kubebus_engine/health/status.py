@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from kubebus_engine.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig
 
 
 class HealthStatus(StrEnum):

@@ -1,6 +1,8 @@
 """Health of the built-in kinds that run Pods."""
 
-from kubebus_engine.annotations import IGNORE_RESTART_POLICY, annotation
+from kubebus_engine.core.annotations import IGNORE_RESTART_POLICY, annotation
+from kubebus_engine.core.hooks import is_hook
+from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.health.status import (
     Health,
     conditions_of,
@@ -15,8 +17,6 @@ from kubebus_engine.health.status import (
     suspended,
     unknown,
 )
-from kubebus_engine.hooks import is_hook
-from kubebus_engine.objects import Manifest, dig
 
 _UNSEEN = "the controller has not seen the latest spec"
 

@@ -1,0 +1,1 @@
+"""Finds the managed clusters, and connects to them."""

@@ -1,0 +1,88 @@
+"""Connections to managed clusters, kept while they are in use.
+
+Passes share one probe for each cluster and wait for it only briefly, so a cluster that never answers
+cannot fill the worker with waiting passes.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from kubebus_engine import Client, ConnectionFailed, EngineError, Manifest
+from kubebus_helm_template.clusters.naming import digest
+
+_REQUEST_SECONDS = 20.0
+_PROBE_SECONDS = 8.0
+_PATIENCE_SECONDS = 1.0
+_TRUSTED_SECONDS = 5.0
+_IDLE_SECONDS = 90.0
+
+
+class StillConnecting(Exception):
+    """The first probe has not ended yet."""
+
+
+class _Connection:
+    def __init__(self, kubeconfig: Manifest) -> None:
+        self.client = Client(kubeconfig, timeout=_REQUEST_SECONDS)
+        self.users = 0
+        self.used = time.monotonic()
+        self._answered = float("-inf")
+        self._problem: str | None = None
+        self._probe: asyncio.Task[None] | None = None
+
+    async def check(self) -> None:
+        if time.monotonic() - self._answered < _TRUSTED_SECONDS:
+            return
+        joined = self._probe is not None and not self._probe.done()
+        if self._probe is None or not joined:
+            self._probe = asyncio.create_task(self._ask())
+        if not (joined and self._problem):
+            await asyncio.wait([self._probe], timeout=_PATIENCE_SECONDS)
+        if self._problem:
+            raise ConnectionFailed(self._problem)
+        if not self._probe.done():
+            raise StillConnecting
+
+    async def _ask(self) -> None:
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                await self.client.version()
+        except TimeoutError:
+            self._problem = f"the cluster did not answer within {_PROBE_SECONDS:.0f} s"
+        except EngineError as error:
+            self._problem = f"cannot connect to the cluster: {error}"
+        else:
+            self._problem, self._answered = None, time.monotonic()
+
+
+class Connections:
+    def __init__(self) -> None:
+        self._open: dict[bytes, _Connection] = {}
+        self._keepers: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def to(self, kubeconfig: Manifest, *, probe: bool = False) -> AsyncIterator[Client]:
+        """Keyed by content, so that rotated credentials get a new connection."""
+        key = digest(kubeconfig)
+        if (connection := self._open.get(key)) is None:
+            connection = self._open[key] = _Connection(kubeconfig)
+            self._keepers.add(keeper := asyncio.create_task(self._close_when_idle(key, connection)))
+            keeper.add_done_callback(self._keepers.discard)
+        connection.users += 1
+        try:
+            if probe:
+                await connection.check()
+            yield connection.client
+        finally:
+            connection.users -= 1
+            connection.used = time.monotonic()
+
+    async def _close_when_idle(self, key: bytes, connection: _Connection) -> None:
+        try:
+            while connection.users or time.monotonic() - connection.used < _IDLE_SECONDS:
+                await asyncio.sleep(_IDLE_SECONDS / 3)
+        finally:
+            del self._open[key]
+            await connection.client.__aexit__()

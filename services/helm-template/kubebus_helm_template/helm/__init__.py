@@ -1,0 +1,1 @@
+"""Runs helm, and reads the releases that it stores."""

@@ -1,0 +1,1 @@
+"""Turns a profile's templates and references into the releases that one cluster should have."""

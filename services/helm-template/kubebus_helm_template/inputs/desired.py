@@ -1,0 +1,130 @@
+"""A profile's charts, rendered for one cluster and checked. Each text is rendered exactly once."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from kubebus_engine import InputError, Manifest, UnknownKind
+from kubebus_helm_template.clusters.naming import digest, status_hash
+from kubebus_helm_template.inputs import fields
+from kubebus_helm_template.inputs.documents import gather_patches, gather_values
+from kubebus_helm_template.inputs.exclusions import check_exclusion
+from kubebus_helm_template.inputs.repository import Access, Source, read_access
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import HelmChart, Options, ReleaseId
+from kubebus_runtime.api.outcome import Halt
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Chart:
+    source: Source
+    values: Manifest = field(default_factory=dict, repr=False)
+    shown_values: Manifest = field(default_factory=dict)
+    patches: list[Manifest] = field(default_factory=list, repr=False)
+    shown_patches: list[Manifest] = field(default_factory=list)
+    repository_name: str = ""
+
+    @property
+    def fingerprint(self) -> str:
+        source = self.source
+        return digest([source.url, source.name, source.version, self.values, self.patches]).hex()
+
+    @property
+    def hashes(self) -> dict[str, str | None]:
+        return {
+            "valuesHash": status_hash(self.values),
+            "patchesHash": status_hash(self.patches) if self.patches else None,
+        }
+
+
+@dataclass(frozen=True)
+class Desired:
+    """With no chart, the release is to be uninstalled."""
+
+    id: ReleaseId
+    options: Options
+    chart: Chart | None = None
+
+
+async def desired_releases(scope: Scope) -> list[Desired]:
+    await scope.resources()
+    for index, exclusion in enumerate(scope.spec.drift_exclusions):
+        _checked(scope, f"spec.driftExclusions[{index}]", check_exclusion, exclusion)
+    patches = await gather_patches(scope)
+    releases: dict[ReleaseId, Desired] = {}
+    for index, entry in enumerate(scope.spec.helm_charts):
+        path = f"spec.helmCharts[{index}]"
+        release = await _identity(scope, entry, path)
+        if release in releases:
+            raise scope.invalid(path, f"the release {release} is listed twice")
+        chart = await _chart(scope, entry, path, patches) if entry.helm_chart_action == "Install" else None
+        releases[release] = Desired(release, await _options(scope, entry.options, f"{path}.options"), chart)
+    return list(releases.values())
+
+
+async def known_releases(scope: Scope) -> dict[ReleaseId, Options]:
+    """The releases that a spec installs, as far as that can be told. Removal must not depend on more."""
+    releases = {}
+    for entry in scope.spec.helm_charts:
+        if entry.helm_chart_action == "Install":
+            with contextlib.suppress(Halt, UnknownKind):
+                release = await _identity(scope, entry, "")
+                releases[release] = entry.options.model_copy(update={"timeout": Options().timeout})
+                releases[release] = await _options(scope, entry.options, "")
+    return releases
+
+
+async def _identity(scope: Scope, entry: HelmChart, path: str) -> ReleaseId:
+    return ReleaseId(
+        await _field(scope, entry.release_namespace, f"{path}.releaseNamespace", fields.namespace, public=True),
+        await _field(scope, entry.release_name, f"{path}.releaseName", fields.release_name, public=True),
+    )
+
+
+async def _chart(scope: Scope, entry: HelmChart, path: str, patches: tuple[list[Manifest], list[Manifest]]) -> Chart:
+    url = await _field(scope, entry.repository_url, f"{path}.repositoryURL", fields.repository_url)
+    alias = await scope.word(entry.repository_name, f"{path}.repositoryName")
+    check_name = partial(fields.chart_name, alias=alias, oci=url.startswith("oci:"))
+    name = await _field(scope, entry.chart_name, f"{path}.chartName", check_name)
+    version = await _field(scope, entry.chart_version, f"{path}.chartVersion", fields.version)
+    access = Access() if scope.reader.offline else await read_access(scope, entry, url, path)
+    values, shown = await gather_values(scope, entry, path)
+    return Chart(Source(url, name, version, access), values, shown, *patches, alias)
+
+
+async def _options(scope: Scope, options: Options, path: str) -> Options:
+    timeout = await scope.word(options.timeout, f"{path}.timeout", public=True) or Options().timeout
+    _checked(scope, f"{path}.timeout", fields.seconds, timeout)
+    labels = {
+        await scope.word(name, f"{path}.labels", public=True): await scope.word(value, f"{path}.labels", public=True)
+        for name, value in options.labels.items()
+    }
+    description = await scope.word(options.description, f"{path}.description", public=True)
+    if "\0" in description or len(description) > 4096:
+        raise scope.invalid(f"{path}.description", "must be text of at most 4096 characters")
+    _checked(scope, f"{path}.labels", fields.release_labels, labels)
+    return options.model_copy(update={"timeout": timeout, "labels": labels, "description": description})
+
+
+async def _field(scope: Scope, source: str, path: str, check: Callable[[str], str], *, public: bool = False) -> str:
+    text = await scope.word(source, path, public=public)
+    if text in scope.secret_words:
+        try:
+            scope.keep_secret(checked := check(text))
+        except InputError:
+            raise scope.invalid(path, "is not valid, and comes from a Secret") from None
+        scope.secret_words.add(checked)
+        return checked
+    return _checked(scope, path, check, text)
+
+
+def _checked(scope: Scope, path: str, check: Callable[[A], T], value: A) -> T:
+    try:
+        return check(value)
+    except InputError as error:
+        raise scope.invalid(path, str(error)) from None

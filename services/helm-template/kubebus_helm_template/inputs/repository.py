@@ -1,0 +1,104 @@
+"""Where a chart comes from, and the Secrets that open its repository."""
+
+import base64
+import json
+import urllib.parse
+from typing import NamedTuple
+
+from kubebus_engine import Manifest, dig, key_of
+from kubebus_helm_template.inputs.documents import secret_data
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import SECRET, HelmChart, SecretRef
+
+_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
+
+
+class Access(NamedTuple):
+    username: str = ""
+    password: str = ""
+    ca: bytes = b""
+    keyring: bytes = b""
+    insecure: bool = False
+    plain_http: bool = False
+    pass_credentials: bool = False
+
+
+class Source(NamedTuple):
+    """Also the key of the chart cache, so a chart is never lent to a profile that could not have fetched it."""
+
+    url: str
+    name: str
+    version: str
+    access: Access = Access()
+
+    @property
+    def is_oci(self) -> bool:
+        return self.url.startswith("oci:")
+
+
+async def read_access(scope: Scope, chart: HelmChart, url: str, path: str) -> Access:
+    config, place = chart.registry_credentials_config, f"{path}.registryCredentialsConfig"
+    username = password = ""
+    ca = keyring = b""
+    if config.credentials:
+        secret = await _secret(scope, config.credentials, f"{place}.credentials")
+        try:
+            username, password = login_for(secret, url, await scope.word(config.key, f"{place}.key"))
+        except LookupError as error:
+            raise scope.invalid(f"{place}.credentials", f"{key_of(secret)} {error}") from None
+        scope.keep_secret(password, base64.b64encode(f"{username}:{password}".encode()).decode())
+    if config.ca:
+        ca = await _value(scope, config.ca, "ca.crt", f"{place}.ca")
+    if chart.provenance_verification:
+        place = f"{path}.provenanceVerification"
+        if url.startswith("oci:"):
+            raise scope.invalid(place, "works only with http and https repositories")
+        keyring = await _value(scope, chart.provenance_verification.keyring_secret_ref, "keyring.gpg", place)
+    switches = config.insecure_skip_tls_verify, config.plain_http, chart.options.pass_credentials_all
+    return Access(username, password, ca, keyring, *switches)
+
+
+def login_for(secret: Manifest, url: str, key: str = "") -> tuple[str, str]:
+    """Only a name and a password are taken, because a Docker config can also name programs to run."""
+    data = {name: value.decode(errors="replace") for name, value in secret_data(secret).items()}
+    if not key and secret.get("type") != "kubernetes.io/dockerconfigjson" and data.keys() & {"username", "password"}:
+        if not (data.get("username") and data.get("password")):
+            raise LookupError("must have both a username and a password")
+        return data["username"].strip(), data["password"].rstrip("\r\n")
+    key = key or (next(iter(data)) if len(data) == 1 else ".dockerconfigjson")
+    if key not in data:
+        raise LookupError(f"has neither a username and a password, nor the key {key}")
+    try:
+        for server, entry in dig(json.loads(data[key]), "auths", default={}).items():
+            if _host(server) == _host(url):
+                username, _, password = base64.b64decode(entry.get("auth", "")).decode().partition(":")
+                username, password = entry.get("username") or username, entry.get("password") or password
+                if username and password:
+                    return str(username), str(password)
+    except (ValueError, AttributeError, TypeError):
+        raise LookupError(f"does not hold a Docker config in the key {key}") from None
+    raise LookupError(f"has no user and password for {_host(url)}")
+
+
+def _host(address: str) -> str:
+    host = urllib.parse.urlsplit(address if "//" in address else f"//{address}").netloc.lower()
+    return _DOCKER_HUB[0] if host in _DOCKER_HUB else host
+
+
+def registry_config(source: Source) -> Manifest:
+    login = {"auth": base64.b64encode(f"{source.access.username}:{source.access.password}".encode()).decode()}
+    host = urllib.parse.urlsplit(source.url).netloc
+    hosts = [host, "https://index.docker.io/v1/"] if host in _DOCKER_HUB else [host]
+    return {"auths": dict.fromkeys(hosts, login) if source.access.username else {}}
+
+
+async def _secret(scope: Scope, reference: SecretRef, path: str) -> Manifest:
+    name = await scope.word(reference.name, f"{path}.name")
+    return await scope.require(SECRET, name, await scope.word(reference.namespace, f"{path}.namespace"))
+
+
+async def _value(scope: Scope, reference: SecretRef, key: str, path: str) -> bytes:
+    secret = await _secret(scope, reference, path)
+    if not (value := secret_data(secret).get(key)):
+        raise scope.invalid(path, f"{key_of(secret)} has no key {key}")
+    return value

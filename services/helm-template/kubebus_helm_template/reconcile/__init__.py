@@ -1,0 +1,1 @@
+"""The passes over profiles and over their ClusterSummaries."""

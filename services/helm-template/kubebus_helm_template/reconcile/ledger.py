@@ -1,0 +1,96 @@
+"""A ClusterSummary's status: which releases it manages, and how its last attempt went."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kubebus_engine import Manifest, dig, key_of
+from kubebus_helm_template.clusters.naming import spec_hash
+from kubebus_helm_template.models import ClusterSummary, ProfileSpec, ReleaseId
+from kubebus_runtime import Condition, Patch, Stalled, State
+
+_OURS = ("featureSummaries", "helmReleaseSummaries", "dependencies", "nextReconcileTime")
+_FAILURES = {State.FAILED: "Failed", State.WAITING: "FailedNonRetriable", State.STALLED: "FailedNonRetriable"}
+
+
+class Ledger:
+    """Changes stay here until `save` is written, or the pass ends with `fields`."""
+
+    def __init__(self, summary: Manifest) -> None:
+        self.summary = summary
+        self.name = key_of(summary).name
+        self.going = bool(dig(summary, "metadata", "deletionTimestamp"))
+        self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OURS}
+        try:
+            self.spec = ClusterSummary.parse(summary).spec.cluster_profile_spec
+        except Stalled:
+            self.spec = ProfileSpec()  # its own pass reports that; its releases are still its own
+
+    @property
+    def feature(self) -> Manifest:
+        return _feature(self.fields)
+
+    @property
+    def provisioned(self) -> bool:
+        """For the spec that it has now, and not for an earlier one."""
+        current = self.spec.sync_mode == "OneTime" or self.feature.get("hash", "").startswith(spec_hash(self.spec))
+        return bool(current and self.feature.get("status") == "Provisioned")
+
+    @property
+    def entries(self) -> dict[ReleaseId, Manifest]:
+        listed = self.fields["helmReleaseSummaries"] or ()
+        return {ReleaseId(each["releaseNamespace"], each["releaseName"]): each for each in listed}
+
+    def manages(self, release: ReleaseId) -> bool:
+        return self.entries.get(release, {}).get("status") == "Managing"
+
+    def note(self, release: ReleaseId, **fields: str | None) -> None:
+        identity = {"releaseName": release.name, "releaseNamespace": release.namespace}
+        entries = self.entries
+        entries[release] = _without_nulls(entries.get(release, identity) | fields)
+        self.fields["helmReleaseSummaries"] = list(entries.values())
+
+    def take(self, release: ReleaseId) -> None:
+        self.note(release, status="Managing", conflictMessage=None)
+
+    def yield_to(self, release: ReleaseId, owner: str) -> None:
+        deployed = dict.fromkeys(("valuesHash", "patchesHash", "chartVersion", "failureMessage"))
+        self.note(release, status="Conflict", conflictMessage=f"ClusterSummary {owner} managing it", **deployed)
+
+    def drop(self, release: ReleaseId) -> None:
+        self.fields["helmReleaseSummaries"] = [each for key, each in self.entries.items() if key != release] or None
+
+    def set_feature(self, **fields: Any) -> None:
+        self.fields["featureSummaries"] = _with_feature(self.fields, fields)
+
+    def set_state(self, status: str, **fields: Any) -> None:
+        self.set_feature(status=status, failureMessage=None, failureReason=None, **fields)
+        self.fields["nextReconcileTime"] = None
+
+    def save(self) -> Patch:
+        return Patch(self.summary, {"status": dict(self.fields)}, "status")
+
+
+def summary_status(condition: Condition, status: Manifest) -> Mapping[str, Any]:
+    """Shows any trouble, wherever in the pass it arose, in the fields that the upstream CRD keeps."""
+    if (failed := _FAILURES.get(condition.state)) is None:
+        return suspension(condition)
+    trouble = {"status": failed, "failureReason": condition.reason, "failureMessage": condition.message}
+    return suspension(condition) | {"featureSummaries": _with_feature(status, trouble)}
+
+
+def suspension(condition: Condition) -> Manifest:
+    paused = condition.state is State.PAUSED
+    return {"reconciliationSuspended": paused or None, "suspensionReason": condition.message if paused else None}
+
+
+def _feature(status: Manifest) -> Manifest:
+    return next((each for each in status.get("featureSummaries") or () if each.get("featureID") == "Helm"), {})
+
+
+def _with_feature(status: Manifest, fields: Manifest) -> list[Manifest]:
+    others = [each for each in status.get("featureSummaries") or () if each.get("featureID") != "Helm"]
+    return [*others, _without_nulls({"featureID": "Helm"} | _feature(status) | fields)]
+
+
+def _without_nulls(fields: Manifest) -> Manifest:
+    return {name: value for name, value in fields.items() if value is not None}

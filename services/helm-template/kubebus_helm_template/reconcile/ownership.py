@@ -1,0 +1,100 @@
+"""Who manages a release when several profiles want it.
+
+The summaries' status is the record. It changes only under the release's lease, and whoever takes or
+gives a release also writes the other side, so an owner at rest need not watch its neighbours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kubebus_engine import Conflict, Key, Selector, dig, key_of
+from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.inputs.desired import known_releases
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec, ReleaseId
+from kubebus_helm_template.reconcile.dependencies import find_cycle
+from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_runtime import Stalled
+from kubebus_runtime.api.reads import version_of
+
+
+@dataclass
+class Neighbours:
+    """The other summaries of one cluster."""
+
+    scope: Scope
+    own: Ledger
+    _listed: list[Ledger] | None = None
+
+    async def claim(self, *releases: ReleaseId) -> None:
+        for release in sorted(releases):  # in one order for all, so that one pass gets through
+            await self.scope.reader.claim("/".join(("helm", *self.scope.cluster.id, *release)))
+        self._listed = None
+        await self.all()
+
+    async def all(self) -> list[Ledger]:
+        if self._listed is None:
+            reader, name = self.scope.reader, self.own.name
+            before = version_of(await reader.get(ClusterSummary.KIND, name))
+            selector = Selector.of(naming.cluster_labels(self.scope.cluster.id))
+            listed = await reader.list(ClusterSummary.KIND, selector, afresh=True)
+            if version_of(await reader.get(ClusterSummary.KIND, name)) != before:
+                raise Conflict(409, "Conflict", f"{reader.root} changed while the pass ran")
+            self._listed = [Ledger(each) for each in listed if key_of(each).name != name]
+        return self._listed
+
+    async def unrecorded(self, releases: Sequence[ReleaseId]) -> list[ReleaseId]:
+        """Those that no neighbour manages or waits for."""
+        recorded = {release for each in await self.all() for release in each.entries}
+        return [release for release in releases if release not in recorded]
+
+    async def managers(self, release: ReleaseId) -> list[Ledger]:
+        return [each for each in await self.all() if each.manages(release)]
+
+    async def stronger(self, release: ReleaseId) -> Ledger | None:
+        """The summary that keeps this release from us. Only a strictly lower tier takes one over."""
+        ours = (self.own.spec.tier, not self.own.manages(release), self.own.name)
+        return next((each for each in await self.managers(release) if (each.spec.tier, False, each.name) < ours), None)
+
+    async def heir(self, release: ReleaseId) -> Ledger | None:
+        """The summary that gets this release when we let go."""
+        for each in sorted(await self.all(), key=lambda each: (not each.manages(release), each.spec.tier, each.name)):
+            if each.manages(release):
+                return each
+            active = not each.going and each.spec.sync_mode != "DryRun"
+            if active and (
+                release in each.entries or await self._wants(naming.profile_of(each.summary), each.spec, release)
+            ):
+                return each
+        return None
+
+    async def expected(self, release: ReleaseId) -> list[Key]:
+        """The profiles that want this release here, although their summaries do not say so yet."""
+        frozen = {naming.profile_of(each.summary) for each in await self.all() if each.spec.sync_mode == "OneTime"}
+        return [
+            profile.key
+            for profile in await self._profiles_for_this_cluster()
+            if not (profile.key in frozen and profile.spec.sync_mode == "OneTime")
+            and await self._wants(profile.key, profile.spec, release)
+        ]
+
+    async def _wants(self, profile: Key, spec: ProfileSpec, release: ReleaseId) -> bool:
+        return release in await known_releases(Scope(self.scope.reader, profile, self.scope.cluster, spec))
+
+    async def _profiles_for_this_cluster(self) -> list[AnyProfile]:
+        reader, active = self.scope.reader, dict[Key, AnyProfile]()
+        for model in (ClusterProfile, Profile):
+            for manifest in await reader.list(model.KIND) if await reader.serves(model) else ():
+                paused = naming.PROFILE_PAUSED in dig(manifest, "metadata", "annotations", default={})
+                try:
+                    profile = model.parse(manifest)
+                except Stalled:
+                    continue
+                if not (paused or profile.metadata.deletion_timestamp or profile.spec.sync_mode == "DryRun"):
+                    active[profile.key] = profile
+        chosen = [active.pop(key) for key in list(active) if self.scope.cluster.is_chosen_by(active[key])]
+        for each in chosen:
+            if each.spec.depends_on and not await find_cycle(reader, each.key):
+                prerequisites = (each.key._replace(name=name) for name in each.spec.depends_on)
+                chosen += [active.pop(key) for key in prerequisites if key in active]
+        return chosen

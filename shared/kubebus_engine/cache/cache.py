@@ -1,0 +1,302 @@
+"""A live picture of a cluster: of every kind, or only of those that are asked for."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from kubebus_engine.cache import watch
+from kubebus_engine.cache.hierarchy import Hierarchy
+from kubebus_engine.cache.informer import KindCache, Shared
+from kubebus_engine.cache.snapshot import Survey, is_worth_following
+from kubebus_engine.cache.store import Entry
+from kubebus_engine.cache.subscribers import Subscribers
+from kubebus_engine.client.client import Client
+from kubebus_engine.client.discovery import ApiResource
+from kubebus_engine.core.errors import ApiError, EngineError, InputError, UnknownKind
+from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, key_of, kind_of
+from kubebus_engine.core.selectors import Selector
+
+_KINDS_THAT_ADD_KINDS = {
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("apiregistration.k8s.io", "APIService"),
+}
+_FAILED_LOAD_SECONDS = 10.0
+_REDISCOVER_SECONDS = 60.0
+_RELOAD_SECONDS = 24 * 3600.0
+_log = logging.getLogger("kubebus_engine")
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    """`inspect` gets each object and whether it has no owner. It returns the entry's `info`, and
+    whether to keep the whole manifest. It runs inside the watch, so it must be quick."""
+
+    namespaces: tuple[str, ...] = ()
+    metadata_only: bool = False
+    inspect: Callable[[Manifest, bool], tuple[Any, bool]] | None = None
+    skip_forbidden: bool = False
+    concurrent_lists: int = 50
+    timings: watch.WatchTimings = field(default_factory=watch.WatchTimings)
+
+
+@dataclass(frozen=True)
+class ClusterInfo:
+    server: str
+    version: str
+    objects: dict[GroupKind, int]
+    failed_kinds: dict[GroupKind, EngineError]
+    resources: list[ApiResource]
+    synced_at: float | None
+    error: str | None
+
+
+class ClusterCache:
+    """Use `ensure_synced` to follow every kind, or `watch` to follow one.
+
+    State changes first and handlers hear of it afterwards, so they may do anything. A kind that
+    cannot be listed fails and is retried alone.
+    """
+
+    def __init__(self, client: Client, settings: CacheSettings | None = None) -> None:
+        self.client = client
+        self.settings = settings or CacheSettings()
+        self._shared = Shared(self._follow, self._entry_of, Subscribers(), Subscribers(), Subscribers())
+        self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
+        self._kinds: dict[GroupKind, KindCache] = {}
+        self._resources: dict[GroupKind, ApiResource] = {}
+        self._silent_versions: dict[str, str] = {}
+        self._removed: set[GroupKind] = set()
+        self._discovery_error: str | None = None
+        self._version = ""
+        self._synced_at: float | None = None
+        self._failure: tuple[float, EngineError] | None = None
+        self._loading: asyncio.Task[None] | None = None
+        self._rediscovering: asyncio.Task[None] | None = None
+        self._kinds_changed = asyncio.Event()
+        self.on_resource_updated(self._notice_new_kinds)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.invalidate()
+
+    async def ensure_synced(self) -> None:
+        """Loads every kind once. Concurrent callers share the load, and a failure is remembered briefly."""
+        if self._failure and time.monotonic() - self._failure[0] > _FAILED_LOAD_SECONDS:
+            self._loading = self._failure = None
+        while True:
+            loading = self._loading = self._loading or asyncio.create_task(self._load())
+            await asyncio.wait([loading])
+            if not loading.cancelled():  # `invalidate` cancels it, and asks for a new one
+                return loading.result()
+
+    async def invalidate(self, settings: CacheSettings | None = None) -> None:
+        """Stops every watch and forgets everything. Subscriptions stay."""
+        tasks = [task for task in (self._loading, self._rediscovering) if task]
+        for task in tasks:
+            task.cancel()
+        tasks += [task for kind in self._kinds.values() for task in kind.stop()]
+        self._kinds, self._resources = {}, {}
+        self._loading = self._rediscovering = self._failure = self._synced_at = None
+        self.settings = settings or self.settings
+        self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
+        for subscribers in (self._shared.updates, self._shared.events, self._shared.loads):
+            subscribers.drop_pending()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def watch(self, kind: GroupKind) -> None:
+        """Starts to follow one kind, which the cluster need not serve yet."""
+        if kind not in self._kinds:
+            self._kinds[kind] = KindCache(kind, self._shared, announce_first_list=self._synced_at is not None)
+            self._kinds[kind].start(self.settings.namespaces or ("",))
+
+    def unwatch(self, kind: GroupKind) -> None:
+        if cached := self._kinds.pop(kind, None):
+            cached.stop()
+
+    @property
+    def watched(self) -> list[GroupKind]:
+        return list(self._kinds)
+
+    @property
+    def crashed(self) -> list[GroupKind]:
+        """Kinds whose watch has ended for good, which only a bug can cause."""
+        return [kind for kind, cached in self._kinds.items() if cached.crashed]
+
+    def covers(self, kind: GroupKind, namespace: str = "") -> bool:
+        """Whether the kind has been listed here, so that having no entry means being absent."""
+        return kind in self._kinds and self._kinds[kind].covers(namespace)
+
+    def is_namespaced(self, kind: GroupKind) -> bool:
+        """Raises UnknownKind rather than guess."""
+        resource = self._kinds[kind].resource if kind in self._kinds else None
+        if resource is None and not (kind in self._kinds and isinstance(self._kinds[kind].error, UnknownKind)):
+            resource = self._resources.get(kind)
+        if resource is None:
+            raise UnknownKind(kind)
+        return resource.namespaced
+
+    def get(self, key: Key) -> Entry | None:
+        cached = self._kinds.get(key.group_kind)
+        return cached.store.get(key) if cached else None
+
+    def select(self, kind: GroupKind, namespace: str = "", selector: Selector | None = None) -> list[Entry]:
+        return self._kinds[kind].store.select(namespace, selector) if kind in self._kinds else []
+
+    def find(self, namespace: str = "", *predicates: Callable[[Entry], bool]) -> list[Entry]:
+        """Entries of any kind that satisfy every predicate. An empty namespace means all."""
+        entries = (entry for kind in self.watched for entry in self.select(kind, namespace))
+        return [entry for entry in entries if all(predicate(entry) for predicate in predicates)]
+
+    def survey(self) -> Survey | None:
+        """What the cache holds now, or None until it has been loaded."""
+        if self._synced_at is None:
+            return None
+        failed = {kind: error for kind, error in self.info().failed_kinds.items() if not isinstance(error, UnknownKind)}
+        places = [(kind, place) for kind in self._kinds for place in ("", *self.settings.namespaces)]
+        listed = {(kind, place) for kind, place in places if not self._kinds[kind].error and self.covers(kind, place)}
+        return Survey({entry.key: entry for entry in self.find()}, listed, failed, dict(self._silent_versions))
+
+    def iterate_hierarchy(self, keys: Iterable[Key], visitor: Callable[[Entry], bool]) -> None:
+        """Visits each key and what it owns, depth first. A false answer skips what is below that entry."""
+        keys = list(keys)
+        namespaces = {key.namespace for key in keys}
+        reach = [""] if "" in namespaces else namespaces
+        Hierarchy(entry for namespace in reach for entry in self.find(namespace)).iterate(keys, visitor)
+
+    async def managed_live_objects(
+        self, targets: Iterable[Manifest], is_managed: Callable[[Entry], bool]
+    ) -> dict[Key, Manifest]:
+        """The managed objects that have no owner, and the live form of each target in its own API version."""
+        wanted = {entry.key: entry.api_version for entry in self.find("", lambda each: not each.owners, is_managed)}
+        for target in targets:
+            key = key_of(target)
+            if self.settings.namespaces and key.namespace not in ("", *self.settings.namespaces):
+                raise InputError(f"{key} is outside the namespaces {', '.join(self.settings.namespaces)}")
+            wanted[key] = kind_of(target).api_version
+        found = await asyncio.gather(*(self._live(key, api_version) for key, api_version in wanted.items()))
+        return {key_of(live): live for live in found if live is not None}
+
+    def on_resource_updated(self, handler: Callable[[Entry | None, Entry | None], object]) -> Callable[[], None]:
+        """Calls `handler(new, old)`: no `new` on a delete, no `old` on an add. Returns `unsubscribe`."""
+        return self._shared.updates.add(handler)
+
+    def on_event(self, handler: Callable[[str, Manifest], object]) -> Callable[[], None]:
+        """Calls `handler(type, object)` for each raw watch event. Returns `unsubscribe`."""
+        return self._shared.events.add(handler)
+
+    def on_kind_listed(self, handler: Callable[[GroupKind], object]) -> Callable[[], None]:
+        """Calls `handler(kind)` after each complete list. Returns `unsubscribe`."""
+        return self._shared.loads.add(handler)
+
+    def info(self) -> ClusterInfo:
+        kinds = list(self._kinds.values())
+        return ClusterInfo(
+            server=self.client.server,
+            version=self._version,
+            objects={cached.kind: len(cached.store) for cached in kinds},
+            failed_kinds={each.kind: each.error for each in kinds if each.error and not self._skips(each.error)},
+            resources=list(self._resources.values()),
+            synced_at=self._synced_at,
+            error=str(self._failure[1]) if self._failure else self._discovery_error,
+        )
+
+    def _skips(self, error: EngineError) -> bool:
+        return self.settings.skip_forbidden and isinstance(error, ApiError) and error.status == 403
+
+    def _follow(self, kind: GroupKind, namespace: str) -> Any:
+        metadata_only, timings = self.settings.metadata_only, self.settings.timings
+        return watch.follow(
+            self.client,
+            kind,
+            namespace,
+            metadata_only=metadata_only,
+            timings=timings,
+            list_slots=self._list_slots,
+        )
+
+    def _entry_of(self, manifest: Manifest) -> Entry:
+        entry = Entry.of(manifest)
+        if self.settings.inspect:
+            try:
+                entry.info, keep = self.settings.inspect(manifest, not entry.owners)
+                entry.manifest = manifest if keep else None
+            except Exception:
+                _log.exception("the cache's inspect callback failed for %s", entry.key)
+        return entry
+
+    async def _live(self, key: Key, api_version: str) -> Manifest | None:
+        entry, cached = self.get(key), self._kinds.get(key.group_kind)
+        if cached and not cached.error and cached.covers(key.namespace):
+            if entry is None:
+                return None
+            if entry.manifest is not None and entry.api_version == api_version:
+                return entry.manifest
+        try:
+            async with self._list_slots:
+                return await self.client.get(Kind(api_version, key.kind), key.name, key.namespace)
+        except UnknownKind:
+            return None
+
+    async def _load(self) -> None:
+        try:
+            await self._discover()
+        except EngineError as error:
+            self._failure = (time.monotonic(), error)
+            raise
+        for cached in list(self._kinds.values()):
+            await cached.attempted.wait()
+        self._synced_at = time.time()
+        self._rediscovering = asyncio.create_task(self._keep_discovering())
+
+    async def _discover(self) -> None:
+        self._version = await self.client.version()
+        resources, self._silent_versions = await self.client.discovery.all()
+        self._discovery_error = None
+        found = {resource.kind.group_kind: resource for resource in resources}
+        for kind, resource in self._resources.items():
+            if kind not in found and resource.kind.api_version in self._silent_versions:
+                found[kind] = resource
+        self._removed = (self._removed | self._resources.keys()) - found.keys()
+        for kind in list(self._removed):
+            # The watch itself reports a removed kind's objects as gone, so it is dropped only afterwards.
+            if kind not in self._kinds or not len(self._kinds[kind].store):
+                self.unwatch(kind)
+                self._removed.discard(kind)
+        self._resources = found
+        for kind, resource in found.items():
+            if is_worth_following(resource):
+                self.watch(kind)
+
+    async def _notice_new_kinds(self, new: Entry | None, old: Entry | None) -> None:
+        if (entry := new or old) and entry.key.group_kind in _KINDS_THAT_ADD_KINDS:
+            self._kinds_changed.set()
+
+    async def _keep_discovering(self) -> None:
+        delay = _REDISCOVER_SECONDS
+        while True:
+            try:
+                async with asyncio.timeout(delay):
+                    await self._kinds_changed.wait()
+                await asyncio.sleep(0.1)  # changes come in bursts
+                delay = 1.0  # discovery trails the CRD's own status, so look once more
+            except TimeoutError:
+                delay = _REDISCOVER_SECONDS
+            self._kinds_changed.clear()
+            try:
+                await self._discover()
+            except EngineError as error:
+                _log.warning("cannot discover kinds: %s", error)
+                delay, self._discovery_error = _FAILED_LOAD_SECONDS, str(error)
+            else:
+                self._reload_if_old()
+
+    def _reload_if_old(self) -> None:
+        if self._synced_at is not None and time.time() - self._synced_at >= _RELOAD_SECONDS:
+            self._synced_at = time.time()
+            for cached in self._kinds.values():
+                cached.restart()

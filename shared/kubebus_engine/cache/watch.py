@@ -1,0 +1,113 @@
+"""A watch that lasts: list, watch, and on any fault resume or list again, with backoff built in."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+from kubebus_engine.client.client import Client
+from kubebus_engine.client.discovery import ApiResource
+from kubebus_engine.client.transport import retry_after
+from kubebus_engine.core.backoff import backoff, jitter
+from kubebus_engine.core.errors import ApiError, EngineError, Expired, UnknownKind, api_error
+from kubebus_engine.core.objects import GroupKind, Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class WatchTimings:
+    # The server ends each request before `idle`, so silence for that long means a dead connection.
+    request: int = 55
+    idle: float = 70.0
+    relist: float = 600.0
+    first_retry: float = 1.0
+    longest_retry: float = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class ListStarted:
+    resource: ApiResource
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    objects: list[Manifest]
+
+
+@dataclass(frozen=True, slots=True)
+class ListFinished:
+    """Whatever was not Listed since the last ListStarted is gone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Watching:
+    """The server has accepted a watch request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    type: str  # ADDED, MODIFIED or DELETED
+    object: Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """The watch will try again. What is known so far may be out of date until then."""
+
+    error: EngineError
+
+
+WatchEvent = ListStarted | Listed | ListFinished | Watching | Changed | Failed
+
+
+async def follow(
+    client: Client,
+    kind: GroupKind,
+    namespace: str = "",
+    *,
+    metadata_only: bool = False,
+    timings: WatchTimings = WatchTimings(),
+    list_slots: asyncio.Semaphore | None = None,
+) -> AsyncGenerator[WatchEvent, None]:
+    """Everything that happens to one kind, for as long as the caller iterates."""
+    version, relist_at, failures = "", 0.0, 0
+    while True:
+        started = time.monotonic()
+        try:
+            resource = await client.discovery.resource(kind)
+            if not version or started > relist_at:
+                version = listed = ""
+                async with list_slots or contextlib.nullcontext():
+                    yield ListStarted(resource)
+                    async for objects, page_version in client.pages(resource, namespace, metadata_only):
+                        listed = page_version
+                        yield Listed(objects)
+                version, relist_at = listed, time.monotonic() + jitter(timings.relist)
+                yield ListFinished()
+            events = client.events(resource, namespace, metadata_only, version, timings.request, timings.idle)
+            async with contextlib.aclosing(events):
+                async for event in events:
+                    if event is None:
+                        yield Watching()
+                    elif event["type"] == "ERROR":
+                        raise api_error(event["object"].get("code") or 500, event["object"])
+                    else:
+                        version, failures = event["object"]["metadata"]["resourceVersion"], 0
+                        if event["type"] != "BOOKMARK":
+                            yield Changed(event["type"], event["object"])
+            # A server that hangs up at once must not be asked in a tight loop.
+            await asyncio.sleep(max(0.0, started + timings.first_retry - time.monotonic()))
+            failures = 0
+        except EngineError as error:
+            failures += 1
+            if _cannot_resume(error):
+                version = ""
+            if isinstance(error, Expired) and failures == 1:
+                continue
+            yield Failed(error)
+            await asyncio.sleep(retry_after(error) or backoff(failures, timings.first_retry, timings.longest_retry))
+
+
+def _cannot_resume(error: EngineError) -> bool:
+    # 504 is "too large resource version": the cluster was restored to an earlier state.
+    return isinstance(error, Expired | UnknownKind) or (isinstance(error, ApiError) and error.status == 504)

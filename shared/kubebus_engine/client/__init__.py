@@ -1,0 +1,1 @@
+"""Talks to one API server: credentials, discovery and requests."""

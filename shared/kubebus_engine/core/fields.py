@@ -1,0 +1,107 @@
+"""Reads `managedFields`, and reaches the fields that it or a JSON pointer names."""
+
+import functools
+import json
+from collections.abc import Container, Iterator
+from typing import Any
+
+from kubebus_engine.core.objects import Manifest, dig
+
+# The steps of managedFields (`f:name`, `k:{"port":80}`, `v:"item"`), and `p:token` for a step of a JSON pointer.
+Path = tuple[str, ...]
+FieldSet = dict[str, Any]
+
+ABSENT: Any = object()
+
+
+def pointer_path(pointer: str) -> Path:
+    return tuple("p:" + token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:])
+
+
+def managed_by(manifest: Manifest, managers: Container[str]) -> list[Manifest]:
+    entries = dig(manifest, "metadata", "managedFields", default=())
+    return [entry for entry in entries if entry.get("manager") in managers]
+
+
+def union(entries: list[Manifest]) -> FieldSet:
+    """Every field that these entries of managedFields own."""
+    return functools.reduce(_merge, (entry.get("fieldsV1") or {} for entry in entries), {})
+
+
+def paths(fields: FieldSet, *, leaves_only: bool = False, above: Path = ()) -> Iterator[Path]:
+    """The owned fields, parents first."""
+    for step, below in fields.items():
+        if step != ".":
+            if not below or ("." in below and not leaves_only):
+                yield (*above, step)
+            yield from paths(below, leaves_only=leaves_only, above=(*above, step))
+
+
+def lookup(value: Any, path: Path) -> Any:
+    for step in path:
+        if (index := _index(value, step)) is None:
+            return ABSENT
+        value = value[index]
+    return value
+
+
+def replaced(value: Any, path: Path, new: Any) -> Any:
+    """A copy with `new` at the path, or nothing there if it is ABSENT. A missing parent changes nothing."""
+    index = _index(value, path[0])
+    if index is None:
+        can_add = len(path) == 1 and new is not ABSENT and isinstance(value, dict) and path[0][0] in "fp"
+        return value | {path[0][2:]: new} if can_add else value
+    copy = value.copy()
+    copy[index] = replaced(value[index], path[1:], new) if path[1:] else new
+    if copy[index] is ABSENT:
+        del copy[index]
+    return copy
+
+
+def within(fields: FieldSet, changed: Any, original: Any) -> Any:
+    """`changed`, but with every field outside `fields` as it is in `original`."""
+    steps = [step for step in fields if step != "."]
+    if steps and isinstance(changed, dict) and isinstance(original, dict):
+        merged = {name: value for name, value in original.items() if f"f:{name}" not in fields}
+        for name in changed:
+            if f"f:{name}" in fields:
+                merged[name] = within(fields[f"f:{name}"], changed[name], original.get(name))
+        return merged
+    if steps and steps[0].startswith("k:") and isinstance(changed, list) and isinstance(original, list):
+        return _items_within(fields, list(_identity(steps[0])), changed, original)
+    return changed
+
+
+def _items_within(fields: FieldSet, key_names: list[str], changed: list[Any], original: list[Any]) -> list[Any]:
+    owned = {_index(changed, step): below for step, below in fields.items() if step != "."}
+    items = []
+    for index, item in enumerate(changed):
+        before = lookup(original, ("k:" + json.dumps({name: item.get(name) for name in key_names}),))
+        items.append(within(owned[index], item, before) if index in owned else before)
+    return [item for item in items if item is not ABSENT]
+
+
+def _merge(one: FieldSet, other: FieldSet) -> FieldSet:
+    return one | {step: _merge(one[step], below) if step in one else below for step, below in other.items()}
+
+
+@functools.lru_cache(maxsize=4096)
+def _identity(step: str) -> Any:
+    return json.loads(step[2:])
+
+
+def _index(value: Any, step: str) -> Any:
+    form, text = step[0], step[2:]
+    if isinstance(value, dict):
+        return text if form in "fp" and text in value else None
+    if not isinstance(value, list) or form == "f":
+        return None
+    if form in "pi":
+        return int(text) if text.isdecimal() and int(text) < len(value) else None
+    wanted = _identity(step)
+    for index, item in enumerate(value):
+        # A file may leave out a key that has a default, such as a port's protocol.
+        has_key = form == "k" and isinstance(item, dict) and all(item.get(k, v) == v for k, v in wanted.items())
+        if has_key or item == wanted:
+            return index
+    return None

@@ -1,0 +1,94 @@
+"""Live objects for a sync, from the cache where one is running and from lists where none is."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from kubebus_engine.cache.cache import ClusterCache
+from kubebus_engine.cache.snapshot import Survey, is_forbidden, take_survey
+from kubebus_engine.cache.store import Entry
+from kubebus_engine.client.client import Client
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.errors import ApiError, UnknownKind
+from kubebus_engine.core.objects import Key, Kind, Manifest, dig, key_of
+from kubebus_engine.core.tracing import Tracer
+
+# None is an absent object. An error says nothing about the object.
+Reading = Manifest | ApiError | None
+
+_WORTH_A_LIST = 20
+
+
+class LiveState:
+    def __init__(self, client: Client, cache: ClusterCache, tracer: Tracer) -> None:
+        self.client = client
+        self.tracer = tracer
+        self._cache = cache
+        # What was last read or written. The cache may not have seen it yet.
+        self._recent: dict[Key, Manifest | None] = {}
+
+    def remember(self, key: Key, live: Manifest | None) -> None:
+        self._recent[key] = live
+
+    def refusal(self, key: Key) -> str | None:
+        """A cache that is limited to some namespaces would neither see drift nor prune anywhere else."""
+        reach = self._cache.settings.namespaces
+        outside = reach and key.namespace not in ("", *reach)
+        return f"it is outside the namespaces {', '.join(reach)}" if outside else None
+
+    async def survey(self, namespaces: Collection[str]) -> Survey:
+        with self.tracer.span("list"):
+            cached = self._cache.survey()
+            survey = cached or await take_survey(self.client, fallback=namespaces)
+        for key, recent in list(self._recent.items()):
+            entry = survey.entries.get(key)
+            adds_nothing = (entry is None or entry.manifest) if _agree(entry, recent) else not cached
+            if adds_nothing:
+                del self._recent[key]
+            elif recent and not entry:
+                survey.entries[key] = Entry.of(recent)
+                survey.entries[key].resource_version = ""  # it may also be gone, so it has to be read
+        return survey
+
+    async def read(self, wanted: Mapping[Key, Kind], survey: Survey) -> dict[Key, Reading]:
+        """Makes no request for an object that the survey shows to be absent, or unchanged since it was read."""
+        found: dict[Key, Reading] = {}
+        for key, kind in wanted.items():
+            entry = survey.entries.get(key)
+            known = self._recent.get(key, entry.manifest if entry else None)
+            if survey.covers(key) and _agree(entry, known) and (not known or known["apiVersion"] == kind.api_version):
+                found[key] = known
+        return found | await self.fetch({key: kind for key, kind in wanted.items() if key not in found})
+
+    async def fetch(self, wanted: Mapping[Key, Kind]) -> dict[Key, Reading]:
+        """From the API server, so the answer is never older than a write that came before it."""
+        groups: dict[tuple[Kind, str], list[Key]] = defaultdict(list)
+        for key, kind in wanted.items():
+            groups[kind, key.namespace].append(key)
+        found: dict[Key, Reading] = {}
+
+        async def list_group(group: tuple[Kind, str]) -> None:
+            try:
+                listed = {key_of(each).name: each for each in await self.client.list(*group)}
+                found.update({key: listed.get(key.name) for key in groups[group]})
+            except UnknownKind:
+                found.update(dict.fromkeys(groups[group]))
+            except ApiError as error:
+                if not is_forbidden(error):
+                    found.update(dict.fromkeys(groups[group], error))
+
+        async def get(key: Key) -> None:
+            try:
+                found[key] = await self.client.get(wanted[key], key.name, key.namespace)
+            except UnknownKind:
+                found[key] = None
+            except ApiError as error:
+                found[key] = error
+
+        await concurrently(list_group, [group for group, keys in groups.items() if len(keys) >= _WORTH_A_LIST])
+        await concurrently(get, [key for key in wanted if key not in found])
+        self._recent.update({key: live for key, live in found.items() if not isinstance(live, ApiError)})
+        return found
+
+
+def _agree(entry: Entry | None, live: Manifest | None) -> bool:
+    return bool((entry.resource_version if entry else None) == dig(live, "metadata", "resourceVersion"))

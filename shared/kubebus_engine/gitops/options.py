@@ -1,0 +1,80 @@
+"""How one sync or deletion is to go."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import cast
+
+from kubebus_engine.client.client import Propagation
+from kubebus_engine.core.annotations import object_option
+from kubebus_engine.core.errors import InputError
+from kubebus_engine.core.objects import CRD, NAMESPACE, Manifest, kind_of
+from kubebus_engine.ssa.takeover import CLIENT_SIDE_APPLY
+
+_OFF, _ON = ("false", "true"), ("true", "false")
+# Each option's values, the default first.
+_OPTIONS = {
+    "ApplyOutOfSyncOnly": ("true",),
+    "ClientSideApplyMigration": _ON,
+    "CreateNamespace": _OFF,
+    "Delete": (*_ON, "confirm"),
+    "FailOnSharedResource": _OFF,
+    "Force": _OFF,
+    "IgnoreAggregatedRoles": _OFF,
+    "IncludeMutationWebhook": _OFF,
+    "Prune": (*_ON, "confirm"),
+    "PruneLast": _OFF,
+    "PrunePropagationPolicy": ("foreground", "background", "orphan"),
+    "Replace": _OFF,
+    "RespectIgnoreDifferences": _ON,
+    "ServerSideApply": ("true",),
+    "SkipDryRunOnMissingResource": _OFF,
+    "Validate": _ON,
+}
+
+
+@dataclass(frozen=True)
+class SyncOptions:
+    """`settings` holds Argo CD's sync options for the whole app, such as `{"PruneLast": "true"}`.
+
+    `confirmed` answers `Prune=confirm` and `Delete=confirm`. A sync asks a function until it agrees or time is up.
+    `take_over` names field managers whose fields become ours, besides kubectl's client-side one.
+    """
+
+    prune: bool = False
+    allow_empty: bool = False
+    dry_run: bool = False
+    timeout: float = 300.0
+    wave_delay: float = 0.0
+    confirmed: bool | Callable[[], bool] = False
+    take_over: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, value in self.settings.items():
+            if name not in _OPTIONS:
+                raise InputError(f"there is no sync option {name!r}; choose from {', '.join(_OPTIONS)}")
+            if value not in _OPTIONS[name]:
+                raise InputError(f"the sync option {name} must be {' or '.join(_OPTIONS[name])}, not {value!r}")
+
+    def value(self, name: str, manifest: Manifest | None = None) -> str:
+        """The object's own setting comes first."""
+        return object_option(manifest, name) or self.settings.get(name) or _OPTIONS[name][0]
+
+    def is_on(self, name: str, manifest: Manifest | None = None) -> bool:
+        return self.value(name, manifest) == "true"
+
+    def is_confirmed(self) -> bool:
+        return self.confirmed() if callable(self.confirmed) else self.confirmed
+
+    def may_recreate(self, target: Manifest) -> bool:
+        """Never a Namespace or CRD, which would take everything in it along."""
+        return self.is_on("Force", target) and kind_of(target).group_kind not in (CRD, NAMESPACE)
+
+    def earlier_managers(self, target: Manifest) -> tuple[str, ...]:
+        return (
+            (*self.take_over, CLIENT_SIDE_APPLY) if self.is_on("ClientSideApplyMigration", target) else self.take_over
+        )
+
+    @property
+    def propagation(self) -> Propagation:
+        return cast(Propagation, self.value("PrunePropagationPolicy").capitalize())

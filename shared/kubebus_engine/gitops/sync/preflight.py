@@ -1,0 +1,77 @@
+"""What is checked before an operation writes anything."""
+
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.errors import ApiError, InputError, UnknownKind
+from kubebus_engine.core.hooks import SyncPhase
+from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest
+from kubebus_engine.gitops.comparison import Comparison, coming_kinds
+from kubebus_engine.gitops.live import LiveState
+from kubebus_engine.gitops.sync.tasks import Task
+from kubebus_engine.gitops.sync.writes import Writes
+
+_NAMESPACE = Kind("v1", "Namespace")
+
+
+async def preflight(tasks: list[Task], comparison: Comparison, live: LiveState, writes: Writes) -> None:
+    """Sets `problem` on each task that is bound to fail. The one write is the app's own namespace."""
+    _guard_prunes(tasks, comparison)
+    if not any(task.problem for task in tasks):
+        await _provide_namespace(tasks, comparison, live, writes)
+    if not any(task.problem for task in tasks):
+        with live.tracer.span("dry-run"):
+            await _rehearse(tasks, writes)
+
+
+def _guard_prunes(tasks: list[Task], comparison: Comparison) -> None:
+    options, is_empty = comparison.options, not any(pair.target for pair in comparison.pairs)
+    for task in tasks:
+        if task.target is None and task.live is not None:
+            if is_empty and not options.allow_empty:
+                task.problem = "the files hold no objects, and pruning everything needs allow-empty"
+            elif options.confirmed is False and (objection := comparison.rules.objection(task.live)):
+                task.problem = f"{objection.reason}, and this sync is not confirmed"
+
+
+async def _provide_namespace(tasks: list[Task], comparison: Comparison, live: LiveState, writes: Writes) -> None:
+    """No dry run can succeed in a namespace that does not exist."""
+    key, options = _NAMESPACE.key(comparison.app.namespace), comparison.options
+    task = next((task for task in tasks if task.key == key and task.target and not task.hook), None)
+    if task is None and options.is_on("CreateNamespace") and tasks:
+        found = await live.read({key: _NAMESPACE}, comparison.inventory.survey)
+        if found[key] is None:
+            untracked: Manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name}}
+            tasks.insert(0, task := Task(key, SyncPhase.PRE_SYNC, min(0, tasks[0].wave), untracked))
+    if task and task.target and task.live is None and not options.dry_run:
+        try:
+            await writes.write(task, task.target)
+            task.rehearsed, task.created_early = True, True
+        except (ApiError, InputError) as error:
+            task.problem = str(error)
+
+
+async def _rehearse(tasks: list[Task], writes: Writes) -> None:
+    changing = [(task, task.target) for task in tasks if task.target and task.modified and not task.result]
+    new = {task.key for task, _ in changing if task.live is None}
+    changing_kinds = coming_kinds(target for _, target in changing)
+
+    async def rehearse(work: tuple[Task, Manifest]) -> None:
+        task, target = work
+        if task.rehearsed or task.key.group_kind in changing_kinds or Key(*NAMESPACE, "", task.key.namespace) in new:
+            return
+        try:
+            await writes.rehearse(task, target)
+        except UnknownKind:
+            return
+        except (ApiError, InputError) as error:
+            if not _may_pass_later(str(error), new - {task.key}):
+                task.problem = str(error)
+
+    await concurrently(rehearse, changing)
+
+
+def _may_pass_later(refusal: str, new: set[Key]) -> bool:
+    """Admission can need what this sync has yet to create: a ServiceAccount, a Role, a webhook's backend."""
+    if "failed calling webhook" in refusal:
+        return True
+    lacks_something = "not found" in refusal or "was found" in refusal
+    return lacks_something and any(f'"{key.name}"' in refusal or f" {key.name} " in refusal for key in new)

@@ -1,0 +1,171 @@
+"""The requests of an operation, one object at a time."""
+
+import asyncio
+import contextlib
+import dataclasses
+
+from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, annotation, finalizers_of, is_terminating
+from kubebus_engine.core.errors import ApiError, Conflict, InputError, NotFound, UnknownKind
+from kubebus_engine.core.hooks import DeletePolicy, delete_policies
+from kubebus_engine.core.objects import Manifest, key_of, kind_of
+from kubebus_engine.gitops.comparison import Comparison
+from kubebus_engine.gitops.live import LiveState
+from kubebus_engine.gitops.sync.tasks import Task
+from kubebus_engine.health.status import conditions_of, find
+from kubebus_engine.ssa.deletion import Fate, Removal, delete_permitted
+from kubebus_engine.ssa.diff import as_replacement
+from kubebus_engine.ssa.ignore import with_live_values
+from kubebus_engine.ssa.takeover import take_over
+
+_ATTEMPTS = 5
+_INVALID = 422
+_ESTABLISH_POLLS, _ESTABLISH_PAUSE = 30, 0.1
+
+
+class NotYet(Exception):
+    """The task is to be tried again at the next step. The text says what it waits for."""
+
+
+class Writes:
+    def __init__(self, live: LiveState, comparison: Comparison) -> None:
+        self._live = live
+        self._client = live.client
+        self._comparison = comparison
+        self._app, self._options = comparison.app, comparison.options
+
+    async def rehearse(self, task: Task, target: Manifest) -> None:
+        """Raises ApiError if the server would refuse the write."""
+        if not task.hook:
+            try:
+                await self._send(target, task.live, dry_run=True)
+                return
+            except ApiError:
+                if not (task.live and self._options.may_recreate(target)):
+                    raise
+        # The old object will be gone by then, and the server validates before it finds the name taken.
+        with contextlib.suppress(Conflict):
+            await self._client.create(target, dry_run=True, validate=self._options.is_on("Validate", target))
+
+    async def write(self, task: Task, target: Manifest) -> str:
+        """Leaves the server's answer in `task.live`, and says what was done. May raise NotYet."""
+        try:
+            # The scope of a new kind could only be guessed before.
+            namespaced = await self._client.is_namespaced(task.kind)
+            if refusal := self._app.refusal(task.key if namespaced else task.key._replace(namespace="")):
+                raise InputError(refusal)
+            if task.hook or is_terminating(task.live):
+                task.live = await self.read(target)
+            if task.hook and is_from(task.live, task):
+                return "created"
+            verb = await self._write(task, target)
+        except UnknownKind:
+            raise NotYet(f"the cluster does not serve {task.kind} yet") from None
+        self._live.remember(task.key, task.live)
+        return verb
+
+    async def prune(self, live: Manifest) -> Removal:
+        if not (rules := self._comparison.rules).confirmed and self._options.is_confirmed():
+            rules = dataclasses.replace(rules, confirmed=True)
+        propagation = self._comparison.inventory.propagation(live, self._options.propagation)
+        removal = await delete_permitted(self._client, live, rules, propagation=propagation)
+        if removal.fate == Fate.UNCONFIRMED:
+            raise NotYet(removal.reason)
+        self._live.remember(removal.key, removal.live)
+        return removal
+
+    async def read(self, manifest: Manifest) -> Manifest | None:
+        key = key_of(manifest)
+        try:
+            return await self._client.get(kind_of(manifest), key.name, key.namespace)
+        except UnknownKind:
+            return None
+
+    async def remove(self, live: Manifest) -> Manifest | None:
+        """Deletes a hook, or an object that is to be made anew. Returns what is left of it."""
+        await release_hook(self._live, live)
+        left = (await delete_permitted(self._client, live, None)).live
+        self._live.remember(key_of(live), left)
+        return left
+
+    async def await_established(self, crd: Manifest) -> None:
+        for _ in range(_ESTABLISH_POLLS):
+            if find(conditions_of(await self.read(crd) or {}), "Established", "True"):
+                return
+            await asyncio.sleep(_ESTABLISH_PAUSE)
+
+    async def _write(self, task: Task, target: Manifest) -> str:
+        verb, may_recreate = "configured" if task.live else "created", self._options.may_recreate(target)
+        stale_hook = task.hook and DeletePolicy.BEFORE_CREATION in delete_policies(target)
+        if task.live and (stale_hook or is_terminating(task.live) or (may_recreate and self._replaces(target))):
+            await self._make_room(task)
+            verb = "recreated"
+        try:
+            task.live = await self._send_until_current(target, task.live)
+        except ApiError as error:
+            if not (may_recreate and task.live and error.status == _INVALID):
+                raise
+            await self._make_room(task)
+            task.live, verb = await self._send(target, None), "recreated"
+        return verb
+
+    async def _make_room(self, task: Task) -> None:
+        task.live = task.live and await self.remove(task.live)
+        if task.live:
+            raise NotYet("the old object is still being deleted")
+
+    async def _send_until_current(self, target: Manifest, live: Manifest | None) -> Manifest:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return await self._send(target, live)
+            except Conflict:
+                live = await self.read(target)
+        return await self._send(target, live)
+
+    async def _send(self, target: Manifest, live: Manifest | None, *, dry_run: bool = False) -> Manifest:
+        client, validate = self._client, self._options.is_on("Validate", target)
+        if live and not (dry_run or self._replaces(target)):
+            live = await take_over(client, live, self._options.earlier_managers(target))
+        ignores = self._options.is_on("RespectIgnoreDifferences") and any(
+            rule.covers(key_of(target)) for rule in self._app.ignore
+        )
+        if live and ignores:
+            # The version makes the write fail if the values that it carries have changed since.
+            target = with_live_values(target, live, self._app.ignore)
+            version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
+            target = target | {"metadata": target["metadata"] | version}
+        if not self._replaces(target):
+            return await client.apply(target, dry_run=dry_run, validate=validate)
+        if live:
+            return await client.replace(as_replacement(target, live), dry_run=dry_run, validate=validate)
+        return await client.create(target, dry_run=dry_run, validate=validate)
+
+    def _replaces(self, target: Manifest) -> bool:
+        return self._options.is_on("Replace", target)
+
+
+def is_from(live: Manifest | None, hook: Task) -> bool:
+    """Whether this very task made the object, perhaps in a process that was killed before it could say so."""
+    return annotation(live, OPERATION) == annotation(hook.target, OPERATION)
+
+
+def is_abandoned(hook: Manifest, tasks: list[Task]) -> bool:
+    """Whether no task is going to record this live hook's outcome."""
+    return not any(task.hook and (task.running or not task.result) and is_from(hook, task) for task in tasks)
+
+
+async def release_hook(state: LiveState, live: Manifest | None) -> None:
+    """Takes off the finalizer that holds a hook until its outcome is known."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        if live is None or HOOK_FINALIZER not in (finalizers := finalizers_of(live)):
+            return
+        key, others = key_of(live), [name for name in finalizers if name != HOOK_FINALIZER]
+        metadata = {"finalizers": others or None, "resourceVersion": live["metadata"]["resourceVersion"]}
+        try:
+            state.remember(key, await state.client.patch(live, {"metadata": metadata}))
+            return
+        except (NotFound, UnknownKind):
+            return
+        except Conflict:
+            if not attempts_left:
+                raise
+            live = await state.client.get(kind_of(live), key.name, key.namespace)

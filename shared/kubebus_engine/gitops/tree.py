@@ -1,0 +1,65 @@
+"""An object and everything that it owns, with health."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubebus_engine.cache.hierarchy import Hierarchy
+from kubebus_engine.cache.snapshot import take_survey
+from kubebus_engine.cache.store import Entry
+from kubebus_engine.client.client import Client
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.errors import ApiError, UnknownKind
+from kubebus_engine.core.objects import Key, Kind
+from kubebus_engine.health import NO_OVERRIDES, Health, HealthOverrides, HealthStatus, health_of
+
+_DEEPEST = 100
+_log = logging.getLogger("kubebus_engine")
+
+
+@dataclass
+class Node:
+    key: Key
+    api_version: str
+    uid: str
+    created: str
+    health: Health | None = None
+    children: list["Node"] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.key.as_json() | {
+            "apiVersion": self.api_version,
+            "uid": self.uid,
+            "created": self.created,
+            "health": self.health and self.health._asdict(),
+            "children": [child.as_json() for child in self.children],
+        }
+
+
+async def read_tree(client: Client, key: Key, overrides: HealthOverrides = NO_OVERRIDES) -> Node | None:
+    """None if there is no such object. One with several owners in the tree appears under the first."""
+    if (root := await client.get(key.group_kind, key.name, key.namespace)) is None:
+        return None
+    survey = await take_survey(client, only=key.namespace)
+    for warning in survey.warnings:
+        _log.warning("the tree may be incomplete: %s", warning)
+    hierarchy = Hierarchy([*survey.entries.values(), top := Entry.of(root)])
+    nodes: dict[Key, Node] = {}
+
+    def grow(entry: Entry, depth: int) -> Node:
+        node = nodes[entry.key] = Node(entry.key, entry.api_version, entry.uid, entry.created)
+        for child in hierarchy.children(entry.key) if depth < _DEEPEST else ():
+            if child.key not in nodes:
+                node.children.append(grow(child, depth + 1))
+        return node
+
+    async def judge(node: Node) -> None:
+        try:
+            live = await client.get(Kind(node.api_version, node.key.kind), node.key.name, node.key.namespace)
+            node.health = health_of(live, overrides) if live else Health(HealthStatus.MISSING)
+        except (ApiError, UnknownKind) as error:
+            node.health = Health(HealthStatus.UNKNOWN, str(error))
+
+    tree = grow(top, 0)
+    await concurrently(judge, nodes.values())
+    return tree

@@ -1,0 +1,1 @@
+"""Reads and writes YAML and JSON the way kubectl and helm do."""

@@ -1,0 +1,185 @@
+"""Objects from files, folders and standard input, as people save them."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kubebus_engine.core.errors import InputError
+from kubebus_engine.core.objects import Manifest
+from kubebus_engine.manifests.yaml_load import MAX_BYTES, MAX_DEPTH, load_documents
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_STDIN = "standard input"
+_SPACE = re.compile(r"\s*")
+
+
+class Document(NamedTuple):
+    """An object, and the file and line where it (or the List that holds it) starts."""
+
+    manifest: Manifest
+    source: str
+    line: int
+
+
+def read_manifests(*paths: str | os.PathLike[str]) -> list[Manifest]:
+    """Every object in these files and folders. `-` is standard input."""
+    return [document.manifest for document in read_documents(paths)]
+
+
+def read_documents(paths: Iterable[str | os.PathLike[str]], *, need_names: bool = True) -> list[Document]:
+    documents: list[Document] = []
+    for path in paths:
+        for source, data in _contents(os.fspath(path)):
+            documents += parse_documents(_decode(data, source), source, need_names=need_names)
+    return documents
+
+
+def fingerprint(paths: Iterable[str]) -> list[object]:
+    """Changes whenever reading these files and folders might give something else. It reads no contents."""
+    try:
+        stats = [(file, file.stat()) for path in paths for file in _files_of(path)]
+    except OSError as error:
+        return [str(error)]
+    return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
+
+
+def read_value(path: str) -> Any:
+    """The one YAML or JSON value in a file, which need not be a Kubernetes object."""
+    values = [value for source, data in _contents(path) for _, value in load_documents(_decode(data, source), source)]
+    if len(values) != 1:
+        raise InputError(f"must hold one document, but holds {len(values)}", path)
+    return values[0]
+
+
+def parse_documents(text: str, source: str = "", *, need_names: bool = True) -> list[Document]:
+    """The objects in YAML or JSON text, with Lists unpacked."""
+    values = _json_values(text, source) or load_documents(text, source, unique_keys=True)
+    return [
+        Document(manifest, source, line)
+        for line, value in values
+        for manifest in _objects(value, source, line, need_names)
+    ]
+
+
+def _contents(path: str) -> Iterator[tuple[str, bytes]]:
+    if path == "-":
+        yield _STDIN, sys.stdin.buffer.read(MAX_BYTES + 1)
+        return
+    try:
+        for file in _files_of(path):
+            with file.open("rb") as stream:
+                yield str(file), stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", str(error.filename or path)) from None
+
+
+def _files_of(path: str) -> Iterable[Path]:
+    return _files_below(Path(path), set()) if Path(path).is_dir() else [Path(path)]
+
+
+def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    for entry in sorted(folder.iterdir()):
+        # Hidden entries are .git, editors' leftovers, and the second copy inside a mounted ConfigMap.
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _files_below(entry, visited)
+        elif entry.suffix.lower() in _SUFFIXES:
+            yield entry
+
+
+def _decode(data: bytes, source: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 text; save the file as UTF-8", source, line) from None
+
+
+def _json_values(text: str, source: str) -> list[tuple[int, Any]]:
+    """The values of a JSON stream, or none where the text may still be YAML."""
+    if not text.lstrip().startswith(("{", "[")):
+        return []
+    values: list[tuple[int, Any]] = []
+    position, counted, line = 0, 0, 1
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(value := dict(pairs)) < len(pairs):
+            names = [name for name, _ in pairs]
+            repeated = next(name for name, kept in zip(names, [*value, None], strict=False) if name != kept)
+            raise InputError(f"the key {repeated!r} is given twice in this object", source, line)
+        return value
+
+    def finite(_: str) -> None:
+        raise InputError("JSON has no infinity or NaN; quote the value", source, line)
+
+    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_constant=finite)
+    try:
+        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            line, counted = line + text.count("\n", counted, position), position
+            value, position = decoder.raw_decode(text, position)
+            _check_depth(value, MAX_DEPTH)
+            values.append((line, value))
+    except RecursionError:
+        raise InputError(f"nested deeper than the limit of {MAX_DEPTH} levels", source, line) from None
+    except ValueError as error:
+        if source.lower().endswith(".json") and isinstance(error, json.JSONDecodeError):
+            raise InputError(f"not valid JSON: {error.msg}", source, error.lineno) from None
+        return []
+    return values
+
+
+def _check_depth(value: Any, levels_left: int) -> None:
+    if isinstance(value, dict | list):
+        if levels_left == 0:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, levels_left - 1)
+
+
+def _objects(value: Any, source: str, line: int, need_names: bool) -> Iterator[Manifest]:
+    if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
+        # In a typed list, such as a PodList, the API server leaves these out of each item.
+        kind = value["kind"].removesuffix("List")
+        inherited = {"apiVersion": value.get("apiVersion"), "kind": kind} if kind else {}
+        if not isinstance(items := value["items"] or [], list):
+            raise InputError("the items of a List must be a list", source, line)
+        value = [inherited | item if isinstance(item, dict) else item for item in items]
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects(item, source, line, need_names)
+    elif problem := _problem(value, need_names):
+        raise InputError(problem, source, line)
+    else:
+        yield value
+
+
+def _problem(value: Any, need_names: bool) -> str | None:
+    if any(":\N{NO-BREAK SPACE}" in text for text in (value if isinstance(value, dict) else [str(value)])):
+        return "a no-break space follows a colon, as in text copied from a web page; use an ordinary space"
+    if not isinstance(value, dict):
+        return "not a Kubernetes object: expected a map with apiVersion and kind"
+    for field in ("apiVersion", "kind"):
+        if not (isinstance(value.get(field), str) and value[field]):
+            return f"not a Kubernetes object: it has no {field}"
+    metadata = value.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        return f"{value['kind']}: metadata must be a map"
+    for field in ("name", "generateName", "namespace"):
+        if not isinstance(metadata.get(field), str | None):
+            return f"{value['kind']}: metadata.{field} must be text; put it in quotes"
+    for field in ("labels", "annotations"):
+        if not isinstance(metadata.get(field), dict | None):
+            return f"{value['kind']}: metadata.{field} must be a map"
+    if need_names and not (metadata.get("name") or metadata.get("generateName")):
+        return f"{value['kind']}: metadata.name is missing"
+    return None

@@ -1,0 +1,134 @@
+"""What a write would change. The API server predicts it, so defaults, quantities and list keys are its own."""
+
+import difflib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from kubebus_engine.client.client import Client
+from kubebus_engine.core import fields
+from kubebus_engine.core.annotations import LAST_APPLIED, with_metadata
+from kubebus_engine.core.objects import Key, Manifest, dig, key_of, kind_of, same_json
+from kubebus_engine.core.secrets import is_secret, mask_pair, with_data_only
+from kubebus_engine.manifests.yaml_dump import dump_yaml
+from kubebus_engine.ssa.ignore import IgnoreRule, ignored_paths, with_live_values
+from kubebus_engine.ssa.ownership import is_applied
+from kubebus_engine.ssa.takeover import after_takeover, earlier_entries
+
+_RBAC = "rbac.authorization.k8s.io"
+_SET_BY_THE_SERVER = dict.fromkeys(
+    ("creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
+)
+
+
+@dataclass(frozen=True)
+class DiffOptions:
+    """All but the last three describe the write that is predicted."""
+
+    ignore: tuple[IgnoreRule, ...] = ()
+    keep_ignored: bool = True
+    replace: bool = False
+    validate: bool = True
+    take_over: tuple[str, ...] = ()
+    include_mutations: bool = False
+    ignore_aggregated_roles: bool = False
+    secret_annotations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    """Both sides are normalised, and a Secret's values are masked. A live object alone is not modified."""
+
+    key: Key
+    modified: bool
+    live: Manifest | None
+    predicted: Manifest | None
+
+    def unified(self) -> str:
+        return _unified(self.key, self.live, self.predicted)
+
+
+async def server_diff(
+    client: Client, target: Manifest | None, live: Manifest | None, options: DiffOptions = DiffOptions()
+) -> Diff:
+    """Makes at most one request, a dry run. Raises ApiError if the server would refuse the write."""
+    if target is None or live is None:
+        return local_diff(live, target and writable(target), options)
+    target = writable(target)
+    if options.keep_ignored:
+        target = with_live_values(target, live, options.ignore)
+    taking_over = not options.replace and bool(earlier_entries(live, options.take_over))
+    if not taking_over and is_applied(target, live, client.manager):
+        return local_diff(live, live, options)
+    if options.replace:
+        answer = await client.replace(as_replacement(target, live), dry_run=True, validate=options.validate)
+    else:
+        answer = await client.apply(target, dry_run=True, validate=options.validate)
+    predicted = answer
+    if not options.include_mutations:
+        ours = fields.union(fields.managed_by(live, [client.manager]) + fields.managed_by(answer, [client.manager]))
+        predicted = fields.within(ours, answer, live) if ours else answer
+    if taking_over:
+        owners = answer["metadata"].get("managedFields", [])
+        predicted = after_takeover(with_metadata(predicted, managedFields=owners), options.take_over)
+    return local_diff(live, predicted, options)
+
+
+def local_diff(live: Manifest | None, predicted: Manifest | None, options: DiffOptions = DiffOptions()) -> Diff:
+    """Compares two forms of an object as they are given."""
+    key, ignored = key_of(live or predicted or {}), ignored_paths(options.ignore, live) if live and predicted else []
+    before, after = (side and normalise(side, ignored, options.ignore_aggregated_roles) for side in (live, predicted))
+    modified = after is not None and not same_json(before, after)
+    after, before = mask_pair(after, before, options.secret_annotations)
+    return Diff(key, modified, before, after)
+
+
+def unified_diff(before: Manifest | None, after: Manifest | None) -> str:
+    """Empty if the two are alike. A Secret's values are masked, but a changed one still shows."""
+    return local_diff(before, after).unified()
+
+
+def writable(manifest: Manifest) -> Manifest:
+    """Without what an export from a cluster adds, and with a Secret's values as the server stores them."""
+    body = {name: value for name, value in with_data_only(manifest).items() if name != "status"}
+    if is_secret(body) and isinstance(body.get("data"), dict):
+        body["data"] = {name: "" if value is None else value for name, value in body["data"].items()}
+    annotations = dig(body, "metadata", "annotations", default={})
+    annotations = {name: value for name, value in annotations.items() if name != LAST_APPLIED}
+    return with_metadata(body, **_SET_BY_THE_SERVER, annotations=annotations or None)
+
+
+def as_replacement(target: Manifest, live: Manifest) -> Manifest:
+    # Finalizers are promises that others have made, so they outlast a replace.
+    finalizers = dig(target, "metadata", "finalizers") or dig(live, "metadata", "finalizers")
+    return with_metadata(target, resourceVersion=live["metadata"]["resourceVersion"], finalizers=finalizers)
+
+
+def normalise(manifest: Manifest, ignored: Collection[fields.Path] = (), without_aggregated: bool = False) -> Manifest:
+    manifest = with_data_only(manifest)
+    for path in ignored:
+        manifest = fields.replaced(manifest, path, fields.ABSENT)
+    body, kind = writable(manifest), kind_of(manifest).group_kind
+    if kind in ((_RBAC, "Role"), (_RBAC, "ClusterRole")):
+        if not body.get("rules") or (without_aggregated and "aggregationRule" in body):
+            body.pop("rules", None)
+    elif kind == ("", "Endpoints") and isinstance(body.get("subsets"), list):
+        body["subsets"] = _in_order(body["subsets"])
+    return with_metadata(body, labels=dig(body, "metadata", "labels") or None)
+
+
+def _in_order(value: Any) -> Any:
+    if isinstance(value, list):
+        return sorted(map(_in_order, value), key=lambda item: json.dumps(item, sort_keys=True))
+    if isinstance(value, dict):
+        return ({"protocol": "TCP"} if "port" in value else {}) | {k: _in_order(v) for k, v in value.items()}
+    return value
+
+
+def _unified(key: Key, before: Manifest | None, after: Manifest | None) -> str:
+    if same_json(before, after):
+        return ""
+    old, new = (dump_yaml(side, sort_keys=True).split("\n")[:-1] if side else [] for side in (before, after))
+    name = "/".join(filter(None, (str(key.group_kind), key.namespace, key.name)))
+    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, f"live/{name}", f"new/{name}", lineterm=""))

@@ -1,0 +1,172 @@
+"""A worker's only window on the cluster. Whatever it shows is watched afterwards."""
+
+import builtins
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, overload
+
+from kubebus_engine import Client, EngineError, InputError, Key, Kind, Manifest, Selector, UnknownKind, key_of
+from kubebus_engine.core.secrets import redact, secret_values
+from kubebus_runtime.api.models import Resource
+from kubebus_runtime.api.outcome import Waiting
+from kubebus_runtime.api.read_ahead import ReadAhead
+from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.offline.simulation import Simulation
+
+R = TypeVar("R", bound=Resource)
+Cluster = Client | Simulation
+
+
+class Reader:
+    """Reads from the cluster, or from files under `kubebus render`.
+
+    Ask with a model to get a validated model, or with a Kind to get raw data, which must not be
+    changed. The namespace defaults to the root's. A kind that the cluster does not serve raises
+    UnknownKind, and the root runs again when it arrives.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        root: Key,
+        claim: Callable[[str], Awaitable[None]] | None = None,
+        ahead: ReadAhead | None = None,
+    ) -> None:
+        self.root = root
+        self._cluster = cluster
+        self._claim = claim
+        self._ahead = ahead or ReadAhead()
+        self._reads = Reads()
+        self._seen: dict[Key, dict[str, Manifest | None]] = {}  # by API version
+        self._secrets: set[str] = set()
+
+    @property
+    def offline(self) -> bool:
+        """True under `kubebus render`, where nothing is written and no other system is to be asked."""
+        return isinstance(self._cluster, Simulation)
+
+    @overload
+    async def get(self, kind: type[R], name: str, namespace: str | None = None) -> R | None: ...
+    @overload
+    async def get(self, kind: Kind, name: str, namespace: str | None = None) -> Manifest | None: ...
+    async def get(self, kind: type[R] | Kind, name: str, namespace: str | None = None) -> Any:
+        """The live object, or None. Asking again in one pass gives the same answer, or our own write."""
+        found = await self._get(_kind(kind), name, namespace)
+        return found if found is None or isinstance(kind, Kind) else kind.parse(found)
+
+    @overload
+    async def require(self, kind: type[R], name: str, namespace: str | None = None) -> R: ...
+    @overload
+    async def require(self, kind: Kind, name: str, namespace: str | None = None) -> Manifest: ...
+    async def require(self, kind: type[R] | Kind, name: str, namespace: str | None = None) -> Any:
+        """As `get`, but the root waits for an object that is absent."""
+        if (found := await self.get(kind, name, namespace)) is None:
+            key = _kind(kind).key(name, await self._namespace(_kind(kind), namespace))
+            raise Waiting(f"{key.kind}Missing", f"{key} does not exist")
+        return found
+
+    @overload
+    async def list(
+        self, kind: type[R], selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+    ) -> builtins.list[R]: ...
+    @overload
+    async def list(
+        self, kind: Kind, selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+    ) -> builtins.list[Manifest]: ...
+    async def list(
+        self, kind: type[R] | Kind, selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+    ) -> Any:
+        """The live objects that match, in order of name. The namespace "" means all of them.
+
+        A write is conditional on what was decided from, so this pass's earlier reading of an object stands.
+        With `afresh` the new one replaces it, and whatever was decided from the old one must be decided again.
+        """
+        found = await self._list(_kind(kind), selector, namespace, names_only=False)
+        for index, manifest in enumerate(found):
+            key = key_of(manifest)
+            self._reads.read(key, manifest)
+            if afresh:
+                self._seen.pop(key, None)
+            found[index] = self._seen.get(key, {}).get(_kind(kind).api_version) or manifest
+            self._remember(_kind(kind), key, found[index])
+        return found if isinstance(kind, Kind) else [kind.parse(manifest) for manifest in found]
+
+    async def names(
+        self, kind: type[Resource] | Kind, selector: Selector | str = "", namespace: str | None = None
+    ) -> builtins.list[Key]:
+        """Which objects match, cheaply, from the API server's cache. `get` each before acting on it."""
+        return [key_of(each) for each in await self._list(_kind(kind), selector, namespace, names_only=True)]
+
+    async def serves(self, kind: type[Resource] | Kind) -> bool:
+        try:
+            await self._namespace(_kind(kind), None)
+        except UnknownKind:
+            return False
+        return True
+
+    async def claim(self, name: str) -> None:
+        """Holds something that several roots may want, until this pass ends. Read it only afterwards.
+
+        If another pass holds it, this one stops here and runs again shortly.
+        """
+        self._ahead.end()
+        if self._claim:
+            await self._claim(name)
+
+    def redact(self, text: str) -> str:
+        """Another program's words, without the values of any Secret that this pass has seen."""
+        return redact(text, self._secrets)
+
+    async def _get(self, kind: Kind, name: str, namespace: str | None) -> Manifest | None:
+        key = kind.key(name, await self._namespace(kind, namespace))
+        if kind.api_version in (seen := self._seen.get(key, {})):
+            return seen[kind.api_version]
+        try:
+            found = await (
+                self._ahead.take((kind, name, key.namespace)) or self._cluster.get(kind, name, key.namespace)
+            )
+        except InputError:
+            return None  # nothing can have such a name
+        except EngineError as error:
+            self._note_missing_kind(kind, error)
+            self._reads.could_not_read(key)
+            raise
+        self._reads.read(key, found)
+        found = self._seen.get(key, {}).get(kind.api_version, found)  # a concurrent read may have come first
+        self._remember(kind, key, found)
+        return found
+
+    async def _list(
+        self, kind: Kind, selector: Selector | str, namespace: str | None, *, names_only: bool
+    ) -> builtins.list[Manifest]:
+        selector = Selector.parse(selector) if isinstance(selector, str) else selector
+        namespace = await self._namespace(kind, namespace)
+        try:
+            found = await self._cluster.list(
+                kind, namespace, selector=selector, metadata_only=names_only, cached=names_only
+            )
+        except EngineError as error:
+            self._note_missing_kind(kind, error)
+            raise
+        self._reads.listed(kind.group_kind, namespace, selector, {key_of(each) for each in found})
+        return sorted(found, key=key_of)
+
+    async def _namespace(self, kind: Kind, namespace: str | None) -> str:
+        try:
+            namespaced = await self._cluster.is_namespaced(kind)
+        except UnknownKind as error:
+            self._note_missing_kind(kind, error)
+            raise
+        return (self.root.namespace if namespace is None else namespace) if namespaced else ""
+
+    def _note_missing_kind(self, kind: Kind, error: EngineError) -> None:
+        if isinstance(error, UnknownKind):
+            self._reads.missing_kinds.add(kind)
+
+    def _remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:
+        self._seen.setdefault(key, {})[kind.api_version] = manifest
+        if manifest is not None:
+            self._secrets |= secret_values(manifest)
+
+
+def _kind(kind: type[Resource] | Kind) -> Kind:
+    return kind if isinstance(kind, Kind) else kind.KIND

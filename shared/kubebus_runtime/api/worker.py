@@ -1,0 +1,105 @@
+"""How a worker describes itself to the runtime."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from kubebus_engine import GroupKind, InputError, Kind, Manifest
+from kubebus_runtime.api.crds import crd_for
+from kubebus_runtime.api.models import Resource
+from kubebus_runtime.api.outcome import Condition, Outcome, Write
+from kubebus_runtime.api.reader import Reader
+
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass(frozen=True)
+class Root(Generic[R]):
+    """A kind that a worker reconciles.
+
+    `reconcile` returns an Outcome, or just the writes. `finalize` runs on deletion, before the children
+    go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
+    `status_fields` maps the condition and the previous status to a kind's own status fields.
+    `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
+    `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
+    With `guest`, status and finalizers are left to another operator.
+    """
+
+    model: type[R]
+    reconcile: Callable[[R, Reader], Awaitable[Outcome | Sequence[Write | Manifest]]]
+    _: KW_ONLY
+    finalize: Callable[[Manifest, Reader], Awaitable[Outcome]] | None = None
+    finalizer: str | None = None
+    status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
+    parent: Callable[[Manifest], tuple[Kind, str]] | None = None
+    may_delete: Callable[[Manifest], bool] | None = None
+    guest: bool = False
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A named set of roots.
+
+    `inputs` are further models that need a CRD, and `stand_ins` are CRDs of other products, for the
+    local stack. Every root runs again when `settings` change. `expand` gives what another
+    controller would make of a written object, for `render --expand`.
+    """
+
+    name: str
+    roots: Sequence[Root[Any]]
+    _: KW_ONLY
+    inputs: Sequence[type[Resource]] = ()
+    stand_ins: Sequence[Manifest] = ()
+    settings: BaseModel | None = None
+    expand: Callable[[Manifest], Sequence[Manifest]] | None = None
+    concurrency: int = 16
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", self.name):
+            raise InputError(f"the worker name {self.name!r} must be at most 40 lower-case letters, digits and dashes")
+
+    def root_for(self, kind: GroupKind) -> Root[Any] | None:
+        return next((root for root in self.roots if root.model.KIND.group_kind == kind), None)
+
+    def finalizer_of(self, root: Root[Any]) -> str:
+        return root.finalizer or f"kubebus.dev/{self.name}"
+
+    def crds(self) -> list[Manifest]:
+        """For the custom kinds among its roots and inputs."""
+        models = [(root.model, True) for root in self.roots] + [(model, False) for model in self.inputs]
+        return [
+            crd_for(model, is_root=is_root)
+            for model, is_root in models
+            if "." in model.KIND.group and not model.KIND.group.endswith(".k8s.io")
+        ]
+
+    def fingerprint(self, scope: str) -> str:
+        """Changes with the code and the settings, either of which can change what a pass decides."""
+        digest = hashlib.sha256(f"{version('kubebus')} {scope} {self.settings!r}".encode())
+        functions = [function for root in self.roots for function in (root.reconcile, root.finalize) if function]
+        # Reader and Kind stand for the runtime and the engine, which take part in every pass.
+        packages = {_top_level_package(code) for code in (*functions, Reader, Kind)}
+        for file in (file for package in sorted(packages) for file in _source_files(package)):
+            digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
+
+
+def _top_level_package(code: Any) -> str:
+    code = getattr(code, "func", code)  # through a functools.partial
+    return str(code.__module__).partition(".")[0]
+
+
+def _source_files(name: str) -> list[Path]:
+    """The code and templates of a whole package, or the one file of a plain module."""
+    module = sys.modules.get(name)
+    if folders := getattr(module, "__path__", None):
+        return sorted(file for folder in folders for kind in ("*.py", "*.tmpl") for file in Path(folder).rglob(kind))
+    file = Path(getattr(module, "__file__", None) or "")
+    return [file] if file.is_file() else []

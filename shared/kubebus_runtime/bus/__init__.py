@@ -1,0 +1,1 @@
+"""The NATS side: queues, leases, reports and the messages in them."""

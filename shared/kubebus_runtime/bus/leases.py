@@ -1,0 +1,142 @@
+"""Leases that keep two replicas from working on one thing at once.
+
+The queue cannot do that alone: a message that replaces one in flight goes straight to another replica.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
+
+from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS, Bus
+
+RENEW_SECONDS = LEASE_SECONDS / 3
+_MARGIN_SECONDS = 1.0
+_TRUSTED_SECONDS = LEASE_SECONDS - _MARGIN_SECONDS
+_RETRY_SECONDS = 0.25
+_REMEMBERED_RELEASES = 4096
+
+
+class Busy(Exception):
+    """Another pass holds the lease."""
+
+
+class LeaseLost(Exception):
+    """The lease may be someone else's by now."""
+
+
+class Grant(NamedTuple):
+    revision: int
+    was_free: bool  # nobody else can have written under this lease since we asked for it
+
+
+class Leases:
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
+        # Knowing the revision of our own release saves two round trips when the key comes back soon.
+        self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
+
+    async def acquire(self, name: str, holder: bytes) -> Grant:
+        grant = await self._take(name, holder)
+        if self.bus.may_accept_rival_updates and not await self._is_latest(name, grant.revision):
+            raise Busy
+        return grant
+
+    async def _is_latest(self, name: str, revision: int) -> bool:
+        # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
+        await self.bus.mark_leases()
+        try:
+            return (await self.bus.leases.get(name)).revision == revision
+        except KeyNotFoundError:
+            return False
+
+    async def _take(self, name: str, holder: bytes) -> Grant:
+        asked = time.monotonic()
+        released, expires = self._released.pop(name, (0, 0.0))
+        with contextlib.suppress(KeyWrongLastSequenceError):
+            revision = await self.bus.leases.update(name, holder, last=released if expires > asked else 0)
+            # A holder whose lease ran out while we asked had stopped writing by the margin before that.
+            return Grant(revision, was_free=time.monotonic() - asked < _MARGIN_SECONDS)
+        try:
+            revision = await self.bus.leases.update(name, holder, last=await self._last_release(name))
+        except KeyWrongLastSequenceError:
+            raise Busy from None
+        return Grant(revision, was_free=False)
+
+    async def _last_release(self, name: str) -> int:
+        """Its revision, or 0 if that has expired. Raises Busy while the lease is held."""
+        try:
+            await self.bus.leases.get(name)
+        except KeyNotFoundError as absent:
+            return int(absent.entry.revision) if absent.entry else 0
+        raise Busy
+
+    async def renew(self, name: str, holder: bytes, revision: int) -> int:
+        try:
+            try:
+                return await self.bus.leases.update(name, holder, last=revision)
+            except KeyWrongLastSequenceError:
+                # An earlier renewal that timed out may have been stored after all.
+                entry = await self.bus.leases.get(name)
+                if entry.value != holder:
+                    raise LeaseLost from None
+                return await self.bus.leases.update(name, holder, last=entry.revision)
+        except (KeyWrongLastSequenceError, KeyNotFoundError):
+            raise LeaseLost from None
+
+    async def release(self, name: str, revision: int) -> None:
+        with contextlib.suppress(*BUS_ERRORS):  # lost already, or it expires by itself
+            self._released[name] = (
+                await self.bus.release_lease(name, revision),
+                time.monotonic() + LEASE_SECONDS,
+            )
+        if len(self._released) > _REMEMBERED_RELEASES:
+            self._released.popitem(last=False)
+
+
+class Holder:
+    """The leases of one pass."""
+
+    def __init__(self, leases: Leases, pass_id: str) -> None:
+        self.pass_id = pass_id
+        self._leases = leases
+        self._value = pass_id.encode()
+        self._revisions: dict[str, int] = {}
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+
+    async def acquire(self, name: str) -> bool:
+        """Returns whether it was free all the while that we asked."""
+        if name in self._revisions:
+            return True
+        self._revisions[name], was_free = await self._leases.acquire(name, self._value)
+        return was_free
+
+    def check(self) -> None:
+        """Raises if renewal is overdue, as it is when the process was paused."""
+        if time.monotonic() > self._trusted_until:
+            raise LeaseLost
+
+    async def keep(self, still_working: Callable[[], Awaitable[None]]) -> None:
+        """Renews until it is cancelled, or raises LeaseLost."""
+        delay = RENEW_SECONDS
+        while True:
+            await asyncio.sleep(delay)
+            self.check()
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(self._trusted_until - started):
+                    for name, revision in list(self._revisions.items()):
+                        self._revisions[name] = await self._leases.renew(name, self._value, revision)
+                    await still_working()
+            except BUS_ERRORS:
+                delay = _RETRY_SECONDS
+            else:
+                self._trusted_until, delay = started + _TRUSTED_SECONDS, RENEW_SECONDS
+
+    async def release(self) -> None:
+        while self._revisions:
+            await self._leases.release(*self._revisions.popitem())

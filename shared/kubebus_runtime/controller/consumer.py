@@ -1,0 +1,103 @@
+"""A worker's process: pulls a message for each idle slot, and keeps itself known to the watcher."""
+
+import asyncio
+import contextlib
+
+from kubebus_runtime.api.worker import Worker
+from kubebus_runtime.bus.bus import BUS_ERRORS
+from kubebus_runtime.bus.leases import RENEW_SECONDS
+from kubebus_runtime.bus.messages import Registration
+from kubebus_runtime.controller.handler import Handler
+from kubebus_runtime.controller.service import Service, run_service
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.process.settings import WorkerSettings, load_settings
+
+_PULL_SECONDS = 5.0
+_CHECK_SECONDS = 2.0
+_RETRY_SECONDS = 0.5
+
+
+def run_worker(worker: Worker, kubeconfig: str | None = None, context: str | None = None) -> None:
+    """Runs one replica until SIGTERM or SIGINT."""
+    settings = load_settings(WorkerSettings)
+    run_service(worker.name, settings, lambda service: Consumer(worker, settings, service).run(), kubeconfig, context)
+
+
+class Consumer:
+    def __init__(self, worker: Worker, settings: WorkerSettings, service: Service) -> None:
+        self._worker = worker
+        self._settings = settings
+        self._service = service
+        self._bus = service.bus
+        self._handler = Handler(worker, settings, service)
+        self._usable = asyncio.Event()
+        self._idle: set[asyncio.Task[object] | None] = set()
+        self._registration = Registration(
+            service=worker.name,
+            replica=service.replica,
+            roots=[root.model.KIND.group_kind for root in worker.roots],
+            fingerprint=self._handler.fingerprint,
+        )
+        service.probes.report("consumer", "not started yet")
+
+    async def run(self) -> None:
+        # A task that dies takes the process with it, rather than leave it looking healthy.
+        async with asyncio.TaskGroup() as tasks:
+            upkeep = tasks.create_task(self._keep_queue())
+            count = self._settings.concurrency or self._worker.concurrency
+            slots = [tasks.create_task(self._slot()) for _ in range(count)]
+            await self._service.stopping.wait()
+            upkeep.cancel()
+            self._service.probes.report("consumer", "stopping")
+            for slot in self._idle.intersection(slots):
+                slot.cancel()  # type: ignore[union-attr]
+            await asyncio.wait(slots, timeout=self._settings.stop_seconds)
+            for slot in slots:
+                slot.cancel()
+        await self._bus.deregister(self._registration)
+
+    async def _keep_queue(self) -> None:
+        """After NATS loses its store a pull only times out, like an idle one, so the queue is checked."""
+        store = None
+        while True:
+            try:
+                found = await self._bus.ensure_shared()
+                if store not in (None, found):
+                    # Leases went with it. By their next renewal, the passes that held them have stopped.
+                    log.warning("NATS has lost its store; setting it up again")
+                    self._usable.clear()
+                    await asyncio.sleep(RENEW_SECONDS + 1)
+                store = found
+                await self._bus.ensure_queue(self._worker.name)
+                await self._bus.register(self._registration)
+            except BUS_ERRORS as error:
+                self._service.probes.report("consumer", str(error) or type(error).__name__)
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                self._usable.set()
+                self._service.probes.report("consumer", None)
+                await asyncio.sleep(_CHECK_SECONDS)
+
+    async def _slot(self) -> None:
+        # One message at a time: the ack wait of a prefetched one would run while it queued here.
+        name, task = self._worker.name, asyncio.current_task()
+        self._idle.add(task)
+        subscription = await self._bus.js.pull_subscribe_bind(name, self._bus.queue_stream(name))
+        try:
+            while not self._service.stopping.is_set():
+                self._idle.add(task)
+                await self._usable.wait()
+                try:
+                    (message,) = await subscription.fetch(1, timeout=_PULL_SECONDS)
+                    if not self._usable.is_set():
+                        continue  # it is from the lost store, and its ack would hit another message
+                    self._idle.discard(task)
+                    await self._handler.handle(message)
+                except TimeoutError:
+                    continue
+                except BUS_ERRORS as error:
+                    log.debug("pull failed", error=repr(error))
+                    await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            with contextlib.suppress(*BUS_ERRORS):
+                await subscription.unsubscribe()

@@ -1,0 +1,211 @@
+"""From a message to its end: take the lease, run the pass, store the report, then ack or ask again."""
+
+import asyncio
+import hashlib
+import time
+import uuid
+from typing import Any
+
+import structlog
+from nats.aio.msg import Msg
+from nats.js.errors import KeyNotFoundError
+from pydantic import ValidationError
+
+from kubebus_engine import Conflict
+from kubebus_engine.core.backoff import jitter
+from kubebus_runtime.api.outcome import Condition, State
+from kubebus_runtime.api.read_ahead import Habits, ReadAhead
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.bus.bus import BUS_ERRORS
+from kubebus_runtime.bus.leases import Busy, Holder, LeaseLost, Leases
+from kubebus_runtime.bus.messages import Change, Event, Report, key_id, now
+from kubebus_runtime.controller import metrics
+from kubebus_runtime.controller.retries import Retries
+from kubebus_runtime.controller.service import Service
+from kubebus_runtime.offline.simulation import Simulation
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.one_pass import Pass, Result
+from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.writer import Writer
+
+_CONFLICT_ATTEMPTS = 5
+_CHANGES = ("added", "modified", "deleted")
+_HEADER_ROOM = 4096
+_COARSE_REPORT_SECONDS = 60.0
+
+
+class Handler:
+    def __init__(self, worker: Worker, settings: WorkerSettings, service: Service) -> None:
+        self.fingerprint = worker.fingerprint(f"{settings.namespaces} {settings.selector} {settings.dry_run}")
+        self._worker = worker
+        self._settings = settings
+        self._client = service.client
+        self._bus = service.bus
+        self._leases = Leases(service.bus)
+        self._retries = Retries()
+        self._habits = Habits(service.client)
+        self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
+        metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
+
+    async def handle(self, message: Msg) -> None:
+        event = await self._decode(message)
+        root = self._worker.root_for(event.root.group_kind) if event else None
+        if event is None or root is None:
+            await message.term()
+            return
+        pass_id = uuid.uuid4().hex[:12]
+        holder = Holder(self._leases, pass_id)
+        delay: float | None = 0.0  # if we are cancelled, another replica takes over at once
+        with structlog.contextvars.bound_contextvars(pass_id=pass_id, root=str(event.root)):
+            try:
+                ahead = await self._acquire(event, holder, is_retry=message.metadata.num_delivered > 1)
+                delay = await self._while_leased(message, event, root, holder, ahead)
+            except Busy:
+                self._set_aside("busy")
+                log.debug("another pass holds the lease")
+                delay = self._retries.after_busy(message)
+            except (LeaseLost, *BUS_ERRORS) as error:
+                self._set_aside("interrupted")
+                log.warning("pass interrupted", error=repr(error))
+                delay = jitter(0.5)
+            finally:
+                await holder.release()
+                await (message.ack() if delay is None else message.nak(delay))
+
+    async def _acquire(self, event: Event, holder: Holder, *, is_retry: bool) -> ReadAhead:
+        """Takes the root's lease. For a fresh change, where someone is waiting, the reading starts meanwhile."""
+        ahead = ReadAhead()
+        if event.cause.type in _CHANGES and not is_retry and not _is_roots_deletion(event):
+            self._habits.anticipate(event.root, ahead)
+        if not await holder.acquire(key_id(self._worker.name, event.root)):
+            ahead.discard()
+        return ahead
+
+    async def _while_leased(
+        self, message: Msg, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead
+    ) -> float | None:
+        """Returns when the root is to be looked at again, if at all."""
+        started = time.monotonic()
+        keeper = asyncio.create_task(holder.keep(message.in_progress))
+        passing = asyncio.create_task(self._pass(event, root, holder, ahead))
+        try:
+            with metrics.PASSES_RUNNING.labels(self._worker.name).track_inprogress():
+                await asyncio.wait((keeper, passing), return_when=asyncio.FIRST_COMPLETED)
+            if not passing.done():
+                raise LeaseLost
+        finally:
+            passing.cancel()
+            await asyncio.wait([passing])  # the lease is kept while the pass winds down
+            keeper.cancel()
+            if passing.cancelled():
+                log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
+            keeper.add_done_callback(lambda task: task.cancelled() or task.exception())
+        result, writer = passing.result()
+        if _is_roots_deletion(event):
+            # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
+            result.gone |= root.model.KIND in writer.reads.missing_kinds
+        self._observe(event, result, writer.changes, time.monotonic() - started)
+        self._habits.learn(event.root, [] if result.gone else ahead.asked)
+        holder.check()
+        if not await self._store_report(event, result, writer.reads, holder.pass_id):
+            result.again_after = min(result.again_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
+        if result.gone or (writer.simulated and result.again_after == 0):  # a dry run would only repeat itself
+            return None
+        if result.again_after is not None:
+            return result.again_after
+        return self._retries.after_pass(message, result.condition)
+
+    async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, Writer]:
+        async def claim(name: str) -> None:
+            await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
+
+        finalizer = self._worker.finalizer_of(root)
+        for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
+            reader = Reader(self._client, event.root, claim, ahead)
+            writer = Writer(reader, Simulation(self._client) if self._settings.dry_run else self._client, holder.check)
+            one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
+            try:
+                return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), writer
+            except Conflict as error:
+                ahead.end()
+                condition = Condition.failed("Conflict", reader.redact(str(error)))
+                log.debug("an object changed under the pass", attempt=attempt, error=condition.message)
+        return Result(condition), writer
+
+    async def _store_report(self, event: Event, result: Result, reads: Reads, pass_id: str) -> bool:
+        """Returns whether the whole of it fitted."""
+        name = key_id(self._worker.name, event.root)
+        if result.gone:
+            await self._bus.reports.delete(name)
+            return True
+
+        def encode() -> bytes:
+            report = Report(
+                worker=self._worker.name,
+                root=event.root,
+                pass_id=pass_id,
+                fingerprint=self.fingerprint,
+                cause=event.cause,
+                state=result.condition.state,
+                reason=result.condition.reason,
+                message=result.condition.message,
+                objects=list(reads.versions.items()),
+                lists=reads.lists(),
+                missing_kinds=sorted(reads.missing_kinds),
+                children=[key for key in result.children if key in reads.versions],
+            )
+            return report.model_dump_json().encode()
+
+        body = encode()
+        fits = len(body) <= self._bus.nats.max_payload - _HEADER_ROOM
+        if not fits:
+            log.warning("the pass read too much to report; any change to those kinds will wake it")
+            reads.coarsen(event.root)
+            body = encode()
+        await self._bus.reports.put(name, body)
+        return fits
+
+    async def _decode(self, message: Msg) -> Event | None:
+        try:
+            event = Event.model_validate_json(message.data)
+            if message.subject.endswith("." + key_id(self._worker.name, event.root)):
+                return event
+        except ValidationError:
+            pass
+        self._set_aside("malformed")
+        log.warning("malformed message", subject=message.subject)
+        # It may have replaced a real one, so the root that the subject stands for gets a pass anyway.
+        token = message.subject.rpartition(".")[2]
+        try:
+            entry = await self._bus.reports.get(f"{self._worker.name}.{token}") if token.isalnum() else None
+            root = Report.model_validate_json((entry and entry.value) or b"").root
+        except (KeyNotFoundError, ValidationError):
+            return None
+        return Event(root=root, cause=Change(object=root, type="resync"))
+
+    def _observe(self, event: Event, result: Result, changes: int, seconds: float) -> None:
+        name, condition = self._worker.name, result.condition
+        outcome = "gone" if result.gone else condition.state.value
+        metrics.PASSES.labels(name, event.root.kind, outcome).inc()
+        metrics.PASS_SECONDS.labels(name).observe(seconds)
+        if changes and event.cause.type in _CHANGES:
+            metrics.CHANGE_TO_WRITE.labels(name).observe(max(0.0, (now() - event.cause.seen_at).total_seconds()))
+        (log.warning if condition.state in (State.FAILED, State.STALLED) else log.info)(
+            "pass finished",
+            outcome=outcome,
+            reason=condition.reason,
+            message=condition.message,
+            cause=f"{event.cause.object} {event.cause.type}",
+            writes=changes,
+            seconds=round(seconds, 4),
+        )
+
+    def _set_aside(self, reason: str) -> None:
+        metrics.MESSAGES_SET_ASIDE.labels(self._worker.name, reason).inc()
+
+
+def _is_roots_deletion(event: Event) -> bool:
+    return event.root == event.cause.object and event.cause.type == "deleted"

@@ -1,0 +1,124 @@
+"""What every process has: logs, /metrics, /healthz, /readyz and a clean stop on SIGTERM."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+import uvloop
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from kubebus_engine import Client, InputError
+from kubebus_runtime.bus.bus import Bus
+from kubebus_runtime.controller.metrics import count_request
+from kubebus_runtime.process.logs import configure_logging, log
+from kubebus_runtime.process.settings import ServiceSettings
+
+_UNHEALTHY_AFTER_SECONDS = 120.0
+
+
+class Probes:
+    """A part's problem fails /readyz at once. It fails /healthz once it has lasted, or if it is fatal."""
+
+    def __init__(self) -> None:
+        self._problems: dict[str, tuple[str, float]] = {}
+
+    def report(self, part: str, problem: str | None, *, fatal: bool = False) -> None:
+        known = self._problems.pop(part, None)
+        if problem is not None:
+            deadline = known[1] if known else time.monotonic() + _UNHEALTHY_AFTER_SECONDS
+            self._problems[part] = (problem, 0.0 if fatal else deadline)
+
+    def unready(self) -> list[str]:
+        return [f"{part}: {problem}" for part, (problem, _) in self._problems.items()]
+
+    def unhealthy(self) -> list[str]:
+        now = time.monotonic()
+        return [f"{part}: {problem}" for part, (problem, deadline) in self._problems.items() if deadline < now]
+
+
+@dataclass(frozen=True)
+class Service:
+    replica: str
+    client: Client
+    bus: Bus
+    probes: Probes
+    stopping: asyncio.Event
+
+
+def run_service(
+    name: str,
+    settings: ServiceSettings,
+    main: Callable[[Service], Awaitable[None]],
+    kubeconfig: str | None = None,
+    context: str | None = None,
+) -> None:
+    """Runs `main`, which is to return soon after `stopping` is set."""
+    configure_logging(name, settings.log_level)
+    uvloop.run(_run(name, settings, main, Client(kubeconfig, context=context, manager=f"kubebus-{name}")))
+
+
+async def _run(
+    name: str, settings: ServiceSettings, main: Callable[[Service], Awaitable[None]], client: Client
+) -> None:
+    stopping, probes = asyncio.Event(), Probes()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    client.on_request(count_request)
+    replica = f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{uuid.uuid4().hex[:4]}"
+    bus = Bus(settings, name, on_link=lambda problem: probes.report("nats", problem))
+    probes.report("nats", "not connected yet")
+    async with client, serve_http(settings.http_address, probes) as address:
+        log.info("started", replica=replica, http=address, server=client.server)
+        if await until_set(stopping, bus.connect(patient=True)):
+            try:
+                service = asyncio.ensure_future(main(Service(replica, client, bus, probes, stopping)))
+                if not await until_set(bus.closed, service):
+                    raise bus.failure("the connection was closed for good")
+            finally:
+                await bus.close()
+    log.info("stopped")
+
+
+async def until_set(event: asyncio.Event, work: Awaitable[object]) -> bool:
+    """Does `work`, cancelling it if the event is set first. Returns whether it finished."""
+    working, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait((working, waiting), return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            working.result()
+        return working.done()
+    finally:
+        working.cancel()
+        waiting.cancel()
+        await asyncio.gather(working, waiting, return_exceptions=True)
+
+
+@contextlib.asynccontextmanager
+async def serve_http(address: str, probes: Probes) -> AsyncIterator[str]:
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def probe(request: web.Request) -> web.Response:
+        problems = probes.unready() if request.path == "/readyz" else probes.unhealthy()
+        return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
+
+    application = web.Application()
+    application.add_routes([web.get("/metrics", metrics), web.get("/healthz", probe), web.get("/readyz", probe)])
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    host, _, port = address.rpartition(":")
+    try:
+        try:
+            await web.TCPSite(runner, host.strip("[]") or None, int(port)).start()
+        except (OSError, OverflowError) as error:
+            raise InputError(f"cannot listen on {address}: {error}; set KUBEBUS_HTTP_ADDRESS") from None
+        yield f"{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,52 @@
+"""Two forms of an object, as text that is fit for a pull request."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from kubebus_engine import GroupKind, Key, Manifest, dig, key_of
+from kubebus_engine.core.objects import merge_patch
+from kubebus_engine.core.secrets import MASK
+from kubebus_engine.ssa.diff import unified_diff
+from kubebus_runtime.api.outcome import Apply, Write
+
+
+class Difference(NamedTuple):
+    key: Key
+    action: Literal["create", "change", "delete"]
+    text: str
+
+
+class Masker:
+    """A field that is sensitive in one object is masked in all of its kind, where it may be about to go."""
+
+    def __init__(self) -> None:
+        self._sensitive: dict[GroupKind, set[tuple[str, ...]]] = defaultdict(set)
+
+    def learn(self, writes: Iterable[Write]) -> None:
+        for write in writes:
+            if isinstance(write, Apply):
+                self._sensitive[key_of(write.manifest).group_kind].update(map(tuple, write.sensitive))
+
+    def difference(self, key: Key, before: Manifest | None, after: Manifest | None) -> Difference | None:
+        if dig(after, "metadata", "deletionTimestamp") and not dig(before, "metadata", "deletionTimestamp"):
+            after = None  # finalizers only delay it
+        text = unified_diff(self._shown(key, before, None), self._shown(key, after, before))
+        action: Literal["create", "change", "delete"] = "create" if not before else "change" if after else "delete"
+        return Difference(key, action, text) if text else None
+
+    def _shown(self, key: Key, manifest: Manifest | None, earlier: Manifest | None) -> Manifest | None:
+        if manifest is None:
+            return None
+        manifest = merge_patch(manifest, {"metadata": {"finalizers": None}})  # the runtime's own bookkeeping
+        masked: Manifest = _masked(manifest, earlier, (), self._sensitive[key.group_kind])
+        return masked
+
+
+def _masked(value: Any, earlier: Any, path: tuple[str, ...], sensitive: set[tuple[str, ...]]) -> Any:
+    # No pass names a live object's field if its root is broken, and a private key is what that may be.
+    if path in sensitive or (isinstance(value, str) and "PRIVATE KEY-----" in value):
+        return MASK if earlier in (None, value) else f"{MASK} (changed)"
+    if isinstance(value, dict):
+        return {name: _masked(each, dig(earlier, name), (*path, name), sensitive) for name, each in value.items()}
+    return value

@@ -1,0 +1,163 @@
+"""Runs workers on files. It is the same pass as in a cluster, against one held in memory."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kubebus_engine import GroupKind, InputError, Key, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_engine.core.secrets import MASK, mask_secret
+from kubebus_engine.manifests.files import Document
+from kubebus_runtime.api.crds import CRD
+from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Update
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.offline.simulation import Simulation
+from kubebus_runtime.process.settings import WorkerSettings, load_settings
+from kubebus_runtime.reconcile.one_pass import Pass, Result
+from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.writer import Writer
+
+MOST_ROUNDS = 12
+PROBLEMS = (State.WAITING, State.STALLED, State.FAILED)
+SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass
+class Rendered:
+    """`objects` are fit to print: no Secret value is in them."""
+
+    objects: list[Manifest] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    roots: int = 0
+
+
+class Notes:
+    """Keeps each root's first notes, because a later round sees the status that an earlier one wrote."""
+
+    def __init__(self) -> None:
+        self._first: dict[Key, Sequence[str]] = {}
+
+    def take(self, key: Key, result: Result) -> None:
+        if result.notes:
+            self._first.setdefault(key, result.notes)
+
+    def lines(self) -> list[str]:
+        return [f"{key}: {text}" for key, texts in self._first.items() for text in texts]
+
+
+class Job(NamedTuple):
+    worker: Worker
+    root: Root[Any]
+    key: Key
+
+    async def run(self, cluster: Simulation, settings: WorkerSettings) -> tuple[Result, Reads]:
+        cluster.manager = f"kubebus-{self.worker.name}"
+        reader = Reader(cluster, self.key)
+        writer, finalizer = Writer(reader, cluster), self.worker.finalizer_of(self.root)
+        return await Pass(self.root, finalizer, reader, writer, StatusWriter(None, ""), settings).run(), writer.reads
+
+
+async def render(
+    workers: Sequence[Worker],
+    documents: Sequence[Document],
+    *,
+    namespace: str = "default",
+    expand: bool = False,
+) -> Rendered:
+    models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
+    crds = [*(crd for worker in workers for crd in worker.stand_ins), *(each.manifest for each in documents)]
+    cluster = Simulation(namespaced={model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds))
+    origins = {}
+    for document in documents:  # of two with one name the last wins, as with kubectl
+        origins[key_of(cluster.put(await placed(document, cluster, namespace)))] = document
+    settings = load_settings(WorkerSettings)
+    results: dict[Key, Result] = {}
+    outputs: dict[Key, tuple[Worker, Manifest]] = {}
+    notes = Notes()
+    # One root's writes can be another's inputs, or be roots themselves, so it runs until nothing changes.
+    for _ in range(MOST_ROUNDS):
+        revision, results = cluster.revision, {}
+        for worker in workers:
+            for root in worker.roots:
+                for key in cluster.keys(root.model.KIND.group_kind):
+                    results[key], _reads = await Job(worker, root, key).run(cluster, settings)
+                    _collect(results[key], worker, outputs)
+                    notes.take(key, results[key])
+        if cluster.revision == revision:
+            break
+    rendered = Rendered(notes=notes.lines(), roots=len(results))
+    for key, result in results.items():
+        if result.condition.state in PROBLEMS:
+            rendered.problems.append(problem_of(key, result, origins.get(key)))
+    for key, (worker, manifest) in outputs.items():
+        rendered.objects.append(manifest)
+        if expand and worker.expand:
+            try:
+                rendered.objects += worker.expand(manifest)
+            except Halt as error:
+                rendered.problems.append(f"{key}: {error}")
+    return rendered
+
+
+def problem_of(key: Key, result: Result, origin: Document | None) -> str:
+    place = f"{origin.source}:{origin.line}: " if origin else ""
+    return f"{place}{key}: {result.condition.message.removeprefix(f'{key}: ')}"
+
+
+def scopes_in(manifests: Iterable[Manifest]) -> dict[GroupKind, bool]:
+    """Whether each kind that a CRD among these defines is namespaced."""
+    specs = [dig(each, "spec") for each in manifests if kind_of(each) == CRD]
+    return {
+        GroupKind(str(dig(spec, "group")), str(dig(spec, "names", "kind"))): dig(spec, "scope") != "Cluster"
+        for spec in specs
+    }
+
+
+async def placed(document: Document, cluster: Simulation, namespace: str) -> Manifest:
+    """The document's object, with the namespace that kubectl would give it."""
+    manifest, source, line = document
+    metadata = {name: value for name, value in manifest["metadata"].items() if value is not None}
+    for section in ("labels", "annotations"):
+        for name, value in metadata.get(section, {}).items():
+            if not isinstance(value, str):
+                raise InputError(f"{key_of(manifest)}: metadata.{section}.{name} must be text; quote it", source, line)
+    if not isinstance(manifest.get("status"), dict | None):
+        raise InputError(f"{key_of(manifest)}: status must be a map", source, line)
+    given = metadata.pop("namespace", None)
+    try:
+        if await cluster.is_namespaced(kind_of(manifest)):
+            metadata["namespace"] = given or namespace
+    except UnknownKind as error:
+        raise InputError(str(error), source, line) from None
+    return manifest | {"metadata": metadata}
+
+
+def _collect(result: Result, worker: Worker, outputs: dict[Key, tuple[Worker, Manifest]]) -> None:
+    for write in result.writes:
+        match write:
+            case Apply(manifest, sensitive=paths):
+                outputs[key_of(manifest)] = worker, _printable(manifest, paths)
+            case Create(manifest) | Update(manifest) | Effect(preview=dict(manifest)):
+                outputs[key_of(manifest)] = worker, _printable(manifest, ())
+            case Delete(target):
+                outputs.pop(key_of(target), None)
+
+
+def _printable(manifest: Manifest, sensitive: Sequence[Sequence[str]]) -> Manifest:
+    shown = copy.deepcopy(mask_secret(manifest))
+    for *parents, last in sensitive:
+        if last in (parent := dig(shown, *parents, default={})):
+            parent[last] = MASK
+    shown.pop("status", None)
+    metadata = shown["metadata"]
+    for name in SERVER_FIELDS:
+        metadata.pop(name, None)
+    dig(metadata, "annotations", default={}).pop(_LAST_APPLIED, None)
+    for owner in dig(metadata, "ownerReferences", default=()):
+        if not owner.get("uid"):  # a file that was never applied has none
+            owner.pop("uid", None)
+    return shown

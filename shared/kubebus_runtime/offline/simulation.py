@@ -1,0 +1,121 @@
+"""A cluster in memory, with the methods of Client that a pass uses. It may lie over a real cluster."""
+
+import builtins
+from collections import defaultdict
+from collections.abc import Mapping
+
+from kubebus_engine import Client, GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
+from kubebus_engine.core.objects import merge_patch
+from kubebus_engine.core.secrets import with_data_only
+from kubebus_engine.ssa.overlay import applied_over
+from kubebus_runtime.offline.snapshot import Snapshot
+
+_CLUSTER_SCOPED = {
+    "": "Namespace Node PersistentVolume",
+    "admissionregistration.k8s.io": "MutatingWebhookConfiguration ValidatingWebhookConfiguration "
+    "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    "apiextensions.k8s.io": "CustomResourceDefinition",
+    "apiregistration.k8s.io": "APIService",
+    "networking.k8s.io": "IngressClass",
+    "node.k8s.io": "RuntimeClass",
+    "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding",
+    "scheduling.k8s.io": "PriorityClass",
+    "storage.k8s.io": "CSIDriver CSINode StorageClass VolumeAttachment",
+}
+
+
+class Simulation:
+    """Objects that are put here hide those of `live`, which is only ever read."""
+
+    def __init__(
+        self, live: Client | Snapshot | None = None, namespaced: Mapping[GroupKind, bool] | None = None
+    ) -> None:
+        self.manager = live.manager if live else "kubebus"
+        self.revision = 0  # counts changes
+        self.kinds: dict[Key, Kind] = {}  # of everything that was put or deleted here
+        self._live = live
+        self._namespaced = dict(namespaced or {})
+        self._objects: dict[GroupKind, dict[Key, Manifest | None]] = defaultdict(dict)
+        self._applies: dict[Key, tuple[Manifest | None, Manifest]] = {}  # the object before the first, and the last
+
+    async def is_namespaced(self, kind: Kind) -> bool:
+        if kind.group_kind in self._namespaced:
+            return self._namespaced[kind.group_kind]
+        if self._live:
+            return await self._live.is_namespaced(kind)
+        return kind.kind not in _CLUSTER_SCOPED.get(kind.group, "").split()
+
+    async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
+        key, objects = kind.key(name, namespace), self._objects[kind.group_kind]
+        if key in objects or self._live is None:
+            return objects.get(key)
+        return await self._live.get(kind, name, namespace)
+
+    async def list(
+        self, kind: Kind, namespace: str, *, selector: Selector, metadata_only: bool, cached: bool
+    ) -> builtins.list[Manifest]:
+        objects = self._objects[kind.group_kind]
+        found = [
+            manifest
+            for key, manifest in objects.items()
+            if manifest
+            and namespace in ("", key.namespace)
+            and selector.matches(manifest["metadata"].get("labels") or {})
+        ]
+        if self._live:
+            live = await self._live.list(kind, namespace, selector=selector, metadata_only=metadata_only)
+            found += [manifest for manifest in live if key_of(manifest) not in objects]
+        return found
+
+    async def create(self, manifest: Manifest) -> Manifest:
+        return self.put(manifest)
+
+    async def replace(self, manifest: Manifest) -> Manifest:
+        return self.put(manifest)
+
+    async def apply(self, manifest: Manifest) -> Manifest:
+        key = key_of(manifest)
+        current = await self.get(kind_of(manifest), key.name, key.namespace)
+        original, last = self._applies.get(key, (current, None))
+        if current and manifest == last:
+            return current
+        # Each apply starts from the original, because only that has a record of who owns which field.
+        self._applies[key] = original, manifest
+        result = applied_over(original or {"metadata": {}}, manifest, self.manager)
+        kept = {"status": dig(current, "status"), "metadata": {"managedFields": None}}
+        return self.put(merge_patch(result, kept))
+
+    async def patch(self, target: Manifest, patch: Manifest, *, subresource: str = "") -> Manifest:
+        key = key_of(target)
+        return self.put(merge_patch(await self.get(kind_of(target), key.name, key.namespace) or target, patch))
+
+    async def delete(
+        self, live: Manifest, *, if_unchanged: bool = False, propagation: str = "Background"
+    ) -> Manifest | None:
+        if dig(live, "metadata", "finalizers"):
+            return self.put(merge_patch(live, {"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}}))
+        self._store(live, gone=True)
+        return None
+
+    def put(self, manifest: Manifest) -> Manifest:
+        manifest = with_data_only(manifest)
+        gone = dig(manifest, "metadata", "deletionTimestamp") and not dig(manifest, "metadata", "finalizers")
+        self._store(manifest, gone=bool(gone))
+        return manifest
+
+    def keys(self, kind: GroupKind) -> builtins.list[Key]:
+        return sorted(key for key, manifest in self._objects[kind].items() if manifest)
+
+    def stored(self) -> dict[Key, Manifest | None]:
+        """Everything that was put here, with None for what was deleted."""
+        return {key: manifest for objects in self._objects.values() for key, manifest in objects.items()}
+
+    def _store(self, target: Manifest, *, gone: bool) -> None:
+        key, manifest = key_of(target), None if gone else target
+        self.kinds[key] = kind_of(target)
+        if gone:
+            self._applies.pop(key, None)
+        objects = self._objects[key.group_kind]
+        if key not in objects or objects[key] != manifest:
+            objects[key] = manifest
+            self.revision += 1

@@ -1,0 +1,1 @@
+"""What every service process needs: settings, logs, and orderly ends for tasks and child processes."""

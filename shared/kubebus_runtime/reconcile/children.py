@@ -1,0 +1,160 @@
+"""A root's children: how they are marked, the inventory of them in its status, and their pruning."""
+
+from collections.abc import Callable
+
+from kubebus_engine import DeletionRules, Key, Kind, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_runtime.api.outcome import Apply, Waiting
+from kubebus_runtime.reconcile.writer import Writer
+
+ROOT = "kubebus.dev/root"
+ROOT_UID = "kubebus.dev/root-uid"
+_ANCHOR = Kind("apps/v1", "ControllerRevision")
+
+
+def owner_reference(owner: Manifest, *, controller: bool = False) -> Manifest:
+    reference = {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": owner["metadata"].get("uid", ""),
+    }
+    return reference | {"controller": True} if controller else reference
+
+
+def is_owned_by(child: Manifest, owner: Manifest) -> bool:
+    """By UID, so it is false after `--cascade=orphan`, and for a successor of the same name."""
+    references = dig(child, "metadata", "ownerReferences", default=())
+    return any(reference.get("uid") == dig(owner, "metadata", "uid") for reference in references)
+
+
+class Children:
+    def __init__(self, root: Manifest, writer: Writer, own_namespace: str) -> None:
+        self._root = root
+        self._key = key_of(root)
+        self._uid = dig(root, "metadata", "uid", default="")
+        self._writer = writer
+        self._own_namespace = own_namespace
+        self._wanted: set[Key] = set()
+        recorded = dig(root, "status", "inventory")
+        self._inventory: dict[Key, Manifest] = {
+            key_of(_stub(entry)): entry
+            for entry in (recorded if isinstance(recorded, list) else ())
+            if isinstance(entry, dict) and all(isinstance(entry.get(f), str) for f in ("apiVersion", "kind", "name"))
+        }
+
+    @property
+    def inventory(self) -> list[Manifest]:
+        return list(self._inventory.values())
+
+    @property
+    def keys(self) -> list[Key]:
+        return list(self._inventory)
+
+    def can_own(self, child: Apply) -> bool:
+        # A reference across namespaces counts as an absent owner, and the child would be collected.
+        return child.owner and self._key.namespace in ("", key_of(child.manifest).namespace)
+
+    def record(self, child: Apply) -> bool:
+        """Returns whether the child is new."""
+        key = key_of(child.manifest)
+        entry: Manifest = {"apiVersion": child.manifest["apiVersion"], "kind": key.kind, "name": key.name}
+        if key.namespace:
+            entry["namespace"] = key.namespace
+        if not self.can_own(child):
+            entry["ownerReference"] = False
+        is_new = key not in self._inventory
+        self._inventory[key] = entry
+        self._wanted.add(key)
+        return is_new
+
+    async def check_name(self, child: Apply) -> None:
+        """Raises Waiting if it belongs to someone else."""
+        live = await self._writer.live(child.manifest)
+        if live is not None and (problem := self._why_not_ours(live, child.adopt)):
+            raise Waiting("NameTaken", f"{key_of(live)} {problem}")
+
+    def marked(self, child: Apply) -> Manifest:
+        metadata = dict(child.manifest["metadata"])
+        marks = {ROOT: self._key.path} | ({ROOT_UID: self._uid} if self._uid else {})
+        metadata["annotations"] = (metadata.get("annotations") or {}) | marks
+        if self._uid and self.can_own(child):
+            metadata["ownerReferences"] = [owner_reference(self._root, controller=True)]
+        return child.manifest | {"metadata": metadata}
+
+    async def prune(self, may_delete: Callable[[Manifest], bool] | None) -> list[Key]:
+        """Deletes, last made first, what this pass did not ask for. Returns what is not gone yet."""
+        remaining = []
+        rules = DeletionRules("Delete" if dig(self._root, "metadata", "deletionTimestamp") else "Prune")
+        for key, entry in reversed(list(self._inventory.items())):
+            if key in self._wanted:
+                continue
+            try:
+                live = await self._writer.live(_stub(entry))
+            except UnknownKind:
+                live = None
+            if live is not None and self._is_ours(live, entry) and (may_delete is None or may_delete(live)):
+                if rules.objection(live):
+                    continue  # it stays in the inventory, for when its protection is lifted
+                await self._writer.delete(live, rules)
+                if await self._writer.live(live) is not None:
+                    remaining.append(key)
+                    continue
+            del self._inventory[key]
+        return remaining
+
+    async def drop_anchor(self) -> None:
+        """Leaves an object with an owner reference, for children that have none.
+
+        `--cascade=orphan` shows on the root only for a moment, but lasts as that reference's removal.
+        """
+        owner = {"ownerReferences": [owner_reference(self._root)]}
+        anchor = self._anchor()
+        await self._writer.create(anchor | {"metadata": anchor["metadata"] | owner, "revision": 1, "data": {}})
+
+    async def are_orphaned(self) -> bool:
+        if "orphan" in dig(self._root, "metadata", "finalizers", default=()):
+            return True
+        anchor = await self._live_anchor()
+        return anchor is not None and not is_owned_by(anchor, self._root)
+
+    async def remove_anchor(self) -> None:
+        # A cleared anchor is the only record of the orphaning, so this comes after the finalizer has gone.
+        if anchor := await self._writer.live(self._anchor()):
+            await self._writer.delete(anchor)
+
+    @property
+    def anchored(self) -> bool:
+        return any(entry.get("ownerReference") is False for entry in self._inventory.values())
+
+    async def _live_anchor(self) -> Manifest | None:
+        return await self._writer.live(self._anchor()) if self.anchored else None
+
+    def _anchor(self) -> Manifest:
+        metadata = {"name": f"kubebus-{self._uid}", "namespace": self._key.namespace or self._own_namespace}
+        return {"apiVersion": _ANCHOR.api_version, "kind": _ANCHOR.kind, "metadata": metadata}
+
+    def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
+        if dig(live, "metadata", "annotations", ROOT_UID, default="") != self._uid:
+            return False
+        if dig(live, "metadata", "annotations", ROOT) != self._key.path:
+            return False
+        being_deleted = dig(self._root, "metadata", "deletionTimestamp")
+        return not being_deleted or entry.get("ownerReference") is False or is_owned_by(live, self._root)
+
+    def _why_not_ours(self, live: Manifest, adopt: bool) -> str | None:
+        if dig(live, "metadata", "deletionTimestamp"):
+            return "is still being deleted"
+        mark = dig(live, "metadata", "annotations", ROOT)
+        if mark is not None:
+            return None if mark == self._key.path else f"belongs to {mark.lstrip('/')}"
+        for owner in dig(live, "metadata", "ownerReferences", default=()):
+            if (kind_of(owner).group_kind, owner["name"]) == (self._key.group_kind, self._key.name):
+                return None
+            if owner.get("controller"):
+                return f"belongs to {owner['kind']} {owner['name']}"
+        return None if adopt else f"is not ours; delete it, or annotate it {ROOT}={self._key.path} to hand it over"
+
+
+def _stub(entry: Manifest) -> Manifest:
+    metadata = {"name": entry["name"], "namespace": entry.get("namespace", "")}
+    return {"apiVersion": entry["apiVersion"], "kind": entry["kind"], "metadata": metadata}

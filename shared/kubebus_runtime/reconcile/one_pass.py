@@ -1,0 +1,275 @@
+"""One pass over one root: read it, let the worker decide, write, prune, and say how it went."""
+
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from kubebus_engine import (
+    ApiError,
+    Conflict,
+    ConnectionFailed,
+    EngineError,
+    Key,
+    Manifest,
+    Selector,
+    UnknownKind,
+    dig,
+    key_of,
+)
+from kubebus_runtime.api.models import describe
+from kubebus_runtime.api.outcome import (
+    Apply,
+    Attempt,
+    Condition,
+    Create,
+    Delete,
+    Effect,
+    Halt,
+    Outcome,
+    Patch,
+    State,
+    Update,
+    Write,
+)
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.worker import Root
+from kubebus_runtime.bus.leases import Busy, LeaseLost
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.children import Children
+from kubebus_runtime.reconcile.status import MAX_MESSAGE, StatusWriter, standard_fields
+from kubebus_runtime.reconcile.writer import Writer
+
+PAUSED = "kubebus.dev/paused"
+OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES or KUBEBUS_SELECTOR")
+
+
+@dataclass
+class Result:
+    condition: Condition = field(default_factory=Condition)
+    gone: bool = False
+    again_after: float | None = None
+    writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed
+    children: list[Key] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Pass:
+    """`run` raises Conflict when an object changed under it; the caller starts a new pass."""
+
+    def __init__(
+        self,
+        root: Root[Any],
+        finalizer: str,
+        reader: Reader,
+        writer: Writer,
+        statuses: StatusWriter,
+        settings: WorkerSettings,
+    ) -> None:
+        self._root = root
+        self._finalizer = finalizer
+        self._reader = reader
+        self._writer = writer
+        self._statuses = statuses
+        self._settings = settings
+        self._result = Result()
+        self._status: dict[str, Any] = {}
+        self._children: Children
+        self._is_new = False
+
+    async def run(self, *, may_be_new: bool = False) -> Result:
+        key, settings = self._reader.root, self._settings
+        if key.namespace and settings.namespaces and key.namespace not in settings.namespaces:
+            return Result(OUT_OF_SCOPE)
+        try:
+            manifest = await self._current()
+            if manifest is not None and not await self._is_selected(manifest):
+                return Result(OUT_OF_SCOPE)
+        except EngineError as error:
+            return Result(self._condition_for(error))
+        if manifest is None:
+            return Result(gone=True)
+        self._children = Children(manifest, self._writer, settings.namespace)
+        self._is_new = may_be_new and "status" not in manifest and not (self._root.guest or self._writer.simulated)
+        if await self._attempt(lambda: self._decide(manifest)) is not False:
+            await self._attempt(lambda: self._report(manifest))
+        self._result.children = list(dict.fromkeys([*self._children.keys, *self._result.children]))
+        return self._result
+
+    async def _attempt(self, step: Callable[[], Awaitable[bool | None]]) -> bool | None:
+        try:
+            return await step()
+        except (Conflict, Busy, LeaseLost):
+            raise
+        except Exception as error:
+            self._result.condition, self._result.again_after = self._condition_for(error), None
+            return None
+
+    async def _current(self) -> Manifest | None:
+        key = self._reader.root
+        return await self._reader.get(self._root.model.KIND, key.name, key.namespace)
+
+    async def _is_selected(self, manifest: Manifest) -> bool:
+        selector = Selector.parse(self._settings.selector)
+        if not self._settings.selector or not self._root.parent:
+            return selector.matches(dig(manifest, "metadata", "labels", default={}))
+        parent = await self._reader.get(*self._root.parent(manifest))
+        if parent is None and self._finalizer in dig(manifest, "metadata", "finalizers", default=()):
+            return True  # it was ours while it had a parent
+        return selector.matches(dig(parent or manifest, "metadata", "labels", default={}))
+
+    async def _decide(self, manifest: Manifest) -> bool:
+        """Returns whether the root has a status to report."""
+        if dig(manifest, "metadata", "annotations", PAUSED, default="false").lower() != "false":
+            self._result.condition = Condition(State.PAUSED, "Paused", f"remove the annotation {PAUSED} to resume")
+            return True
+        if dig(manifest, "metadata", "deletionTimestamp"):
+            return await self._finalize(manifest)
+        parsed = self._root.model.parse(manifest, reason="InvalidSpec")
+        if self._root.finalize:
+            await self._set_finalizer(present=True)
+        await self._carry_out(await self._root.reconcile(parsed, self._reader))
+        if self._result.condition.complete:
+            await self._children.prune(self._root.may_delete)
+        return True
+
+    async def _finalize(self, manifest: Manifest) -> bool:
+        if self._finalizer not in dig(manifest, "metadata", "finalizers", default=()):
+            self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
+            return False
+        anchored = self._children.anchored
+        if not await self._children.are_orphaned():
+            if self._root.finalize:
+                await self._carry_out(await self._root.finalize(manifest, self._reader))
+                if self._result.condition.state is not State.READY:
+                    return True
+            if remaining := await self._children.prune(self._root.may_delete):
+                self._result.condition = Condition.progressing("Deleting", f"waiting for {remaining[0]} to go")
+                return True
+        await self._set_finalizer(present=False)
+        if anchored:
+            await self._children.remove_anchor()
+        self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
+        self._result.gone = await self._current() is None and not self._writer.simulated
+        return False
+
+    async def _carry_out(self, decision: Outcome | Sequence[Write | Manifest]) -> None:
+        outcome = decision if isinstance(decision, Outcome) else Outcome(list(decision))
+        self._status |= outcome.status
+        self._result.notes += outcome.notes
+        self._result.condition, self._result.again_after = outcome.condition, outcome.again_after
+        writes = [await self._prepared(write) for write in outcome.writes]
+        children = [write for write in writes if isinstance(write, Apply)]
+        if self._is_new and not outcome.rehearse and self._starts_with_owned_child(writes):
+            self._writer.presume_absent(children[0].manifest)
+        self._is_new = False
+        # Every name is checked before the first write, so that a refusal changes nothing.
+        for child in children:
+            await self._children.check_name(child)
+        for child in children if outcome.rehearse else ():
+            await self._writer.rehearse(child.manifest)
+        await self._record(children)
+        for write in writes:
+            await self._write(write)
+        if outcome.then:
+            await self._carry_out(await outcome.then())
+
+    def _starts_with_owned_child(self, writes: list[Write]) -> bool:
+        """Whether nothing at all is written before the first child, so that it can check its own name."""
+        owned = all(self._children.can_own(write) for write in writes if isinstance(write, Apply))
+        return owned and bool(writes) and isinstance(writes[0], Apply)
+
+    async def _prepared(self, write: Write | Manifest) -> Write:
+        write = Apply(write) if isinstance(write, dict) else write
+        if isinstance(write, Apply | Create | Update):
+            write = replace(write, manifest=await self._writer.placed(write.manifest))
+        if isinstance(write, Apply):
+            for path in write.sensitive:
+                self._writer.keep_secret(dig(write.manifest, *path))
+            write = replace(write, manifest=self._children.marked(write))
+        return write
+
+    async def _record(self, children: list[Apply]) -> None:
+        """Stores new children in the inventory first, so that a crash cannot leave one unrecorded.
+
+        A root's first children skip that request if owner references tie them to it anyway.
+        """
+        had_children = bool(self._children.keys)
+        new = [child for child in children if self._children.record(child)]
+        unowned = [child for child in children if not self._children.can_own(child)]
+        if self._root.guest or self._writer.simulated:
+            return
+        if unowned:
+            await self._set_finalizer(present=True)
+        if any(child in unowned for child in new):
+            await self._children.drop_anchor()
+        if new and (had_children or unowned) and (root := await self._current()):
+            await self._statuses.write(self._writer, root, {"inventory": self._children.inventory})
+
+    async def _write(self, write: Write) -> None:
+        match write:
+            case Apply(manifest):
+                await self._writer.apply(manifest)
+            case Create(manifest):
+                await self._writer.create(manifest)
+            case Update(manifest):
+                await self._writer.update(manifest)
+            case Patch(target, patch, subresource):
+                await self._writer.patch(target, patch, subresource)
+            case Delete(target):
+                await self._writer.delete(target)
+            case Attempt(inner, refused):
+                try:
+                    await self._write(await self._prepared(inner))
+                except Conflict:
+                    raise
+                except ApiError as error:
+                    refused(self._reader.redact(str(error)))
+                return
+            case Effect():
+                await self._writer.run(write)
+            case _:
+                raise TypeError(f"an outcome holds a {type(write).__name__}, which is neither a write nor a manifest")
+        self._result.writes.append(write)
+        if isinstance(write, Create | Update):
+            self._result.children.append(key_of(write.manifest))
+
+    async def _set_finalizer(self, *, present: bool) -> None:
+        root = await self._current()
+        finalizers = dig(root, "metadata", "finalizers", default=[])
+        if root is None or (self._finalizer in finalizers) == present or (present and self._root.guest):
+            return
+        wanted = [*finalizers, self._finalizer] if present else [f for f in finalizers if f != self._finalizer]
+        await self._writer.patch(root, {"metadata": {"finalizers": wanted}})
+
+    async def _report(self, before: Manifest) -> None:
+        condition = self._result.condition
+        condition = self._result.condition = replace(condition, message=condition.message[:MAX_MESSAGE])
+        if (root := await self._current()) is None:
+            return
+        changed = None
+        if not self._root.guest and await self._writer.has_status(root):
+            fields = standard_fields(root, condition) | {"inventory": self._children.inventory or None}
+            fields |= self._status
+            if self._root.status_fields:
+                fields |= self._root.status_fields(condition, dig(root, "status", default={}) | self._status)
+            changed = await self._statuses.write(self._writer, root, fields)
+        if not self._writer.simulated:
+            await self._statuses.announce(before, await self._current() or root, condition, changed)
+
+    def _condition_for(self, error: Exception) -> Condition:
+        if isinstance(error, Halt):
+            return error.condition
+        if isinstance(error, UnknownKind):
+            return Condition.waiting("KindNotServed", str(error))
+        text = self._reader.redact(describe(error) if isinstance(error, ValidationError) else str(error))
+        if isinstance(error, ApiError):
+            return Condition.failed("Forbidden" if error.status == 403 else "RequestFailed", text)
+        if isinstance(error, EngineError):
+            return Condition.failed("ConnectionFailed" if isinstance(error, ConnectionFailed) else "Failed", text)
+        if not self._reader.offline:
+            log.error("the worker raised", error=text, stack="".join(traceback.format_tb(error.__traceback__)))
+        return Condition.failed("InternalError", f"{type(error).__name__}: {text}")

@@ -1,0 +1,138 @@
+"""A root's status, written only when it changes, and the Kubernetes Events that go with it."""
+
+import uuid
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+from kubebus_engine import ApiError, Client, EngineError, GroupKind, Manifest, dig, key_of
+from kubebus_runtime.api.outcome import Condition, State
+from kubebus_runtime.bus.messages import now
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.reconcile.children import owner_reference
+from kubebus_runtime.reconcile.writer import Writer
+
+MAX_MESSAGE = 4000
+_STANDARD_FIELDS = {"conditions", "observedGeneration"}
+_MAX_EVENT_MESSAGE = 1000
+_REMEMBERED_EVENTS = 20_000
+_TROUBLE = (State.WAITING, State.STALLED, State.FAILED)
+
+
+def timestamp() -> str:
+    """Now, as Kubernetes writes it."""
+    return now().strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def ready_condition(manifest: Manifest | None) -> Manifest | None:
+    return next((each for each in _conditions(manifest) if each.get("type") == "Ready"), None)
+
+
+def standard_fields(root: Manifest, condition: Condition) -> Manifest:
+    """`Ready` and `observedGeneration`. Other conditions stay as they are."""
+    generation = dig(root, "metadata", "generation", default=0)
+    previous = ready_condition(root) or {}
+    status = "True" if condition.state is State.READY else "False"
+    ready = {
+        "type": "Ready",
+        "status": status,
+        "reason": condition.reason,
+        "message": condition.message,
+        "observedGeneration": generation,
+        "lastTransitionTime": (previous.get("status") == status and previous.get("lastTransitionTime")) or timestamp(),
+    }
+    conditions = [ready if each.get("type") == "Ready" else each for each in _conditions(root)]
+    return {"conditions": conditions if previous else [*conditions, ready], "observedGeneration": generation}
+
+
+class StatusWriter:
+    """Lives as long as the process, to remember which fields each kind's CRD throws away."""
+
+    def __init__(self, client: Client | None, component: str) -> None:
+        self._client = client
+        self._component = component
+        self._dropped: dict[GroupKind, set[str]] = {}
+        self._announced: OrderedDict[str, Condition] = OrderedDict()
+
+    async def write(self, writer: Writer, root: Manifest, fields: Mapping[str, Any]) -> bool:
+        """Returns whether the stored status changed."""
+        kind, before = key_of(root).group_kind, dig(root, "status", default={})
+        changed = {name: value for name, value in fields.items() if before.get(name) != value}
+        dropped = self._dropped.setdefault(kind, set())
+        if not changed.keys() - (dropped - before.keys()):
+            return False
+        try:
+            await writer.patch(root, {"status": _replacing(before, changed)}, "status")
+        except ApiError as error:
+            # A CRD that drops the standard fields is left with an empty status, which it may forbid.
+            if error.status != 422 or before or changed.keys() - _STANDARD_FIELDS:
+                raise
+        after = dig(await writer.live(root), "status", default={})
+        dropped.update(name for name, value in changed.items() if value is not None)
+        dropped.difference_update(after)
+        return bool(after != before)
+
+    async def announce(self, before: Manifest, after: Manifest, condition: Condition, changed: bool | None) -> None:
+        """Emits an Event for new trouble, for a recovery, and for what status has no room to say.
+
+        `changed` is None when status is not ours, and then only this process's memory stops repeats.
+        """
+        previous = ready_condition(before)
+        if changed is None:
+            last = self._remember(before["metadata"].get("uid", ""), condition)
+            news = last != condition and (condition.state in _TROUBLE or (last is not None and last.state in _TROUBLE))
+        elif ready_condition(after) is None:
+            news = changed and condition.state is not State.PROGRESSING
+        elif condition.state is State.READY:
+            news = previous is not None and previous.get("status") != "True"
+        else:
+            same = previous and (previous.get("reason"), previous.get("message")) == (
+                condition.reason,
+                condition.message,
+            )
+            news = not same and condition.state is not State.PROGRESSING
+        if news and self._client:
+            try:
+                await self._client.create(self._event(after, condition))
+            except EngineError as error:
+                log.info("could not emit an Event", error=str(error))
+
+    def _remember(self, uid: str, condition: Condition) -> Condition | None:
+        last = self._announced.pop(uid, None)
+        self._announced[uid] = condition
+        if len(self._announced) > _REMEMBERED_EVENTS:
+            self._announced.popitem(last=False)
+        return last
+
+    def _event(self, root: Manifest, condition: Condition) -> Manifest:
+        key, time = key_of(root), timestamp()
+        name = f"{key.name[:200].rstrip('-.')}.{uuid.uuid4().hex[:16]}"
+        return {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": name, "namespace": key.namespace or "default"},
+            "involvedObject": owner_reference(root) | {"namespace": key.namespace},
+            "type": "Warning" if condition.state in _TROUBLE else "Normal",
+            "reason": condition.reason,
+            "message": condition.message[:_MAX_EVENT_MESSAGE] or condition.reason,
+            "source": {"component": self._component},
+            "reportingComponent": self._component,
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        }
+
+
+def _conditions(manifest: Manifest | None) -> list[Manifest]:
+    conditions = dig(manifest, "status", "conditions")
+    return [each for each in conditions if isinstance(each, dict)] if isinstance(conditions, list) else []
+
+
+def _replacing(old: Manifest, new: Manifest) -> Manifest:
+    """A merge patch after which each field of `new` has exactly that value."""
+    return {
+        name: dict.fromkeys(old[name]) | _replacing(old[name], value)
+        if isinstance(value, dict) and isinstance(old.get(name), dict)
+        else value
+        for name, value in new.items()
+    }
