@@ -4,6 +4,7 @@ from kubebus_engine.cache.cache import CacheSettings, ClusterCache
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.transport import RequestRecord
+from kubebus_engine.core.backoff import backoff
 from kubebus_engine.core.errors import (
     ApiError,
     Conflict,
@@ -13,8 +14,9 @@ from kubebus_engine.core.errors import (
     NotFound,
     UnknownKind,
 )
-from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of
-from kubebus_engine.core.selectors import Selector
+from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch
+from kubebus_engine.core.secrets import MASK, is_secret, redact
+from kubebus_engine.core.selectors import Requirement, Selector, is_label_value
 from kubebus_engine.core.tracing import Span
 from kubebus_engine.gitops.app import App, Tracking
 from kubebus_engine.gitops.application import finalize_application, finalize_project
@@ -27,13 +29,14 @@ from kubebus_engine.gitops.teardown import Deletion
 from kubebus_engine.gitops.tree import Node, read_tree
 from kubebus_engine.health import Health, HealthStatus, health_of
 from kubebus_engine.manifests.files import read_manifests
-from kubebus_engine.manifests.yaml_dump import dump_yaml
-from kubebus_engine.manifests.yaml_load import load_yaml
+from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
+from kubebus_engine.manifests.yaml_load import load_documents, load_yaml
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.ssa.diff import unified_diff
 from kubebus_engine.ssa.ignore import IgnoreRule
 
 __all__ = [
+    "MASK",
     "ApiError",
     "App",
     "CacheSettings",
@@ -61,6 +64,7 @@ __all__ = [
     "NotFound",
     "Project",
     "RequestRecord",
+    "Requirement",
     "Selector",
     "Span",
     "SyncOptions",
@@ -68,16 +72,23 @@ __all__ = [
     "SyncStatus",
     "Tracking",
     "UnknownKind",
+    "backoff",
     "delete_permitted",
     "dig",
+    "dump_json_as_yaml",
     "dump_yaml",
     "finalize_application",
     "finalize_project",
     "health_of",
+    "is_label_value",
+    "is_secret",
     "key_of",
     "kind_of",
+    "load_documents",
     "load_yaml",
+    "merge_patch",
     "read_manifests",
     "read_tree",
+    "redact",
     "unified_diff",
 ]

@@ -1,8 +1,10 @@
 """Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
 
 from kubebus_engine import Kind, Manifest
-from kubebus_runtime.api.digest import config_digest
-from kubebus_runtime.api.models import Meta, Model, Resource
+from kubebus_runtime.api.crds import CRD, stand_in_crd
+from kubebus_runtime.api.digest import config_digest, mounted_files
+from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
+from kubebus_runtime.api.names import DNS_NAME, DnsLabel, DnsName, is_dns_label, matching
 from kubebus_runtime.api.outcome import (
     Apply,
     Attempt,
@@ -10,6 +12,7 @@ from kubebus_runtime.api.outcome import (
     Create,
     Delete,
     Effect,
+    Halt,
     Outcome,
     Patch,
     Stalled,
@@ -19,15 +22,27 @@ from kubebus_runtime.api.outcome import (
     Write,
 )
 from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.process.processes import die_with_parent
+from kubebus_runtime.process.settings import ServiceSettings, WorkerSettings, load_settings
+from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
+from kubebus_runtime.reconcile.status import timestamp
 
 __all__ = [
+    "CRD",
+    "DNS_NAME",
+    "ROOT_ANNOTATION",
+    "ROOT_UID_ANNOTATION",
     "Apply",
     "Attempt",
     "Condition",
     "Create",
     "Delete",
+    "DnsLabel",
+    "DnsName",
     "Effect",
+    "Halt",
     "Kind",
     "Manifest",
     "Meta",
@@ -37,11 +52,24 @@ __all__ = [
     "Reader",
     "Resource",
     "Root",
+    "ServiceSettings",
     "Stalled",
     "State",
     "Update",
     "Waiting",
     "Worker",
+    "WorkerSettings",
     "Write",
     "config_digest",
+    "describe_errors",
+    "die_with_parent",
+    "is_dns_label",
+    "is_owned_by",
+    "load_settings",
+    "matching",
+    "mounted_files",
+    "owner_reference",
+    "stand_in_crd",
+    "timestamp",
+    "version_of",
 ]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kubebus.stack.programs import debian_program, program
 from kubebus_engine import dump_yaml, load_yaml
-from kubebus_runtime.api.digest import contents
+from kubebus_runtime.api.digest import mounted_files
 from tests.appserver.gitlabs import containers, env, pod
 
 AWKWARD = [
@@ -86,7 +86,7 @@ def assert_references_resolve(workload, objects):
 
 
 def _files_of(volume, objects):
-    data = {(each["kind"], each["metadata"]["name"]): contents(each) for each in objects}
+    data = {(each["kind"], each["metadata"]["name"]): mounted_files(each) for each in objects}
     if "configMap" in volume:
         return data["ConfigMap", volume["configMap"]["name"]]
     sources = [each["secret"] for each in volume.get("projected", {}).get("sources", ())]

@@ -12,7 +12,7 @@ from kubebus.stack.programs import program
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import CONFIG_MAP, DEPLOYMENT, INGRESS, JOB, SECRET, SERVICE
 from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
-from kubebus_runtime.api.digest import contents
+from kubebus_runtime.api.digest import mounted_files
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
 from tests.appserver.gitlabs import containers, digest, env, inputs, pod, secret, with_pod_template
 from tests.support.services import assert_settled, wait_until_quiet
@@ -230,7 +230,7 @@ def test_generated_keys_are_completed_kept_and_never_replaced(site, cluster):
     site.install(secrets=mine)
 
     def values():
-        return {name: contents(site.get(SECRET, name)) for name in GENERATED}
+        return {name: mounted_files(site.get(SECRET, name)) for name in GENERATED}
 
     first = values()
     text = first["forge-rails-secret"]["secrets.yml"].decode()

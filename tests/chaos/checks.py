@@ -15,7 +15,7 @@ from kubebus_engine.manifests.files import Document
 from kubebus_helm_template.helm.releases import latest
 from kubebus_helm_template.models import ReleaseId
 from kubebus_runtime.offline.render import render
-from kubebus_runtime.reconcile.children import ROOT
+from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
 from tests.chaos.world import has_marker
 from tests.support.services import fetch
 from tests.support.waiting import live
@@ -63,7 +63,7 @@ class Checks:
             elif key.kind == "Route" and "key" in expected["spec"]["tls"]:
                 yield from self._stale_certificates(objects[key])
         for key in objects.keys() - set(map(key_of, self._expected)):
-            if dig(objects[key], "metadata", "annotations", ROOT):
+            if dig(objects[key], "metadata", "annotations", ROOT_ANNOTATION):
                 yield f"{key} should have been pruned"
 
     def harm(self):

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from kubebus_engine import Kind, dig
-from kubebus_runtime.reconcile.children import ROOT
+from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
 from tests.runtime.mirror import CONFIG_MAP, Mirror
 from tests.support.mirrors import config_map, copied, mirror
 from tests.support.services import fetch, log_lines, on_bus
@@ -46,7 +46,7 @@ def test_someone_elses_object_is_left_alone_until_it_is_handed_over(cluster, nam
     assert f"ConfigMap {namespace}/m-b is not ours" in condition(cluster, root, "NameTaken")["message"]
     assert names(cluster, namespace) == ["m-b"]
     assert live(cluster, theirs) == theirs
-    handed = {"metadata": {"annotations": {ROOT: Mirror.KIND.key("m", namespace).path}}}
+    handed = {"metadata": {"annotations": {ROOT_ANNOTATION: Mirror.KIND.key("m", namespace).path}}}
     cluster.patch(CONFIG_MAP, "m-b", namespace, handed)
     condition(cluster, root)
     assert copied(cluster, namespace, "m-b") == {"theirs": "yes"}

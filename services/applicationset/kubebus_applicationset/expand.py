@@ -3,8 +3,7 @@
 from typing import Any
 
 from kubebus_applicationset.models import APPLICATION_SET
-from kubebus_engine import InputError, dig, kind_of, load_yaml
-from kubebus_engine.core.objects import merge_patch
+from kubebus_engine import InputError, dig, kind_of, load_yaml, merge_patch
 from kubebus_runtime import Manifest, Stalled
 from kubebus_templates import TemplateError, render
 

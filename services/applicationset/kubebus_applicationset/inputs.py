@@ -14,10 +14,8 @@ from kubebus_applicationset.models import (
     Stage,
 )
 from kubebus_applicationset.plan import Application, Inputs, Repository, names_pipeline
-from kubebus_engine import Selector, dig
-from kubebus_engine.core.selectors import is_label_value
-from kubebus_runtime import Condition, Manifest, Reader, Stalled, Waiting
-from kubebus_runtime.api.names import DNS_NAME
+from kubebus_engine import Selector, dig, is_label_value
+from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
 _VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"
 _BRANCH_LABEL = "app.edp.epam.com/codebasebranch"

@@ -7,8 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
-from kubebus_runtime import Kind, Model, Resource
-from kubebus_runtime.api.names import DNS_NAME, DnsLabel, is_dns_label, matching
+from kubebus_runtime import DNS_NAME, DnsLabel, Kind, Model, Resource, is_dns_label, matching
 
 API_VERSION = "v2.edp.epam.com/v1"
 APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")

@@ -6,10 +6,8 @@ from kubebus_applicationset.elements import elements_of
 from kubebus_applicationset.inputs import labelled_stages, read_inputs
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
 from kubebus_applicationset.plan import plan
-from kubebus_engine import UnknownKind
-from kubebus_engine.core.selectors import is_label_value
-from kubebus_runtime import Condition, Delete, Manifest, Outcome, Reader, Update
-from kubebus_runtime.reconcile.children import is_owned_by
+from kubebus_engine import UnknownKind, is_label_value
+from kubebus_runtime import Condition, Delete, Manifest, Outcome, Reader, Update, is_owned_by
 
 
 async def reconcile(pipeline: CDPipeline, reader: Reader) -> Outcome:

@@ -6,8 +6,19 @@ from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELI
 from kubebus_applicationset.plan import names_pipeline, plan
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
-from kubebus_runtime import Condition, Create, Kind, Manifest, Outcome, Patch, Reader, Update, Waiting, Write
-from kubebus_runtime.reconcile.children import owner_reference
+from kubebus_runtime import (
+    Condition,
+    Create,
+    Kind,
+    Manifest,
+    Outcome,
+    Patch,
+    Reader,
+    Update,
+    Waiting,
+    Write,
+    owner_reference,
+)
 
 _NAMESPACE = Kind("v1", "Namespace")
 _TENANT_LABEL = "app.edp.epam.com/tenant"

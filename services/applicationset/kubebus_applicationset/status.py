@@ -1,7 +1,6 @@
 """The status fields that the upstream CRDs require and that the portal reads."""
 
-from kubebus_runtime import Condition, Manifest, State
-from kubebus_runtime.reconcile.status import timestamp
+from kubebus_runtime import Condition, Manifest, State, timestamp
 
 
 def pipeline_status(condition: Condition, previous: Manifest) -> Manifest:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from kubebus_engine import dig
-from kubebus_engine.core.objects import merge_patch
+from kubebus_engine import dig, merge_patch
 from kubebus_runtime import Manifest
 
 _OWN_URL = "{{ .repoURL }}"

@@ -12,9 +12,7 @@ from kubebus_applicationset.models import (
 )
 from kubebus_applicationset.settings import Settings
 from kubebus_applicationset.status import pipeline_status, stage_status
-from kubebus_runtime import Kind, Root, Worker
-from kubebus_runtime.api.crds import stand_in_crd
-from kubebus_runtime.process.settings import load_settings
+from kubebus_runtime import Kind, Root, Worker, load_settings, stand_in_crd
 
 
 def build_worker() -> Worker:

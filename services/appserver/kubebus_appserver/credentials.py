@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from kubebus_appserver import versions
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import SECRET
-from kubebus_runtime import Manifest, Reader, Stalled, Waiting
-from kubebus_runtime.api.digest import contents
+from kubebus_runtime import Manifest, Reader, Stalled, Waiting, mounted_files
 
 POSTGRES_USERNAME = "postgres/username"
 REDIS_USERNAME = "redis/username"
@@ -59,7 +58,7 @@ def text_of(secret: Manifest, key: str) -> str:
     """The value as GitLab reads it, without the white space around it. Empty if there is none."""
     name = secret["metadata"]["name"]
     try:
-        return contents(secret).get(key, b"").strip().decode()
+        return mounted_files(secret).get(key, b"").strip().decode()
     except UnicodeDecodeError:
         raise Stalled("InvalidSecret", f"the key {key} of Secret {name} is not UTF-8 text") from None
     except (ValueError, TypeError, AttributeError):  # only a file can hold these; the API server refuses them

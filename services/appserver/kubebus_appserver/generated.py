@@ -9,8 +9,7 @@ from kubebus_appserver import keys
 from kubebus_appserver.credentials import SecretFile, text_of
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, DEPLOYMENT, SECRET, new_object, selector
-from kubebus_runtime import Create, Manifest, Patch, Reader, Stalled, Waiting, Write
-from kubebus_runtime.api.digest import contents
+from kubebus_runtime import Create, Manifest, Patch, Reader, Stalled, Waiting, Write, mounted_files
 
 
 @dataclass(frozen=True)
@@ -68,4 +67,4 @@ def has_placeholders(files: list[SecretFile]) -> bool:
 def _exact_text(secret: Manifest, generated: Generated) -> str:
     text = text_of(secret, generated.key)
     # White space is part of YAML: of its indentation, and of a block scalar at its end.
-    return contents(secret)[generated.key].decode() if text and generated is RAILS else text
+    return mounted_files(secret)[generated.key].decode() if text and generated is RAILS else text

@@ -15,8 +15,7 @@ from kubebus_appserver.service import service
 from kubebus_appserver.settings import Settings
 from kubebus_appserver.status import condition_of
 from kubebus_engine import kind_of
-from kubebus_runtime import Condition, Manifest, Outcome, Reader
-from kubebus_runtime.api.digest import config_digest
+from kubebus_runtime import Condition, Manifest, Outcome, Reader, config_digest
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, CONFIG_MAP, DEPLOYMENT, JOB, MIGRATIONS, VERSION_LABEL, selector
 from kubebus_appserver.versions import Version, refusal
 from kubebus_engine import dig
-from kubebus_runtime import Manifest, Patch, Reader
-from kubebus_runtime.reconcile.children import ROOT
+from kubebus_runtime import ROOT_ANNOTATION, Manifest, Patch, Reader
 
 ALLOW_VERSION = "kubebus.dev/allow-version"
 _MIGRATED = "gitlab.com/migrated-version"
@@ -49,7 +48,7 @@ class History:
 
 async def read_history(gitlab: GitLab, reader: Reader) -> History:
     listed = await reader.list(JOB, ",".join(map("=".join, selector(gitlab, MIGRATIONS).items())))
-    jobs = [job for job in listed if dig(job, "metadata", "annotations", ROOT) == gitlab.key.path]
+    jobs = [job for job in listed if dig(job, "metadata", "annotations", ROOT_ANNOTATION) == gitlab.key.path]
     done = [job for job in jobs if _has(job, "Complete")]
     latest = max(done, key=lambda job: dig(job, "status", "completionTime", default=""), default=None)
     record = dig(await reader.get(CONFIG_MAP, gitlab.name_of("rails")), "metadata", "annotations", default={})

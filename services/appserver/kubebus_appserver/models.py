@@ -9,8 +9,7 @@ from kubebus_appserver import versions
 from kubebus_appserver.nulls import with_applied_nulls
 from kubebus_appserver.url import ExternalUrl
 from kubebus_appserver.versions import Version
-from kubebus_runtime import Kind, Model, Resource
-from kubebus_runtime.api.names import DnsLabel, DnsName, matching
+from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, matching
 
 _LONGEST_NAME = 63 - len("-appserver")
 _ENDPOINT = r"https?://([-.\w]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^?# ]*)?"

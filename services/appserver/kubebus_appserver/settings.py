@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kubebus_runtime.api.names import matching
+from kubebus_runtime import matching
 
 _Repository = Annotated[
     str, matching(r"[-\w.]+(:\d+)?(/[-\w.]+)*/?", "like registry.example.com/gitlab, with no scheme")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from kubebus_runtime.api.names import is_dns_label
+from kubebus_runtime import is_dns_label
 
 _URL = re.compile(r"(https?)://([^/]*)(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
 

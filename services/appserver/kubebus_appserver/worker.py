@@ -3,8 +3,7 @@ from functools import partial
 from kubebus_appserver.install import install
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.settings import Settings
-from kubebus_runtime import Root, Worker
-from kubebus_runtime.process.settings import load_settings
+from kubebus_runtime import Root, Worker, load_settings
 
 
 def build_worker() -> Worker:

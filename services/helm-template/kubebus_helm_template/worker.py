@@ -7,9 +7,7 @@ from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterS
 from kubebus_helm_template.reconcile import profile, summary
 from kubebus_helm_template.reconcile.ledger import summary_status, suspension
 from kubebus_helm_template.settings import Settings
-from kubebus_runtime import Root, Worker
-from kubebus_runtime.api.crds import stand_in_crd
-from kubebus_runtime.process.settings import WorkerSettings, load_settings
+from kubebus_runtime import Root, Worker, WorkerSettings, load_settings, stand_in_crd
 
 
 def build_worker() -> Worker:

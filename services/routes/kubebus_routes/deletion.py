@@ -5,8 +5,7 @@ from collections.abc import Collection
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_routes.claims import held_by, namespace_claim
 from kubebus_routes.models import APPLICATION, NAMESPACE
-from kubebus_runtime import Condition, Delete, Outcome, Reader
-from kubebus_runtime.reconcile.children import ROOT_UID
+from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Outcome, Reader
 
 
 async def finalize(
@@ -36,7 +35,7 @@ async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
     entries = [each for each in dig(tenant, "status", "inventory", default=()) if dig(each, "kind") == APPLICATION.kind]
     found = [await reader.get(APPLICATION, entry["name"], entry["namespace"]) for entry in entries]
     uid = dig(tenant, "metadata", "uid")
-    return [each for each in found if each and dig(each, "metadata", "annotations", ROOT_UID) == uid]
+    return [each for each in found if each and dig(each, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid]
 
 
 async def _namespaces(tenant: Manifest, reader: Reader, argocd: str, shared: Collection[str]) -> list[Manifest]:

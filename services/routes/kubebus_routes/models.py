@@ -5,8 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, StrictBool, model_validator
 
-from kubebus_runtime import Kind, Model, Resource
-from kubebus_runtime.api.names import DnsLabel, DnsName, is_dns_label, matching
+from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, is_dns_label, matching
 
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
 CONFIG_MAP = Kind("v1", "ConfigMap")

@@ -2,7 +2,7 @@
 
 from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION
-from kubebus_runtime.reconcile.children import ROOT
+from kubebus_runtime import ROOT_ANNOTATION
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 INSTANCE = "app.kubernetes.io/instance"
@@ -11,7 +11,7 @@ TRACKING_ID = "argocd.argoproj.io/tracking-id"
 
 def marked_for(live: Manifest | None) -> str | None:
     """The path of the root that last wrote it. The mark outlives a take-over, so it proves no ownership."""
-    mark: str | None = dig(live, "metadata", "annotations", ROOT)
+    mark: str | None = dig(live, "metadata", "annotations", ROOT_ANNOTATION)
     return mark
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kubebus_runtime.api.names import DnsLabel, DnsName, matching
+from kubebus_runtime import DnsLabel, DnsName, matching
 
 LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 

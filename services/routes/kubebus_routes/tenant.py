@@ -11,8 +11,7 @@ from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
 from kubebus_routes.ownership import INSTANCE, MANAGED_BY, marked_for
 from kubebus_routes.settings import Settings
 from kubebus_routes.values import GitopsConfig, Values
-from kubebus_runtime import Apply, Condition, Create, Outcome, Patch, Reader, Waiting, Write
-from kubebus_runtime.api.outcome import Halt
+from kubebus_runtime import Apply, Condition, Create, Halt, Outcome, Patch, Reader, Waiting, Write
 
 _NOT_SERVED = Condition.waiting("RoutesNotServed", f"the cluster does not serve {ROUTE}, so no host is exposed")
 

@@ -6,9 +6,7 @@ from kubebus_routes.ownership import may_delete
 from kubebus_routes.settings import Settings
 from kubebus_routes.tenant import reconcile
 from kubebus_routes.values import GitopsConfig
-from kubebus_runtime import Root, Worker
-from kubebus_runtime.api.crds import stand_in_crd
-from kubebus_runtime.process.settings import ServiceSettings, load_settings
+from kubebus_runtime import Root, ServiceSettings, Worker, load_settings, stand_in_crd
 
 # With a namespace of these would go far more than one tenant.
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")

@@ -14,9 +14,9 @@ def config_digest(objects: Iterable[Manifest] = (), keys: Iterable[tuple[Manifes
     Only kinds, names, keys and values count: not their order, their encoding or any other metadata.
     Whoever sees the digest can test guesses at a weak password, unless a random value is in it too.
     """
-    entries = {(*_identity(each), key, value) for each in objects for key, value in contents(each).items()}
+    entries = {(*_identity(each), key, value) for each in objects for key, value in mounted_files(each).items()}
     for each, key in keys:
-        if (value := contents(each).get(key)) is not None:
+        if (value := mounted_files(each).get(key)) is not None:
             entries.add((*_identity(each), key, value))
     digest = hashlib.sha256()
     for *names, value in sorted(entries):
@@ -25,7 +25,7 @@ def config_digest(objects: Iterable[Manifest] = (), keys: Iterable[tuple[Manifes
     return digest.hexdigest()
 
 
-def contents(manifest: Manifest) -> dict[str, bytes]:
+def mounted_files(manifest: Manifest) -> dict[str, bytes]:
     """The files that a Pod would see if it mounted this ConfigMap or Secret."""
     if is_secret(manifest):
         return _decoded(dig(with_data_only(manifest), "data", default={}))

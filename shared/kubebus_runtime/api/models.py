@@ -72,10 +72,10 @@ class Resource(Model):
         try:
             return cls.model_validate(manifest, by_name=False)
         except ValidationError as error:
-            raise Stalled(reason, f"{key_of(manifest)}: {describe(error)}") from None
+            raise Stalled(reason, f"{key_of(manifest)}: {describe_errors(error)}") from None
 
 
-def describe(error: ValidationError) -> str:
+def describe_errors(error: ValidationError) -> str:
     """The fields at fault, without their values."""
     problems: dict[str, str] = {}
     for each in error.errors(include_input=False):

@@ -6,8 +6,8 @@ from kubebus_engine import DeletionRules, Key, Kind, Manifest, UnknownKind, dig,
 from kubebus_runtime.api.outcome import Apply, Waiting
 from kubebus_runtime.reconcile.writer import Writer
 
-ROOT = "kubebus.dev/root"
-ROOT_UID = "kubebus.dev/root-uid"
+ROOT_ANNOTATION = "kubebus.dev/root"
+ROOT_UID_ANNOTATION = "kubebus.dev/root-uid"
 _ANCHOR = Kind("apps/v1", "ControllerRevision")
 
 
@@ -75,7 +75,7 @@ class Children:
 
     def marked(self, child: Apply) -> Manifest:
         metadata = dict(child.manifest["metadata"])
-        marks = {ROOT: self._key.path} | ({ROOT_UID: self._uid} if self._uid else {})
+        marks = {ROOT_ANNOTATION: self._key.path} | ({ROOT_UID_ANNOTATION: self._uid} if self._uid else {})
         metadata["annotations"] = (metadata.get("annotations") or {}) | marks
         if self._uid and self.can_own(child):
             metadata["ownerReferences"] = [owner_reference(self._root, controller=True)]
@@ -134,9 +134,9 @@ class Children:
         return {"apiVersion": _ANCHOR.api_version, "kind": _ANCHOR.kind, "metadata": metadata}
 
     def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
-        if dig(live, "metadata", "annotations", ROOT_UID, default="") != self._uid:
+        if dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION, default="") != self._uid:
             return False
-        if dig(live, "metadata", "annotations", ROOT) != self._key.path:
+        if dig(live, "metadata", "annotations", ROOT_ANNOTATION) != self._key.path:
             return False
         being_deleted = dig(self._root, "metadata", "deletionTimestamp")
         return not being_deleted or entry.get("ownerReference") is False or is_owned_by(live, self._root)
@@ -144,7 +144,7 @@ class Children:
     def _why_not_ours(self, live: Manifest, adopt: bool) -> str | None:
         if dig(live, "metadata", "deletionTimestamp"):
             return "is still being deleted"
-        mark = dig(live, "metadata", "annotations", ROOT)
+        mark = dig(live, "metadata", "annotations", ROOT_ANNOTATION)
         if mark is not None:
             return None if mark == self._key.path else f"belongs to {mark.lstrip('/')}"
         for owner in dig(live, "metadata", "ownerReferences", default=()):
@@ -152,7 +152,11 @@ class Children:
                 return None
             if owner.get("controller"):
                 return f"belongs to {owner['kind']} {owner['name']}"
-        return None if adopt else f"is not ours; delete it, or annotate it {ROOT}={self._key.path} to hand it over"
+        return (
+            None
+            if adopt
+            else f"is not ours; delete it, or annotate it {ROOT_ANNOTATION}={self._key.path} to hand it over"
+        )
 
 
 def _stub(entry: Manifest) -> Manifest:

@@ -19,7 +19,7 @@ from kubebus_engine import (
     dig,
     key_of,
 )
-from kubebus_runtime.api.models import describe
+from kubebus_runtime.api.models import describe_errors
 from kubebus_runtime.api.outcome import (
     Apply,
     Attempt,
@@ -265,7 +265,7 @@ class Pass:
             return error.condition
         if isinstance(error, UnknownKind):
             return Condition.waiting("KindNotServed", str(error))
-        text = self._reader.redact(describe(error) if isinstance(error, ValidationError) else str(error))
+        text = self._reader.redact(describe_errors(error) if isinstance(error, ValidationError) else str(error))
         if isinstance(error, ApiError):
             return Condition.failed("Forbidden" if error.status == 403 else "RequestFailed", text)
         if isinstance(error, EngineError):

@@ -7,8 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubebus_engine import Client, InputError, Manifest, Selector, UnknownKind, key_of
-from kubebus_engine.core.selectors import Requirement
+from kubebus_engine import Client, InputError, Manifest, Requirement, Selector, UnknownKind, key_of
 from kubebus_helm_template.helm.processes import RunFailed, run, scratch
 from kubebus_helm_template.models import HealthCheck, LabelFilter
 from kubebus_runtime import Kind, Stalled

@@ -6,7 +6,7 @@ import os
 from collections import OrderedDict
 from pathlib import Path
 
-from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine import dump_json_as_yaml
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.helm.helm import Helm
 from kubebus_helm_template.helm.processes import RunFailed, scratch, workspace

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubebus_engine import Client, Key, Manifest, UnknownKind, dig, key_of, kind_of
-from kubebus_engine.manifests.yaml_load import load_documents
+from kubebus_engine import Client, Key, Manifest, UnknownKind, dig, key_of, kind_of, load_documents
 from kubebus_helm_template.inputs.exclusions import excluded_paths, without
 from kubebus_helm_template.models import DriftExclusion
 

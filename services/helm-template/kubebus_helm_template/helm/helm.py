@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from kubebus_engine import Manifest
-from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine import Manifest, dump_json_as_yaml
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.helm.processes import RunFailed, run, workspace
 from kubebus_helm_template.settings import Settings

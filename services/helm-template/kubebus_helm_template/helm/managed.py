@@ -9,9 +9,16 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubebus_engine import Client, EngineError, Manifest, delete_permitted, dig, key_of
-from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
-from kubebus_engine.manifests.yaml_load import load_documents
+from kubebus_engine import (
+    Client,
+    EngineError,
+    Manifest,
+    delete_permitted,
+    dig,
+    dump_json_as_yaml,
+    key_of,
+    load_documents,
+)
 from kubebus_helm_template.clusters.connections import Connections
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.helm import releases
@@ -25,7 +32,7 @@ from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import DriftExclusion, Options, ReleaseId
 from kubebus_helm_template.settings import Settings
-from kubebus_runtime.api.crds import CRD
+from kubebus_runtime import CRD
 
 _STEPS = 5  # helm's timeout bounds each of them: hooks, waiting, hooks, and a rollback's
 _SPARE_SECONDS = 60

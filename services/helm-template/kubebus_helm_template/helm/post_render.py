@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kubebus_engine import InputError, dump_yaml
-from kubebus_engine.manifests.yaml_load import load_documents
+from kubebus_engine import InputError, dump_yaml, load_documents
 from kubebus_helm_template.inputs.exclusions import excluded_paths, without
 from kubebus_helm_template.models import DriftExclusion
 

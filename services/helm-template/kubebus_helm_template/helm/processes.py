@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from kubebus_runtime.process.processes import die_with_parent
+from kubebus_runtime import die_with_parent
 
 _PREFIX = "kubebus-helm-"
 _GRACE_SECONDS = 8

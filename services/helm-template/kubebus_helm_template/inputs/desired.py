@@ -14,7 +14,7 @@ from kubebus_helm_template.inputs.exclusions import check_exclusion
 from kubebus_helm_template.inputs.repository import Access, Source, read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import HelmChart, Options, ReleaseId
-from kubebus_runtime.api.outcome import Halt
+from kubebus_runtime import Halt
 
 A = TypeVar("A")
 T = TypeVar("T")

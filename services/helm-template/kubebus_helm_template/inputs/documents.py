@@ -11,8 +11,7 @@ from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_ya
 from kubebus_helm_template.inputs.scope import Rendered, Scope
 from kubebus_helm_template.inputs.values import hidden, masked, merged
 from kubebus_helm_template.models import DataRef, HelmChart, KustomizePatch, unsupported
-from kubebus_runtime import Kind, Stalled
-from kubebus_runtime.api.models import describe
+from kubebus_runtime import Kind, Stalled, describe_errors
 
 _TEMPLATE = "projectsveltos.io/template"
 _SECRET_TYPE = "addons.projectsveltos.io/cluster-profile"
@@ -56,7 +55,7 @@ async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
         try:
             patch = KustomizePatch.model_validate(real, by_name=False)
         except ValidationError as error:
-            raise scope.invalid(document.path, describe(error)) from None
+            raise scope.invalid(document.path, describe_errors(error)) from None
         if unknown := next(unsupported(patch, ""), None):
             raise scope.invalid(document.path, f"has no field {unknown[1:]}")
         patches.append(

@@ -4,7 +4,7 @@ import re
 import urllib.parse
 
 from kubebus_engine import InputError, Selector
-from kubebus_runtime.api.names import DNS_NAME, is_dns_label
+from kubebus_runtime import DNS_NAME, is_dns_label
 
 _SEGMENT = r"[A-Za-z0-9][-\w.+]*"
 _VERSION = r"v?\d+\.\d+\.\d+(-[-.0-9A-Za-z]+)?(\+[-.0-9A-Za-z]+)?"

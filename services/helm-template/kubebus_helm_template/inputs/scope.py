@@ -4,12 +4,10 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of
-from kubebus_engine.core.secrets import MASK, is_secret, redact
+from kubebus_engine import MASK, Key, Manifest, UnknownKind, dig, is_secret, key_of, redact
 from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.models import ProfileSpec, TemplateResourceRef
-from kubebus_runtime import Kind, Reader, Stalled, Waiting
-from kubebus_runtime.api.crds import CRD
+from kubebus_runtime import CRD, Kind, Reader, Stalled, Waiting
 from kubebus_templates import Functions, TemplateError, render_isolated
 
 _PROVIDERS = {"InfrastructureProvider": "infrastructureRef", "KubeadmControlPlane": "controlPlaneRef"}

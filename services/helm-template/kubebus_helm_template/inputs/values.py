@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kubebus_engine import Manifest
-from kubebus_engine.core.secrets import MASK
+from kubebus_engine import MASK, Manifest
 
 _ABSENT = object()
 

@@ -14,8 +14,7 @@ from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec, ReleaseId
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.ledger import Ledger
-from kubebus_runtime import Stalled
-from kubebus_runtime.api.reads import version_of
+from kubebus_runtime import Stalled, version_of
 
 
 @dataclass

@@ -11,9 +11,18 @@ from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.ledger import Ledger
 from kubebus_helm_template.reconcile.rollout import Progress, admitted, limit_of
-from kubebus_runtime import Attempt, Condition, Delete, Outcome, Reader, State, Update, Write
-from kubebus_runtime.reconcile.children import owner_reference
-from kubebus_runtime.reconcile.status import timestamp
+from kubebus_runtime import (
+    Attempt,
+    Condition,
+    Delete,
+    Outcome,
+    Reader,
+    State,
+    Update,
+    Write,
+    owner_reference,
+    timestamp,
+)
 
 _COPIED = "kubebus.dev/copied"  # which labels and annotations came from the profile, and go when it drops them
 _NEVER_COPIED = ("kubectl.kubernetes.io/", "projectsveltos.io/cluster-", "projectsveltos.io/profile-", naming.NEEDS)

@@ -9,8 +9,7 @@ from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.models import ClusterReport, ReleaseId
 from kubebus_helm_template.reconcile.steps import Steps
 from kubebus_helm_template.reconcile.work import Work
-from kubebus_runtime import Create, Effect, Patch
-from kubebus_runtime.reconcile.children import owner_reference
+from kubebus_runtime import Create, Effect, Patch, owner_reference
 
 _MOST_PATHS = 20
 

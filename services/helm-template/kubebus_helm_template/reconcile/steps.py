@@ -5,8 +5,7 @@ from functools import partial
 
 from kubebus_helm_template.clusters.connections import StillConnecting
 from kubebus_helm_template.reconcile.ledger import Ledger
-from kubebus_runtime import Condition, Outcome, Write
-from kubebus_runtime.api.outcome import Halt
+from kubebus_runtime import Condition, Halt, Outcome, Write
 
 Steps = AsyncIterator[Write]
 

@@ -4,8 +4,7 @@ import time
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from kubebus_engine import Manifest, dig, key_of
-from kubebus_engine.core.backoff import backoff
+from kubebus_engine import Manifest, backoff, dig, key_of
 from kubebus_helm_template.checks.health import first_unhealthy
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster, find_cluster
@@ -18,9 +17,7 @@ from kubebus_helm_template.reconcile.ledger import Ledger
 from kubebus_helm_template.reconcile.report import preview, write_report
 from kubebus_helm_template.reconcile.steps import Later, Steps, carry_out
 from kubebus_helm_template.reconcile.work import Work
-from kubebus_runtime import Condition, Delete, Outcome, Reader, Stalled, State
-from kubebus_runtime.api.outcome import Halt
-from kubebus_runtime.reconcile.status import timestamp
+from kubebus_runtime import Condition, Delete, Halt, Outcome, Reader, Stalled, State, timestamp
 
 _RETRY_SECONDS = (2.0, 300.0)
 _HELM_FAILED, _GAVE_UP = "HelmFailed", "TooManyFailures"
