@@ -1,6 +1,6 @@
 """What a worker decides: writes in order, and a condition. The runtime carries it out."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
@@ -52,11 +52,12 @@ class Condition:
 
 
 class Halt(Exception):
-    """Ends a pass with a condition, and with no further write."""
+    """Ends a pass with a condition, and with no further write. `requeue_after` asks for another, in seconds."""
 
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, requeue_after: float | None = None) -> None:
         super().__init__(condition.message)
         self.condition = condition
+        self.requeue_after = requeue_after
 
 
 class Waiting(Halt):
@@ -141,19 +142,29 @@ Write = Apply | Create | Update | Patch | Delete | Effect | Attempt
 
 @dataclass(frozen=True)
 class Outcome:
-    """A bare manifest in `writes` is an Apply. Each field of `status` replaces the root's; None removes it.
+    """Writes to make, and how the root stands afterwards. A bare manifest in `writes` is an Apply.
 
-    `notes` are for the reader of `kubebus render`.
-    With `rehearse`, the server checks every changed child before the first write, so a refusal changes nothing.
-    `then` continues the pass once the writes are made, when the reader returns what the server made
-    of them. Its outcome adds writes and status, and gives the condition.
+    Each field of `status` replaces the root's, and None removes it. `requeue_after` asks for another
+    pass, in seconds. `notes` are printed by `kubebus render`. With `dry_run_first`, the server checks
+    every changed child before the first write, so a refusal changes nothing.
+
+    `then` continues the pass once the writes are made. `Steps` does the same, and is easier to read.
     """
 
     writes: Sequence[Write | Manifest] = ()
     condition: Condition = field(default_factory=Condition)
     _: KW_ONLY
     status: Mapping[str, Any] = field(default_factory=dict)
-    again_after: float | None = None
-    rehearse: bool = False
+    requeue_after: float | None = None
+    dry_run_first: bool = False
     notes: Sequence[str] = ()
     then: Callable[[], Awaitable["Outcome"]] | None = None
+    again_after: float | None = None  # another name for requeue_after
+    rehearse: bool = False  # another name for dry_run_first
+
+
+# A pass that decides, writes and decides again is an async generator. It resumes once what it
+# yielded is written, and the reader then returns what the server made of it. The status of all
+# its outcomes is merged, and the last one gives the condition.
+Steps = AsyncIterator[Outcome | Write | Manifest]
+Decision = Awaitable[Outcome | Sequence[Write | Manifest]] | Steps

@@ -66,25 +66,44 @@ class Reader:
 
     @overload
     async def list(
-        self, kind: type[R], selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+        self,
+        kind: type[R],
+        selector: Selector | str = "",
+        namespace: str | None = None,
+        *,
+        refresh: bool = False,
+        afresh: bool = False,
     ) -> builtins.list[R]: ...
     @overload
     async def list(
-        self, kind: Kind, selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+        self,
+        kind: Kind,
+        selector: Selector | str = "",
+        namespace: str | None = None,
+        *,
+        refresh: bool = False,
+        afresh: bool = False,
     ) -> builtins.list[Manifest]: ...
     async def list(
-        self, kind: type[R] | Kind, selector: Selector | str = "", namespace: str | None = None, *, afresh: bool = False
+        self,
+        kind: type[R] | Kind,
+        selector: Selector | str = "",
+        namespace: str | None = None,
+        *,
+        refresh: bool = False,
+        afresh: bool = False,
     ) -> Any:
         """The live objects that match, in order of name. The namespace "" means all of them.
 
         A write is conditional on what was decided from, so this pass's earlier reading of an object stands.
-        With `afresh` the new one replaces it, and whatever was decided from the old one must be decided again.
+        With `refresh` the new one replaces it, and whatever was decided from the old one must be decided again.
+        `afresh` is another name for `refresh`.
         """
         found = await self._list(_kind(kind), selector, namespace, names_only=False)
         for index, manifest in enumerate(found):
             key = key_of(manifest)
             self._reads.read(key, manifest)
-            if afresh:
+            if refresh or afresh:
                 self._seen.pop(key, None)
             found[index] = self._seen.get(key, {}).get(_kind(kind).api_version) or manifest
             self._remember(_kind(kind), key, found[index])

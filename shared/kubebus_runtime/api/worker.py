@@ -3,7 +3,7 @@
 import hashlib
 import re
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from kubebus_engine import GroupKind, InputError, Kind, Manifest
 from kubebus_runtime.api.crds import crd_for
 from kubebus_runtime.api.models import Resource
-from kubebus_runtime.api.outcome import Condition, Outcome, Write
+from kubebus_runtime.api.outcome import Condition, Decision
 from kubebus_runtime.api.reader import Reader
 
 R = TypeVar("R", bound=Resource)
@@ -24,23 +24,28 @@ R = TypeVar("R", bound=Resource)
 class Root(Generic[R]):
     """A kind that a worker reconciles.
 
-    `reconcile` returns an Outcome, or just the writes. `finalize` runs on deletion, before the children
-    go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
+    `reconcile` returns an Outcome or just the writes, or yields Steps. `finalize` runs on deletion, before the
+    children go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
-    With `guest`, status and finalizers are left to another operator.
+    With `read_only`, the root's status and finalizers are left to another operator.
     """
 
     model: type[R]
-    reconcile: Callable[[R, Reader], Awaitable[Outcome | Sequence[Write | Manifest]]]
+    reconcile: Callable[[R, Reader], Decision]
     _: KW_ONLY
-    finalize: Callable[[Manifest, Reader], Awaitable[Outcome]] | None = None
+    finalize: Callable[[Manifest, Reader], Decision] | None = None
     finalizer: str | None = None
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
     parent: Callable[[Manifest], tuple[Kind, str]] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
-    guest: bool = False
+    read_only: bool = False
+    guest: bool = False  # another name for read_only
+
+    @property
+    def is_writable(self) -> bool:
+        return not (self.read_only or self.guest)
 
 
 @dataclass(frozen=True)

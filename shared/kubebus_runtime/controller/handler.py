@@ -111,11 +111,11 @@ class Handler:
         self._habits.learn(event.root, [] if result.gone else ahead.asked)
         holder.check()
         if not await self._store_report(event, result, writer.reads, holder.pass_id):
-            result.again_after = min(result.again_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
-        if result.gone or (writer.simulated and result.again_after == 0):  # a dry run would only repeat itself
+            result.requeue_after = min(result.requeue_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
+        if result.gone or (writer.simulated and result.requeue_after == 0):  # a dry run would only repeat itself
             return None
-        if result.again_after is not None:
-            return result.again_after
+        if result.requeue_after is not None:
+            return result.requeue_after
         return self._retries.after_pass(message, result.condition)
 
     async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, Writer]:

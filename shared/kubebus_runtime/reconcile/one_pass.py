@@ -1,7 +1,8 @@
 """One pass over one root: read it, let the worker decide, write, prune, and say how it went."""
 
+import contextlib
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from kubebus_runtime.api.outcome import (
     Attempt,
     Condition,
     Create,
+    Decision,
     Delete,
     Effect,
     Halt,
@@ -51,7 +53,7 @@ OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES
 class Result:
     condition: Condition = field(default_factory=Condition)
     gone: bool = False
-    again_after: float | None = None
+    requeue_after: float | None = None
     writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed
     children: list[Key] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -93,7 +95,7 @@ class Pass:
         if manifest is None:
             return Result(gone=True)
         self._children = Children(manifest, self._writer, settings.namespace)
-        self._is_new = may_be_new and "status" not in manifest and not (self._root.guest or self._writer.simulated)
+        self._is_new = may_be_new and "status" not in manifest and self._root.is_writable and not self._writer.simulated
         if await self._attempt(lambda: self._decide(manifest)) is not False:
             await self._attempt(lambda: self._report(manifest))
         self._result.children = list(dict.fromkeys([*self._children.keys, *self._result.children]))
@@ -105,7 +107,8 @@ class Pass:
         except (Conflict, Busy, LeaseLost):
             raise
         except Exception as error:
-            self._result.condition, self._result.again_after = self._condition_for(error), None
+            self._result.condition = self._condition_for(error)
+            self._result.requeue_after = error.requeue_after if isinstance(error, Halt) else None
             return None
 
     async def _current(self) -> Manifest | None:
@@ -131,7 +134,7 @@ class Pass:
         parsed = self._root.model.parse(manifest, reason="InvalidSpec")
         if self._root.finalize:
             await self._set_finalizer(present=True)
-        await self._carry_out(await self._root.reconcile(parsed, self._reader))
+        await self._follow(self._root.reconcile(parsed, self._reader))
         if self._result.condition.complete:
             await self._children.prune(self._root.may_delete)
         return True
@@ -143,7 +146,7 @@ class Pass:
         anchored = self._children.anchored
         if not await self._children.are_orphaned():
             if self._root.finalize:
-                await self._carry_out(await self._root.finalize(manifest, self._reader))
+                await self._follow(self._root.finalize(manifest, self._reader))
                 if self._result.condition.state is not State.READY:
                     return True
             if remaining := await self._children.prune(self._root.may_delete):
@@ -156,26 +159,42 @@ class Pass:
         self._result.gone = await self._current() is None and not self._writer.simulated
         return False
 
-    async def _carry_out(self, decision: Outcome | Sequence[Write | Manifest]) -> None:
-        outcome = decision if isinstance(decision, Outcome) else Outcome(list(decision))
-        self._status |= outcome.status
-        self._result.notes += outcome.notes
-        self._result.condition, self._result.again_after = outcome.condition, outcome.again_after
-        writes = [await self._prepared(write) for write in outcome.writes]
+    async def _follow(self, decision: Decision) -> None:
+        """Carries out what the worker returns, or each step that it yields."""
+        if not isinstance(decision, AsyncIterator):
+            returned = await decision
+            await self._carry_out(returned if isinstance(returned, Outcome) else Outcome(list(returned)))
+            return
+        # If a write fails, the generator's own clean-up runs now and not at some later garbage collection.
+        async with contextlib.aclosing(decision) if isinstance(decision, AsyncGenerator) else contextlib.nullcontext():
+            async for step in decision:
+                await (self._carry_out(step) if isinstance(step, Outcome) else self._write_all([step]))
+
+    async def _carry_out(self, first: Outcome) -> None:
+        outcome: Outcome | None = first
+        while outcome:
+            self._status |= outcome.status
+            self._result.notes += outcome.notes
+            self._result.condition = outcome.condition
+            self._result.requeue_after = outcome.requeue_after if outcome.again_after is None else outcome.again_after
+            await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first or outcome.rehearse)
+            following = await outcome.then() if outcome.then else None
+            outcome = Outcome(following) if isinstance(following, Sequence) else following
+
+    async def _write_all(self, decided: Sequence[Write | Manifest], *, dry_run_first: bool = False) -> None:
+        writes = [await self._prepared(write) for write in decided]
         children = [write for write in writes if isinstance(write, Apply)]
-        if self._is_new and not outcome.rehearse and self._starts_with_owned_child(writes):
+        if self._is_new and not dry_run_first and self._starts_with_owned_child(writes):
             self._writer.presume_absent(children[0].manifest)
         self._is_new = False
         # Every name is checked before the first write, so that a refusal changes nothing.
         for child in children:
             await self._children.check_name(child)
-        for child in children if outcome.rehearse else ():
+        for child in children if dry_run_first else ():
             await self._writer.rehearse(child.manifest)
         await self._record(children)
         for write in writes:
             await self._write(write)
-        if outcome.then:
-            await self._carry_out(await outcome.then())
 
     def _starts_with_owned_child(self, writes: list[Write]) -> bool:
         """Whether nothing at all is written before the first child, so that it can check its own name."""
@@ -200,7 +219,7 @@ class Pass:
         had_children = bool(self._children.keys)
         new = [child for child in children if self._children.record(child)]
         unowned = [child for child in children if not self._children.can_own(child)]
-        if self._root.guest or self._writer.simulated:
+        if not self._root.is_writable or self._writer.simulated:
             return
         if unowned:
             await self._set_finalizer(present=True)
@@ -240,7 +259,7 @@ class Pass:
     async def _set_finalizer(self, *, present: bool) -> None:
         root = await self._current()
         finalizers = dig(root, "metadata", "finalizers", default=[])
-        if root is None or (self._finalizer in finalizers) == present or (present and self._root.guest):
+        if root is None or (self._finalizer in finalizers) == present or (present and not self._root.is_writable):
             return
         wanted = [*finalizers, self._finalizer] if present else [f for f in finalizers if f != self._finalizer]
         await self._writer.patch(root, {"metadata": {"finalizers": wanted}})
@@ -251,7 +270,7 @@ class Pass:
         if (root := await self._current()) is None:
             return
         changed = None
-        if not self._root.guest and await self._writer.has_status(root):
+        if self._root.is_writable and await self._writer.has_status(root):
             fields = standard_fields(root, condition) | {"inventory": self._children.inventory or None}
             fields |= self._status
             if self._root.status_fields:

@@ -1,0 +1,65 @@
+"""The two ways to decide, write and decide again. They need no cluster: `render` runs the same pass."""
+
+from functools import partial
+
+from kubebus_engine.manifests.files import Document
+from kubebus_runtime import Condition, Delete, Halt, Outcome, Root, Worker
+from kubebus_runtime.offline.render import render
+from tests.runtime.mirror import CONFIG_MAP, Mirror
+from tests.support.mirrors import config_map, mirror
+
+
+async def rendered(reconcile):
+    return await render([Worker("steps", [Root(Mirror, reconcile)])], [Document(mirror("default"), "m.yaml", 1)])
+
+
+async def test_each_step_reads_what_the_step_before_wrote():
+    async def reconcile(root, reader):
+        yield config_map("default", "first", word="one")
+        first = await reader.require(CONFIG_MAP, "first")
+        yield Outcome([config_map("default", "second", word=first["data"]["word"] + " two")], notes=["halfway"])
+        yield Outcome(condition=Condition.stalled("Last", "the last outcome counts"))
+
+    result = await rendered(reconcile)
+
+    assert [each["data"]["word"] for each in result.objects] == ["one", "one two"]
+    assert result.notes == ["Mirror default/m: halfway"]
+    assert result.problems == ["m.yaml:1: Mirror default/m: the last outcome counts"]
+
+
+async def test_a_halt_keeps_the_earlier_steps_and_skips_the_later_ones():
+    async def reconcile(root, reader):
+        yield config_map("default", "first")
+        if await reader.get(CONFIG_MAP, "input") is None:
+            raise Halt(Condition.waiting("NoInput", "there is no input"))
+        yield Delete(await reader.require(CONFIG_MAP, "first"))
+
+    result = await rendered(reconcile)
+
+    assert [each["metadata"]["name"] for each in result.objects] == ["first"]
+    assert result.problems == ["m.yaml:1: Mirror default/m: there is no input"]
+
+
+async def test_steps_clean_up_as_soon_as_a_write_fails():
+    events = []
+
+    async def reconcile(root, reader):
+        events.append("start")
+        try:
+            yield "neither a write nor a manifest"
+        finally:
+            events.append("clean-up")
+
+    result = await rendered(reconcile)
+
+    assert "neither a write nor a manifest" in result.problems[0]
+    assert events == ["start", "clean-up"] * (len(events) // 2)
+
+
+async def test_then_takes_any_number_of_steps():
+    async def step(left):
+        return Outcome(then=partial(step, left - 1)) if left else Outcome([config_map("default", "last")])
+
+    result = await rendered(lambda root, reader: step(5000))
+
+    assert (result.problems, [each["metadata"]["name"] for each in result.objects]) == ([], ["last"])
