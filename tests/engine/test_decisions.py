@@ -6,8 +6,8 @@ import pytest
 
 from kubebus_engine import App, Entry, GroupKind, SyncOptions, SyncState, key_of
 from kubebus_engine.cache import watch
-from kubebus_engine.cache.informer import KindCache, Shared
-from kubebus_engine.cache.snapshot import Survey
+from kubebus_engine.cache.informer import Informer, Shared
+from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.core.hooks import SyncPhase, delete_policies
 from kubebus_engine.gitops.comparison import Comparison, Pair, _add_leftovers
@@ -24,7 +24,7 @@ NAMESPACE = thing("v1", "Namespace", "shop")
 
 def compared(lives=(), hooks=(), **options):
     pairs = [Pair(key_of(hook), hook) for hook in hooks]
-    comparison = Comparison(APP, SyncOptions(prune=True, **options), Inventory(APP, Survey()), hooks=pairs)
+    comparison = Comparison(APP, SyncOptions(prune=True, **options), Inventory(APP, ClusterSnapshot()), hooks=pairs)
     _add_leftovers(comparison, {key_of(each): with_metadata(APP.mark(each), uid=key_of(each).path) for each in lives})
     return comparison
 
@@ -85,7 +85,7 @@ async def test_a_reload_reports_only_what_vanished():
 
     shared = Shared(follow, Entry.of, Subscribers(), Subscribers(), Subscribers())
     unsubscribe = shared.updates.add(note)
-    cached = KindCache(GroupKind("", "ConfigMap"), shared, announce_first_list=False)
+    cached = Informer(GroupKind("", "ConfigMap"), shared, announce_first_list=False)
     async with asyncio.timeout(5):
         cached.start(("",))
         await listed.get()

@@ -5,7 +5,7 @@ import asyncio
 from kubebus_engine import key_of
 from kubebus_runtime import Reader
 from kubebus_runtime.api import read_ahead
-from kubebus_runtime.api.read_ahead import Habits, ReadAhead
+from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.bus.leases import Leases
 from kubebus_runtime.reconcile.writer import Writer
 from tests.runtime.mirror import CONFIG_MAP
@@ -16,10 +16,10 @@ from tests.support.services import on_bus
 async def second_pass(client, namespace):
     """A reader whose early read of `input` says red. Since then it has turned blue."""
     root = key_of(await client.apply(config_map(namespace, "input", colour="red")))
-    habits, first, second = Habits(client), ReadAhead(), ReadAhead()
+    history, first, second = ReadHistory(client), ReadAhead(), ReadAhead()
     await Reader(client, root, ahead=first).get(CONFIG_MAP, "input")
-    habits.learn(root, first.asked)
-    await asyncio.gather(*habits.anticipate(root, second))
+    history.record(root, first.asked)
+    await asyncio.gather(*history.prefetch(root, second))
     await client.apply(config_map(namespace, "input", colour="blue"))
     return Reader(client, root, ahead=second)
 
@@ -49,10 +49,10 @@ async def test_a_read_after_a_write_is_newer_than_the_write(client, namespace):
 
 async def test_the_roots_that_ran_longest_ago_are_forgotten(client, namespace, monkeypatch):
     monkeypatch.setattr(read_ahead, "_REMEMBERED_BYTES", 400)
-    habits, roots = Habits(client), [CONFIG_MAP.key(name, namespace) for name in "abac"]
+    history, roots = ReadHistory(client), [CONFIG_MAP.key(name, namespace) for name in "abac"]
     for root in roots:
-        habits.learn(root, [(CONFIG_MAP, root.name, namespace)])
-    started = {root.name: await asyncio.gather(*habits.anticipate(root, ReadAhead())) for root in roots}
+        history.record(root, [(CONFIG_MAP, root.name, namespace)])
+    started = {root.name: await asyncio.gather(*history.prefetch(root, ReadAhead())) for root in roots}
     assert started == {"a": [None], "b": [], "c": [None]}
 
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from kubebus_engine.cache import watch
 from kubebus_engine.cache.hierarchy import Hierarchy
-from kubebus_engine.cache.informer import KindCache, Shared
-from kubebus_engine.cache.snapshot import Survey, is_worth_following
+from kubebus_engine.cache.informer import Informer, Shared
+from kubebus_engine.cache.snapshot import ClusterSnapshot, is_worth_following
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.client.client import Client
@@ -65,7 +65,7 @@ class ClusterCache:
         self.settings = settings or CacheSettings()
         self._shared = Shared(self._follow, self._entry_of, Subscribers(), Subscribers(), Subscribers())
         self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
-        self._kinds: dict[GroupKind, KindCache] = {}
+        self._kinds: dict[GroupKind, Informer] = {}
         self._resources: dict[GroupKind, ApiResource] = {}
         self._silent_versions: dict[str, str] = {}
         self._removed: set[GroupKind] = set()
@@ -111,7 +111,7 @@ class ClusterCache:
     def watch(self, kind: GroupKind) -> None:
         """Starts to follow one kind, which the cluster need not serve yet."""
         if kind not in self._kinds:
-            self._kinds[kind] = KindCache(kind, self._shared, announce_first_list=self._synced_at is not None)
+            self._kinds[kind] = Informer(kind, self._shared, announce_first_list=self._synced_at is not None)
             self._kinds[kind].start(self.settings.namespaces or ("",))
 
     def unwatch(self, kind: GroupKind) -> None:
@@ -152,14 +152,16 @@ class ClusterCache:
         entries = (entry for kind in self.watched for entry in self.select(kind, namespace))
         return [entry for entry in entries if all(predicate(entry) for predicate in predicates)]
 
-    def survey(self) -> Survey | None:
+    def snapshot(self) -> ClusterSnapshot | None:
         """What the cache holds now, or None until it has been loaded."""
         if self._synced_at is None:
             return None
         failed = {kind: error for kind, error in self.info().failed_kinds.items() if not isinstance(error, UnknownKind)}
         places = [(kind, place) for kind in self._kinds for place in ("", *self.settings.namespaces)]
         listed = {(kind, place) for kind, place in places if not self._kinds[kind].error and self.covers(kind, place)}
-        return Survey({entry.key: entry for entry in self.find()}, listed, failed, dict(self._silent_versions))
+        return ClusterSnapshot({entry.key: entry for entry in self.find()}, listed, failed, dict(self._silent_versions))
+
+    survey = snapshot  # another name for it
 
     def iterate_hierarchy(self, keys: Iterable[Key], visitor: Callable[[Entry], bool]) -> None:
         """Visits each key and what it owns, depth first. A false answer skips what is below that entry."""

@@ -27,7 +27,7 @@ class Shared:
     loads: Subscribers[[GroupKind]]
 
 
-class KindCache:
+class Informer:
     def __init__(self, kind: GroupKind, shared: Shared, *, announce_first_list: bool) -> None:
         self.kind = kind
         self.store = Store()

@@ -15,7 +15,7 @@ _NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 
 
 @dataclass
-class Survey:
+class ClusterSnapshot:
     """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`."""
 
     entries: dict[Key, Entry] = field(default_factory=dict)
@@ -49,10 +49,10 @@ def is_worth_following(resource: ApiResource) -> bool:
     return {"list", "watch"} <= resource.verbs and kind not in _NOISY_KINDS and kind.group not in _NOISY_GROUPS
 
 
-async def take_survey(client: Client, *, only: str = "", fallback: Collection[str] = ()) -> Survey:
+async def take_snapshot(client: Client, *, only: str = "", fallback: Collection[str] = ()) -> ClusterSnapshot:
     """Of one namespace, or of the cluster. A kind that may not be listed everywhere is listed in `fallback`."""
     resources, silent = await client.discovery.all()
-    survey = Survey(silent=silent)
+    snapshot = ClusterSnapshot(silent=silent)
 
     async def look(resource: ApiResource, namespace: str = only) -> None:
         try:
@@ -64,13 +64,13 @@ async def take_survey(client: Client, *, only: str = "", fallback: Collection[st
                 for each in fallback:
                     await look(resource, each)
             else:
-                survey.failed[resource.kind.group_kind] = error
+                snapshot.failed[resource.kind.group_kind] = error
         else:
-            survey.entries |= {entry.key: entry for entry in entries}
-            survey.listed.add((resource.kind.group_kind, namespace))
+            snapshot.entries |= {entry.key: entry for entry in entries}
+            snapshot.listed.add((resource.kind.group_kind, namespace))
 
     await concurrently(look, [each for each in resources if is_worth_following(each) and (each.namespaced or not only)])
-    return survey
+    return snapshot
 
 
 async def _entries(client: Client, resource: ApiResource, namespace: str) -> list[Entry]:

@@ -103,12 +103,12 @@ class Comparer:
 
     async def compare(self, targets: Iterable[Manifest], app: App, options: SyncOptions) -> Comparison:
         targets = list(targets)
-        survey = await self._live.survey({app.namespace, *(key_of(target).namespace for target in targets)} - {""})
-        comparison = Comparison(app, options, Inventory(app, survey), warnings=survey.warnings)
+        snapshot = await self._live.snapshot({app.namespace, *(key_of(target).namespace for target in targets)} - {""})
+        comparison = Comparison(app, options, Inventory(app, snapshot), warnings=snapshot.warnings)
         declared = await self._place(targets, comparison)
         managed = {key: kind for key, kind in comparison.inventory.managed().items() if key not in declared}
         wanted = {pair.key: kind_of(pair.target or {}) for pair in comparison.pairs if not pair.problem}
-        found = await self._live.read(managed | wanted, survey)
+        found = await self._live.read(managed | wanted, snapshot)
         for pair in comparison.pairs:
             if isinstance(reading := found.get(pair.key), ApiError):
                 pair.problem = f"cannot be read: {reading}"

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from kubebus_engine.cache.hierarchy import Hierarchy
-from kubebus_engine.cache.snapshot import Survey
+from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Propagation
 from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest
@@ -15,13 +15,13 @@ from kubebus_engine.ssa.deletion import DeletionRules
 
 
 class Inventory:
-    def __init__(self, app: App, survey: Survey) -> None:
+    def __init__(self, app: App, snapshot: ClusterSnapshot) -> None:
         self.app = app
-        self.survey = survey
+        self.snapshot = snapshot
 
     def managed(self) -> dict[Key, Kind]:
         """An object that two API groups serve is listed once."""
-        entries = {entry.uid: entry for entry in self.survey.entries.values() if self.holds(entry)}
+        entries = {entry.uid: entry for entry in self.snapshot.entries.values() if self.holds(entry)}
         return {entry.key: Kind(entry.api_version, entry.key.kind) for entry in entries.values()}
 
     def holds(self, entry: Entry) -> bool:
@@ -48,20 +48,20 @@ class Inventory:
         waits = option == "Prune" and callable(options.confirmed)
         kept = [each.key for live in lives if (each := rules.objection(live)) and (waits or each.fate == "Kept")]
         tenants |= {key.namespace: f"it holds {key}, which stays" for key in [*staying, *kept]}
-        for key, entry in self.survey.entries.items():
+        for key, entry in self.snapshot.entries.items():
             if rival := self.app.rival(entry):
                 tenants[key.namespace] = f"it is shared: it holds {key} of the app {rival}"
         return rules
 
     def propagation(self, live: Manifest, wanted: Propagation) -> Propagation:
         """With nothing to wait for, a foreground deletion would only wait for the garbage collector to say so."""
-        childless = not self.survey.warnings and live["metadata"]["uid"] not in self._owners
+        childless = not self.snapshot.warnings and live["metadata"]["uid"] not in self._owners
         return "Background" if wanted == "Foreground" and childless else wanted
 
     @cached_property
     def _owners(self) -> set[str]:
-        return {owner.uid for entry in self.survey.entries.values() for owner in entry.owners}
+        return {owner.uid for entry in self.snapshot.entries.values() for owner in entry.owners}
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        return Hierarchy(self.survey.entries.values())
+        return Hierarchy(self.snapshot.entries.values())

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from kubebus_engine.cache.cache import ClusterCache
-from kubebus_engine.cache.snapshot import Survey, is_forbidden, take_survey
+from kubebus_engine.cache.snapshot import ClusterSnapshot, is_forbidden, take_snapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.core.concurrency import concurrently
@@ -35,27 +35,27 @@ class LiveState:
         outside = reach and key.namespace not in ("", *reach)
         return f"it is outside the namespaces {', '.join(reach)}" if outside else None
 
-    async def survey(self, namespaces: Collection[str]) -> Survey:
+    async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
         with self.tracer.span("list"):
-            cached = self._cache.survey()
-            survey = cached or await take_survey(self.client, fallback=namespaces)
+            cached = self._cache.snapshot()
+            snapshot = cached or await take_snapshot(self.client, fallback=namespaces)
         for key, recent in list(self._recent.items()):
-            entry = survey.entries.get(key)
+            entry = snapshot.entries.get(key)
             adds_nothing = (entry is None or entry.manifest) if _agree(entry, recent) else not cached
             if adds_nothing:
                 del self._recent[key]
             elif recent and not entry:
-                survey.entries[key] = Entry.of(recent)
-                survey.entries[key].resource_version = ""  # it may also be gone, so it has to be read
-        return survey
+                snapshot.entries[key] = Entry.of(recent)
+                snapshot.entries[key].resource_version = ""  # it may also be gone, so it has to be read
+        return snapshot
 
-    async def read(self, wanted: Mapping[Key, Kind], survey: Survey) -> dict[Key, Reading]:
-        """Makes no request for an object that the survey shows to be absent, or unchanged since it was read."""
+    async def read(self, wanted: Mapping[Key, Kind], snapshot: ClusterSnapshot) -> dict[Key, Reading]:
+        """Makes no request for an object that the snapshot shows to be absent, or unchanged since it was read."""
         found: dict[Key, Reading] = {}
         for key, kind in wanted.items():
-            entry = survey.entries.get(key)
+            entry = snapshot.entries.get(key)
             known = self._recent.get(key, entry.manifest if entry else None)
-            if survey.covers(key) and _agree(entry, known) and (not known or known["apiVersion"] == kind.api_version):
+            if snapshot.covers(key) and _agree(entry, known) and (not known or known["apiVersion"] == kind.api_version):
                 found[key] = known
         return found | await self.fetch({key: kind for key, kind in wanted.items() if key not in found})
 

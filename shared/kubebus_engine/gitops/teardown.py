@@ -66,12 +66,12 @@ class Teardown:
                 await self._look()
                 break
         # What cannot be listed may hold more of the app.
-        self.report.errors += inventory.survey.faults
+        self.report.errors += inventory.snapshot.faults
 
     async def _look(self) -> tuple[Inventory, DeletionRules, list[Manifest]]:
-        report, survey = self.report, await self._live.survey([self._app.namespace])
-        inventory, lives = Inventory(self._app, survey), []
-        for key, live in sorted((await self._live.read(inventory.managed(), survey)).items()):
+        report, snapshot = self.report, await self._live.snapshot([self._app.namespace])
+        inventory, lives = Inventory(self._app, snapshot), []
+        for key, live in sorted((await self._live.read(inventory.managed(), snapshot)).items()):
             if isinstance(live, ApiError):
                 self._fail(f"{key} cannot be read: {live}")
             elif live and inventory.holds(Entry.of(live)):
@@ -84,7 +84,7 @@ class Teardown:
                 self._fail(f"{each.key}: {each.reason}, and this deletion is not confirmed")
         doomed = [live for live in lives if key_of(live) not in report.kept]
         report.remaining = [key_of(live) for live in doomed]
-        report.warnings = [warning for warning in survey.warnings if warning not in survey.faults]
+        report.warnings = [warning for warning in snapshot.warnings if warning not in snapshot.faults]
         return inventory, rules, doomed
 
     async def _delete_wave(self, doomed: list[Manifest], inventory: Inventory, rules: DeletionRules) -> list[Manifest]:

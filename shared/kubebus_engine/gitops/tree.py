@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubebus_engine.cache.hierarchy import Hierarchy
-from kubebus_engine.cache.snapshot import take_survey
+from kubebus_engine.cache.snapshot import take_snapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.core.concurrency import concurrently
@@ -40,10 +40,10 @@ async def read_tree(client: Client, key: Key, overrides: HealthOverrides = NO_OV
     """None if there is no such object. One with several owners in the tree appears under the first."""
     if (root := await client.get(key.group_kind, key.name, key.namespace)) is None:
         return None
-    survey = await take_survey(client, only=key.namespace)
-    for warning in survey.warnings:
+    snapshot = await take_snapshot(client, only=key.namespace)
+    for warning in snapshot.warnings:
         _log.warning("the tree may be incomplete: %s", warning)
-    hierarchy = Hierarchy([*survey.entries.values(), top := Entry.of(root)])
+    hierarchy = Hierarchy([*snapshot.entries.values(), top := Entry.of(root)])
     nodes: dict[Key, Node] = {}
 
     def grow(entry: Entry, depth: int) -> Node:

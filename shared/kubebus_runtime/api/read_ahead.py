@@ -43,7 +43,7 @@ class ReadAhead:
         self.discard()
 
 
-class Habits:
+class ReadHistory:
     """What the most recent roots asked for."""
 
     def __init__(self, client: Client) -> None:
@@ -53,7 +53,7 @@ class Habits:
         self._size = 0
         self._under_way: set[Request] = set()
 
-    def anticipate(self, root: Key, ahead: ReadAhead) -> list[Request]:
+    def prefetch(self, root: Key, ahead: ReadAhead) -> list[Request]:
         asked = json.loads(self._asked.get(hash(root), "[]"))
         if len(self._under_way) + len(asked) > _MOST_READS:
             return []  # a busy replica gains nothing, and each read takes a connection
@@ -64,7 +64,7 @@ class Habits:
             request.add_done_callback(self._finished)
         return requests
 
-    def learn(self, root: Key, asked: list[Address]) -> None:
+    def record(self, root: Key, asked: list[Address]) -> None:
         if earlier := self._asked.pop(hash(root), None):
             self._size -= len(earlier) + _BYTES_PER_ENTRY
         if asked:

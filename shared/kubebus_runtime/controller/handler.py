@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from kubebus_engine import Conflict
 from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import Condition, State
-from kubebus_runtime.api.read_ahead import Habits, ReadAhead
+from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import Reads
 from kubebus_runtime.api.worker import Root, Worker
@@ -46,7 +46,7 @@ class Handler:
         self._bus = service.bus
         self._leases = Leases(service.bus)
         self._retries = Retries()
-        self._habits = Habits(service.client)
+        self._history = ReadHistory(service.client)
         self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
@@ -79,7 +79,7 @@ class Handler:
         """Takes the root's lease. For a fresh change, where someone is waiting, the reading starts meanwhile."""
         ahead = ReadAhead()
         if event.cause.type in _CHANGES and not is_retry and not _is_roots_deletion(event):
-            self._habits.anticipate(event.root, ahead)
+            self._history.prefetch(event.root, ahead)
         if not await holder.acquire(key_id(self._worker.name, event.root)):
             ahead.discard()
         return ahead
@@ -108,7 +108,7 @@ class Handler:
             # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
             result.gone |= root.model.KIND in writer.reads.missing_kinds
         self._observe(event, result, writer.changes, time.monotonic() - started)
-        self._habits.learn(event.root, [] if result.gone else ahead.asked)
+        self._history.record(event.root, [] if result.gone else ahead.asked)
         holder.check()
         if not await self._store_report(event, result, writer.reads, holder.pass_id):
             result.requeue_after = min(result.requeue_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)

@@ -58,7 +58,7 @@ async def preview(
 ) -> Preview:
     run = _Run(workers, documents, client)
     await run.load(documents, namespace)
-    await run.survey()
+    await run.run_baselines()
     await run.settle()
     return await run.conclude(expand)
 
@@ -89,7 +89,7 @@ class _Run:
                 manifest |= {"status": live["status"]} if "status" in live else {}
             self._origins[key], self._loaded[key] = document, self._cluster.put(manifest)
 
-    async def survey(self) -> None:
+    async def run_baselines(self) -> None:
         slots = asyncio.Semaphore(_PASSES_AT_ONCE)
 
         async def run(job: Job) -> None:

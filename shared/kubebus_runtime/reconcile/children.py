@@ -8,7 +8,7 @@ from kubebus_runtime.reconcile.writer import Writer
 
 ROOT_ANNOTATION = "kubebus.dev/root"
 ROOT_UID_ANNOTATION = "kubebus.dev/root-uid"
-_ANCHOR = Kind("apps/v1", "ControllerRevision")
+_ORPHAN_MARKER = Kind("apps/v1", "ControllerRevision")
 
 
 def owner_reference(owner: Manifest, *, controller: bool = False) -> Manifest:
@@ -102,36 +102,36 @@ class Children:
             del self._inventory[key]
         return remaining
 
-    async def drop_anchor(self) -> None:
+    async def create_orphan_marker(self) -> None:
         """Leaves an object with an owner reference, for children that have none.
 
         `--cascade=orphan` shows on the root only for a moment, but lasts as that reference's removal.
         """
         owner = {"ownerReferences": [owner_reference(self._root)]}
-        anchor = self._anchor()
-        await self._writer.create(anchor | {"metadata": anchor["metadata"] | owner, "revision": 1, "data": {}})
+        marker = self._orphan_marker()
+        await self._writer.create(marker | {"metadata": marker["metadata"] | owner, "revision": 1, "data": {}})
 
     async def are_orphaned(self) -> bool:
         if "orphan" in dig(self._root, "metadata", "finalizers", default=()):
             return True
-        anchor = await self._live_anchor()
-        return anchor is not None and not is_owned_by(anchor, self._root)
+        marker = await self._live_orphan_marker()
+        return marker is not None and not is_owned_by(marker, self._root)
 
-    async def remove_anchor(self) -> None:
-        # A cleared anchor is the only record of the orphaning, so this comes after the finalizer has gone.
-        if anchor := await self._writer.live(self._anchor()):
-            await self._writer.delete(anchor)
+    async def delete_orphan_marker(self) -> None:
+        # A cleared marker is the only record of the orphaning, so this comes after the finalizer has gone.
+        if marker := await self._writer.live(self._orphan_marker()):
+            await self._writer.delete(marker)
 
     @property
-    def anchored(self) -> bool:
+    def has_orphan_marker(self) -> bool:
         return any(entry.get("ownerReference") is False for entry in self._inventory.values())
 
-    async def _live_anchor(self) -> Manifest | None:
-        return await self._writer.live(self._anchor()) if self.anchored else None
+    async def _live_orphan_marker(self) -> Manifest | None:
+        return await self._writer.live(self._orphan_marker()) if self.has_orphan_marker else None
 
-    def _anchor(self) -> Manifest:
+    def _orphan_marker(self) -> Manifest:
         metadata = {"name": f"kubebus-{self._uid}", "namespace": self._key.namespace or self._own_namespace}
-        return {"apiVersion": _ANCHOR.api_version, "kind": _ANCHOR.kind, "metadata": metadata}
+        return {"apiVersion": _ORPHAN_MARKER.api_version, "kind": _ORPHAN_MARKER.kind, "metadata": metadata}
 
     def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
         if dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION, default="") != self._uid:

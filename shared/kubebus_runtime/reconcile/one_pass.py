@@ -143,7 +143,7 @@ class Pass:
         if self._finalizer not in dig(manifest, "metadata", "finalizers", default=()):
             self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
             return False
-        anchored = self._children.anchored
+        has_orphan_marker = self._children.has_orphan_marker
         if not await self._children.are_orphaned():
             if self._root.finalize:
                 await self._follow(self._root.finalize(manifest, self._reader))
@@ -153,8 +153,8 @@ class Pass:
                 self._result.condition = Condition.progressing("Deleting", f"waiting for {remaining[0]} to go")
                 return True
         await self._set_finalizer(present=False)
-        if anchored:
-            await self._children.remove_anchor()
+        if has_orphan_marker:
+            await self._children.delete_orphan_marker()
         self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
         self._result.gone = await self._current() is None and not self._writer.simulated
         return False
@@ -191,7 +191,7 @@ class Pass:
         for child in children:
             await self._children.check_name(child)
         for child in children if dry_run_first else ():
-            await self._writer.rehearse(child.manifest)
+            await self._writer.dry_run(child.manifest)
         await self._record(children)
         for write in writes:
             await self._write(write)
@@ -224,7 +224,7 @@ class Pass:
         if unowned:
             await self._set_finalizer(present=True)
         if any(child in unowned for child in new):
-            await self._children.drop_anchor()
+            await self._children.create_orphan_marker()
         if new and (had_children or unowned) and (root := await self._current()):
             await self._statuses.write(self._writer, root, {"inventory": self._children.inventory})
 

@@ -73,7 +73,7 @@ class Writer:
             body = manifest | {"metadata": manifest["metadata"] | preconditions}
             await self._write("apply", manifest, live, lambda: self._cluster.apply(body))
 
-    async def rehearse(self, manifest: Manifest) -> None:
+    async def dry_run(self, manifest: Manifest) -> None:
         live = await self.live(manifest)
         if isinstance(self._cluster, Client) and (
             live is None or not is_applied(manifest, live, self._cluster.manager)

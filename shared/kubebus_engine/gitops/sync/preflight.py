@@ -19,7 +19,7 @@ async def preflight(tasks: list[Task], comparison: Comparison, live: LiveState, 
         await _provide_namespace(tasks, comparison, live, writes)
     if not any(task.problem for task in tasks):
         with live.tracer.span("dry-run"):
-            await _rehearse(tasks, writes)
+            await _dry_run_all(tasks, writes)
 
 
 def _guard_prunes(tasks: list[Task], comparison: Comparison) -> None:
@@ -37,36 +37,40 @@ async def _provide_namespace(tasks: list[Task], comparison: Comparison, live: Li
     key, options = _NAMESPACE.key(comparison.app.namespace), comparison.options
     task = next((task for task in tasks if task.key == key and task.target and not task.hook), None)
     if task is None and options.is_on("CreateNamespace") and tasks:
-        found = await live.read({key: _NAMESPACE}, comparison.inventory.survey)
+        found = await live.read({key: _NAMESPACE}, comparison.inventory.snapshot)
         if found[key] is None:
             untracked: Manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name}}
             tasks.insert(0, task := Task(key, SyncPhase.PRE_SYNC, min(0, tasks[0].wave), untracked))
     if task and task.target and task.live is None and not options.dry_run:
         try:
             await writes.write(task, task.target)
-            task.rehearsed, task.created_early = True, True
+            task.dry_run_passed, task.created_early = True, True
         except (ApiError, InputError) as error:
             task.problem = str(error)
 
 
-async def _rehearse(tasks: list[Task], writes: Writes) -> None:
+async def _dry_run_all(tasks: list[Task], writes: Writes) -> None:
     changing = [(task, task.target) for task in tasks if task.target and task.modified and not task.result]
     new = {task.key for task, _ in changing if task.live is None}
     changing_kinds = coming_kinds(target for _, target in changing)
 
-    async def rehearse(work: tuple[Task, Manifest]) -> None:
+    async def dry_run(work: tuple[Task, Manifest]) -> None:
         task, target = work
-        if task.rehearsed or task.key.group_kind in changing_kinds or Key(*NAMESPACE, "", task.key.namespace) in new:
+        if (
+            task.dry_run_passed
+            or task.key.group_kind in changing_kinds
+            or Key(*NAMESPACE, "", task.key.namespace) in new
+        ):
             return
         try:
-            await writes.rehearse(task, target)
+            await writes.dry_run(task, target)
         except UnknownKind:
             return
         except (ApiError, InputError) as error:
             if not _may_pass_later(str(error), new - {task.key}):
                 task.problem = str(error)
 
-    await concurrently(rehearse, changing)
+    await concurrently(dry_run, changing)
 
 
 def _may_pass_later(refusal: str, new: set[Key]) -> bool:

@@ -31,7 +31,7 @@ class Task:
     live: Manifest | None = field(default=None, repr=False)
     hook: bool = False
     modified: bool = True
-    rehearsed: bool = False  # the server has accepted a dry run
+    dry_run_passed: bool = False  # the server has accepted a dry run
     created_early: bool = False
     problem: str = ""  # why it can never start
     obstacle: str = ""  # why it cannot start, or end, yet
@@ -57,7 +57,7 @@ def plan(comparison: Comparison, state: SyncState, phases: Collection[SyncPhase]
     for pair in comparison.pairs:
         if pair.target is not None:
             task = Task(pair.key, SyncPhase.SYNC, wave_of(pair.target), pair.target, pair.live, modified=pair.modified)
-            task.rehearsed, task.problem = pair.live is not None and not pair.refused, pair.problem
+            task.dry_run_passed, task.problem = pair.live is not None and not pair.refused, pair.problem
             if pair.shared_with and comparison.options.is_on("FailOnSharedResource"):
                 task.problem = f"it is shared with the app {pair.shared_with}, and FailOnSharedResource is set"
             tasks.append(task)

@@ -33,7 +33,7 @@ class Writes:
         self._comparison = comparison
         self._app, self._options = comparison.app, comparison.options
 
-    async def rehearse(self, task: Task, target: Manifest) -> None:
+    async def dry_run(self, task: Task, target: Manifest) -> None:
         """Raises ApiError if the server would refuse the write."""
         if not task.hook:
             try:
