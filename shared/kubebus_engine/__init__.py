@@ -3,6 +3,7 @@
 from kubebus_engine.cache.cache import CacheSettings, ClusterCache
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
+from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.client.transport import RequestRecord
 from kubebus_engine.core.backoff import backoff
 from kubebus_engine.core.errors import (
@@ -31,16 +32,19 @@ from kubebus_engine.health import Health, HealthStatus, health_of
 from kubebus_engine.manifests.files import read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_yaml
+from kubebus_engine.ssa.apply import ApplyOptions, apply_object
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
-from kubebus_engine.ssa.diff import unified_diff
+from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff
 from kubebus_engine.ssa.ignore import IgnoreRule
 
 __all__ = [
     "MASK",
     "ApiError",
     "App",
+    "ApplyOptions",
     "CacheSettings",
     "Client",
+    "Cluster",
     "ClusterCache",
     "Comparison",
     "Conflict",
@@ -48,6 +52,7 @@ __all__ = [
     "Deletion",
     "DeletionRules",
     "Destination",
+    "DiffOptions",
     "Engine",
     "EngineError",
     "Entry",
@@ -72,6 +77,7 @@ __all__ = [
     "SyncStatus",
     "Tracking",
     "UnknownKind",
+    "apply_object",
     "backoff",
     "delete_permitted",
     "dig",
@@ -90,5 +96,6 @@ __all__ = [
     "read_manifests",
     "read_tree",
     "redact",
+    "server_diff",
     "unified_diff",
 ]

@@ -2,12 +2,10 @@ import pytest
 
 from kubebus_appserver import build_worker
 from kubebus_appserver.models import GitLab
-from kubebus_runtime import Reader, State
+from kubebus_runtime import State
+from kubebus_runtime.offline.rounds import Job
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings
-from kubebus_runtime.reconcile.one_pass import Pass
-from kubebus_runtime.reconcile.status import StatusWriter
-from kubebus_runtime.reconcile.writer import Writer
 from tests.appserver.gitlabs import inputs
 
 ROLLED_OUT = {"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}
@@ -27,13 +25,15 @@ COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
 )
 async def test_the_condition_follows_health(monkeypatch, wait_for_ingress, statuses, state, reason):
     monkeypatch.setenv("KUBEBUS_APPSERVER_WAIT_FOR_INGRESS", wait_for_ingress)
-    [root], cluster = build_worker().roots, Simulation()
+    worker, cluster = build_worker(), Simulation()
     for each in inputs():
         cluster.put(each)
 
     async def one_pass():
-        reader = Reader(cluster, GitLab.KIND.key("forge", "code"))
-        return await Pass(root, "", reader, Writer(reader, cluster), StatusWriter(None, ""), WorkerSettings()).run()
+        result, _reads = await Job(worker, worker.roots[0], GitLab.KIND.key("forge", "code")).run(
+            cluster, WorkerSettings()
+        )
+        return result
 
     for write in (await one_pass()).writes:
         if status := statuses.get(write.manifest["kind"]):

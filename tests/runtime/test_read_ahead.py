@@ -6,22 +6,31 @@ from kubebus_engine import key_of
 from kubebus_runtime import Reader
 from kubebus_runtime.api import read_ahead
 from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
+from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.leases import Leases
+from kubebus_runtime.reconcile.wrappers import Tracked
 from kubebus_runtime.reconcile.writer import Writer
 from tests.runtime.mirror import CONFIG_MAP
 from tests.support.mirrors import config_map
 from tests.support.services import on_bus
 
 
+def start_pass(client, root, ahead):
+    state = PassState(ahead=ahead)
+    cluster = Tracked(client, state)
+    reader = Reader(cluster, root, state=state)
+    return reader, Writer(reader, cluster, state)
+
+
 async def second_pass(client, namespace):
-    """A reader whose early read of `input` says red. Since then it has turned blue."""
+    """A pass whose early read of `input` says red. Since then it has turned blue."""
     root = key_of(await client.apply(config_map(namespace, "input", colour="red")))
     history, first, second = ReadHistory(client), ReadAhead(), ReadAhead()
-    await Reader(client, root, ahead=first).get(CONFIG_MAP, "input")
+    await start_pass(client, root, first)[0].get(CONFIG_MAP, "input")
     history.record(root, first.asked)
     await asyncio.gather(*history.prefetch(root, second))
     await client.apply(config_map(namespace, "input", colour="blue"))
-    return Reader(client, root, ahead=second)
+    return start_pass(client, root, second)
 
 
 async def colour(reader):
@@ -29,21 +38,21 @@ async def colour(reader):
 
 
 async def test_an_early_read_is_used_and_reported_with_its_own_version(client, namespace):
-    reader = await second_pass(client, namespace)
+    reader, writer = await second_pass(client, namespace)
     assert await colour(reader) == "red"
     early = await reader.require(CONFIG_MAP, "input")
-    assert Writer(reader, client).reads.versions == {reader.root: early["metadata"]["resourceVersion"]}
+    assert writer.state.reads.versions == {reader.root: early["metadata"]["resourceVersion"]}
 
 
 async def test_a_read_after_a_claim_is_newer_than_the_claim(client, namespace):
-    reader = await second_pass(client, namespace)
+    reader, _ = await second_pass(client, namespace)
     await reader.claim("anything")
     assert await colour(reader) == "blue"
 
 
 async def test_a_read_after_a_write_is_newer_than_the_write(client, namespace):
-    reader = await second_pass(client, namespace)
-    await Writer(reader, client).create(config_map(namespace, "other"))
+    reader, writer = await second_pass(client, namespace)
+    await writer.create(config_map(namespace, "other"))
     assert await colour(reader) == "blue"
 
 

@@ -1,4 +1,4 @@
-"""The two ways to decide, write and decide again. They need no cluster: `render` runs the same pass."""
+"""Passes that take several steps or rounds. They need no cluster: `render` runs the same pass."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ from kubebus_engine.manifests.files import Document
 from kubebus_runtime import Condition, Delete, Halt, Outcome, Root, Worker
 from kubebus_runtime.offline.render import render
 from tests.runtime.mirror import CONFIG_MAP, Mirror
+from tests.runtime.mirror import worker as mirror_worker
 from tests.support.mirrors import config_map, mirror
 
 
@@ -63,3 +64,23 @@ async def test_then_takes_any_number_of_steps():
     result = await rendered(lambda root, reader: step(5000))
 
     assert (result.problems, [each["metadata"]["name"] for each in result.objects]) == ([], ["last"])
+
+
+async def test_render_follows_a_long_chain_of_roots_to_its_end():
+    # Each root waits for the next one's child, so a round gets only one link further.
+    chain = [mirror("default", f"m{number:02}", source=f"m{number + 1:02}-copy") for number in range(30)]
+    documents = [Document(each, "chain.yaml", 1) for each in (*chain, config_map("default", "m30-copy", word="end"))]
+
+    result = await render([mirror_worker], documents)
+
+    assert (result.problems, [each["data"] for each in result.objects]) == ([], [{"word": "end"}] * 30)
+
+
+async def test_render_names_a_root_that_never_settles():
+    async def reconcile(root, reader):
+        counter = await reader.get(CONFIG_MAP, "counter")
+        return [config_map("default", "counter", count=str(int(counter["data"]["count"]) + 1 if counter else 0))]
+
+    (problem,) = (await rendered(reconcile)).problems
+
+    assert problem.startswith("Mirror default/m: still changing objects after")

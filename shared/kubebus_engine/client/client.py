@@ -2,18 +2,17 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from kubebus_engine.client.credentials import Credentials, Kubeconfig
 from kubebus_engine.client.discovery import ApiResource, Discovery
+from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.core.secrets import redact, secret_values, with_data_only
 from kubebus_engine.core.selectors import Selector
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
-
-Propagation = Literal["Background", "Foreground", "Orphan"]
 
 PAGE_SIZE = 500
 # With the charset, the `kubernetes` package sends the body as it is given.
@@ -66,6 +65,10 @@ class Client:
     async def is_namespaced(self, kind: Kind | GroupKind) -> bool:
         """Raises UnknownKind rather than guess."""
         return (await self.discovery.resource(kind)).namespaced
+
+    async def has_status(self, kind: Kind | GroupKind) -> bool:
+        """Whether the kind has the `status` subresource."""
+        return "status" in (await self.discovery.resource(kind)).subresources
 
     async def get(
         self, kind: Kind | GroupKind, name: str, namespace: str = "", *, metadata_only: bool = False

@@ -72,6 +72,16 @@ def within(fields: FieldSet, changed: Any, original: Any) -> Any:
     return changed
 
 
+def names_item(step: str, item: Any) -> bool:
+    """Whether a step names this item of a list: `k:` gives the item's key fields, and `v:` its value."""
+    identity = _identity(step)
+    if step[0] == "v" or not isinstance(item, dict):
+        return bool(item == identity)
+    # A file may leave out a key field that has a default, such as a port's protocol.
+    given = identity.keys() & item.keys()
+    return bool(given) and all(item[name] == identity[name] for name in given)
+
+
 def _items_within(fields: FieldSet, key_names: list[str], changed: list[Any], original: list[Any]) -> list[Any]:
     owned = {_index(changed, step): below for step, below in fields.items() if step != "."}
     items = []
@@ -98,10 +108,4 @@ def _index(value: Any, step: str) -> Any:
         return None
     if form in "pi":
         return int(text) if text.isdecimal() and int(text) < len(value) else None
-    wanted = _identity(step)
-    for index, item in enumerate(value):
-        # A file may leave out a key that has a default, such as a port's protocol.
-        has_key = form == "k" and isinstance(item, dict) and all(item.get(k, v) == v for k, v in wanted.items())
-        if has_key or item == wanted:
-            return index
-    return None
+    return next((index for index, item in enumerate(value) if names_item(step, item)), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from kubebus_engine.cache.store import Entry
-from kubebus_engine.client.client import Client
+from kubebus_engine.client.protocol import ClusterReader
 from kubebus_engine.core.annotations import INSTALLATION_ID, TRACKING_ID, with_metadata
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.objects import CRD, Key, Manifest, dig, key_of
@@ -50,7 +50,7 @@ class App:
         if self.tracking == Tracking.LABEL and len(self.name) > _LONGEST_LABEL:
             raise InputError(f"an app that is tracked by label needs a name of at most {_LONGEST_LABEL} characters")
 
-    def on(self, client: Client) -> "App":
+    def on(self, client: ClusterReader) -> "App":
         """With the defaults that come from this connection."""
         destination = self.destination or Destination.local(client.server)
         return replace(self, namespace=self.namespace or client.namespace, destination=destination)

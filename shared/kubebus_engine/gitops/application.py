@@ -43,8 +43,8 @@ async def finalize_application(
     elif report.errors:
         others = [each for each in conditions_of(application) if each.get("type") != "DeletionError"]
         status = {"conditions": [*others, {"type": "DeletionError", "message": "; ".join(report.errors)}]}
-        subresources = (await client.discovery.resource(_APPLICATION)).subresources
-        await client.patch(application, {"status": status}, subresource="status" if "status" in subresources else "")
+        subresource = "status" if await client.has_status(_APPLICATION) else ""
+        await client.patch(application, {"status": status}, subresource=subresource)
     return report
 
 

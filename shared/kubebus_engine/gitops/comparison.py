@@ -26,6 +26,7 @@ from kubebus_engine.gitops.inventory import Inventory
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.health import HealthStatus, app_health
+from kubebus_engine.ssa.apply import ApplyOptions
 from kubebus_engine.ssa.deletion import DeletionRules, Fate
 from kubebus_engine.ssa.diff import Diff, DiffOptions, local_diff, server_diff, writable
 
@@ -92,6 +93,15 @@ class Comparison:
     def has_work(self) -> bool:
         """Whether a sync would write anything, or fail."""
         return any(pair.modified or pair.problem or (pair.prunable and self.options.prune) for pair in self.pairs)
+
+    def apply_options(self, target: Manifest) -> ApplyOptions:
+        """How a sync writes this target."""
+        return ApplyOptions(
+            keep=self.app.ignore if self.options.is_on("RespectIgnoreDifferences") else (),
+            take_over=self.options.earlier_managers(target),
+            replace=self.options.is_on("Replace", target),
+            validate=self.options.is_on("Validate", target),
+        )
 
 
 class Comparer:
@@ -216,11 +226,8 @@ def _add_leftovers(comparison: Comparison, found: dict[Key, Manifest | ApiError 
 def _diff_options(comparison: Comparison, target: Manifest) -> DiffOptions:
     app, options = comparison.app, comparison.options
     return DiffOptions(
+        write=comparison.apply_options(target),
         ignore=app.ignore,
-        keep_ignored=options.is_on("RespectIgnoreDifferences"),
-        replace=options.is_on("Replace", target),
-        validate=options.is_on("Validate", target),
-        take_over=options.earlier_managers(target),
         include_mutations=options.is_on("IncludeMutationWebhook"),
         ignore_aggregated_roles=options.is_on("IgnoreAggregatedRoles"),
         secret_annotations=app.secret_annotations,

@@ -7,7 +7,7 @@ from typing import Literal
 from kubebus_engine.cache.hierarchy import Hierarchy
 from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.store import Entry
-from kubebus_engine.client.client import Propagation
+from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest
 from kubebus_engine.gitops.app import App, Tracking
 from kubebus_engine.gitops.options import SyncOptions

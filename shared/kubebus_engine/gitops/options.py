@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
-from kubebus_engine.client.client import Propagation
+from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.core.annotations import object_option
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.objects import CRD, NAMESPACE, Manifest, kind_of

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-from kubebus_engine.client.client import Propagation
+from kubebus_engine.client.protocol import Cluster, Propagation
 from kubebus_engine.core.annotations import HELM_RESOURCE_POLICY, annotation, is_terminating, object_option
 from kubebus_engine.core.objects import CRD, Key, Manifest, key_of
 
@@ -53,12 +53,8 @@ class DeletionRules:
         return None
 
 
-class Deleter(Protocol):
-    async def delete(self, live: Manifest, *, if_unchanged: bool, propagation: Propagation) -> Manifest | None: ...
-
-
 async def delete_permitted(
-    cluster: Deleter,
+    cluster: Cluster,
     live: Manifest,
     rules: DeletionRules | None = DeletionRules(),
     *,

@@ -6,12 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from kubebus_engine.client.client import Client
+from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core import fields
 from kubebus_engine.core.annotations import LAST_APPLIED, with_metadata
 from kubebus_engine.core.objects import Key, Manifest, dig, key_of, kind_of, same_json
 from kubebus_engine.core.secrets import is_secret, mask_pair, with_data_only
 from kubebus_engine.manifests.yaml_dump import dump_yaml
+from kubebus_engine.ssa.apply import ApplyOptions, apply_object
 from kubebus_engine.ssa.ignore import IgnoreRule, ignored_paths, with_live_values
 from kubebus_engine.ssa.ownership import is_applied
 from kubebus_engine.ssa.takeover import after_takeover, earlier_entries
@@ -24,13 +25,10 @@ _SET_BY_THE_SERVER = dict.fromkeys(
 
 @dataclass(frozen=True)
 class DiffOptions:
-    """All but the last three describe the write that is predicted."""
+    """`write` describes the write that is predicted. The fields that `ignore` names are left out of both sides."""
 
+    write: ApplyOptions = ApplyOptions()
     ignore: tuple[IgnoreRule, ...] = ()
-    keep_ignored: bool = True
-    replace: bool = False
-    validate: bool = True
-    take_over: tuple[str, ...] = ()
     include_mutations: bool = False
     ignore_aggregated_roles: bool = False
     secret_annotations: tuple[str, ...] = ()
@@ -50,28 +48,23 @@ class Diff:
 
 
 async def server_diff(
-    client: Client, target: Manifest | None, live: Manifest | None, options: DiffOptions = DiffOptions()
+    cluster: Cluster, target: Manifest | None, live: Manifest | None, options: DiffOptions = DiffOptions()
 ) -> Diff:
     """Makes at most one request, a dry run. Raises ApiError if the server would refuse the write."""
     if target is None or live is None:
         return local_diff(live, target and writable(target), options)
-    target = writable(target)
-    if options.keep_ignored:
-        target = with_live_values(target, live, options.ignore)
-    taking_over = not options.replace and bool(earlier_entries(live, options.take_over))
-    if not taking_over and is_applied(target, live, client.manager):
+    target, write = writable(target), options.write
+    taking_over = not write.replace and bool(earlier_entries(live, write.take_over))
+    if not taking_over and is_applied(with_live_values(target, live, write.keep), live, cluster.manager):
         return local_diff(live, live, options)
-    if options.replace:
-        answer = await client.replace(as_replacement(target, live), dry_run=True, validate=options.validate)
-    else:
-        answer = await client.apply(target, dry_run=True, validate=options.validate)
+    answer = await apply_object(cluster, target, live, write, dry_run=True)
     predicted = answer
     if not options.include_mutations:
-        ours = fields.union(fields.managed_by(live, [client.manager]) + fields.managed_by(answer, [client.manager]))
+        ours = fields.union(fields.managed_by(live, [cluster.manager]) + fields.managed_by(answer, [cluster.manager]))
         predicted = fields.within(ours, answer, live) if ours else answer
     if taking_over:
         owners = answer["metadata"].get("managedFields", [])
-        predicted = after_takeover(with_metadata(predicted, managedFields=owners), options.take_over)
+        predicted = after_takeover(with_metadata(predicted, managedFields=owners), write.take_over)
     return local_diff(live, predicted, options)
 
 
@@ -97,12 +90,6 @@ def writable(manifest: Manifest) -> Manifest:
     annotations = dig(body, "metadata", "annotations", default={})
     annotations = {name: value for name, value in annotations.items() if name != LAST_APPLIED}
     return with_metadata(body, **_SET_BY_THE_SERVER, annotations=annotations or None)
-
-
-def as_replacement(target: Manifest, live: Manifest) -> Manifest:
-    # Finalizers are promises that others have made, so they outlast a replace.
-    finalizers = dig(target, "metadata", "finalizers") or dig(live, "metadata", "finalizers")
-    return with_metadata(target, resourceVersion=live["metadata"]["resourceVersion"], finalizers=finalizers)
 
 
 def normalise(manifest: Manifest, ignored: Collection[fields.Path] = (), without_aggregated: bool = False) -> Manifest:

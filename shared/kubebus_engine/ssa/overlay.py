@@ -3,11 +3,10 @@
 A dry run would be exact, but it needs the right to write, which a check in CI should not have.
 """
 
-import json
 from typing import Any
 
-from kubebus_engine import Manifest, dig
-from kubebus_engine.core.fields import FieldSet, union
+from kubebus_engine.core.fields import FieldSet, names_item, union
+from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.core.secrets import with_data_only
 
 
@@ -68,23 +67,13 @@ def _overlay_list(live: list[Any], desired: list[Any], ours: FieldSet, theirs: F
     markers = [marker for marker in ours | theirs if marker[:2] in ("k:", "v:")]
     if not markers:
         return desired
-    marked = [(next((marker for marker in markers if _names(marker, item)), ""), item) for item in live]
+    marked = [(next((marker for marker in markers if names_item(marker, item)), ""), item) for item in live]
     result = []
     for wanted in desired:
-        marker, item = next((each for each in marked if each[0] and _names(each[0], wanted)), ("", None))
+        marker, item = next((each for each in marked if each[0] and names_item(each[0], wanted)), ("", None))
         result.append(_overlay(item, wanted, ours.get(marker), theirs.get(marker)))
     for position, (marker, item) in enumerate(marked):
-        is_wanted = item in desired or (marker and any(_names(marker, wanted) for wanted in desired))
+        is_wanted = item in desired or (marker and any(names_item(marker, wanted) for wanted in desired))
         if not is_wanted and (marker not in ours or marker in theirs):
             result.insert(position, item)
     return result
-
-
-def _names(marker: str, item: Any) -> bool:
-    identity = json.loads(marker[2:])
-    if marker.startswith("v:") or not isinstance(item, dict):
-        return bool(item == identity)
-    # A key field that is left out, such as a port's protocol, has its default.
-    return any(name in item for name in identity) and all(
-        item.get(name, each) == each for name, each in identity.items()
-    )

@@ -1,8 +1,8 @@
 """Tells from `managedFields` that an apply would change nothing, so that it need not be sent."""
 
-import json
 from typing import Any
 
+from kubebus_engine.core.fields import names_item
 from kubebus_engine.core.objects import Manifest, dig, same_json
 from kubebus_engine.core.secrets import with_data_only
 
@@ -48,13 +48,8 @@ def _same(desired: Any, live: Any, owned: dict[str, Any]) -> bool:
 
 
 def _same_items(desired: list[Any], live: list[Any], owned: dict[str, Any]) -> bool:
-    """For a list whose items are owned one by one: `k:` names an item's key fields, and `v:` its value."""
-    ours = []
-    for item in live:
-        for marker, fields in owned.items():
-            identity = json.loads(marker[2:])
-            if item == identity or (marker[0] == "k" and all(item.get(name) == identity[name] for name in identity)):
-                ours.append((item, fields))
+    """For a list whose items are owned one by one."""
+    ours = [(item, fields) for item in live for step, fields in owned.items() if names_item(step, item)]
     return len(ours) == len(desired) and all(
         _same(wanted, item, fields) for wanted, (item, fields) in zip(desired, ours, strict=True)
     )

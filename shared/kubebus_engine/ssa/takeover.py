@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Container
 
-from kubebus_engine.client.client import Client
+from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core import fields
 from kubebus_engine.core.annotations import LAST_APPLIED, annotation
 from kubebus_engine.core.objects import Manifest
@@ -16,15 +16,15 @@ def earlier_entries(live: Manifest, managers: Container[str]) -> list[Manifest]:
     return [entry for entry in fields.managed_by(live, managers) if not entry.get("subresource")]
 
 
-async def take_over(client: Client, live: Manifest, managers: Container[str]) -> Manifest:
+async def take_over(cluster: Cluster, live: Manifest, managers: Container[str]) -> Manifest:
     """Raises Conflict if `live` is out of date."""
     if not (earlier := earlier_entries(live, managers)):
         return live
-    merged = earlier + [each for each in earlier_entries(live, [client.manager]) if each["operation"] == "Apply"]
-    ours = merged[-1] | {"manager": client.manager, "operation": "Apply", "fieldsV1": fields.union(merged)}
+    merged = earlier + [each for each in earlier_entries(live, [cluster.manager]) if each["operation"] == "Apply"]
+    ours = merged[-1] | {"manager": cluster.manager, "operation": "Apply", "fieldsV1": fields.union(merged)}
     entries = [entry for entry in live["metadata"]["managedFields"] if entry not in merged]
     metadata = {"managedFields": [*entries, ours], "resourceVersion": live["metadata"]["resourceVersion"]}
-    return await client.patch(live, {"metadata": metadata})
+    return await cluster.patch(live, {"metadata": metadata})
 
 
 def after_takeover(predicted: Manifest, managers: Container[str]) -> Manifest:

@@ -1,19 +1,16 @@
-"""A worker's only window on the cluster. Whatever it shows is watched afterwards."""
+"""How a worker reads the cluster. Whatever it reads is watched afterwards."""
 
 import builtins
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, overload
 
-from kubebus_engine import Client, EngineError, InputError, Key, Kind, Manifest, Selector, UnknownKind, key_of
-from kubebus_engine.core.secrets import redact, secret_values
+from kubebus_engine import Cluster, InputError, Key, Kind, Manifest, Selector, UnknownKind, key_of, redact
 from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Waiting
 from kubebus_runtime.api.read_ahead import ReadAhead
-from kubebus_runtime.api.reads import Reads
-from kubebus_runtime.offline.simulation import Simulation
+from kubebus_runtime.api.state import Mode, PassState
 
 R = TypeVar("R", bound=Resource)
-Cluster = Client | Simulation
 
 
 class Reader:
@@ -30,19 +27,18 @@ class Reader:
         root: Key,
         claim: Callable[[str], Awaitable[None]] | None = None,
         ahead: ReadAhead | None = None,
+        *,
+        state: PassState | None = None,
     ) -> None:
         self.root = root
         self._cluster = cluster
         self._claim = claim
-        self._ahead = ahead or ReadAhead()
-        self._reads = Reads()
-        self._seen: dict[Key, dict[str, Manifest | None]] = {}  # by API version
-        self._secrets: set[str] = set()
+        self._state = state or PassState(ahead=ahead or ReadAhead())
 
     @property
     def offline(self) -> bool:
         """True under `kubebus render`, where nothing is written and no other system is to be asked."""
-        return isinstance(self._cluster, Simulation)
+        return self._state.mode is Mode.OFFLINE
 
     @overload
     async def get(self, kind: type[R], name: str, namespace: str | None = None) -> R | None: ...
@@ -102,11 +98,10 @@ class Reader:
         found = await self._list(_kind(kind), selector, namespace, names_only=False)
         for index, manifest in enumerate(found):
             key = key_of(manifest)
-            self._reads.read(key, manifest)
             if refresh or afresh:
-                self._seen.pop(key, None)
-            found[index] = self._seen.get(key, {}).get(_kind(kind).api_version) or manifest
-            self._remember(_kind(kind), key, found[index])
+                self._state.seen.pop(key, None)
+            found[index] = self._state.seen.get(key, {}).get(_kind(kind).api_version) or manifest
+            self._state.remember(_kind(kind), key, found[index])
         return found if isinstance(kind, Kind) else [kind.parse(manifest) for manifest in found]
 
     async def names(
@@ -127,31 +122,24 @@ class Reader:
 
         If another pass holds it, this one stops here and runs again shortly.
         """
-        self._ahead.end()
+        self._state.ahead.end()
         if self._claim:
             await self._claim(name)
 
     def redact(self, text: str) -> str:
         """Another program's words, without the values of any Secret that this pass has seen."""
-        return redact(text, self._secrets)
+        return redact(text, self._state.secrets)
 
     async def _get(self, kind: Kind, name: str, namespace: str | None) -> Manifest | None:
         key = kind.key(name, await self._namespace(kind, namespace))
-        if kind.api_version in (seen := self._seen.get(key, {})):
+        if kind.api_version in (seen := self._state.seen.get(key, {})):
             return seen[kind.api_version]
         try:
-            found = await (
-                self._ahead.take((kind, name, key.namespace)) or self._cluster.get(kind, name, key.namespace)
-            )
+            found = await self._cluster.get(kind, name, key.namespace)
         except InputError:
             return None  # nothing can have such a name
-        except EngineError as error:
-            self._note_missing_kind(kind, error)
-            self._reads.could_not_read(key)
-            raise
-        self._reads.read(key, found)
-        found = self._seen.get(key, {}).get(kind.api_version, found)  # a concurrent read may have come first
-        self._remember(kind, key, found)
+        found = self._state.seen.get(key, {}).get(kind.api_version, found)  # a concurrent read may have come first
+        self._state.remember(kind, key, found)
         return found
 
     async def _list(
@@ -159,32 +147,14 @@ class Reader:
     ) -> builtins.list[Manifest]:
         selector = Selector.parse(selector) if isinstance(selector, str) else selector
         namespace = await self._namespace(kind, namespace)
-        try:
-            found = await self._cluster.list(
-                kind, namespace, selector=selector, metadata_only=names_only, cached=names_only
-            )
-        except EngineError as error:
-            self._note_missing_kind(kind, error)
-            raise
-        self._reads.listed(kind.group_kind, namespace, selector, {key_of(each) for each in found})
+        found = await self._cluster.list(
+            kind, namespace, selector=selector, metadata_only=names_only, cached=names_only
+        )
         return sorted(found, key=key_of)
 
     async def _namespace(self, kind: Kind, namespace: str | None) -> str:
-        try:
-            namespaced = await self._cluster.is_namespaced(kind)
-        except UnknownKind as error:
-            self._note_missing_kind(kind, error)
-            raise
+        namespaced = await self._cluster.is_namespaced(kind)
         return (self.root.namespace if namespace is None else namespace) if namespaced else ""
-
-    def _note_missing_kind(self, kind: Kind, error: EngineError) -> None:
-        if isinstance(error, UnknownKind):
-            self._reads.missing_kinds.add(kind)
-
-    def _remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:
-        self._seen.setdefault(key, {})[kind.api_version] = manifest
-        if manifest is not None:
-            self._secrets |= secret_values(manifest)
 
 
 def _kind(kind: type[Resource] | Kind) -> Kind:

@@ -11,11 +11,13 @@ def version_of(manifest: Manifest | None) -> str:
 class Reads:
     def __init__(self) -> None:
         self.versions: dict[Key, str] = {}
+        self._latest: dict[Key, str] = {}
         self.missing_kinds: set[Kind] = set()
         self._lists: dict[tuple[GroupKind, str, Selector], set[Key] | None] = {}
 
     def read(self, key: Key, manifest: Manifest | None) -> None:
-        # Of two different readings the first is kept, so the watcher finds it stale and asks for a pass.
+        self._latest[key] = version_of(manifest)
+        # If two readings differ, the first is reported. The watcher finds it out of date, and asks for another pass.
         if self.versions.get(key, UNKNOWN) == UNKNOWN:
             self.versions[key] = version_of(manifest)
 
@@ -25,11 +27,19 @@ class Reads:
     def listed(self, kind: GroupKind, namespace: str, selector: Selector, members: set[Key] | None) -> None:
         self._lists.setdefault((kind, namespace, selector), members)
 
-    def wrote(self, key: Key, before: Manifest | None, after: Manifest | None) -> None:
-        """The write was conditional on `before`, so no other change can hide behind the new version."""
-        if self.versions.get(key, version_of(before)) != version_of(before):
-            return
-        self.versions[key] = version_of(after)
+    def wrote(self, key: Key, after: Manifest | None) -> bool:
+        """Reports the written version in place of the one that was read. Returns whether they differ.
+
+        Without this, each of a pass's own writes would cost another pass.
+        """
+        before = self._latest.get(key, ABSENT)
+        self._latest[key] = version_of(after)
+        if self.versions.get(key, before) == before:
+            self.versions[key] = version_of(after)
+            self._update_lists(key, after)
+        return before != version_of(after)
+
+    def _update_lists(self, key: Key, after: Manifest | None) -> None:
         for (kind, namespace, selector), members in self._lists.items():
             if members is not None and kind == key.group_kind and namespace in ("", key.namespace):
                 if after is not None and selector.matches(dig(after, "metadata", "labels", default={})):

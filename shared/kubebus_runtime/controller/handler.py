@@ -11,12 +11,13 @@ from nats.aio.msg import Msg
 from nats.js.errors import KeyNotFoundError
 from pydantic import ValidationError
 
-from kubebus_engine import Conflict
+from kubebus_engine import Cluster, Conflict
 from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import Condition, State
 from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.leases import Busy, Holder, LeaseLost, Leases
@@ -29,6 +30,7 @@ from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings
 from kubebus_runtime.reconcile.one_pass import Pass, Result
 from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.wrappers import Tracked
 from kubebus_runtime.reconcile.writer import Writer
 
 _CONFLICT_ATTEMPTS = 5
@@ -47,7 +49,7 @@ class Handler:
         self._leases = Leases(service.bus)
         self._retries = Retries()
         self._history = ReadHistory(service.client)
-        self._statuses = StatusWriter(service.client, f"kubebus-{worker.name}")
+        self._statuses = StatusWriter(None if settings.dry_run else service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
     async def handle(self, message: Msg) -> None:
@@ -103,37 +105,41 @@ class Handler:
             if passing.cancelled():
                 log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
             keeper.add_done_callback(lambda task: task.cancelled() or task.exception())
-        result, writer = passing.result()
+        result, state = passing.result()
         if _is_roots_deletion(event):
             # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
-            result.gone |= root.model.KIND in writer.reads.missing_kinds
-        self._observe(event, result, writer.changes, time.monotonic() - started)
+            result.gone |= root.model.KIND in state.reads.missing_kinds
+        self._observe(event, result, state.changes, time.monotonic() - started)
         self._history.record(event.root, [] if result.gone else ahead.asked)
         holder.check()
-        if not await self._store_report(event, result, writer.reads, holder.pass_id):
+        if not await self._store_report(event, result, state.reads, holder.pass_id):
             result.requeue_after = min(result.requeue_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
-        if result.gone or (writer.simulated and result.requeue_after == 0):  # a dry run would only repeat itself
+        if result.gone or (self._settings.dry_run and result.requeue_after == 0):  # a dry run would only repeat itself
             return None
         if result.requeue_after is not None:
             return result.requeue_after
         return self._retries.after_pass(message, result.condition)
 
-    async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, Writer]:
+    async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, PassState]:
         async def claim(name: str) -> None:
             await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
 
         finalizer = self._worker.finalizer_of(root)
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
-            reader = Reader(self._client, event.root, claim, ahead)
-            writer = Writer(reader, Simulation(self._client) if self._settings.dry_run else self._client, holder.check)
+            state = PassState(Mode.DRY_RUN if self._settings.dry_run else Mode.LIVE, ahead)
+            cluster: Cluster = Tracked(self._client, state)
+            if self._settings.dry_run:
+                cluster = Simulation(cluster)
+            reader = Reader(cluster, event.root, claim, state=state)
+            writer = Writer(reader, cluster, state, holder.check)
             one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
             try:
-                return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), writer
+                return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), state
             except Conflict as error:
                 ahead.end()
                 condition = Condition.failed("Conflict", reader.redact(str(error)))
                 log.debug("an object changed under the pass", attempt=attempt, error=condition.message)
-        return Result(condition), writer
+        return Result(condition), state
 
     async def _store_report(self, event: Event, result: Result, reads: Reads, pass_id: str) -> bool:
         """Returns whether the whole of it fitted."""

@@ -19,18 +19,10 @@ from kubebus_runtime.api.outcome import Effect, Halt, State
 from kubebus_runtime.api.reads import Reads
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.differences import Difference, Masker
-from kubebus_runtime.offline.render import (
-    MOST_ROUNDS,
-    PROBLEMS,
-    SERVER_FIELDS,
-    Job,
-    Notes,
-    placed,
-    problem_of,
-    scopes_in,
-)
+from kubebus_runtime.offline.read_once import ReadOnce
+from kubebus_runtime.offline.render import PROBLEMS, SERVER_FIELDS, Notes, placed, problem_of, scopes_in
+from kubebus_runtime.offline.rounds import Job, NotSettled, settle
 from kubebus_runtime.offline.simulation import Simulation
-from kubebus_runtime.offline.snapshot import Snapshot
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
 from kubebus_runtime.reconcile.one_pass import Result
 
@@ -68,7 +60,7 @@ class _Run:
         self._workers = workers
         self._settings = load_settings(WorkerSettings)
         self._new_kinds = scopes_in(document.manifest for document in documents)
-        self._live = Snapshot(client, self._new_kinds)
+        self._live = ReadOnce(client, self._new_kinds)
         self._cluster = Simulation(self._live, self._new_kinds)
         self._origins: dict[Key, Document] = {}
         self._loaded: dict[Key, Manifest] = {}
@@ -77,6 +69,7 @@ class _Run:
         self._results: dict[_JobName, Result] = {}
         self._masker = Masker()
         self._notes = Notes()
+        self._problems: list[str] = []
 
     async def load(self, documents: Sequence[Document], namespace: str) -> None:
         for document in documents:
@@ -111,23 +104,28 @@ class _Run:
 
     async def settle(self) -> None:
         """Runs the files' roots and every root that a change wakes, until nothing changes."""
-        for _ in range(MOST_ROUNDS):
-            revision = self._cluster.revision
-            await self._wake_readers()
-            for worker in self._workers:
-                for root in worker.roots:
-                    kind = root.model.KIND.group_kind
-                    woken = [key for name, key in self._woken if name == worker.name and key.group_kind == kind]
-                    for key in sorted({*self._cluster.keys(kind), *woken}):
-                        result, _reads = await Job(worker, root, key).run(self._cluster, self._settings)
-                        self._results[worker.name, key] = result
-                        self._notes.take(key, result)
-                        self._masker.learn(result.writes)
-            if self._cluster.revision == revision:
-                break
+        roots = len(self._baselines) + len(list(self._jobs()))
+        try:
+            async for job, result in settle(self._cluster, self._settings, self._next_round, roots):
+                self._results[job.worker.name, job.key] = result
+                self._notes.take(job.key, result)
+                self._masker.learn(result.writes)
+        except NotSettled as error:
+            self._problems.append(str(error))
+
+    async def _next_round(self) -> Iterator[Job]:
+        await self._wake_readers()
+        return self._jobs()
+
+    def _jobs(self) -> Iterator[Job]:
+        for worker in self._workers:
+            for root in worker.roots:
+                kind = root.model.KIND.group_kind
+                woken = [key for name, key in self._woken if name == worker.name and key.group_kind == kind]
+                yield from (Job(worker, root, key) for key in sorted({*self._cluster.keys(kind), *woken}))
 
     async def conclude(self, expand: bool) -> Preview:
-        found = Preview(notes=self._notes.lines(), roots=len(self._results))
+        found = Preview(problems=self._problems, notes=self._notes.lines(), roots=len(self._results))
         for name, result in self._results.items():
             key, baseline = name[1], self._baselines.get(name)
             is_old = key not in self._origins and baseline and baseline.result.condition == result.condition

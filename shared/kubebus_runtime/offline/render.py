@@ -1,25 +1,20 @@
 """Runs workers on files. It is the same pass as in a cluster, against one held in memory."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from kubebus_engine import GroupKind, InputError, Key, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_engine.core.secrets import MASK, mask_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import CRD
 from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Update
-from kubebus_runtime.api.reader import Reader
-from kubebus_runtime.api.reads import Reads
-from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.api.worker import Worker
+from kubebus_runtime.offline.rounds import Job, NotSettled, settle
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
-from kubebus_runtime.reconcile.one_pass import Pass, Result
-from kubebus_runtime.reconcile.status import StatusWriter
-from kubebus_runtime.reconcile.writer import Writer
+from kubebus_runtime.reconcile.one_pass import Result
 
-MOST_ROUNDS = 12
 PROBLEMS = (State.WAITING, State.STALLED, State.FAILED)
 SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -49,18 +44,6 @@ class Notes:
         return [f"{key}: {text}" for key, texts in self._first.items() for text in texts]
 
 
-class Job(NamedTuple):
-    worker: Worker
-    root: Root[Any]
-    key: Key
-
-    async def run(self, cluster: Simulation, settings: WorkerSettings) -> tuple[Result, Reads]:
-        cluster.manager = f"kubebus-{self.worker.name}"
-        reader = Reader(cluster, self.key)
-        writer, finalizer = Writer(reader, cluster), self.worker.finalizer_of(self.root)
-        return await Pass(self.root, finalizer, reader, writer, StatusWriter(None, ""), settings).run(), writer.reads
-
-
 async def render(
     workers: Sequence[Worker],
     documents: Sequence[Document],
@@ -78,18 +61,25 @@ async def render(
     results: dict[Key, Result] = {}
     outputs: dict[Key, tuple[Worker, Manifest]] = {}
     notes = Notes()
-    # One root's writes can be another's inputs, or be roots themselves, so it runs until nothing changes.
-    for _ in range(MOST_ROUNDS):
-        revision, results = cluster.revision, {}
+
+    def jobs() -> Iterator[Job]:
         for worker in workers:
             for root in worker.roots:
-                for key in cluster.keys(root.model.KIND.group_kind):
-                    results[key], _reads = await Job(worker, root, key).run(cluster, settings)
-                    _collect(results[key], worker, outputs)
-                    notes.take(key, results[key])
-        if cluster.revision == revision:
-            break
-    rendered = Rendered(notes=notes.lines(), roots=len(results))
+                yield from (Job(worker, root, key) for key in cluster.keys(root.model.KIND.group_kind))
+
+    async def next_round() -> Iterator[Job]:
+        results.clear()
+        return jobs()
+
+    rendered = Rendered()
+    try:
+        async for job, result in settle(cluster, settings, next_round, roots=len(list(jobs()))):
+            results[job.key] = result
+            _collect(result, job.worker, outputs)
+            notes.take(job.key, result)
+    except NotSettled as error:
+        rendered.problems.append(str(error))
+    rendered.notes, rendered.roots = notes.lines(), len(results)
     for key, result in results.items():
         if result.condition.state in PROBLEMS:
             rendered.problems.append(problem_of(key, result, origins.get(key)))

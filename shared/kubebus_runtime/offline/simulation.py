@@ -1,14 +1,14 @@
-"""A cluster in memory, with the methods of Client that a pass uses. It may lie over a real cluster."""
+"""A cluster in memory. Laid over a real one, it makes a dry run: reads get through, and writes do not."""
 
 import builtins
 from collections import defaultdict
 from collections.abc import Mapping
 
-from kubebus_engine import Client, GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
+from kubebus_engine import GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
+from kubebus_engine.client.protocol import ClusterReader
 from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.ssa.overlay import applied_over
-from kubebus_runtime.offline.snapshot import Snapshot
 
 _CLUSTER_SCOPED = {
     "": "Namespace Node PersistentVolume",
@@ -27,10 +27,9 @@ _CLUSTER_SCOPED = {
 class Simulation:
     """Objects that are put here hide those of `live`, which is only ever read."""
 
-    def __init__(
-        self, live: Client | Snapshot | None = None, namespaced: Mapping[GroupKind, bool] | None = None
-    ) -> None:
+    def __init__(self, live: ClusterReader | None = None, namespaced: Mapping[GroupKind, bool] | None = None) -> None:
         self.manager = live.manager if live else "kubebus"
+        self.server, self.namespace = (live.server, live.namespace) if live else ("", "default")
         self.revision = 0  # counts changes
         self.kinds: dict[Key, Kind] = {}  # of everything that was put or deleted here
         self._live = live
@@ -45,6 +44,9 @@ class Simulation:
             return await self._live.is_namespaced(kind)
         return kind.kind not in _CLUSTER_SCOPED.get(kind.group, "").split()
 
+    async def has_status(self, kind: Kind) -> bool:
+        return True
+
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         key, objects = kind.key(name, namespace), self._objects[kind.group_kind]
         if key in objects or self._live is None:
@@ -52,7 +54,13 @@ class Simulation:
         return await self._live.get(kind, name, namespace)
 
     async def list(
-        self, kind: Kind, namespace: str, *, selector: Selector, metadata_only: bool, cached: bool
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        selector: Selector = Selector(),
+        metadata_only: bool = False,
+        cached: bool = False,
     ) -> builtins.list[Manifest]:
         objects = self._objects[kind.group_kind]
         found = [
@@ -63,27 +71,29 @@ class Simulation:
             and selector.matches(manifest["metadata"].get("labels") or {})
         ]
         if self._live:
-            live = await self._live.list(kind, namespace, selector=selector, metadata_only=metadata_only)
+            live = await self._live.list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
             found += [manifest for manifest in live if key_of(manifest) not in objects]
         return found
 
-    async def create(self, manifest: Manifest) -> Manifest:
-        return self.put(manifest)
+    async def create(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
+        return manifest if dry_run else self.put(manifest)
 
-    async def replace(self, manifest: Manifest) -> Manifest:
-        return self.put(manifest)
+    replace = create
 
-    async def apply(self, manifest: Manifest) -> Manifest:
+    async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
         key = key_of(manifest)
         current = await self.get(kind_of(manifest), key.name, key.namespace)
         original, last = self._applies.get(key, (current, None))
         if current and manifest == last:
             return current
         # Each apply starts from the original, because only that has a record of who owns which field.
-        self._applies[key] = original, manifest
         result = applied_over(original or {"metadata": {}}, manifest, self.manager)
         kept = {"status": dig(current, "status"), "metadata": {"managedFields": None}}
-        return self.put(merge_patch(result, kept))
+        merged: Manifest = merge_patch(result, kept)
+        if dry_run:
+            return merged
+        self._applies[key] = original, manifest
+        return self.put(merged)
 
     async def patch(self, target: Manifest, patch: Manifest, *, subresource: str = "") -> Manifest:
         key = key_of(target)

@@ -37,6 +37,7 @@ from kubebus_runtime.api.outcome import (
     Write,
 )
 from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.state import Mode
 from kubebus_runtime.api.worker import Root
 from kubebus_runtime.bus.leases import Busy, LeaseLost
 from kubebus_runtime.process.logs import log
@@ -81,6 +82,7 @@ class Pass:
         self._status: dict[str, Any] = {}
         self._children: Children
         self._is_new = False
+        self._is_live = writer.state.mode is Mode.LIVE
 
     async def run(self, *, may_be_new: bool = False) -> Result:
         key, settings = self._reader.root, self._settings
@@ -95,7 +97,7 @@ class Pass:
         if manifest is None:
             return Result(gone=True)
         self._children = Children(manifest, self._writer, settings.namespace)
-        self._is_new = may_be_new and "status" not in manifest and self._root.is_writable and not self._writer.simulated
+        self._is_new = may_be_new and "status" not in manifest and self._root.is_writable and self._is_live
         if await self._attempt(lambda: self._decide(manifest)) is not False:
             await self._attempt(lambda: self._report(manifest))
         self._result.children = list(dict.fromkeys([*self._children.keys, *self._result.children]))
@@ -156,7 +158,7 @@ class Pass:
         if has_orphan_marker:
             await self._children.delete_orphan_marker()
         self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
-        self._result.gone = await self._current() is None and not self._writer.simulated
+        self._result.gone = await self._current() is None and self._is_live
         return False
 
     async def _follow(self, decision: Decision) -> None:
@@ -207,7 +209,8 @@ class Pass:
             write = replace(write, manifest=await self._writer.placed(write.manifest))
         if isinstance(write, Apply):
             for path in write.sensitive:
-                self._writer.keep_secret(dig(write.manifest, *path))
+                if isinstance(value := dig(write.manifest, *path), str):
+                    self._writer.state.secrets.add(value)
             write = replace(write, manifest=self._children.marked(write))
         return write
 
@@ -219,7 +222,7 @@ class Pass:
         had_children = bool(self._children.keys)
         new = [child for child in children if self._children.record(child)]
         unowned = [child for child in children if not self._children.can_own(child)]
-        if not self._root.is_writable or self._writer.simulated:
+        if not (self._root.is_writable and self._is_live):
             return
         if unowned:
             await self._set_finalizer(present=True)
@@ -270,14 +273,13 @@ class Pass:
         if (root := await self._current()) is None:
             return
         changed = None
-        if self._root.is_writable and await self._writer.has_status(root):
+        if self._root.is_writable and await self._writer.cluster.has_status(self._root.model.KIND):
             fields = standard_fields(root, condition) | {"inventory": self._children.inventory or None}
             fields |= self._status
             if self._root.status_fields:
                 fields |= self._root.status_fields(condition, dig(root, "status", default={}) | self._status)
             changed = await self._statuses.write(self._writer, root, fields)
-        if not self._writer.simulated:
-            await self._statuses.announce(before, await self._current() or root, condition, changed)
+        await self._statuses.announce(before, await self._current() or root, condition, changed)
 
     def _condition_for(self, error: Exception) -> Condition:
         if isinstance(error, Halt):

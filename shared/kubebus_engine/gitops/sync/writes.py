@@ -12,10 +12,8 @@ from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.tasks import Task
 from kubebus_engine.health.status import conditions_of, find
+from kubebus_engine.ssa.apply import apply_object
 from kubebus_engine.ssa.deletion import Fate, Removal, delete_permitted
-from kubebus_engine.ssa.diff import as_replacement
-from kubebus_engine.ssa.ignore import with_live_values
-from kubebus_engine.ssa.takeover import take_over
 
 _ATTEMPTS = 5
 _INVALID = 422
@@ -122,22 +120,8 @@ class Writes:
         return await self._send(target, live)
 
     async def _send(self, target: Manifest, live: Manifest | None, *, dry_run: bool = False) -> Manifest:
-        client, validate = self._client, self._options.is_on("Validate", target)
-        if live and not (dry_run or self._replaces(target)):
-            live = await take_over(client, live, self._options.earlier_managers(target))
-        ignores = self._options.is_on("RespectIgnoreDifferences") and any(
-            rule.covers(key_of(target)) for rule in self._app.ignore
-        )
-        if live and ignores:
-            # The version makes the write fail if the values that it carries have changed since.
-            target = with_live_values(target, live, self._app.ignore)
-            version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
-            target = target | {"metadata": target["metadata"] | version}
-        if not self._replaces(target):
-            return await client.apply(target, dry_run=dry_run, validate=validate)
-        if live:
-            return await client.replace(as_replacement(target, live), dry_run=dry_run, validate=validate)
-        return await client.create(target, dry_run=dry_run, validate=validate)
+        options = self._comparison.apply_options(target)
+        return await apply_object(self._client, target, live, options, dry_run=dry_run)
 
     def _replaces(self, target: Manifest) -> bool:
         return self._options.is_on("Replace", target)

@@ -8,11 +8,11 @@ from typing import Any
 from kubebus_engine import Client, GroupKind, Kind, Manifest, Selector, UnknownKind, key_of
 
 
-class Snapshot:
+class ReadOnce:
     """The kinds in `coming` are about to be installed, so until then they count as empty."""
 
     def __init__(self, client: Client, coming: Collection[GroupKind] = ()) -> None:
-        self.manager = client.manager
+        self.manager, self.server, self.namespace = client.manager, client.server, client.namespace
         self._client = client
         self._coming = coming
         self._answers: dict[Hashable, asyncio.Future[Any]] = {}
@@ -21,6 +21,9 @@ class Snapshot:
     async def is_namespaced(self, kind: Kind) -> bool:
         return bool(await self._once(kind, lambda: self._client.is_namespaced(kind)))
 
+    async def has_status(self, kind: Kind) -> bool:
+        return await self._client.has_status(kind)
+
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         if await self._is_to_come(kind):
             return None
@@ -28,7 +31,13 @@ class Snapshot:
         return self._listed.get(question) or await self._once(question, lambda: self._client.get(kind, name, namespace))
 
     async def list(
-        self, kind: Kind, namespace: str, *, selector: Selector, metadata_only: bool
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        selector: Selector = Selector(),
+        metadata_only: bool = False,
+        cached: bool = False,
     ) -> builtins.list[Manifest]:
         async def ask() -> builtins.list[Manifest]:
             found = await self._client.list(kind, namespace, selector=selector, metadata_only=metadata_only)

@@ -1,0 +1,45 @@
+"""What the engine and the runtime ask of a cluster. `Client` is the real one; wrappers add one behaviour each."""
+
+import builtins
+from typing import Any, Literal, Protocol
+
+from kubebus_engine.core.objects import Kind, Manifest
+from kubebus_engine.core.selectors import Selector
+
+Propagation = Literal["Background", "Foreground", "Orphan"]
+
+
+class ClusterReader(Protocol):
+    """`Client` documents each method."""
+
+    @property
+    def manager(self) -> str: ...
+    @property
+    def server(self) -> str: ...
+    @property
+    def namespace(self) -> str: ...
+
+    async def is_namespaced(self, kind: Kind) -> bool: ...
+    async def has_status(self, kind: Kind) -> bool: ...
+    async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None: ...
+    async def list(
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        selector: Selector = Selector(),
+        metadata_only: bool = False,
+        cached: bool = False,
+    ) -> builtins.list[Manifest]: ...
+
+
+class Cluster(ClusterReader, Protocol):
+    """A cluster that can be written to as well."""
+
+    async def create(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest: ...
+    async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest: ...
+    async def replace(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest: ...
+    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "") -> Manifest: ...
+    async def delete(
+        self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
+    ) -> Manifest | None: ...

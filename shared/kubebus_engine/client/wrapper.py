@@ -1,0 +1,74 @@
+"""The base of a wrapper around a cluster. It passes everything on, so a subclass overrides only what it changes."""
+
+import builtins
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from kubebus_engine.client.protocol import Cluster, Propagation
+from kubebus_engine.core.objects import Kind, Manifest
+from kubebus_engine.core.selectors import Selector
+
+Answer = TypeVar("Answer", bound=Manifest | None)
+
+
+class ClusterWrapper:
+    def __init__(self, inner: Cluster) -> None:
+        self.inner = inner
+
+    async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Every write comes through here, except dry runs."""
+        return await send()
+
+    @property
+    def manager(self) -> str:
+        return self.inner.manager
+
+    @property
+    def server(self) -> str:
+        return self.inner.server
+
+    @property
+    def namespace(self) -> str:
+        return self.inner.namespace
+
+    async def is_namespaced(self, kind: Kind) -> bool:
+        return await self.inner.is_namespaced(kind)
+
+    async def has_status(self, kind: Kind) -> bool:
+        return await self.inner.has_status(kind)
+
+    async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
+        return await self.inner.get(kind, name, namespace)
+
+    async def list(
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        selector: Selector = Selector(),
+        metadata_only: bool = False,
+        cached: bool = False,
+    ) -> builtins.list[Manifest]:
+        return await self.inner.list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
+
+    async def create(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
+        send = partial(self.inner.create, manifest, dry_run=dry_run, validate=validate)
+        return await (send() if dry_run else self.around_write(manifest, send))
+
+    async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
+        send = partial(self.inner.apply, manifest, dry_run=dry_run, validate=validate)
+        return await (send() if dry_run else self.around_write(manifest, send))
+
+    async def replace(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
+        send = partial(self.inner.replace, manifest, dry_run=dry_run, validate=validate)
+        return await (send() if dry_run else self.around_write(manifest, send))
+
+    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "") -> Manifest:
+        return await self.around_write(target, partial(self.inner.patch, target, patch, subresource=subresource))
+
+    async def delete(
+        self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
+    ) -> Manifest | None:
+        send = partial(self.inner.delete, live, if_unchanged=if_unchanged, propagation=propagation)
+        return await self.around_write(live, send)

@@ -1,0 +1,35 @@
+"""What the reader, the writer and the cluster wrappers of one pass share."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from kubebus_engine import Key, Kind, Manifest
+from kubebus_engine.core.secrets import secret_values
+from kubebus_runtime.api.read_ahead import ReadAhead
+from kubebus_runtime.api.reads import Reads
+
+
+class Mode(Enum):
+    LIVE = auto()
+    DRY_RUN = auto()  # reads are live, and writes are only logged
+    OFFLINE = auto()  # `kubebus render`
+
+
+@dataclass
+class PassState:
+    mode: Mode = Mode.LIVE
+    ahead: ReadAhead = field(default_factory=ReadAhead)
+    reads: Reads = field(default_factory=Reads)
+    # Each object as the worker was shown it, by API version. None means absent.
+    seen: dict[Key, dict[str, Manifest | None]] = field(default_factory=dict)
+    # Values that must not appear in anything that the pass logs or stores.
+    secrets: set[str] = field(default_factory=set, repr=False)
+    changes: int = 0  # writes that changed something
+
+    def remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:
+        self.seen.setdefault(key, {})[kind.api_version] = manifest
+        self.keep_secret(manifest)
+
+    def keep_secret(self, manifest: Manifest | None) -> None:
+        if manifest is not None:
+            self.secrets |= secret_values(manifest)

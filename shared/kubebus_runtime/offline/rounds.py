@@ -1,0 +1,63 @@
+"""Runs passes over a simulated cluster until nothing changes. One root's writes can be another's inputs."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import Any, NamedTuple
+
+from kubebus_engine import Key
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.api.state import Mode, PassState
+from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.offline.simulation import Simulation
+from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.one_pass import Pass, Result
+from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.wrappers import Tracked
+from kubebus_runtime.reconcile.writer import Writer
+
+# At worst the roots form one chain, and each link takes a few rounds.
+_SPARE_ROUNDS, _ROUNDS_PER_ROOT = 20, 3
+_MOST_NAMED = 5
+
+
+class Job(NamedTuple):
+    worker: Worker
+    root: Root[Any]
+    key: Key
+
+    async def run(self, simulation: Simulation, settings: WorkerSettings) -> tuple[Result, Reads]:
+        simulation.manager = f"kubebus-{self.worker.name}"
+        state = PassState(Mode.OFFLINE)
+        cluster = Tracked(simulation, state)
+        reader = Reader(cluster, self.key, state=state)
+        writer, finalizer = Writer(reader, cluster, state), self.worker.finalizer_of(self.root)
+        return await Pass(self.root, finalizer, reader, writer, StatusWriter(None, ""), settings).run(), state.reads
+
+
+class NotSettled(Exception):
+    """Some roots change the cluster in every round."""
+
+
+async def settle(
+    simulation: Simulation,
+    settings: WorkerSettings,
+    next_round: Callable[[], Awaitable[Iterable[Job]]],
+    roots: int,
+) -> AsyncIterator[tuple[Job, Result]]:
+    """Yields the result of each pass. `roots` is how many there are at the start. Raises NotSettled."""
+    limit = _SPARE_ROUNDS + _ROUNDS_PER_ROOT * roots
+    for _ in range(limit):
+        writers = []
+        for job in await next_round():
+            revision = simulation.revision
+            result, _reads = await job.run(simulation, settings)
+            if simulation.revision != revision:
+                writers.append(str(job.key))
+            yield job, result
+        if not writers:
+            return
+    more = f" and {len(writers) - _MOST_NAMED} more" if writers[_MOST_NAMED:] else ""
+    raise NotSettled(
+        f"{', '.join(writers[:_MOST_NAMED])}{more}: still changing objects after {limit} rounds of passes, "
+        "so the output is incomplete"
+    )
