@@ -16,12 +16,16 @@ _NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 
 @dataclass
 class ClusterSnapshot:
-    """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`."""
+    """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`.
+
+    A `partial` snapshot holds chosen objects only, so it cannot show that anything else is absent.
+    """
 
     entries: dict[Key, Entry] = field(default_factory=dict)
     listed: set[tuple[GroupKind, str]] = field(default_factory=set)
     failed: dict[GroupKind, EngineError] = field(default_factory=dict)
     silent: dict[str, str] = field(default_factory=dict)
+    partial: bool = False
 
     def covers(self, key: Key) -> bool:
         """Whether having no entry means being absent."""

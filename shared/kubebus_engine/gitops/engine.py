@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
-import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
@@ -14,13 +12,12 @@ from kubebus_engine.core.annotations import TRACKING_ID, annotation
 from kubebus_engine.core.errors import EngineError, InputError
 from kubebus_engine.core.hooks import SyncPhase, hook_phases
 from kubebus_engine.core.objects import Manifest, dig
-from kubebus_engine.core.secrets import mask_secret
 from kubebus_engine.core.tracing import Span, Tracer
 from kubebus_engine.gitops.app import INSTANCE_LABEL, App
 from kubebus_engine.gitops.comparison import Comparer, Comparison
-from kubebus_engine.gitops.live import LiveState
+from kubebus_engine.gitops.live import ListedState
 from kubebus_engine.gitops.options import SyncOptions
-from kubebus_engine.gitops.sync.journal import Journal
+from kubebus_engine.gitops.sync.journal import Journal, digest_of
 from kubebus_engine.gitops.sync.operation import SYNC_PHASES, Operation
 from kubebus_engine.gitops.sync.state import SyncState
 from kubebus_engine.gitops.teardown import Deletion, Teardown
@@ -39,14 +36,14 @@ def keep_tracked(manifest: Manifest, is_root: bool) -> tuple[None, bool]:
 
 
 class Engine:
-    """Each call lists the cluster afresh, until `run` has started the cache."""
+    """Each call lists the cluster again, until `run` has started the cache."""
 
     def __init__(
         self, client: Client, cache: ClusterCache | None = None, *, on_span: Callable[[Span], object] | None = None
     ) -> None:
         self.client = client
         self.cache = cache or ClusterCache(client, CacheSettings(inspect=keep_tracked))
-        self._live = LiveState(client, self.cache, Tracer(on_span))
+        self._live = ListedState(client, self.cache, Tracer(on_span))
         self._comparer = Comparer(self._live)
 
     async def run(self) -> Callable[[], Awaitable[None]]:
@@ -74,7 +71,7 @@ class Engine:
         """
         targets = list(targets)
         comparison = await self.compare(targets, app, options)
-        digest = hashlib.sha256(json.dumps(list(map(mask_secret, targets)), default=str).encode()).hexdigest()
+        digest = digest_of(targets)
         journal = Journal(self.client, comparison.app, digest)
         has_hooks = any(phase in SYNC_PHASES for hook in comparison.hooks for phase in hook_phases(hook.target or {}))
         keeps_journal = has_hooks and not options.dry_run

@@ -41,7 +41,10 @@ class Inventory:
         tenants: dict[str, str] = {}
 
         def refusal(key: Key) -> str | None:
-            return self.app.refusal(key) or (tenants.get(key.name) if key.group_kind == NAMESPACE else None)
+            if key.group_kind != NAMESPACE:
+                return self.app.refusal(key)
+            unseen = "it may hold other objects, which this sync cannot see" if self.snapshot.partial else None
+            return self.app.refusal(key) or tenants.get(key.name) or unseen
 
         rules = DeletionRules(option, options.value(option), options.is_confirmed(), refusal)
         # A sync that waits for an approval prunes the rest meanwhile. Any other stops before it deletes anything.
@@ -55,7 +58,8 @@ class Inventory:
 
     def propagation(self, live: Manifest, wanted: Propagation) -> Propagation:
         """With nothing to wait for, a foreground deletion would only wait for the garbage collector to say so."""
-        childless = not self.snapshot.warnings and live["metadata"]["uid"] not in self._owners
+        is_complete = not (self.snapshot.warnings or self.snapshot.partial)
+        childless = is_complete and live["metadata"]["uid"] not in self._owners
         return "Background" if wanted == "Foreground" and childless else wanted
 
     @cached_property

@@ -1,5 +1,6 @@
-"""Live objects for a sync, from the cache where one is running and from lists where none is."""
+"""Live objects for a sync. The subclasses differ in how they find the objects that may have to be pruned."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
@@ -7,10 +8,12 @@ from kubebus_engine.cache.cache import ClusterCache
 from kubebus_engine.cache.snapshot import ClusterSnapshot, is_forbidden, take_snapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
+from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, UnknownKind
-from kubebus_engine.core.objects import Key, Kind, Manifest, dig, key_of
+from kubebus_engine.core.objects import Key, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.core.tracing import Tracer
+from kubebus_engine.gitops.app import App
 
 # None is an absent object. An error says nothing about the object.
 Reading = Manifest | ApiError | None
@@ -18,36 +21,23 @@ Reading = Manifest | ApiError | None
 _WORTH_A_LIST = 20
 
 
-class LiveState:
-    def __init__(self, client: Client, cache: ClusterCache, tracer: Tracer) -> None:
+class LiveState(ABC):
+    def __init__(self, client: Cluster, tracer: Tracer) -> None:
         self.client = client
         self.tracer = tracer
-        self._cache = cache
-        # What was last read or written. The cache may not have seen it yet.
+        # What was last read or written. A cache may not have seen it yet.
         self._recent: dict[Key, Manifest | None] = {}
+
+    @abstractmethod
+    async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
+        """The objects among which the app's are to be found. `namespaces` are those that the app uses."""
 
     def remember(self, key: Key, live: Manifest | None) -> None:
         self._recent[key] = live
 
     def refusal(self, key: Key) -> str | None:
-        """A cache that is limited to some namespaces would neither see drift nor prune anywhere else."""
-        reach = self._cache.settings.namespaces
-        outside = reach and key.namespace not in ("", *reach)
-        return f"it is outside the namespaces {', '.join(reach)}" if outside else None
-
-    async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
-        with self.tracer.span("list"):
-            cached = self._cache.snapshot()
-            snapshot = cached or await take_snapshot(self.client, fallback=namespaces)
-        for key, recent in list(self._recent.items()):
-            entry = snapshot.entries.get(key)
-            adds_nothing = (entry is None or entry.manifest) if _agree(entry, recent) else not cached
-            if adds_nothing:
-                del self._recent[key]
-            elif recent and not entry:
-                snapshot.entries[key] = Entry.of(recent)
-                snapshot.entries[key].resource_version = ""  # it may also be gone, so it has to be read
-        return snapshot
+        """Why an object cannot be synced from here, if there is a reason."""
+        return None
 
     async def read(self, wanted: Mapping[Key, Kind], snapshot: ClusterSnapshot) -> dict[Key, Reading]:
         """Makes no request for an object that the snapshot shows to be absent, or unchanged since it was read."""
@@ -88,6 +78,66 @@ class LiveState:
         await concurrently(get, [key for key in wanted if key not in found])
         self._recent.update({key: live for key, live in found.items() if not isinstance(live, ApiError)})
         return found
+
+
+class ListedState(LiveState):
+    """Looks at the whole cluster: in the cache where one is running, and by listing every kind where none is."""
+
+    def __init__(self, client: Client, cache: ClusterCache, tracer: Tracer) -> None:
+        super().__init__(client, tracer)
+        self._lister = client
+        self._cache = cache
+
+    def refusal(self, key: Key) -> str | None:
+        """A cache that is limited to some namespaces would neither see drift nor prune anywhere else."""
+        reach = self._cache.settings.namespaces
+        outside = reach and key.namespace not in ("", *reach)
+        return f"it is outside the namespaces {', '.join(reach)}" if outside else None
+
+    async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
+        with self.tracer.span("list"):
+            cached = self._cache.snapshot()
+            snapshot = cached or await take_snapshot(self._lister, fallback=namespaces)
+        for key, recent in list(self._recent.items()):
+            entry = snapshot.entries.get(key)
+            adds_nothing = (entry is None or entry.manifest) if _agree(entry, recent) else not cached
+            if adds_nothing:
+                del self._recent[key]
+            elif recent and not entry:
+                snapshot.entries[key] = Entry.of(recent)
+                snapshot.entries[key].resource_version = ""  # it may also be gone, so it has to be read
+        return snapshot
+
+
+class RecordedState(LiveState):
+    """Looks only at the objects in an inventory that the caller keeps. It serves one step of one sync."""
+
+    def __init__(self, cluster: Cluster, inventory: Mapping[Key, Kind]) -> None:
+        super().__init__(cluster, Tracer())
+        self._inventory = inventory
+        self._unreadable: dict[Key, Kind] = {}
+
+    async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
+        snapshot = ClusterSnapshot(partial=True)
+        for key, found in (await self.fetch(self._inventory)).items():
+            if isinstance(found, ApiError):
+                snapshot.failed[key.group_kind], self._unreadable[key] = found, self._inventory[key]
+            elif found:
+                snapshot.entries[key] = Entry.of(found)
+        return snapshot
+
+    async def read(self, wanted: Mapping[Key, Kind], snapshot: ClusterSnapshot) -> dict[Key, Reading]:
+        known: dict[Key, Reading] = {
+            key: self._recent[key]
+            for key, kind in wanted.items()
+            if key in self._recent and self._inventory[key] == kind
+        }
+        return known | await self.fetch({key: kind for key, kind in wanted.items() if key not in known})
+
+    def owned(self, app: App) -> dict[Key, Kind]:
+        """The app's objects as they were last seen. One that could not be read counts, so that it is not forgotten."""
+        found = {key: kind_of(live) for key, live in self._recent.items() if live and app.manages(Entry.of(live))}
+        return self._unreadable | found
 
 
 def _agree(entry: Entry | None, live: Manifest | None) -> bool:

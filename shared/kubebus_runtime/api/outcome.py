@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from kubebus_engine import Manifest
+from kubebus_engine import App, Cluster, Manifest, SyncOptions
 
 
 class State(StrEnum):
@@ -137,7 +137,23 @@ class Attempt:
     refused: Callable[[str], None]
 
 
-Write = Apply | Create | Update | Patch | Delete | Effect | Attempt
+@dataclass(frozen=True)
+class Sync:
+    """Manifests for the GitOps engine to deploy, with waves, hooks and pruning, on `cluster` or else on ours.
+
+    The pass goes on past it only once the sync has succeeded. While the sync waits, the pass ends as
+    progressing, and a later one resumes from the root's `status.<status_field>`, on any replica.
+    """
+
+    manifests: Sequence[Manifest]
+    app: App
+    options: SyncOptions = SyncOptions()
+    _: KW_ONLY
+    cluster: Cluster | None = None
+    status_field: str = "sync"
+
+
+Write = Apply | Create | Update | Patch | Delete | Effect | Attempt | Sync
 
 
 @dataclass(frozen=True)

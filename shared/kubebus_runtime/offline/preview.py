@@ -15,7 +15,7 @@ from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
-from kubebus_runtime.api.outcome import Effect, Halt, State
+from kubebus_runtime.api.outcome import Effect, Halt, State, Sync
 from kubebus_runtime.api.reads import Reads
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.differences import Difference, Masker
@@ -188,7 +188,11 @@ def _depends(reads: Reads, changed: dict[Key, list[Manifest]]) -> bool:
 
 
 def _previews(results: Sequence[Result]) -> Iterator[Manifest]:
-    return (write.preview for each in results for write in each.writes if isinstance(write, Effect) and write.preview)
+    for write in (write for each in results for write in each.writes):
+        if isinstance(write, Effect) and write.preview:
+            yield write.preview
+        elif isinstance(write, Sync):
+            yield from write.manifests
 
 
 def _paired(before: list[Manifest], after: list[Manifest]) -> dict[Key, tuple[Manifest | None, Manifest | None]]:

@@ -8,7 +8,7 @@ from kubebus_engine import GroupKind, InputError, Key, Manifest, UnknownKind, di
 from kubebus_engine.core.secrets import MASK, mask_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import CRD
-from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Update
+from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Sync, Update
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.rounds import Job, NotSettled, settle
 from kubebus_runtime.offline.simulation import Simulation
@@ -133,6 +133,8 @@ def _collect(result: Result, worker: Worker, outputs: dict[Key, tuple[Worker, Ma
                 outputs[key_of(manifest)] = worker, _printable(manifest, paths)
             case Create(manifest) | Update(manifest) | Effect(preview=dict(manifest)):
                 outputs[key_of(manifest)] = worker, _printable(manifest, ())
+            case Sync():
+                outputs |= {key_of(each): (worker, _printable(each, ())) for each in write.manifests}
             case Delete(target):
                 outputs.pop(key_of(target), None)
 

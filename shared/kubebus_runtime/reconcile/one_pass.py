@@ -33,6 +33,7 @@ from kubebus_runtime.api.outcome import (
     Outcome,
     Patch,
     State,
+    Sync,
     Update,
     Write,
 )
@@ -44,6 +45,7 @@ from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings
 from kubebus_runtime.reconcile.children import Children
 from kubebus_runtime.reconcile.status import MAX_MESSAGE, StatusWriter, standard_fields
+from kubebus_runtime.reconcile.sync import advance
 from kubebus_runtime.reconcile.writer import Writer
 
 PAUSED = "kubebus.dev/paused"
@@ -253,6 +255,11 @@ class Pass:
                 return
             case Effect():
                 await self._writer.run(write)
+            case Sync() if not self._root.is_writable:
+                raise TypeError("a Sync keeps its progress in status, which a read-only root does not allow")
+            case Sync():
+                root = await self._reader.require(self._root.model.KIND, self._reader.root.name)
+                await advance(write, root, self._writer, self._statuses)
             case _:
                 raise TypeError(f"an outcome holds a {type(write).__name__}, which is neither a write nor a manifest")
         self._result.writes.append(write)

@@ -6,18 +6,25 @@ The other objects need no record: comparing them again shows what is left to do.
 import contextlib
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kubebus_engine.client.client import Client
 from kubebus_engine.core.annotations import OPERATION, annotation
 from kubebus_engine.core.errors import ApiError, NotFound
 from kubebus_engine.core.objects import Kind, Manifest
+from kubebus_engine.core.secrets import mask_secret
 from kubebus_engine.gitops.app import App
 from kubebus_engine.gitops.sync.state import SyncState
 from kubebus_engine.ssa.deletion import delete_permitted
 
 # A Lease, because it is small, may be written by whoever may edit the namespace, and is left out of every cache.
 _LEASE = Kind("coordination.k8s.io/v1", "Lease")
+
+
+def digest_of(targets: Iterable[Manifest]) -> str:
+    """Secret values are left out, because the digest is stored where others can read it."""
+    return hashlib.sha256(json.dumps(list(map(mask_secret, targets)), default=str).encode()).hexdigest()
 
 
 class Journal:

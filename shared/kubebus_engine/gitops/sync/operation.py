@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, InputError
 from kubebus_engine.core.hooks import DeletePolicy, SyncPhase, delete_policies, wave_of
-from kubebus_engine.core.objects import CRD, Key, Manifest
+from kubebus_engine.core.objects import CRD, Key, Kind, Manifest
 from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.gate import is_awaited, judge
@@ -22,7 +22,10 @@ _MOST_NAMED = 5
 
 
 class Operation:
-    """`save` is called wherever the state has to be stored before the operation can safely go on."""
+    """`save` is called wherever the state has to be stored before the operation can safely go on.
+
+    `elapsed` is how much of the timeout earlier processes have used up.
+    """
 
     def __init__(
         self,
@@ -33,7 +36,8 @@ class Operation:
         phases: Collection[SyncPhase] = SYNC_PHASES,
         with_hooks: bool = True,
         save: Callable[[SyncState], Awaitable[None]],
-        on_progress: Callable[[SyncState], object],
+        on_progress: Callable[[SyncState], object] = lambda _: None,
+        elapsed: float = 0.0,
     ) -> None:
         self.state = state
         self._live, self._comparison, self._options = live, comparison, comparison.options
@@ -42,7 +46,8 @@ class Operation:
         self._tasks = plan(comparison, state, phases, with_hooks=with_hooks)
         self._is_sync = SyncPhase.SYNC in phases
         self._is_idle = not (comparison.has_work or any(task.hook for task in self._tasks))
-        self._deadline = time.monotonic() + self._options.timeout
+        self._began_at = time.monotonic() - elapsed
+        self._deadline = self._began_at + self._options.timeout
         self._not_before = 0.0
         self._began = False
         self._failure = ""
@@ -54,6 +59,12 @@ class Operation:
     @property
     def awaited(self) -> set[Key]:
         return {task.key for task in self._tasks if task.running or task.obstacle}
+
+    @property
+    def unfinished(self) -> dict[Key, Kind]:
+        """The objects that this operation may still write."""
+        tasks = () if self.state.finished else self._tasks
+        return {task.key: task.kind for task in tasks if task.target and (task.running or not task.result)}
 
     async def step(self) -> None:
         if not self._began:
@@ -134,7 +145,8 @@ class Operation:
         if not failed:
             return [task for task in unfinished if task.phase != SyncPhase.SYNC_FAIL]
         if not self._failure:
-            self._deadline = max(self._deadline, time.monotonic() + self._options.timeout)
+            # SyncFail hooks get a timeout of their own, which a resumed operation does not start again.
+            self._deadline = min(time.monotonic(), self._began_at + self._options.timeout) + self._options.timeout
         self._failure = _name(failed, lambda task: task.result.message if task.result else "")
         may_start = not any(task.phase == SyncPhase.SYNC_FAIL for task in failed)
         return [
