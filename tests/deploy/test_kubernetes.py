@@ -23,7 +23,7 @@ from kubebus.workers import BUILT_IN
 from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import ApiError, Kind, key_of, kind_of
 from kubebus_helm_template.models import ClusterReport, ClusterSummary
-from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.deploy.containers import nats_servers, pod_host, service_pods
 from tests.deploy.prometheus import ask, scraped, values
@@ -240,7 +240,7 @@ def test_a_kind_for_templates_shows_in_status_until_it_is_granted(cluster, after
     cluster.apply(
         {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": [rule]}
     )
-    eventually(lambda: Ledger(summary_of(cluster, profile)).provisioned)
+    eventually(lambda: SummaryStatus(summary_of(cluster, profile)).provisioned)
     assert may(cluster, "watcher", "watch serviceaccounts")
 
 
@@ -255,7 +255,7 @@ def test_rights_limited_to_named_namespaces(stack, cluster, start_pods, profile)
 
     pods = start_pods(overlay, only=("watcher", "applicationset", "helm-template"))
     cluster.apply(*example("pipeline.yaml"), profile)
-    eventually(lambda: Ledger(summary_of(cluster, profile)).provisioned)
+    eventually(lambda: SummaryStatus(summary_of(cluster, profile)).provisioned)
     condition(cluster, *of_kind(example("pipeline.yaml"), "CDPipeline"))
     cluster.patch(kind_of(profile), profile["metadata"]["name"], "shop", {"spec": {"syncMode": "DryRun"}})
     eventually(lambda: any(each.get("status") for each in cluster.list(ClusterReport.KIND, "shop")))

@@ -7,7 +7,7 @@ from kubebus.demo.tour import Tour, example
 from kubebus_engine import Kind, dig
 from kubebus_helm_template.helm.releases import latest
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary, ReleaseId
-from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 
 _CLUSTER, _NAMESPACE, _PROFILE = "harbour", "clusters", "signpost"
 _SUMMARY = f"{_PROFILE}-capi-{_CLUSTER}"
@@ -25,8 +25,8 @@ def walk(tour: Tour) -> None:
         def runs(version: str) -> Callable[[], str | None]:
             def observe() -> str | None:
                 summary = cluster.get(ClusterSummary.KIND, _SUMMARY, _NAMESPACE)
-                ledger = Ledger(summary) if summary else None
-                if not (ledger and ledger.provisioned and dig(ledger.entries.get(_RELEASE), "chartVersion") == version):
+                status = SummaryStatus(summary) if summary else None
+                if not (status and status.provisioned and dig(status.entries.get(_RELEASE), "chartVersion") == version):
                     return None
                 release = managed.run(latest(managed.client, _RELEASE))
                 made = managed.get(Kind("v1", "ConfigMap"), _RELEASE.name, _RELEASE.namespace)

@@ -2,17 +2,17 @@ from functools import partial
 
 from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER
-from kubebus_helm_template.helm.managed import Fleet
+from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
 from kubebus_helm_template.reconcile import profile, summary
-from kubebus_helm_template.reconcile.ledger import summary_status, suspension
+from kubebus_helm_template.reconcile.summary_status import status_fields, suspension
 from kubebus_helm_template.settings import Settings
 from kubebus_runtime import Root, Worker, WorkerSettings, load_settings, stand_in_crd
 
 
 def build_worker() -> Worker:
     settings, namespaces = load_settings(Settings), load_settings(WorkerSettings).namespaces
-    fleet = Fleet(settings)
+    clusters = ManagedClusters(settings)
     profiles = [
         Root(
             model,
@@ -25,10 +25,10 @@ def build_worker() -> Worker:
     ]
     summaries = Root(
         ClusterSummary,
-        partial(summary.reconcile, fleet=fleet),
-        finalize=partial(summary.finalize, fleet=fleet),
+        partial(summary.reconcile, clusters=clusters),
+        finalize=partial(summary.finalize, clusters=clusters),
         finalizer=SUMMARY_FINALIZER,
-        status_fields=summary_status,
+        status_fields=status_fields,
     )
     return Worker(
         "helm-template",

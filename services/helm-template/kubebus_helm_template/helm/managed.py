@@ -39,7 +39,7 @@ _SPARE_SECONDS = 60
 _PLUGIN = "kubebus"
 
 
-class Fleet:
+class ManagedClusters:
     """What the passes of one replica share."""
 
     def __init__(self, settings: Settings) -> None:
@@ -54,14 +54,14 @@ class Fleet:
 
 @dataclass(frozen=True, repr=False)
 class ManagedCluster:
-    fleet: Fleet
+    clusters: ManagedClusters
     kubeconfig: Manifest
 
     def client(self) -> AbstractAsyncContextManager[Client]:
-        return self.fleet.connections.to(self.kubeconfig)
+        return self.clusters.connections.to(self.kubeconfig)
 
     async def release(self, release: ReleaseId) -> Release | None:
-        async with self.fleet.connections.to(self.kubeconfig, probe=True) as client:
+        async with self.clusters.connections.to(self.kubeconfig, probe=True) as client:
             return await releases.latest(client, release)
 
     async def deploy(
@@ -75,8 +75,8 @@ class ManagedCluster:
         """Installs or upgrades, from whatever state the release is in."""
         options = desired.options
         with scratch() as folder:
-            archive = await self.fleet.charts.place(chart.source, folder)
-            installing = await self._clear_the_way(desired, release, failures)
+            archive = await self.clusters.charts.place(chart.source, folder)
+            installing = await self._prepare_release(desired, release, failures)
             if options.upgrade_options.upgrade_crds and not installing:
                 await self._upgrade_crds(archive, options)
             (folder / "values.json").write_text(dump_json_as_yaml(chart.values), encoding="utf-8")
@@ -107,9 +107,9 @@ class ManagedCluster:
     async def _helm(self, arguments: list[str], release: ReleaseId, options: Options, folder: Path, *rest: str) -> None:
         arguments = [*arguments, f"--namespace={release.namespace}", "--", release.name, *rest]
         seconds = _STEPS * fields.seconds(options.timeout) + _SPARE_SECONDS
-        await self.fleet.helm.run(arguments, folder, seconds, self.kubeconfig)
+        await self.clusters.helm.run(arguments, folder, seconds, self.kubeconfig)
 
-    async def _clear_the_way(self, desired: Desired, release: Release | None, failures: int) -> bool:
+    async def _prepare_release(self, desired: Desired, release: Release | None, failures: int) -> bool:
         """Returns whether what follows is an install."""
         install = desired.options.install_options
         if release is None:
@@ -130,7 +130,7 @@ class ManagedCluster:
         return release.status == "uninstalled"
 
     async def _upgrade_crds(self, archive: Path, options: Options) -> None:
-        shown = await self.fleet.helm.run(["show", "crds", "--", str(archive)], archive.parent, _SPARE_SECONDS)
+        shown = await self.clusters.helm.run(["show", "crds", "--", str(archive)], archive.parent, _SPARE_SECONDS)
         crds = [each for _, each in load_documents(shown.read_text(encoding="utf-8"), "the chart's CRDs")]
         async with self.client() as client:
             for crd in crds:
@@ -152,7 +152,7 @@ class ManagedCluster:
         home = folder / "plugins" / _PLUGIN
         home.mkdir(parents=True)
         plan = {
-            "kubectl": locate(self.fleet.settings.kubectl, "KUBECTL") if patches else None,
+            "kubectl": locate(self.clusters.settings.kubectl, "KUBECTL") if patches else None,
             "namespace": release.namespace,
             "patches": patches,
             "exclusions": [each.model_dump(by_alias=True) for each in exclusions],

@@ -4,7 +4,7 @@ from kubebus_engine import Key, dig
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import summary_name
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary, Profile
-from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Kind, Reader, Stalled, Waiting
 
 
@@ -26,18 +26,18 @@ async def find_cycle(reader: Reader, profile: Key) -> str | None:
     return None
 
 
-async def await_prerequisites(reader: Reader, profile: Key, cluster: ClusterId, ledger: Ledger) -> bool:
-    """Returns whether all are deployed, and says so in the ledger."""
+async def await_prerequisites(reader: Reader, profile: Key, cluster: ClusterId, status: SummaryStatus) -> bool:
+    """Returns whether all are deployed, and says so in the status."""
     # Summaries that were all provisioned before an edit closed the cycle would never wait for each other.
-    if ledger.spec.depends_on and not ledger.provisioned and (cycle := await find_cycle(reader, profile)):
+    if status.spec.depends_on and not status.provisioned and (cycle := await find_cycle(reader, profile)):
         raise Stalled("DependencyCycle", cycle)
-    for name in ledger.spec.depends_on:
+    for name in status.spec.depends_on:
         prerequisite = profile._replace(name=name)
         summary = await reader.get(ClusterSummary.KIND, summary_name(prerequisite, cluster))
-        if summary is None or not Ledger(summary).provisioned:
-            ledger.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
+        if summary is None or not SummaryStatus(summary).provisioned:
+            status.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
             if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:
                 raise Waiting("DependencyMissing", f"dependsOn names {prerequisite}, which does not exist")
             return False
-    ledger.fields["dependencies"] = "All dependencies deployed" if ledger.spec.depends_on else "no dependencies"
+    status.fields["dependencies"] = "All dependencies deployed" if status.spec.depends_on else "no dependencies"
     return True

@@ -13,17 +13,17 @@ from kubebus_helm_template.inputs.desired import known_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec, ReleaseId
 from kubebus_helm_template.reconcile.dependencies import find_cycle
-from kubebus_helm_template.reconcile.ledger import Ledger
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Stalled, version_of
 
 
 @dataclass
-class Neighbours:
+class Ownership:
     """The other summaries of one cluster."""
 
     scope: Scope
-    own: Ledger
-    _listed: list[Ledger] | None = None
+    own: SummaryStatus
+    _listed: list[SummaryStatus] | None = None
 
     async def claim(self, *releases: ReleaseId) -> None:
         for release in sorted(releases):  # in one order for all, so that one pass gets through
@@ -31,15 +31,15 @@ class Neighbours:
         self._listed = None
         await self.all()
 
-    async def all(self) -> list[Ledger]:
+    async def all(self) -> list[SummaryStatus]:
         if self._listed is None:
             reader, name = self.scope.reader, self.own.name
             before = version_of(await reader.get(ClusterSummary.KIND, name))
             selector = Selector.of(naming.cluster_labels(self.scope.cluster.id))
-            listed = await reader.list(ClusterSummary.KIND, selector, afresh=True)
+            listed = await reader.list(ClusterSummary.KIND, selector, refresh=True)
             if version_of(await reader.get(ClusterSummary.KIND, name)) != before:
                 raise Conflict(409, "Conflict", f"{reader.root} changed while the pass ran")
-            self._listed = [Ledger(each) for each in listed if key_of(each).name != name]
+            self._listed = [SummaryStatus(each) for each in listed if key_of(each).name != name]
         return self._listed
 
     async def unrecorded(self, releases: Sequence[ReleaseId]) -> list[ReleaseId]:
@@ -47,20 +47,20 @@ class Neighbours:
         recorded = {release for each in await self.all() for release in each.entries}
         return [release for release in releases if release not in recorded]
 
-    async def managers(self, release: ReleaseId) -> list[Ledger]:
+    async def managers(self, release: ReleaseId) -> list[SummaryStatus]:
         return [each for each in await self.all() if each.manages(release)]
 
-    async def stronger(self, release: ReleaseId) -> Ledger | None:
+    async def blocking_owner(self, release: ReleaseId) -> SummaryStatus | None:
         """The summary that keeps this release from us. Only a strictly lower tier takes one over."""
         ours = (self.own.spec.tier, not self.own.manages(release), self.own.name)
         return next((each for each in await self.managers(release) if (each.spec.tier, False, each.name) < ours), None)
 
-    async def heir(self, release: ReleaseId) -> Ledger | None:
+    async def next_owner(self, release: ReleaseId) -> SummaryStatus | None:
         """The summary that gets this release when we let go."""
         for each in sorted(await self.all(), key=lambda each: (not each.manages(release), each.spec.tier, each.name)):
             if each.manages(release):
                 return each
-            active = not each.going and each.spec.sync_mode != "DryRun"
+            active = not each.deleting and each.spec.sync_mode != "DryRun"
             if active and (
                 release in each.entries or await self._wants(naming.profile_of(each.summary), each.spec, release)
             ):

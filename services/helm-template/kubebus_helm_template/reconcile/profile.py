@@ -9,8 +9,8 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster, ClusterId, chosen_clusters, find_cluster
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
 from kubebus_helm_template.reconcile.dependencies import find_cycle
-from kubebus_helm_template.reconcile.ledger import Ledger
 from kubebus_helm_template.reconcile.rollout import Progress, admitted, limit_of
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import (
     Attempt,
     Condition,
@@ -52,12 +52,12 @@ async def reconcile(profile: AnyProfile, reader: Reader, *, namespaces: Sequence
             if await reader.get(ClusterSummary.KIND, name, key.namespace):
                 failures[key] = f"the name {name} is taken by another profile's ClusterSummary; rename this profile"
                 continue
-        if summary is None or not summary.going:
+        if summary is None or not summary.deleting:
             live = summary.summary if summary else _new_summary(name, key)
             spec = _spec_for(source, summary) if key in chosen else live["spec"].get("clusterProfileSpec", {})
             writes.append(Attempt(Update(_updated(live, source, spec, pulls)), partial(failures.__setitem__, key)))
     for key in sorted(summaries.keys() - clusters.keys()):
-        if not summaries[key].going:
+        if not summaries[key].deleting:
             writes.append(await _withdrawal(reader, profile, summaries[key].summary))
 
     async def report() -> Outcome:
@@ -100,18 +100,18 @@ async def _clusters(reader: Reader, profile: AnyProfile, namespaces: Sequence[st
     return {key: clusters[key] for key in sorted(clusters) if not namespaces or key.namespace in namespaces}
 
 
-async def _summaries(reader: Reader, profile: Key, namespaces: Sequence[str]) -> dict[ClusterId, Ledger]:
+async def _summaries(reader: Reader, profile: Key, namespaces: Sequence[str]) -> dict[ClusterId, SummaryStatus]:
     listed = await reader.list(ClusterSummary.KIND, Selector.of(naming.profile_labels(profile)))
     return {
-        naming.cluster_of(each): Ledger(each)
+        naming.cluster_of(each): SummaryStatus(each)
         for each in listed
         if naming.profile_of(each).kind == profile.kind and (not namespaces or key_of(each).namespace in namespaces)
     }
 
 
-def _progress(spec: ProfileSpec, cluster: Cluster, summary: Ledger | None, offline: bool) -> Progress:
+def _progress(spec: ProfileSpec, cluster: Cluster, summary: SummaryStatus | None, offline: bool) -> Progress:
     available = (cluster.ready or offline) and not cluster.paused
-    if summary is None or summary.going:
+    if summary is None or summary.deleting:
         return Progress(available=available)
     has_spec = (
         naming.spec_hash(summary.spec) == naming.spec_hash(spec)
@@ -121,7 +121,7 @@ def _progress(spec: ProfileSpec, cluster: Cluster, summary: Ledger | None, offli
     return Progress(has_spec, summary.provisioned, available and not paused)
 
 
-def _spec_for(profile: Manifest, summary: Ledger | None) -> Manifest:
+def _spec_for(profile: Manifest, summary: SummaryStatus | None) -> Manifest:
     spec: Manifest = dig(profile, "spec", default={})
     if summary and spec.get("syncMode") == "OneTime" and summary.spec.sync_mode != "DryRun":
         return {**dig(summary.summary, "spec", "clusterProfileSpec", default={}), "syncMode": "OneTime"}
@@ -200,7 +200,9 @@ def _rollout_status(
     }
 
 
-def _overall(spec: ProfileSpec, progress: dict[ClusterId, Progress], summaries: dict[ClusterId, Ledger]) -> Condition:
+def _overall(
+    spec: ProfileSpec, progress: dict[ClusterId, Progress], summaries: dict[ClusterId, SummaryStatus]
+) -> Condition:
     """A failing summary retries by itself, and its status wakes the profile."""
     for key, summary in summaries.items():
         if (key not in progress or progress[key].has_spec) and summary.feature.get("status", "").startswith("Failed"):

@@ -7,19 +7,18 @@ from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.models import ClusterReport, ReleaseId
-from kubebus_helm_template.reconcile.steps import Steps
-from kubebus_helm_template.reconcile.work import Work
-from kubebus_runtime import Create, Effect, Patch, owner_reference
+from kubebus_helm_template.reconcile.release import ReleaseReconciler
+from kubebus_runtime import Create, Effect, Patch, Steps, owner_reference
 
 _MOST_PATHS = 20
 
 
-async def write_report(work: Work, wanted: list[Desired], *, leaving: bool) -> Steps:
-    scope, ledger = work.scope, work.ledger
-    lines = [await _predict(work, each) for each in wanted]
-    for release in sorted(ledger.entries.keys() - {each.id for each in wanted}):
-        if ledger.manages(release):
-            lines.append(await _predict_removal(work, release, leaving))
+async def write_report(reconciler: ReleaseReconciler, wanted: list[Desired], *, leaving: bool) -> Steps:
+    scope, status = reconciler.scope, reconciler.status
+    lines = [await _predict(reconciler, each) for each in wanted]
+    for release in sorted(status.entries.keys() - {each.id for each in wanted}):
+        if status.manages(release):
+            lines.append(await _predict_removal(reconciler, release, leaving))
     cluster = scope.cluster.id
     report = {
         "apiVersion": ClusterReport.KIND.api_version,
@@ -28,7 +27,7 @@ async def write_report(work: Work, wanted: list[Desired], *, leaving: bool) -> S
             "name": naming.report_name(scope.profile, cluster),
             "namespace": cluster.namespace,
             "labels": naming.profile_labels(scope.profile) | naming.cluster_labels(cluster),
-            "ownerReferences": [owner_reference(ledger.summary)],
+            "ownerReferences": [owner_reference(status.summary)],
         },
         "spec": {"clusterNamespace": cluster.namespace, "clusterName": cluster.name},
     }
@@ -36,28 +35,28 @@ async def write_report(work: Work, wanted: list[Desired], *, leaving: bool) -> S
     yield Patch(report, {"status": {"releaseReports": lines or None}}, "status")
 
 
-async def _predict(work: Work, desired: Desired) -> Manifest:
-    version = work.scope.shown(desired.chart.source.version) if desired.chart else ""
-    if owner := await work.neighbours.stronger(desired.id):
+async def _predict(reconciler: ReleaseReconciler, desired: Desired) -> Manifest:
+    version = reconciler.scope.shown(desired.chart.source.version) if desired.chart else ""
+    if owner := await reconciler.ownership.blocking_owner(desired.id):
         return _line(desired.id, version, "Conflict", f"ClusterSummary {owner.name} managing it")
-    release = await (await work.cluster()).release(desired.id)
-    action, message = action_for(desired, release, work.ledger.entries.get(desired.id, {})), ""
+    release = await (await reconciler.cluster()).release(desired.id)
+    action, message = action_for(desired, release, reconciler.status.entries.get(desired.id, {})), ""
     if release and desired.chart and action is Action.UPDATE_VALUES:
         # Only where they differ: either side may have come from a Secret.
         paths = changed_paths(release.values, desired.chart.values)
-        message = work.scope.redact(f"these values change: {', '.join(paths[:_MOST_PATHS])}")
+        message = reconciler.scope.redact(f"these values change: {', '.join(paths[:_MOST_PATHS])}")
         message += f" and {len(paths) - _MOST_PATHS} more" if len(paths) > _MOST_PATHS else ""
     elif release and action is Action.UPGRADE:
-        message = f"the release is {release.status} at version {work.scope.shown(release.version)}"
+        message = f"the release is {release.status} at version {reconciler.scope.shown(release.version)}"
     return _line(desired.id, version or (release.version if release else ""), action.value, message)
 
 
-async def _predict_removal(work: Work, release: ReleaseId, leaving: bool) -> Manifest:
-    version = dig(work.ledger.entries[release], "chartVersion", default="")
+async def _predict_removal(reconciler: ReleaseReconciler, release: ReleaseId, leaving: bool) -> Manifest:
+    version = dig(reconciler.status.entries[release], "chartVersion", default="")
     if leaving:
         return _line(release, version, Action.NONE.value, "stopMatchingBehavior is LeavePolicies")
-    if heir := await work.neighbours.heir(release):
-        return _line(release, version, Action.NONE.value, f"ClusterSummary {heir.name} would take it over")
+    if next_owner := await reconciler.ownership.next_owner(release):
+        return _line(release, version, Action.NONE.value, f"ClusterSummary {next_owner.name} would take it over")
     return _line(release, version, Action.DELETE.value)
 
 

@@ -7,17 +7,16 @@ from functools import partial
 
 from kubebus_engine import EngineError
 from kubebus_helm_template.helm.drift import find_drift
-from kubebus_helm_template.helm.managed import Fleet, ManagedCluster
+from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
 from kubebus_helm_template.helm.processes import RunFailed
 from kubebus_helm_template.helm.releases import Action, Release, action_for
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import Options, ReleaseId
-from kubebus_helm_template.reconcile.ledger import Ledger
-from kubebus_helm_template.reconcile.ownership import Neighbours
-from kubebus_helm_template.reconcile.steps import Later, Steps
-from kubebus_runtime import Condition, Effect
+from kubebus_helm_template.reconcile.ownership import Ownership
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Condition, Effect, Halt, Steps
 
 _LONGEST_ERROR = 1500
 _PENDING_POLL_SECONDS = 5.0
@@ -25,63 +24,63 @@ _PROGRESS_SECONDS = 5.0
 
 
 @dataclass
-class Work:
+class ReleaseReconciler:
     """One pass over one summary. helm's failures are gathered, so that the pass can record them."""
 
     scope: Scope
-    ledger: Ledger
-    fleet: Fleet
+    status: SummaryStatus
+    clusters: ManagedClusters
     failures: dict[ReleaseId, str] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
     awaited: str | None = None  # a hand-over that cannot happen yet
     ran_helm: bool = False
 
     def __post_init__(self) -> None:
-        self.neighbours = Neighbours(self.scope, self.ledger)
+        self.ownership = Ownership(self.scope, self.status)
         self._reserved: set[ReleaseId] = set()
         self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     async def cluster(self) -> ManagedCluster:
-        return await self.fleet.cluster(self.scope)
+        return await self.clusters.cluster(self.scope)
 
     async def reserve(self, remaining: list[Desired]) -> Steps:
         """If the next release is brand new, records with it all that are: each write costs the profile a pass."""
-        recorded = self.ledger.entries
+        recorded = self.status.entries
         new = [each.id for each in remaining if each.chart and each.id not in recorded]
         # Unless helm is about to run, the pass may stop short, and summaries that wait would wake each other for ever.
-        if len(new) < 2 or new[0] != remaining[0].id or not await self._brand_new(new[:1]):
+        if len(new) < 2 or new[0] != remaining[0].id or not await self._not_installed(new[:1]):
             return
-        candidates = [new[0], *await self._brand_new(new[1:])]
-        await self.neighbours.claim(*candidates)
-        for release in await self.neighbours.unrecorded(candidates):
+        candidates = [new[0], *await self._not_installed(new[1:])]
+        await self.ownership.claim(*candidates)
+        for release in await self.ownership.unrecorded(candidates):
             self._reserved.add(release)
-            self.ledger.take(release)
-            self.ledger.set_state("Provisioning")
-        yield self.ledger.save()
+            self.status.mark_managed(release)
+            self.status.set_state("Provisioning")
+        yield self.status.save()
 
-    async def _brand_new(self, releases: list[ReleaseId]) -> list[ReleaseId]:
+    async def _not_installed(self, releases: list[ReleaseId]) -> list[ReleaseId]:
         # One that exists is left out: after a crash, the record would make it ours to uninstall.
         cluster = await self.cluster()
-        return [each for each in await self.neighbours.unrecorded(releases) if await cluster.release(each) is None]
+        return [each for each in await self.ownership.unrecorded(releases) if await cluster.release(each) is None]
 
     def cancel_reservations(self) -> None:
         """For the releases that the pass did not get to."""
         while self._reserved:
-            self.ledger.drop(self._reserved.pop())
+            self.status.drop(self._reserved.pop())
 
     async def converge(self, desired: Desired) -> Steps:
-        ledger, cluster = self.ledger, await self.cluster()
+        status, cluster = self.status, await self.cluster()
         if desired.id in self._reserved:
             if time.monotonic() > self._progress_due:
                 self._progress_due = time.monotonic() + _PROGRESS_SECONDS
-                yield ledger.save()
+                yield status.save()
             release = await cluster.release(desired.id)
             self._reserved.remove(desired.id)
             async for step in self._perform(self._action(desired, release), cluster, desired, release):
                 yield step
             return
         drifted = False
-        if ledger.manages(desired.id):
+        if status.manages(desired.id):
             release = await cluster.release(desired.id)
             current = self._action(desired, release) is Action.NONE and not self._needs_tests(desired, release)
             drifted = current and await self._has_drifted(cluster, desired, release)
@@ -90,18 +89,18 @@ class Work:
                 return
         elif await self._is_denied(desired.id):
             return
-        await self.neighbours.claim(desired.id)
+        await self.ownership.claim(desired.id)
         if await self._is_denied(desired.id):
             return
         release = await cluster.release(desired.id)
-        for weaker in await self.neighbours.managers(desired.id):
-            weaker.yield_to(desired.id, ledger.name)
+        for weaker in await self.ownership.managers(desired.id):
+            weaker.mark_conflict(desired.id, status.name)
             yield weaker.save()
         action = Action.UPGRADE if drifted else self._action(desired, release)
-        ledger.take(desired.id)
+        status.mark_managed(desired.id)
         if action is not Action.NONE:
-            ledger.set_state("Provisioning")
-        yield ledger.save()
+            status.set_state("Provisioning")
+        yield status.save()
         async for step in self._perform(action, cluster, desired, release):
             yield step
 
@@ -117,19 +116,19 @@ class Work:
         if desired.id not in self.failures:
             self._confirm(desired)
 
-    async def let_go(self, release: ReleaseId, options: Options, *, may_uninstall: bool = True) -> Steps:
+    async def relinquish(self, release: ReleaseId, options: Options, *, may_uninstall: bool = True) -> Steps:
         """Hands a recorded release to whoever else wants it, and otherwise uninstalls it."""
-        ledger = self.ledger
-        if not ledger.manages(release):
-            ledger.drop(release)
+        status = self.status
+        if not status.manages(release):
+            status.drop(release)
             return
-        await self.neighbours.claim(release)
-        if heir := await self.neighbours.heir(release):
-            heir.take(release)
-            yield heir.save()
-        elif expected := await self.neighbours.expected(release):
+        await self.ownership.claim(release)
+        if next_owner := await self.ownership.next_owner(release):
+            next_owner.mark_managed(release)
+            yield next_owner.save()
+        elif expected := await self.ownership.expected(release):
             # A summary that is deleted under a profile that still wants the release is made again, and adopts it.
-            if not (ledger.going and self.scope.profile in expected):
+            if not (status.deleting and self.scope.profile in expected):
                 self.awaited = f"waiting for {expected[0]} to take over the release {release}"
                 return
         elif not may_uninstall:
@@ -137,30 +136,30 @@ class Work:
         else:
             cluster = await self.cluster()
             if (found := await cluster.release(release)) and found.status != "uninstalled":
-                ledger.set_state("Removing" if ledger.going else "Provisioning")
-                yield ledger.save()
+                status.set_state("Removing" if status.deleting else "Provisioning")
+                yield status.save()
                 _wait_while_pending(release, found, options)
                 yield self._effect("Uninstall", release, partial(cluster.uninstall, release, options))
         if release not in self.failures:
-            ledger.drop(release)
-            yield ledger.save()
+            status.drop(release)
+            yield status.save()
 
     def _action(self, desired: Desired, release: Release | None) -> Action:
-        return action_for(desired, release, self.ledger.entries.get(desired.id, {}))
+        return action_for(desired, release, self.status.entries.get(desired.id, {}))
 
     def _operation(
         self, cluster: ManagedCluster, desired: Desired, release: Release | None
     ) -> Callable[[], Awaitable[None]]:
         if desired.chart is None:
             return partial(cluster.uninstall, desired.id, desired.options)
-        failures = self.ledger.feature.get("consecutiveFailures", 0)
+        failures = self.status.feature.get("consecutiveFailures", 0)
         return partial(cluster.deploy, desired, desired.chart, release, self.scope.spec.drift_exclusions, failures)
 
     def _needs_tests(self, desired: Desired, release: Release | None) -> bool:
         """We deployed it, and its tests then failed or were cut short."""
         if not (desired.options.run_tests and desired.chart and release and release.fingerprint):
             return False
-        entry = self.ledger.entries.get(desired.id, {})
+        entry = self.status.entries.get(desired.id, {})
         return any(entry.get(name) != value for name, value in self._as_deployed(desired.chart).items())
 
     async def _has_drifted(self, cluster: ManagedCluster, desired: Desired, release: Release | None) -> bool:
@@ -176,14 +175,14 @@ class Work:
                 raise EngineError(f"cannot check {desired.id} for drift: {self.scope.redact(str(error))}") from None
 
     async def _is_denied(self, release: ReleaseId) -> bool:
-        if owner := await self.neighbours.stronger(release):
-            self.ledger.yield_to(release, owner.name)
+        if owner := await self.ownership.blocking_owner(release):
+            self.status.mark_conflict(release, owner.name)
             self.conflicts.append(f"cannot manage the release {release}: ClusterSummary {owner.name} managing it")
         return owner is not None
 
     def _confirm(self, desired: Desired) -> None:
         deployed = self._as_deployed(desired.chart) if desired.chart else {"chartVersion": None, "failureMessage": None}
-        self.ledger.note(desired.id, **deployed)
+        self.status.update_entry(desired.id, **deployed)
 
     def _as_deployed(self, chart: Chart) -> dict[str, str | None]:
         source, shown = chart.source, self.scope.shown
@@ -202,7 +201,7 @@ class Work:
                 await operation()
             except (RunFailed, EngineError, OSError) as error:
                 self.failures[release] = self.scope.redact(str(error))[:_LONGEST_ERROR]
-                self.ledger.note(release, failureMessage=self.failures[release])
+                self.status.update_entry(release, failureMessage=self.failures[release])
 
         return Effect(f"{verb}: the release {release} on {self.scope.cluster.id}", run)
 
@@ -211,4 +210,4 @@ def _wait_while_pending(release: ReleaseId, found: Release | None, options: Opti
     """Someone's helm may still be at work, until the timeout has passed."""
     if found and found.pending and (left := found.started + fields.seconds(options.timeout) - time.time()) > 0:
         message = f"the release {release} is {found.status}; it is taken as interrupted after {options.timeout}"
-        raise Later(Condition.progressing("ReleasePending", message), min(left, _PENDING_POLL_SECONDS))
+        raise Halt(Condition.progressing("ReleasePending", message), min(left, _PENDING_POLL_SECONDS))

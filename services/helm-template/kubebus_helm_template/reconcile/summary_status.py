@@ -12,13 +12,13 @@ _OURS = ("featureSummaries", "helmReleaseSummaries", "dependencies", "nextReconc
 _FAILURES = {State.FAILED: "Failed", State.WAITING: "FailedNonRetriable", State.STALLED: "FailedNonRetriable"}
 
 
-class Ledger:
+class SummaryStatus:
     """Changes stay here until `save` is written, or the pass ends with `fields`."""
 
     def __init__(self, summary: Manifest) -> None:
         self.summary = summary
         self.name = key_of(summary).name
-        self.going = bool(dig(summary, "metadata", "deletionTimestamp"))
+        self.deleting = bool(dig(summary, "metadata", "deletionTimestamp"))
         self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OURS}
         try:
             self.spec = ClusterSummary.parse(summary).spec.cluster_profile_spec
@@ -43,18 +43,18 @@ class Ledger:
     def manages(self, release: ReleaseId) -> bool:
         return self.entries.get(release, {}).get("status") == "Managing"
 
-    def note(self, release: ReleaseId, **fields: str | None) -> None:
+    def update_entry(self, release: ReleaseId, **fields: str | None) -> None:
         identity = {"releaseName": release.name, "releaseNamespace": release.namespace}
         entries = self.entries
         entries[release] = _without_nulls(entries.get(release, identity) | fields)
         self.fields["helmReleaseSummaries"] = list(entries.values())
 
-    def take(self, release: ReleaseId) -> None:
-        self.note(release, status="Managing", conflictMessage=None)
+    def mark_managed(self, release: ReleaseId) -> None:
+        self.update_entry(release, status="Managing", conflictMessage=None)
 
-    def yield_to(self, release: ReleaseId, owner: str) -> None:
+    def mark_conflict(self, release: ReleaseId, owner: str) -> None:
         deployed = dict.fromkeys(("valuesHash", "patchesHash", "chartVersion", "failureMessage"))
-        self.note(release, status="Conflict", conflictMessage=f"ClusterSummary {owner} managing it", **deployed)
+        self.update_entry(release, status="Conflict", conflictMessage=f"ClusterSummary {owner} managing it", **deployed)
 
     def drop(self, release: ReleaseId) -> None:
         self.fields["helmReleaseSummaries"] = [each for key, each in self.entries.items() if key != release] or None
@@ -70,7 +70,7 @@ class Ledger:
         return Patch(self.summary, {"status": dict(self.fields)}, "status")
 
 
-def summary_status(condition: Condition, status: Manifest) -> Mapping[str, Any]:
+def status_fields(condition: Condition, status: Manifest) -> Mapping[str, Any]:
     """Shows any trouble, wherever in the pass it arose, in the fields that the upstream CRD keeps."""
     if (failed := _FAILURES.get(condition.state)) is None:
         return suspension(condition)
