@@ -90,6 +90,7 @@ def worker(stack, bundle_crd):
     with running(stack, WORKER, ENV) as processes:
         yield processes
 
+
 def test_what_the_engine_read_is_watched(stack, cluster, worker, namespace):
     settings = named("ConfigMap", "settings") | {"data": {"colour": "red"}}
     (root,) = cluster.apply(bundle(namespace, settings, named("ConfigMap", "extra")))
@@ -104,6 +105,7 @@ def test_what_the_engine_read_is_watched(stack, cluster, worker, namespace):
     assert [each["name"] for each in live(cluster, root)["status"]["sync"]["inventory"]] == ["settings"]
     assert_settled(stack, worker, "deployer", root)
 
+
 def test_waiting_holds_no_slot_and_ends_at_the_timeout(cluster, worker, namespace):
     add_default_account(cluster, namespace)
     waiting = [pod("slow"), named("ConfigMap", "never", sync_wave="1")]
@@ -116,6 +118,7 @@ def test_waiting_holds_no_slot_and_ends_at_the_timeout(cluster, worker, namespac
     cluster.apply(bundle(namespace, *waiting, timeout=0))
     assert "timed out" in condition(cluster, root, "SyncFailed")["message"]
     assert cluster.get(CONFIG_MAP, "never", namespace) is None
+
 
 def test_a_failed_hook_is_not_run_again_before_its_retry_is_due(cluster, worker, namespace):
     add_default_account(cluster, namespace)
@@ -130,6 +133,7 @@ def test_a_failed_hook_is_not_run_again_before_its_retry_is_due(cluster, worker,
     end(cluster, namespace, "check")
     condition(cluster, root)
     assert f"ConfigMap {namespace}/guarded" in [line.get("object") for line in log_lines(*worker)]
+
 
 def test_a_namespace_is_never_pruned_unseen(cluster, worker, namespace):
     kept = named("ConfigMap", "kept")
