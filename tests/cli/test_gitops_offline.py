@@ -2,7 +2,7 @@ import json
 import subprocess
 
 from kubebus.agent.source import Source
-from kubebus.commands.display import print_table
+from kubebus.output.display import print_table
 from tests.support.services import kubebus
 
 

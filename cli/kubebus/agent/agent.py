@@ -6,10 +6,9 @@ import time
 
 from kubebus.agent.metrics import Exporter
 from kubebus.agent.source import Source
-from kubebus.commands.app_flags import Style
-from kubebus.commands.display import one_line
-from kubebus.commands.options import note
-from kubebus.commands.sync_report import Progress, print_sync
+from kubebus.output.console import Style, note
+from kubebus.output.display import one_line
+from kubebus.output.sync_report import Progress, print_sync
 from kubebus_engine import App, Engine, EngineError, Entry, Key, Manifest, SyncOptions, SyncState, health_of
 from kubebus_engine.core.annotations import is_terminating
 from kubebus_engine.core.backoff import backoff

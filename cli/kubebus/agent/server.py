@@ -8,9 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from kubebus.agent.agent import Agent
 from kubebus.agent.metrics import Exporter
 from kubebus.agent.source import Source
-from kubebus.commands.app_flags import Style
-from kubebus.commands.options import note
 from kubebus.errors import CommandError
+from kubebus.output.console import Style, note
 from kubebus_engine import App, Engine, SyncOptions
 
 _USUAL_PORT = 9001

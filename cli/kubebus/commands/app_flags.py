@@ -5,13 +5,11 @@ import contextlib
 import signal
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from kubebus.commands.display import one_line
-from kubebus.commands.options import note
+from kubebus.output.console import Style, note
 from kubebus_engine import (
     App,
     CacheSettings,
@@ -34,11 +32,6 @@ from kubebus_engine.health.status import HealthRule, healthy
 from kubebus_engine.manifests.files import read_value
 
 T = TypeVar("T")
-
-
-class Style(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def _flag(name: str, metavar: str | None, text: str, **more: Any) -> Any:
@@ -104,11 +97,6 @@ def _group_kind(text: str) -> GroupKind:
     if not kind[:1].isupper():
         raise InputError(f"{text!r} is not KIND.GROUP; write it as in Ingress.networking.k8s.io")
     return GroupKind(group, kind)
-
-
-def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        note(f"warning: {one_line(warning)}")
 
 
 def with_engine(

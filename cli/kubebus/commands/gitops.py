@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from kubebus.commands import app_flags as flags
-from kubebus.commands.app_flags import Style
-from kubebus.commands.display import one_line, print_table, print_tree
-from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths, note, print_json
-from kubebus.commands.sync_report import Progress, print_comparison, print_sync
+from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths
 from kubebus.commands.targets import Target, resolve_key
 from kubebus.errors import CommandError
+from kubebus.output.console import Style, note, print_json, warn
+from kubebus.output.display import one_line, print_table, print_tree
+from kubebus.output.sync_report import Progress, print_comparison, print_sync
 from kubebus_engine import (
     App,
     Client,
@@ -220,7 +220,7 @@ def delete(
         print_table(("RESOURCE", "RESULT", "REASON"), rows)
     else:
         note(f"the app {name} has no objects")
-    flags.warn(report.warnings)
+    warn(report.warnings)
     for error in report.errors or (
         [f"objects remain after {timeout:g} s; look at their finalizers"] if remaining else []
     ):

@@ -10,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.options import Context, Format, Kubeconfig, Namespace, note, print_json
+from kubebus.commands.options import Context, Kubeconfig, Namespace
 from kubebus.commands.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
+from kubebus.output.console import Format, note, print_json
 from kubebus_engine import Client, GroupKind, Manifest, dump_yaml
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}

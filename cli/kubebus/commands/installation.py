@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.options import Context, Format, Kubeconfig, note, print_objects
+from kubebus.commands.options import Context, Kubeconfig
 from kubebus.errors import CommandError
+from kubebus.output.console import Format, note, print_objects
 from kubebus.workers import built_in_workers, load_worker
 from kubebus_engine import Client, key_of
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.display import one_line, print_diff
-from kubebus.commands.options import Context, Format, Kubeconfig, Namespace, Paths, note, print_json, print_objects
+from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths
+from kubebus.output.console import Format, note, print_json, print_objects
+from kubebus.output.display import one_line, print_diff
 from kubebus.workers import built_in_workers, load_worker
 from kubebus_engine import Client
 from kubebus_engine.manifests.files import Document, read_documents

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.options import note
+from kubebus.output.console import note
 from kubebus.workers import BUILT_IN
 
 Folder = Annotated[

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import typer
 
-from kubebus.commands.display import coloured, one_line, print_table
 from kubebus.insight.explanation import Cause, Explanation, LastPass, Written
 from kubebus.insight.overview import FAILING, WATCHER, Overview, RootState, WorkerState
+from kubebus.output.display import coloured, one_line, print_table
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.messages import Change, now
 

@@ -15,8 +15,8 @@ from typing import Any
 import psutil
 
 from kubebus.blocking import wait_for
-from kubebus.commands.options import note
 from kubebus.errors import CommandError
+from kubebus.output.console import note
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import write_private
 

@@ -4,9 +4,8 @@ import sys
 from collections import Counter
 from typing import Any
 
-from kubebus.commands.app_flags import Style, warn
-from kubebus.commands.display import one_line, print_diff, print_table
-from kubebus.commands.options import note, print_json
+from kubebus.output.console import Style, note, print_json, warn
+from kubebus.output.display import one_line, print_diff, print_table
 from kubebus_engine import Comparison, SyncState, SyncStatus
 from kubebus_engine.gitops.comparison import Pair
 from kubebus_engine.gitops.sync.state import Code

@@ -1,0 +1,1 @@
+"""What the commands print. Results go to standard output; progress and problems go to standard error."""
