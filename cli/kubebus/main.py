@@ -1,5 +1,6 @@
 """The command's entry point. Exit codes: 0 success, 1 a finding, 2 bad usage, bad input or no connection."""
 
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from typing import Annotated
 import typer
 
 from kubebus.commands import gitops, inspect, installation, render, run, stack
+from kubebus.output.console import warn
 from kubebus_engine import EngineError
 
 app = typer.Typer(
@@ -43,7 +45,14 @@ def _options(
     """Kubernetes operators as Python microservices on one message bus."""
 
 
+class _PrintWarning(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn([record.getMessage()])
+
+
 def main() -> None:
+    file_reader = logging.getLogger("kubebus_engine.manifests")
+    file_reader.handlers, file_reader.propagate = [_PrintWarning()], False
     try:
         app(prog_name="kubebus")
     except* EngineError as errors:

@@ -29,6 +29,7 @@ from kubebus_engine.gitops.sync.state import SyncState
 from kubebus_engine.gitops.teardown import Deletion
 from kubebus_engine.gitops.tree import Node, read_tree
 from kubebus_engine.health import Health, HealthStatus, health_of
+from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.files import read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_yaml
@@ -98,4 +99,5 @@ __all__ = [
     "redact",
     "server_diff",
     "unified_diff",
+    "without_duplicates",
 ]

@@ -22,6 +22,7 @@ TYPED = {
         ("plain.yaml", YAML.encode()),
         ("bom.yaml", YAML.encode("utf-8-sig")),
         ("powershell.yaml", YAML.replace("\n", "\r\n").encode("utf-16")),
+        ("big-endian.json", f"\ufeff{json.dumps(LIST)}".encode("utf-16-be")),
         ("crlf.yaml", YAML.replace("\n", "\r\n").encode()),
         ("empty documents.yml", f"---\n# nothing\n---\n{YAML}---\n---\n".encode()),
         ("list.json", json.dumps(LIST, indent="\t").encode("utf-8-sig")),

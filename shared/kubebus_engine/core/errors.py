@@ -1,6 +1,10 @@
 """Every failure that the engine expects. Their text is fit to show to a user."""
 
+from collections.abc import Callable
 from typing import Any
+
+# Takes a message about something that is wrong but does not stop the work.
+Warn = Callable[[str], object]
 
 
 class EngineError(Exception):

@@ -79,6 +79,11 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
     return default if value is None else value
 
 
+def maps_in(value: Any) -> list[Manifest]:
+    """The maps in a list, and none if it is not a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def same_json(one: Any, other: Any) -> bool:
     """Like `==`, except that true is not 1 and false is not 0."""
     return bool(one == other) and _same_booleans(one, other)

@@ -3,7 +3,7 @@
 import json
 
 from kubebus_engine.core.annotations import annotation, is_terminating
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.health.status import (
     Health,
     conditions_of,
@@ -11,7 +11,6 @@ from kubebus_engine.health.status import (
     explain,
     find,
     healthy,
-    maps_in,
     progressing,
     state_of,
     unknown,

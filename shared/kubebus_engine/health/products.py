@@ -1,6 +1,6 @@
 """Health of the kinds that Argo, OpenShift, OLM and Cluster API define."""
 
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.health.status import (
     Health,
     HealthStatus,
@@ -9,7 +9,6 @@ from kubebus_engine.health.status import (
     explain,
     find,
     healthy,
-    maps_in,
     progressing,
     suspended,
     unknown,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in
 
 
 class HealthStatus(StrEnum):
@@ -38,10 +38,6 @@ suspended = _maker(HealthStatus.SUSPENDED)
 progressing = _maker(HealthStatus.PROGRESSING)
 degraded = _maker(HealthStatus.DEGRADED)
 unknown = _maker(HealthStatus.UNKNOWN)
-
-
-def maps_in(value: object) -> list[Manifest]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def conditions_of(manifest: Manifest) -> list[Manifest]:

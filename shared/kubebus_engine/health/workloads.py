@@ -2,7 +2,7 @@
 
 from kubebus_engine.core.annotations import IGNORE_RESTART_POLICY, annotation
 from kubebus_engine.core.hooks import is_hook
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.health.status import (
     Health,
     conditions_of,
@@ -12,7 +12,6 @@ from kubebus_engine.health.status import (
     find,
     healthy,
     is_stale,
-    maps_in,
     progressing,
     suspended,
     unknown,

@@ -1,20 +1,32 @@
 """Objects from files, folders and standard input, as people save them."""
 
 import json
+import logging
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from kubebus_engine.core.errors import InputError
+import webencodings
+
+from kubebus_engine.core.errors import InputError, Warn
 from kubebus_engine.core.objects import Manifest
-from kubebus_engine.manifests.yaml_load import MAX_BYTES, MAX_DEPTH, load_documents
+from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
+from kubebus_engine.manifests.yaml_load import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    load_documents,
+    load_manifest_documents,
+    repeat_warning,
+)
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _STDIN = "standard input"
 _SPACE = re.compile(r"\s*")
+_log = logging.getLogger("kubebus_engine.manifests")
 
 
 class Document(NamedTuple):
@@ -26,16 +38,15 @@ class Document(NamedTuple):
 
 
 def read_manifests(*paths: str | os.PathLike[str]) -> list[Manifest]:
-    """Every object in these files and folders. `-` is standard input."""
+    """Every object in these files and folders. `-` is standard input. Repeated keys and items are logged."""
     return [document.manifest for document in read_documents(paths)]
 
 
-def read_documents(paths: Iterable[str | os.PathLike[str]], *, need_names: bool = True) -> list[Document]:
-    documents: list[Document] = []
-    for path in paths:
-        for source, data in _contents(os.fspath(path)):
-            documents += parse_documents(_decode(data, source), source, need_names=need_names)
-    return documents
+def read_documents(
+    paths: Iterable[str | os.PathLike[str]], *, need_names: bool = True, warn: Warn = _log.warning
+) -> list[Document]:
+    texts = (text for path in paths for text in _texts(os.fspath(path)))
+    return _deduplicated([each for source, text in texts for each in _parse(text, source, need_names, warn)], warn)
 
 
 def fingerprint(paths: Iterable[str]) -> list[object]:
@@ -49,15 +60,21 @@ def fingerprint(paths: Iterable[str]) -> list[object]:
 
 def read_value(path: str) -> Any:
     """The one YAML or JSON value in a file, which need not be a Kubernetes object."""
-    values = [value for source, data in _contents(path) for _, value in load_documents(_decode(data, source), source)]
+    values = [value for source, text in _texts(path) for _, value in load_documents(text, source)]
     if len(values) != 1:
         raise InputError(f"must hold one document, but holds {len(values)}", path)
     return values[0]
 
 
-def parse_documents(text: str, source: str = "", *, need_names: bool = True) -> list[Document]:
+def parse_documents(
+    text: str, source: str = "", *, need_names: bool = True, warn: Warn = _log.warning
+) -> list[Document]:
     """The objects in YAML or JSON text, with Lists unpacked."""
-    values = _json_values(text, source) or load_documents(text, source, unique_keys=True)
+    return _deduplicated(_parse(text, source, need_names, warn), warn)
+
+
+def _parse(text: str, source: str, need_names: bool, warn: Warn) -> list[Document]:
+    values = _json_values(text, source, warn) or load_manifest_documents(text, source, warn)
     return [
         Document(manifest, source, line)
         for line, value in values
@@ -65,16 +82,37 @@ def parse_documents(text: str, source: str = "", *, need_names: bool = True) -> 
     ]
 
 
-def _contents(path: str) -> Iterator[tuple[str, bytes]]:
+def _deduplicated(documents: list[Document], warn: Warn) -> list[Document]:
+    def deduplicate(document: Document) -> Document:
+        manifest, source, line = document
+        cleaned = without_duplicates(manifest, lambda problem: warn(str(InputError(problem, source, line))))
+        return Document(cleaned, source, line)
+
+    retarget_services([document.manifest for document in documents])
+    return list(map(deduplicate, documents))
+
+
+def _texts(path: str) -> Iterator[tuple[str, str]]:
+    """The name and the text of each file."""
     if path == "-":
-        yield _STDIN, sys.stdin.buffer.read(MAX_BYTES + 1)
+        yield _STDIN, _read(sys.stdin.buffer, _STDIN)
         return
     try:
         for file in _files_of(path):
             with file.open("rb") as stream:
-                yield str(file), stream.read(MAX_BYTES + 1)
+                yield str(file), _read(stream, str(file))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", str(error.filename or path)) from None
+
+
+def _read(stream: BinaryIO, source: str) -> str:
+    if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
+    try:
+        return str(webencodings.decode(data, "utf-8", errors="strict")[0])  # honours a byte order mark, as kubectl does
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 text; save the file as UTF-8", source, line) from None
 
 
 def _files_of(path: str) -> Iterable[Path]:
@@ -95,34 +133,24 @@ def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield entry
 
 
-def _decode(data: bytes, source: str) -> str:
-    if len(data) > MAX_BYTES:
-        raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("not UTF-8 text; save the file as UTF-8", source, line) from None
-
-
-def _json_values(text: str, source: str) -> list[tuple[int, Any]]:
+def _json_values(text: str, source: str, warn: Warn) -> list[tuple[int, Any]]:
     """The values of a JSON stream, or none where the text may still be YAML."""
     if not text.lstrip().startswith(("{", "[")):
         return []
     values: list[tuple[int, Any]] = []
     position, counted, line = 0, 0, 1
 
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    repeats: list[tuple[int, dict[str, Any], str]] = []
+
+    def note_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(value := dict(pairs)) < len(pairs):
-            names = [name for name, _ in pairs]
-            repeated = next(name for name, kept in zip(names, [*value, None], strict=False) if name != kept)
-            raise InputError(f"the key {repeated!r} is given twice in this object", source, line)
+            repeats.extend((line, value, key) for key, count in Counter(key for key, _ in pairs).items() if count > 1)
         return value
 
     def finite(_: str) -> None:
         raise InputError("JSON has no infinity or NaN; quote the value", source, line)
 
-    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_constant=finite)
+    decoder = json.JSONDecoder(object_pairs_hook=note_repeats, parse_constant=finite)
     try:
         while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
             line, counted = line + text.count("\n", counted, position), position
@@ -135,6 +163,10 @@ def _json_values(text: str, source: str) -> list[tuple[int, Any]]:
         if source.lower().endswith(".json") and isinstance(error, json.JSONDecodeError):
             raise InputError(f"not valid JSON: {error.msg}", source, error.lineno) from None
         return []
+    for start, holder, key in repeats:
+        if key == "kind" and any(holder is value for _, value in values):
+            raise InputError("the key 'kind' is given twice in this object", source, start)
+        warn(repeat_warning(key, source, start))
     return values
 
 

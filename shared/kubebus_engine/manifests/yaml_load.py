@@ -7,13 +7,13 @@ import base64
 import copy
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from kubebus_engine.core.errors import InputError
+from kubebus_engine.core.errors import InputError, Warn
 from kubebus_engine.manifests.scalars import resolve
 
 MAX_BYTES = 32 * 2**20
@@ -25,6 +25,8 @@ _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": bool, "null": type(None)}
 _MERGE = object()
 _HINTS = {"\t": "; indent with spaces, not tabs", "`": "; remove the ``` lines around a pasted block"}
+# Takes a map's repeated keys with their lines, whether that map is the whole document, and the source.
+_OnRepeats = Callable[[dict[str, int], bool, str], None]
 
 
 @dataclass(slots=True)
@@ -39,7 +41,7 @@ class _Node:
 
 
 def load_yaml(text: str, source: str = "", *, unique_keys: bool = False) -> Any:
-    """The single document in `text`, or None. A repeated key wins, as in helm, unless `unique_keys`."""
+    """The single document in `text`, or None. The last of a repeated key wins, unless `unique_keys`."""
     documents = list(load_documents(text, source, unique_keys=unique_keys))
     if len(documents) > 1:
         raise InputError("expected one YAML document, but another starts here", source, documents[1][0])
@@ -48,10 +50,36 @@ def load_yaml(text: str, source: str = "", *, unique_keys: bool = False) -> Any:
 
 def load_documents(text: str, source: str = "", *, unique_keys: bool = False) -> Iterator[tuple[int, Any]]:
     """The first line and the value of each document that is not empty."""
+    return _load(text, source, _refuse_repeat if unique_keys else lambda *_: None)
+
+
+def load_manifest_documents(text: str, source: str, warn: Warn) -> Iterator[tuple[int, Any]]:
+    """Like `load_documents`, with a warning for each repeated key. A repeated top-level `kind` is an error."""
+
+    def check(repeats: dict[str, int], is_top: bool, source: str) -> None:
+        if is_top and "kind" in repeats:
+            _refuse_repeat(repeats, is_top, source)
+        for key, line in repeats.items():
+            warn(repeat_warning(key, source, line))
+
+    return _load(text, source, check)
+
+
+def repeat_warning(key: str, source: str, line: int) -> str:
+    return str(InputError(f"the key {key!r} is given twice; the last one is used", source, line))
+
+
+def _refuse_repeat(repeats: dict[str, int], is_top: bool, source: str) -> None:
+    key, line = next(iter(repeats.items()))
+    hint = "; is a --- line missing between two objects?" if is_top else ""
+    raise InputError(f"the key {key!r} is given twice{hint}", source, line)
+
+
+def _load(text: str, source: str, on_repeats: _OnRepeats) -> Iterator[tuple[int, Any]]:
     if len(text) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
     try:
-        yield from _Builder(text, source, unique_keys).documents()
+        yield from _Builder(text, source, on_repeats).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = f"not valid YAML: {error.problem}"
@@ -68,10 +96,10 @@ def load_documents(text: str, source: str = "", *, unique_keys: bool = False) ->
 
 
 class _Builder:
-    def __init__(self, text: str, source: str, unique_keys: bool) -> None:
+    def __init__(self, text: str, source: str, on_repeats: _OnRepeats) -> None:
         self._events: Iterator[Any] = yaml.parse(text, Loader=yaml.CSafeLoader)
         self._source = source
-        self._unique_keys = unique_keys
+        self._on_repeats = on_repeats
         self._anchors: dict[str, _Node] = {}
         self._alias_bytes = 0
 
@@ -139,6 +167,7 @@ class _Builder:
     def _mapping(self, depth: int) -> _Node:
         node = _Node({}, height=1)
         written: set[str] = set()
+        repeats: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._key(event, depth)
             item = self._node(next(self._events), depth)
@@ -146,12 +175,13 @@ class _Builder:
             if key is _MERGE:
                 self._merge(node.value, item.value, event)
                 continue
-            if self._unique_keys and key in written:
-                hint = "; is a --- line missing between two objects?" if depth == 1 else ""
-                raise self._error(f"the key {key!r} is given twice{hint}", event)
+            if key in written:
+                repeats.setdefault(key, event.start_mark.line + 1)
             written.add(key)
             node.size += len(key)
             node.value[key] = item.value
+        if repeats:
+            self._on_repeats(repeats, depth == 1, self._source)
         return node
 
     def _key(self, event: Any, depth: int) -> Any:
