@@ -64,8 +64,9 @@ class ClusterWrapper:
         send = partial(self.inner.replace, manifest, dry_run=dry_run, validate=validate)
         return await (send() if dry_run else self.around_write(manifest, send))
 
-    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "") -> Manifest:
-        return await self.around_write(target, partial(self.inner.patch, target, patch, subresource=subresource))
+    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "", dry_run: bool = False) -> Manifest:
+        send = partial(self.inner.patch, target, patch, subresource=subresource, dry_run=dry_run)
+        return await (send() if dry_run else self.around_write(target, send))
 
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"

@@ -95,9 +95,12 @@ class Simulation:
         self._applies[key] = original, manifest
         return self.put(merged)
 
-    async def patch(self, target: Manifest, patch: Manifest, *, subresource: str = "") -> Manifest:
+    async def patch(
+        self, target: Manifest, patch: Manifest, *, subresource: str = "", dry_run: bool = False
+    ) -> Manifest:
         key = key_of(target)
-        return self.put(merge_patch(await self.get(kind_of(target), key.name, key.namespace) or target, patch))
+        patched: Manifest = merge_patch(await self.get(kind_of(target), key.name, key.namespace) or target, patch)
+        return patched if dry_run else self.put(patched)
 
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: str = "Background"
