@@ -4,8 +4,10 @@ They are live reads like any other, only made sooner. Nothing is kept from one p
 """
 
 import asyncio
+import contextlib
 import json
-from collections import OrderedDict
+
+from cachetools import LRUCache
 
 from kubebus_engine import Client, Key, Kind, Manifest
 
@@ -18,7 +20,7 @@ _BYTES_PER_ENTRY = 100
 
 
 class ReadAhead:
-    """One pass's early reads, and the record of what it asked for while they were still good."""
+    """One pass's early reads, and the names that it asked for before its first write or claim."""
 
     def __init__(self) -> None:
         self.asked: list[Address] = []
@@ -44,13 +46,12 @@ class ReadAhead:
 
 
 class ReadHistory:
-    """What the most recent roots asked for."""
+    """The names that the last pass over each recent root read."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         # By hash and as JSON, which takes far less memory. A collision would only waste some reads.
-        self._asked: OrderedDict[int, str] = OrderedDict()
-        self._size = 0
+        self._asked: LRUCache[int, str] = LRUCache(_REMEMBERED_BYTES, lambda text: len(text) + _BYTES_PER_ENTRY)
         self._under_way: set[Request] = set()
 
     def prefetch(self, root: Key, ahead: ReadAhead) -> list[Request]:
@@ -59,21 +60,18 @@ class ReadHistory:
             return []  # a busy replica gains nothing, and each read takes a connection
         requests = ahead.start(self._client, [(Kind(*kind), name, namespace) for kind, name, namespace in asked])
         for request in requests:
-            # One that nobody takes is left to finish: cancelling it would close its connection.
+            # A request that the pass never uses is left to finish, because cancelling it would close its connection.
             self._under_way.add(request)
             request.add_done_callback(self._finished)
         return requests
 
     def record(self, root: Key, asked: list[Address]) -> None:
-        if earlier := self._asked.pop(hash(root), None):
-            self._size -= len(earlier) + _BYTES_PER_ENTRY
+        self._asked.pop(hash(root), None)
         if asked:
-            self._asked[hash(root)] = text = json.dumps(asked)
-            self._size += len(text) + _BYTES_PER_ENTRY
-        while self._size > _REMEMBERED_BYTES:
-            self._size -= len(self._asked.popitem(last=False)[1]) + _BYTES_PER_ENTRY
+            with contextlib.suppress(ValueError):  # too large to remember
+                self._asked[hash(root)] = json.dumps(asked)
 
     def _finished(self, request: Request) -> None:
         self._under_way.discard(request)
         if not request.cancelled():
-            request.exception()  # or asyncio would log it
+            request.exception()  # marks it as handled, so that asyncio does not log it

@@ -122,7 +122,11 @@ class Handler:
 
     async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, PassState]:
         async def claim(name: str) -> None:
-            await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
+            try:
+                await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
+            except BUS_ERRORS as error:
+                # It passes through the worker's code, where a TimeoutError would count as the worker's own.
+                raise LeaseLost(f"cannot take a claim: {error!r}") from error
 
         finalizer = self._worker.finalizer_of(root)
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):

@@ -1,9 +1,10 @@
 """A root's status, written only when it changes, and the Kubernetes Events that go with it."""
 
 import uuid
-from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
+
+from cachetools import LRUCache
 
 from kubebus_engine import ApiError, Client, EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_runtime.api.outcome import Condition, State
@@ -52,7 +53,8 @@ class StatusWriter:
         self._client = client
         self._component = component
         self._dropped: dict[GroupKind, set[str]] = {}
-        self._announced: OrderedDict[str, Condition] = OrderedDict()
+        self._needs_own_fields: set[GroupKind] = set()
+        self._announced: LRUCache[str, Condition] = LRUCache(_REMEMBERED_EVENTS)
 
     async def write(self, writer: Writer, root: Manifest, fields: Mapping[str, Any]) -> bool:
         """Returns whether the stored status changed."""
@@ -61,12 +63,17 @@ class StatusWriter:
         dropped = self._dropped.setdefault(kind, set())
         if not changed.keys() - (dropped - before.keys()):
             return False
+        # A CRD can require fields of its own, and then refuses a first status that has only the standard ones.
+        is_bare = not before and changed.keys() <= _STANDARD_FIELDS
+        if is_bare and kind in self._needs_own_fields:
+            return False
         try:
             await writer.patch(root, {"status": _replacing(before, changed)}, "status")
         except ApiError as error:
-            # A CRD that drops the standard fields is left with an empty status, which it may forbid.
-            if error.status != 422 or before or changed.keys() - _STANDARD_FIELDS:
+            if not (is_bare and _lacks_required_field(error)):
                 raise
+            self._needs_own_fields.add(kind)
+            return False
         after = dig(await writer.live(root), "status", default={})
         dropped.update(name for name, value in changed.items() if value is not None)
         dropped.difference_update(after)
@@ -79,7 +86,8 @@ class StatusWriter:
         """
         previous = ready_condition(before)
         if changed is None:
-            last = self._remember(before["metadata"].get("uid", ""), condition)
+            uid = before["metadata"].get("uid", "")
+            last, self._announced[uid] = self._announced.get(uid), condition
             news = last != condition and (condition.state in _TROUBLE or (last is not None and last.state in _TROUBLE))
         elif ready_condition(after) is None:
             news = changed and condition.state is not State.PROGRESSING
@@ -96,13 +104,6 @@ class StatusWriter:
                 await self._client.create(self._event(after, condition))
             except EngineError as error:
                 log.info("could not emit an Event", error=str(error))
-
-    def _remember(self, uid: str, condition: Condition) -> Condition | None:
-        last = self._announced.pop(uid, None)
-        self._announced[uid] = condition
-        if len(self._announced) > _REMEMBERED_EVENTS:
-            self._announced.popitem(last=False)
-        return last
 
     def _event(self, root: Manifest, condition: Condition) -> Manifest:
         key, time = key_of(root), timestamp()
@@ -121,6 +122,13 @@ class StatusWriter:
             "lastTimestamp": time,
             "count": 1,
         }
+
+
+def _lacks_required_field(error: ApiError) -> bool:
+    return any(
+        cause.get("reason") == "FieldValueRequired" and cause.get("field", "").rpartition(".")[0] == "status"
+        for cause in error.details.get("causes") or ()
+    )
 
 
 def _conditions(manifest: Manifest | None) -> list[Manifest]:
