@@ -153,7 +153,16 @@ class Sync:
     status_field: str = "sync"
 
 
-Write = Apply | Create | Update | Patch | Delete | Effect | Attempt | Sync
+@dataclass(frozen=True)
+class Emit:
+    """A Kubernetes Event about the root. Decide on it together with the write that it reports, or it repeats."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+Write = Apply | Create | Update | Patch | Delete | Effect | Attempt | Sync | Emit
 
 
 @dataclass(frozen=True)

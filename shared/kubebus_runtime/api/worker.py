@@ -29,6 +29,7 @@ class Root(Generic[R]):
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
+    With `track_orphaning`, `finalize` is skipped after `--cascade=orphan`, even if the worker was down at the time.
     With `read_only`, the root's status and finalizers are left to another operator.
     """
 
@@ -40,6 +41,7 @@ class Root(Generic[R]):
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
     parent: Callable[[Manifest], tuple[Kind, str]] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
+    track_orphaning: bool = False
     read_only: bool = False
     guest: bool = False  # another name for read_only
 

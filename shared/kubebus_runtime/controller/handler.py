@@ -28,6 +28,7 @@ from kubebus_runtime.controller.service import Service
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.fights import Fights
 from kubebus_runtime.reconcile.one_pass import Pass, Result
 from kubebus_runtime.reconcile.status import StatusWriter
 from kubebus_runtime.reconcile.wrappers import Tracked
@@ -48,6 +49,7 @@ class Handler:
         self._bus = service.bus
         self._leases = Leases(service.bus)
         self._retries = Retries()
+        self._fights = None if settings.dry_run else Fights()
         self._history = ReadHistory(service.client)
         self._statuses = StatusWriter(None if settings.dry_run else service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
@@ -135,7 +137,7 @@ class Handler:
             if self._settings.dry_run:
                 cluster = Simulation(cluster)
             reader = Reader(cluster, event.root, claim, state=state)
-            writer = Writer(reader, cluster, state, holder.check)
+            writer = Writer(reader, cluster, state, holder.check, self._fights)
             one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
             try:
                 return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), state

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from kubebus_engine import DeletionRules, Key, Kind, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_engine import DeletionRules, Key, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_runtime.api.outcome import Apply, Waiting
 from kubebus_runtime.reconcile.writer import Writer
 
 ROOT_ANNOTATION = "kubebus.dev/root"
 ROOT_UID_ANNOTATION = "kubebus.dev/root-uid"
-_ORPHAN_MARKER = Kind("apps/v1", "ControllerRevision")
+_USED_BY_NAME = ("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim")
 
 
 def owner_reference(owner: Manifest, *, controller: bool = False) -> Manifest:
@@ -27,13 +27,26 @@ def is_owned_by(child: Manifest, owner: Manifest) -> bool:
     return any(reference.get("uid") == dig(owner, "metadata", "uid") for reference in references)
 
 
+def uses(child: Manifest, other: Key) -> bool:
+    """Whether the child would be wrong without `other`, as a Deployment is without the ConfigMap that it mounts."""
+    if other.kind == "Namespace":
+        return key_of(child).namespace == other.name
+    is_neighbour = other.kind in _USED_BY_NAME and key_of(child).namespace == other.namespace
+    return is_neighbour and _mentions(child.get("spec"), other.name)
+
+
+def _mentions(value: object, name: str) -> bool:
+    if isinstance(value, dict):
+        return any(_mentions(each, name) for field, each in value.items() if field not in ("selector", "metadata"))
+    return any(_mentions(each, name) for each in value) if isinstance(value, list) else value == name
+
+
 class Children:
-    def __init__(self, root: Manifest, writer: Writer, own_namespace: str) -> None:
+    def __init__(self, root: Manifest, writer: Writer) -> None:
         self._root = root
         self._key = key_of(root)
         self._uid = dig(root, "metadata", "uid", default="")
         self._writer = writer
-        self._own_namespace = own_namespace
         self._wanted: set[Key] = set()
         recorded = dig(root, "status", "inventory")
         self._inventory: dict[Key, Manifest] = {
@@ -102,36 +115,10 @@ class Children:
             del self._inventory[key]
         return remaining
 
-    async def create_orphan_marker(self) -> None:
-        """Leaves an object with an owner reference, for children that have none.
-
-        `--cascade=orphan` shows on the root only for a moment, but lasts as that reference's removal.
-        """
-        owner = {"ownerReferences": [owner_reference(self._root)]}
-        marker = self._orphan_marker()
-        await self._writer.create(marker | {"metadata": marker["metadata"] | owner, "revision": 1, "data": {}})
-
-    async def are_orphaned(self) -> bool:
-        if "orphan" in dig(self._root, "metadata", "finalizers", default=()):
-            return True
-        marker = await self._live_orphan_marker()
-        return marker is not None and not is_owned_by(marker, self._root)
-
-    async def delete_orphan_marker(self) -> None:
-        # A cleared marker is the only record of the orphaning, so this comes after the finalizer has gone.
-        if marker := await self._writer.live(self._orphan_marker()):
-            await self._writer.delete(marker)
-
     @property
-    def has_orphan_marker(self) -> bool:
+    def has_unowned(self) -> bool:
+        """Whether some child has no owner reference, so that the garbage collector would not delete it."""
         return any(entry.get("ownerReference") is False for entry in self._inventory.values())
-
-    async def _live_orphan_marker(self) -> Manifest | None:
-        return await self._writer.live(self._orphan_marker()) if self.has_orphan_marker else None
-
-    def _orphan_marker(self) -> Manifest:
-        metadata = {"name": f"kubebus-{self._uid}", "namespace": self._key.namespace or self._own_namespace}
-        return {"apiVersion": _ORPHAN_MARKER.api_version, "kind": _ORPHAN_MARKER.kind, "metadata": metadata}
 
     def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
         if dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION, default="") != self._uid:

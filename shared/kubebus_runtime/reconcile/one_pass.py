@@ -20,6 +20,7 @@ from kubebus_engine import (
     dig,
     key_of,
 )
+from kubebus_engine.core.annotations import finalizers_of
 from kubebus_runtime.api.models import describe_errors
 from kubebus_runtime.api.outcome import (
     Apply,
@@ -29,6 +30,7 @@ from kubebus_runtime.api.outcome import (
     Decision,
     Delete,
     Effect,
+    Emit,
     Halt,
     Outcome,
     Patch,
@@ -43,13 +45,22 @@ from kubebus_runtime.api.worker import Root
 from kubebus_runtime.bus.leases import Busy, LeaseLost
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings
-from kubebus_runtime.reconcile.children import Children
+from kubebus_runtime.reconcile.children import Children, uses
+from kubebus_runtime.reconcile.fights import HeldBack
+from kubebus_runtime.reconcile.orphaning import Cascade, OrphanMarker
 from kubebus_runtime.reconcile.status import MAX_MESSAGE, StatusWriter, standard_fields
 from kubebus_runtime.reconcile.sync import advance
 from kubebus_runtime.reconcile.writer import Writer
 
 PAUSED = "kubebus.dev/paused"
 OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES or KUBEBUS_SELECTOR")
+
+_CHILDREN_KEPT = Emit(
+    "ChildrenKept",
+    "nothing shows whether this was deleted with --cascade=orphan, as happens soon after a restore, "
+    "so what it held stays; delete that by hand if it should go",
+    warning=True,
+)
 
 
 @dataclass
@@ -83,6 +94,7 @@ class Pass:
         self._result = Result()
         self._status: dict[str, Any] = {}
         self._children: Children
+        self._marker: OrphanMarker
         self._is_new = False
         self._is_live = writer.state.mode is Mode.LIVE
 
@@ -98,7 +110,8 @@ class Pass:
             return Result(self._condition_for(error))
         if manifest is None:
             return Result(gone=True)
-        self._children = Children(manifest, self._writer, settings.namespace)
+        self._children = Children(manifest, self._writer)
+        self._marker = OrphanMarker(manifest, self._writer, settings.namespace)
         self._is_new = may_be_new and "status" not in manifest and self._root.is_writable and self._is_live
         if await self._attempt(lambda: self._decide(manifest)) is not False:
             await self._attempt(lambda: self._report(manifest))
@@ -124,7 +137,7 @@ class Pass:
         if not self._settings.selector or not self._root.parent:
             return selector.matches(dig(manifest, "metadata", "labels", default={}))
         parent = await self._reader.get(*self._root.parent(manifest))
-        if parent is None and self._finalizer in dig(manifest, "metadata", "finalizers", default=()):
+        if parent is None and self._finalizer in finalizers_of(manifest):
             return True  # it was ours while it had a parent
         return selector.matches(dig(parent or manifest, "metadata", "labels", default={}))
 
@@ -135,20 +148,24 @@ class Pass:
             return True
         if dig(manifest, "metadata", "deletionTimestamp"):
             return await self._finalize(manifest)
+        # A restored root has its finalizer back, and needs a marker for its new UID even if its spec is invalid.
+        if self._finalizer in finalizers_of(manifest):
+            await self._hold()
         parsed = self._root.model.parse(manifest, reason="InvalidSpec")
         if self._root.finalize:
-            await self._set_finalizer(present=True)
+            await self._hold()
         await self._follow(self._root.reconcile(parsed, self._reader))
         if self._result.condition.complete:
             await self._children.prune(self._root.may_delete)
         return True
 
     async def _finalize(self, manifest: Manifest) -> bool:
-        if self._finalizer not in dig(manifest, "metadata", "finalizers", default=()):
+        if self._finalizer not in finalizers_of(manifest):
             self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
             return False
-        has_orphan_marker = self._children.has_orphan_marker
-        if not await self._children.are_orphaned():
+        needs_marker = self._needs_marker()
+        cascade = await self._marker.cascade() if needs_marker else Cascade.DELETE
+        if cascade is Cascade.DELETE and "orphan" not in finalizers_of(manifest):
             if self._root.finalize:
                 await self._follow(self._root.finalize(manifest, self._reader))
                 if self._result.condition.state is not State.READY:
@@ -156,9 +173,11 @@ class Pass:
             if remaining := await self._children.prune(self._root.may_delete):
                 self._result.condition = Condition.progressing("Deleting", f"waiting for {remaining[0]} to go")
                 return True
-        await self._set_finalizer(present=False)
-        if has_orphan_marker:
-            await self._children.delete_orphan_marker()
+        await self._release()
+        if cascade is Cascade.UNKNOWN:
+            await self._statuses.emit(manifest, _CHILDREN_KEPT)
+        if needs_marker:
+            await self._marker.delete()
         self._result.condition = Condition.progressing("Deleting", "other finalizers hold it")
         self._result.gone = await self._current() is None and self._is_live
         return False
@@ -197,8 +216,25 @@ class Pass:
         for child in children if dry_run_first else ():
             await self._writer.dry_run(child.manifest)
         await self._record(children)
+        await self._write_in_order(writes)
+
+    async def _write_in_order(self, writes: list[Write]) -> None:
+        """A refused child holds back what may depend on it: the children that use it, and all other kinds of write."""
+        refused: dict[Key, Exception] = {}
         for write in writes:
-            await self._write(write)
+            if not isinstance(write, Apply):
+                if refused:
+                    break
+                await self._write(write)
+            elif not any(uses(write.manifest, key) for key in refused):
+                try:
+                    await self._write(write)
+                except (ApiError, HeldBack) as error:
+                    if isinstance(error, Conflict):
+                        raise
+                    refused[key_of(write.manifest)] = error
+        if refused:
+            raise next(iter(refused.values()))
 
     def _starts_with_owned_child(self, writes: list[Write]) -> bool:
         """Whether nothing at all is written before the first child, so that it can check its own name."""
@@ -227,9 +263,7 @@ class Pass:
         if not (self._root.is_writable and self._is_live):
             return
         if unowned:
-            await self._set_finalizer(present=True)
-        if any(child in unowned for child in new):
-            await self._children.create_orphan_marker()
+            await self._hold()
         if new and (had_children or unowned) and (root := await self._current()):
             await self._statuses.write(self._writer, root, {"inventory": self._children.inventory})
 
@@ -260,19 +294,31 @@ class Pass:
             case Sync():
                 root = await self._reader.require(self._root.model.KIND, self._reader.root.name)
                 await advance(write, root, self._writer, self._statuses)
+            case Emit(message=message):
+                if root := await self._current():
+                    await self._statuses.emit(root, replace(write, message=self._reader.redact(message)))
             case _:
                 raise TypeError(f"an outcome holds a {type(write).__name__}, which is neither a write nor a manifest")
         self._result.writes.append(write)
         if isinstance(write, Create | Update):
             self._result.children.append(key_of(write.manifest))
 
-    async def _set_finalizer(self, *, present: bool) -> None:
-        root = await self._current()
-        finalizers = dig(root, "metadata", "finalizers", default=[])
-        if root is None or (self._finalizer in finalizers) == present or (present and not self._root.is_writable):
+    def _needs_marker(self) -> bool:
+        return self._root.track_orphaning or self._children.has_unowned or self._marker.was_ever_made
+
+    async def _hold(self) -> None:
+        """Puts our finalizer on the root, together with what will tell an orphan deletion from another."""
+        if not self._root.is_writable or (root := await self._current()) is None:
             return
-        wanted = [*finalizers, self._finalizer] if present else [f for f in finalizers if f != self._finalizer]
-        await self._writer.patch(root, {"metadata": {"finalizers": wanted}})
+        metadata: Manifest = {"finalizers": list(dict.fromkeys([*finalizers_of(root), self._finalizer]))}
+        if self._is_live and self._needs_marker():
+            metadata["annotations"] = await self._marker.ensure(root)
+        await self._writer.patch(root, {"metadata": metadata})
+
+    async def _release(self) -> None:
+        if root := await self._current():
+            others = [name for name in finalizers_of(root) if name != self._finalizer]
+            await self._writer.patch(root, {"metadata": {"finalizers": others}})
 
     async def _report(self, before: Manifest) -> None:
         condition = self._result.condition

@@ -7,7 +7,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from kubebus_engine import ApiError, Client, EngineError, GroupKind, Manifest, dig, key_of
-from kubebus_runtime.api.outcome import Condition, State
+from kubebus_runtime.api.outcome import Condition, Emit, State
 from kubebus_runtime.bus.messages import now
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.reconcile.children import owner_reference
@@ -99,13 +99,17 @@ class StatusWriter:
                 condition.message,
             )
             news = not same and condition.state is not State.PROGRESSING
-        if news and self._client:
+        if news:
+            await self.emit(after, Emit(condition.reason, condition.message, condition.state in _TROUBLE))
+
+    async def emit(self, root: Manifest, event: Emit) -> None:
+        if self._client:
             try:
-                await self._client.create(self._event(after, condition))
+                await self._client.create(self._event(root, event))
             except EngineError as error:
                 log.info("could not emit an Event", error=str(error))
 
-    def _event(self, root: Manifest, condition: Condition) -> Manifest:
+    def _event(self, root: Manifest, event: Emit) -> Manifest:
         key, time = key_of(root), timestamp()
         name = f"{key.name[:200].rstrip('-.')}.{uuid.uuid4().hex[:16]}"
         return {
@@ -113,9 +117,9 @@ class StatusWriter:
             "kind": "Event",
             "metadata": {"name": name, "namespace": key.namespace or "default"},
             "involvedObject": owner_reference(root) | {"namespace": key.namespace},
-            "type": "Warning" if condition.state in _TROUBLE else "Normal",
-            "reason": condition.reason,
-            "message": condition.message[:_MAX_EVENT_MESSAGE] or condition.reason,
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "message": event.message[:_MAX_EVENT_MESSAGE] or event.reason,
             "source": {"component": self._component},
             "reportingComponent": self._component,
             "firstTimestamp": time,

@@ -4,12 +4,11 @@ import time
 from collections.abc import Awaitable, Callable
 
 from kubebus_engine import Cluster, InputError, Manifest, dig, key_of
-from kubebus_engine.client.wrapper import Answer
+from kubebus_engine.client.wrapper import Answer, ClusterWrapper
 from kubebus_engine.gitops.stepwise import SyncRecord, sync_step
 from kubebus_runtime.api.outcome import Condition, Halt, Stalled, Sync
 from kubebus_runtime.api.state import Mode
 from kubebus_runtime.reconcile.status import StatusWriter
-from kubebus_runtime.reconcile.wrappers import Fenced
 from kubebus_runtime.reconcile.writer import Writer
 
 # Changes in our own cluster wake the root, so there a further look only serves the timeout. Other clusters are polled.
@@ -34,7 +33,7 @@ async def advance(sync: Sync, root: Manifest, writer: Writer, statuses: StatusWr
 
     try:
         record = SyncRecord.from_json(dig(root, "status", sync.status_field))
-        cluster = _Logged(sync.cluster or writer.cluster, writer)
+        cluster = _Logged(writer.guarded(sync.cluster) if sync.cluster else writer.cluster, writer)
         record = await sync_step(cluster, sync.manifests, sync.app, sync.options, record, save)
     except InputError as error:
         raise Stalled("InvalidSync", str(error)) from None
@@ -48,14 +47,14 @@ async def advance(sync: Sync, root: Manifest, writer: Writer, statuses: StatusWr
         raise Halt(Condition.progressing("Syncing", state.message), poll if sync.cluster else _OWN_CLUSTER_SECONDS)
 
 
-class _Logged(Fenced):
+class _Logged(ClusterWrapper):
     """Logs the engine's writes as the writer logs its own."""
 
     def __init__(self, inner: Cluster, writer: Writer) -> None:
-        super().__init__(inner, writer.fence)
+        super().__init__(inner)
         self._writer = writer
 
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
-        answer = await super().around_write(target, send)
+        answer = await send()
         self._writer.log("sync", key_of(target))
         return answer

@@ -23,6 +23,7 @@ from kubebus_runtime.api.outcome import Effect
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.process.logs import log
+from kubebus_runtime.reconcile.fights import Damped, Fights
 from kubebus_runtime.reconcile.wrappers import Fenced, still_stored
 
 # As a precondition, this means "only if absent": no object has this version, and an apply that creates ignores it.
@@ -33,13 +34,23 @@ class Writer:
     """Workers never hold one. `fence` raises once the pass has lost its lease."""
 
     def __init__(
-        self, reader: Reader, cluster: Cluster, state: PassState, fence: Callable[[], None] = lambda: None
+        self,
+        reader: Reader,
+        cluster: Cluster,
+        state: PassState,
+        fence: Callable[[], None] = lambda: None,
+        fights: Fights | None = None,
     ) -> None:
         self.state = state
-        self.cluster = Fenced(cluster, fence)
-        self.fence = fence
+        self._fence = fence
+        self._fights = fights
+        self.cluster = self.guarded(cluster)
         self._reader = reader
         self._presumed_absent: Key | None = None
+
+    def guarded(self, cluster: Cluster) -> Cluster:
+        """Any cluster that this pass writes to goes through here."""
+        return Fenced(Damped(cluster, self._fights) if self._fights else cluster, self._fence)
 
     def presume_absent(self, manifest: Manifest) -> None:
         """Saves reading a new root's first child. If it does exist, applying it raises Conflict and changes nothing."""
@@ -103,7 +114,7 @@ class Writer:
         await self._write("delete", target, live, send())
 
     async def run(self, effect: Effect) -> None:
-        self.fence()
+        self._fence()
         self.state.ahead.end()
         if self.state.mode is Mode.LIVE:
             await effect.run()
