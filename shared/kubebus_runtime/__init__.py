@@ -4,7 +4,7 @@ from kubebus_engine import Kind, Manifest
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from kubebus_runtime.api.digest import config_digest, mounted_files
 from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
-from kubebus_runtime.api.names import DNS_NAME, DnsLabel, DnsName, is_dns_label, matching
+from kubebus_runtime.api.names import DNS_NAME, DnsLabel, DnsName, is_dns_label, is_system_namespace, matching
 from kubebus_runtime.api.outcome import (
     Apply,
     Attempt,
@@ -28,7 +28,7 @@ from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.process.processes import die_with_parent
-from kubebus_runtime.process.settings import ServiceSettings, WorkerSettings, load_settings
+from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
 from kubebus_runtime.reconcile.status import timestamp
 
@@ -39,6 +39,7 @@ __all__ = [
     "ROOT_UID_ANNOTATION",
     "Apply",
     "Attempt",
+    "CommaList",
     "Condition",
     "Create",
     "Delete",
@@ -71,6 +72,7 @@ __all__ = [
     "die_with_parent",
     "is_dns_label",
     "is_owned_by",
+    "is_system_namespace",
     "load_settings",
     "matching",
     "mounted_files",

@@ -26,5 +26,10 @@ def is_dns_label(text: str) -> bool:
     return re.fullmatch(DNS_LABEL, text) is not None
 
 
+def is_system_namespace(name: str) -> bool:
+    """Whether Kubernetes or OpenShift reserves the name for itself."""
+    return name == "openshift" or name.startswith(("kube-", "openshift-"))
+
+
 DnsLabel = Annotated[str, matching(DNS_LABEL, "at most 63 lower-case letters, digits and dashes")]
 DnsName = Annotated[str, Field(max_length=253), matching(DNS_NAME, "lower-case letters, digits, dashes and dots")]

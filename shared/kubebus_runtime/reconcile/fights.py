@@ -72,9 +72,9 @@ class Damped(ClusterWrapper):
         send = partial(self.inner.replace, manifest, dry_run=dry_run, validate=validate)
         return await (send() if dry_run else self._send(manifest, manifest, send))
 
-    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "") -> Manifest:
-        send = partial(self.inner.patch, target, patch, subresource=subresource)
-        is_plain = isinstance(patch, dict) and subresource != "status"
+    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "", dry_run: bool = False) -> Manifest:
+        send = partial(self.inner.patch, target, patch, subresource=subresource, dry_run=dry_run)
+        is_plain = isinstance(patch, dict) and subresource != "status" and not dry_run
         # A patch of managedFields alone prepares an apply, and must not break that apply's streak.
         changes_content = is_plain and any(writable(patch).values())
         return await (self._send(target, patch, send) if changes_content else send())
