@@ -1,4 +1,4 @@
-"""What kubebus needs in a cluster before its Pods start, and what it must let go of when a team leaves."""
+"""What kubebus needs in a cluster before its Pods start, and the finalizers to remove when it is uninstalled."""
 
 import secrets
 from collections.abc import AsyncIterator, Iterable

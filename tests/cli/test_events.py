@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from tests.runtime.mirror import CONFIG_MAP
 from tests.support import mirrors
 from tests.support.in_process import kubebus
@@ -47,7 +49,10 @@ def test_it_replays_follows_and_filters(stack, cluster, namespace, run_worker, t
     assert past("--since", "0s", "--type", "added") == []
 
 
-def test_a_bad_duration_is_refused():
-    result = kubebus("events", "--since", "yesterday", env={})
+@pytest.mark.parametrize(
+    "text", ["yesterday", "", "-5m", "5 m", "1h30", "9" * 400, "99999999h"], ids=lambda text: text[:9]
+)
+def test_a_bad_duration_is_refused(text):
+    result = kubebus("events", f"--since={text}", env={})
     assert result.returncode == 2
-    assert "not a duration" in result.stderr
+    assert "duration" in result.stderr

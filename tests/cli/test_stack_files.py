@@ -1,11 +1,16 @@
 """The files in a stack's folder, which `up --detach` and the stack that it starts both write."""
 
+import fcntl
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubebus.stack.state import write_private
+from kubebus.errors import CommandError
+from kubebus.stack.certificates import certificates
+from kubebus.stack.state import lock_folder, write_private
+from kubebus_runtime.process.processes import die_with_parent
 
 
 def test_writers_of_one_file_never_fail_or_show_a_part_of_it(tmp_path):
@@ -22,8 +27,37 @@ def test_writers_of_one_file_never_fail_or_show_a_part_of_it(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path):
+def test_a_failed_write_keeps_the_old_file_and_leaves_no_temporary_one(tmp_path):
     path = write_private(tmp_path / "env", "old")
     with pytest.raises(UnicodeEncodeError):
         write_private(path, "\ud800")
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_the_folders_lock_and_a_plain_flock_exclude_each_other(tmp_path):
+    """The first release calls flock(2) itself."""
+    ours = lock_folder(tmp_path)
+    subprocess.run(["true"], preexec_fn=die_with_parent(), check=True)  # forking, as the supervisor does, keeps it
+    with (tmp_path / "lock").open("a") as theirs:
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(theirs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        ours.release()
+        fcntl.flock(theirs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with pytest.raises(CommandError, match="a stack is running"):
+            lock_folder(tmp_path)
+    lock_folder(tmp_path).release()
+    assert (tmp_path / "lock").exists()
+
+
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    with pytest.raises(CommandError, match="cannot use the folder"):
+        lock_folder(write_private(tmp_path / "file", ""))
+
+
+def test_certificates_are_private_and_made_only_once(tmp_path):
+    certificates(tmp_path)
+    first = {path: path.read_text() for path in tmp_path.iterdir()}
+    certificates(tmp_path)
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == first
+    assert len(set(first.values())) == 4
+    assert {stat.S_IMODE(path.stat().st_mode) for path in first} == {0o600}

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Callable
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated
 
+import durationpy
 import typer
 
 from kubebus.commands.options import Context, Kubeconfig, Namespace
@@ -16,7 +16,7 @@ from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_json
 from kubebus_engine import Client, GroupKind, Manifest, dump_yaml
 
-_UNITS = {"h": 3600, "m": 60, "s": 1}
+_MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
 
 
 class ChangeType(StrEnum):
@@ -31,9 +31,11 @@ class LineFormat(StrEnum):
 
 def _seconds(text: str) -> float:
     """From a duration as kubectl takes it, such as 90s or 1h30m. A bare number is seconds."""
-    if not re.fullmatch(r"\d{1,6}|(\d{1,6}[hms]){1,3}", text):
-        raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h")
-    return sum(int(count) * _UNITS[unit or "s"] for count, unit in re.findall(r"(\d+)([hms]?)", text))
+    with contextlib.suppress(ValueError, OverflowError):
+        duration: timedelta = durationpy.from_str(f"{text}s" if text.isdigit() else text)
+        if timedelta(0) <= duration <= _MAX_DURATION:
+            return duration.total_seconds()
+    raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h")
 
 
 def _duration(description: str) -> object:

@@ -1,4 +1,4 @@
-"""Plays Cluster API's part, which no controller does on the local stack."""
+"""Does what Cluster API's controllers would do, because the local stack runs none of them."""
 
 from pathlib import Path
 

@@ -39,7 +39,7 @@ class Tour:
         self._console.print(Text(f"       {text}", "dim"))
 
     def step(self, title: str, act: Callable[[], object], observe: Callable[[], str | None]) -> None:
-        """Acts, and waits until `observe` can say what it sees in the cluster."""
+        """Calls `act`, then polls `observe` until it returns a description of the result."""
         started = time.monotonic()
         try:
             act()

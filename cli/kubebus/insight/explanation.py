@@ -69,7 +69,7 @@ class Explanation(About):
 
 
 def workers_of(key: Key, reports: Sequence[Report], replicas: Sequence[Registration]) -> list[str]:
-    """Those that have this kind as a root, whether or not they are running."""
+    """The workers that have this kind as a root, whether or not they are running."""
     running = {replica.service for replica in replicas if key.group_kind in replica.roots}
     return sorted(running | {report.worker for report in reports if report.root.group_kind == key.group_kind})
 
@@ -116,7 +116,7 @@ def _dependence(report: Report, key: Key, labels: dict[str, str]) -> str | None:
 def _outages(
     key: Key, own: Sequence[Report], workers: Sequence[str], replicas: Sequence[Registration]
 ) -> Iterator[str]:
-    """What keeps changes from reaching this root, which its own status cannot know."""
+    """Outages that keep changes from reaching this root. Its own status cannot show them."""
     for worker in workers:
         if not any(replica.service == worker for replica in replicas):
             yield f"No replica of {worker} is running. Start one: kubebus run {worker}"

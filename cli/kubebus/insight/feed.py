@@ -15,7 +15,7 @@ _STORED_MESSAGE_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Filter:
-    """What is empty matches everything."""
+    """An empty field matches every change."""
 
     kinds: frozenset[GroupKind] = frozenset()
     namespace: str = ""
@@ -33,7 +33,7 @@ class Filter:
 
 
 async def changes(bus: Bus, since: datetime, *, follow: bool) -> AsyncIterator[Change]:
-    # A plain subscription outlives a wipe of the stream. It starts first, so nothing falls between the two.
+    # A plain subscription outlives a wipe of the stream. It starts before the replay, so no change is missed.
     subjects = f"{bus.prefix}.changes.>"
     live = await bus.nats.subscribe(subjects)
     stored = [change async for change in _stored(bus, subjects) if change.seen_at >= since]

@@ -21,7 +21,7 @@ WORST_FIRST = (*FAILING, State.PAUSED, State.PROGRESSING, State.READY)
 
 
 class About(BaseModel):
-    """Something about one object. In JSON its key has named fields."""
+    """A base for models that describe one object. In JSON, the object's key has named fields."""
 
     object: Key
 

@@ -19,7 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 
 @contextlib.asynccontextmanager
 async def open_bus(command: str, *, lasting: bool = False) -> AsyncIterator[Bus]:
-    """Fails at once without NATS. A `lasting` connection then rides out any outage."""
+    """Fails at once without NATS. Once connected, a `lasting` connection reconnects after any outage."""
     settings = load_settings(ServiceSettings)
     bus = Bus(settings, command)
     await bus.connect()

@@ -19,7 +19,7 @@ async def request_pass(bus: Bus, worker: str, root: Key) -> Change:
 
 
 async def await_pass(bus: Bus, worker: str, request: Change, seconds: float) -> Report | None:
-    """None once the time is up. A later change can take the request's place in the queue, and counts as it."""
+    """None on timeout. A later change can replace the request in the queue, so a pass for that counts too."""
     deadline = asyncio.get_running_loop().time() + seconds
     while asyncio.get_running_loop().time() < deadline:
         try:

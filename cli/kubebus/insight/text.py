@@ -1,4 +1,4 @@
-"""The same facts for a terminal. No line is wrapped or cut, so each can be searched and pasted."""
+"""Prints overviews and explanations for a terminal. No line is wrapped or cut, so each can be searched and pasted."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,7 +11,7 @@ from kubebus.output.display import coloured, one_line, print_table
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.messages import Change, now
 
-_MOST_ROOTS = 20
+_MAX_ROOTS = 20
 _ROUTINE_CAUSES = {
     "requested": "kubebus reconcile",
     "resync": "a resync, for want of a current report",
@@ -38,7 +38,7 @@ def print_overview(overview: Overview, *, every_root: bool) -> None:
             ],
         )
     if roots := [root for root in overview.roots if every_root or root.needs_attention]:
-        shown = roots if every_root else roots[:_MOST_ROOTS]
+        shown = roots if every_root else roots[:_MAX_ROOTS]
         print()
         print_table(
             ("ROOT", "WORKER", "STATE", "REASON", "MESSAGE"),

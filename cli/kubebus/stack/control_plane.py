@@ -20,7 +20,7 @@ _CONTROLLERS = (
 
 
 def kubeconfig_for(name: str, server: str, ca: Path, token: str) -> Manifest:
-    """One that refers to no other file."""
+    """A self-contained kubeconfig: it refers to no other file."""
     cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca.read_bytes()).decode()}
     return {
         "apiVersion": "v1",
@@ -100,7 +100,7 @@ class ControlPlane:
             "shutdown-watch-termination-grace-period": "1s",
         }
         if cluster:
-            flags["disable-admission-plugins"] = "ServiceAccount"  # it has no controller manager to make them
+            flags["disable-admission-plugins"] = "ServiceAccount"  # no controller manager creates the accounts
             flags["watch-cache"] = "false"  # nothing watches it for long, and idle caches cost CPU
         ready = answers(f"{server}/readyz", self.tls(), token)
         return self._process("kube-apiserver", f"kube-apiserver-{cluster}".rstrip("-"), flags, ready)
@@ -130,7 +130,7 @@ class ControlPlane:
 
     def _process(self, binary: str, name: str, flags: Mapping[str, object], is_ready: Callable[[], bool]) -> Process:
         command: list[str | Path] = [program(binary), *(f"--{flag}={value}" for flag, value in flags.items())]
-        # Not our environment: these programs take settings from ETCD_*, KUBECONFIG and proxy variables.
+        # The user's environment is left out: these programs would obey ETCD_*, KUBECONFIG and proxy variables.
         env = {"PATH": os.defpath, "HOME": str(self._folder)}
         return Process(
             binary.removesuffix("-server"),

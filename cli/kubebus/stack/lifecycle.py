@@ -43,15 +43,15 @@ def interrupted_once() -> Iterator[None]:
 
 def run_in_foreground(folder: Path, options: StackOptions) -> None:
     with interrupted_once(), contextlib.suppress(KeyboardInterrupt), Stack(folder, options, note):
-        _greet(folder, "Press Ctrl-C to stop.")
-        while (folder / "lock").exists():  # with its folder gone, `down` could never find it
+        _print_ready(folder, "Press Ctrl-C to stop.")
+        while (folder / "lock").exists():  # stop if the folder is deleted, as `down` could no longer find us
             time.sleep(1)
 
 
 def run_detached(folder: Path, options: StackOptions) -> None:
-    if _recorded(_read(folder).get("supervisor", {})):
+    if _running_process(_read_description(folder).get("supervisor", {})):
         raise CommandError(f"a stack is running in {folder}; stop it with `kubebus down --dir {folder}`")
-    Stack(folder, options).prepare()  # here, where its progress and its errors can be seen
+    Stack(folder, options).prepare()  # before detaching, so that the user sees downloads and errors
     command = [
         sys.executable,
         "-P",
@@ -77,7 +77,7 @@ def run_detached(folder: Path, options: StackOptions) -> None:
     note("Starting the stack")
     try:
         with interrupted_once():
-            while not ((state := _read(folder)).get("ready") and state["supervisor"]["pid"] == child.pid):
+            while not ((state := _read_description(folder)).get("ready") and state["supervisor"]["pid"] == child.pid):
                 if child.poll() is not None:
                     raise CommandError(log.read_text().partition("error: ")[2].strip() or f"it failed; see {log}")
                 time.sleep(0.05)
@@ -85,16 +85,16 @@ def run_detached(folder: Path, options: StackOptions) -> None:
         child.terminate()
         child.wait()
         raise
-    _greet(folder, f"Stop it with: kubebus down --dir {shlex.quote(str(folder))}")
+    _print_ready(folder, f"Stop it with: kubebus down --dir {shlex.quote(str(folder))}")
 
 
 def shut_down(folder: Path) -> bool:
     """Returns whether anything was running. Only processes that `up` recorded are signalled."""
-    state = _read(folder)
+    state = _read_description(folder)
     found = False
     # The supervisor stops the rest in order. They are signalled only if it was killed, or is stuck.
     for records in ([state.get("supervisor", {})], state.get("processes", [])):
-        processes = [process for record in records if (process := _recorded(record))]
+        processes = [process for record in records if (process := _running_process(record))]
         found |= bool(processes)
         for stop in (psutil.Process.terminate, psutil.Process.kill):
             for process in processes:
@@ -104,9 +104,9 @@ def shut_down(folder: Path) -> bool:
     return found
 
 
-def _greet(folder: Path, last_line: str) -> None:
+def _print_ready(folder: Path, last_line: str) -> None:
     # The NATS URL holds a password, so it goes into a file and not onto the terminal.
-    state = _read(folder)
+    state = _read_description(folder)
     exports = [f"export {name}={shlex.quote(value)}" for name, value in state["env"].items()]
     script = write_private(
         folder / "env", "\n".join([*exports, f'export PATH={shlex.quote(state["bin"])}:"$PATH"', ""])
@@ -114,14 +114,15 @@ def _greet(folder: Path, last_line: str) -> None:
     note(f"Ready. To use kubectl and kubebus with it: . {shlex.quote(str(script))}\n{last_line}")
 
 
-def _read(folder: Path) -> dict[str, Any]:
+def _read_description(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / "stack.json").read_text()))
     except (OSError, ValueError, TypeError):
         return {}
 
 
-def _recorded(record: dict[str, Any]) -> psutil.Process | None:
+def _running_process(record: dict[str, Any]) -> psutil.Process | None:
+    """The process that an entry of stack.json describes, unless it has ended."""
     with contextlib.suppress(psutil.Error, KeyError):
         process = psutil.Process(record["pid"])
         if abs(process.create_time() - record["created"]) < 2 and _is_alive(process) and process.pid != os.getpid():

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import platform
 import shutil
@@ -12,6 +11,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from filelock import FileLock
 
 from kubebus.errors import CommandError
 
@@ -33,7 +34,7 @@ def cache_folder() -> Path:
 
 
 def program(name: str) -> Path:
-    """The pinned build, or one on PATH where that cannot be had."""
+    """The pinned build. If that cannot be downloaded, the one on PATH."""
     if name == "nats-server":
         on_path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
         return Path(on_path) if on_path else debian_program(name, "usr/sbin/nats-server")
@@ -55,7 +56,7 @@ def conda_program(name: str, package: str, version: str) -> Path:
                 f"{str(error).strip()}\nPut {name} on PATH, {_COMPOSE}"
             ) from None
 
-    return _once(f"{package}-{version}", "conda-forge", install) / "bin" / name
+    return cached_install(f"{package}-{version}", "conda-forge", install) / "bin" / name
 
 
 def debian_program(package: str, path: str) -> Path:
@@ -72,7 +73,7 @@ def debian_program(package: str, path: str) -> Path:
             except subprocess.CalledProcessError as error:
                 raise CommandError(f"cannot get {package} with apt: {error.stderr.strip()}\n{advice}") from None
 
-    return _once(f"{package}-debian", "Debian", install) / path
+    return cached_install(f"{package}-debian", "Debian", install) / path
 
 
 async def _conda_install(spec: str, prefix: Path) -> None:
@@ -88,7 +89,7 @@ def _apt_download(package: str, scratch: Path) -> None:
     try:
         _run(["apt-get", "download", package], scratch)
     except subprocess.CalledProcessError:
-        # The system's package lists are missing or old. Lists of our own need no root.
+        # The system's package lists are missing or old. Fetching a private copy of them needs no root.
         (scratch / "lists" / "partial").mkdir(parents=True)
         private = ["-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
         _run(["apt-get", *private, "update"], scratch)
@@ -99,7 +100,8 @@ def _run(command: list[str], folder: Path) -> None:
     subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
-def _once(name: str, source: str, install: Callable[[Path], None]) -> Path:
+def cached_install(name: str, source: str, install: Callable[[Path], None]) -> Path:
+    """The folder in the cache that holds this package. On first use, `install` fills it."""
     prefix = cache_folder() / name
     done = prefix / ".complete"
     if not done.exists():
@@ -116,11 +118,12 @@ def _once(name: str, source: str, install: Callable[[Path], None]) -> Path:
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
+    lock = FileLock(path, preserve_lock_file=True)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = path.open("w")
+        lock.acquire()
     except OSError as error:
         raise CommandError(f"cannot write to {path.parent}: {error.strerror}; set KUBEBUS_CACHE_DIR") from None
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    try:
         yield
+    finally:
+        lock.release()

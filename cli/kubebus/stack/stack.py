@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 import psutil
 
@@ -51,15 +51,12 @@ class Stack:
         self.prometheus: Prometheus | None = None
         self._progress = progress
         self._started: Counter[str] = Counter()
-        self._lock: IO[str] | None = None
         self._ready = False
 
     def __enter__(self) -> Self:
         crds = self.prepare()
-        if (lock := lock_folder(self.folder)) is None:
-            raise CommandError(f"a stack is running in {self.folder}; stop it with `kubebus down --dir {self.folder}`")
-        self._lock = lock
-        self.supervisor = Supervisor(self._describe)
+        self._lock = lock_folder(self.folder)
+        self.supervisor = Supervisor(self._write_description)
         try:
             self.state = State(self.folder)
             self.control_plane = ControlPlane(self.folder, self.state)
@@ -77,11 +74,10 @@ class Stack:
             self.supervisor.stop(*(each for each in self.supervisor.processes if each.metrics_url))
         finally:
             self.supervisor.close()
-            if self._lock:
-                self._lock.close()
+            self._lock.release()
 
     def prepare(self) -> tuple[list[Manifest], list[Manifest]]:
-        """All that can fail before a process starts: bad options and downloads. Returns our CRDs and the user's."""
+        """Checks the options and downloads the programs, but starts nothing. Returns our CRDs and the user's."""
         workers = built_in_workers() + [load_worker(name) for name in self.options.workers if name not in BUILT_IN]
         given = (
             [each for each in read_manifests(self.options.crds) if kind_of(each) == CRD] if self.options.crds else []
@@ -158,20 +154,20 @@ class Stack:
         prometheus = [self.prometheus.process()] if self.prometheus else []
         self.supervisor.start(*map(self.service, names), *prometheus)
         self._ready = True
-        self._describe()
+        self._write_description()
 
     def _nats(self) -> tuple[list[Process], str]:
         process, url = self.control_plane.nats()
         return [process], url
 
-    def _describe(self) -> None:
+    def _write_description(self) -> None:
         if not self.folder.exists():
             return
         if self.prometheus:
             self.prometheus.follow(self.supervisor.processes)
         processes = [
             {"name": each.name, "pid": each.pid, "log": str(each.log), "metrics_url": each.metrics_url}
-            | _birth(each.pid)
+            | _creation_time(each.pid)
             for each in self.supervisor.processes
             if each.popen
         ]
@@ -181,14 +177,14 @@ class Stack:
             "managed_kubeconfigs": [str(path) for path in self.managed_kubeconfigs],
             "prometheus_url": self.prometheus.url if self.prometheus else None,
             "processes": processes,
-            "supervisor": {"pid": os.getpid()} | _birth(os.getpid()),
+            "supervisor": {"pid": os.getpid()} | _creation_time(os.getpid()),
             "ready": self._ready,
         }
         write_private(self.folder / "stack.json", json.dumps(description, indent=2))
 
 
-def _birth(pid: int) -> dict[str, float]:
-    """With the pid, this names one process for good; a pid alone is used again."""
+def _creation_time(pid: int) -> dict[str, float]:
+    """The system reuses process ids, so `down` checks this too before it sends a signal."""
     try:
         return {"created": psutil.Process(pid).create_time()}
     except psutil.Error:

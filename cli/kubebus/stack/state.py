@@ -1,12 +1,13 @@
 """A stack's folder: its lock, and the ports and credentials that last from one start to the next."""
 
-import fcntl
 import json
 import random
 import secrets
 import socket
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 from kubebus.errors import CommandError
 
@@ -18,14 +19,14 @@ _PORTS = range(12_000, 32_000)
 def write_private(path: Path, content: str) -> Path:
     """Replaces the file in one step, readable by its owner only."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A draft of its own, because `up --detach` and the stack that it starts write the same file at once.
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    # The temporary name is unique, because `up --detach` and the stack that it starts write the same file at once.
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     try:
-        draft.touch(mode=0o600)
-        draft.write_text(content)
-        return draft.replace(path)
+        temporary.touch(mode=0o600)
+        temporary.write_text(content)
+        return temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def is_free(port: int) -> bool:
@@ -42,25 +43,26 @@ def free_port() -> int:
     return next(port for port in iter(lambda: random.SystemRandom().choice(_PORTS), None) if is_free(port))
 
 
-def lock_folder(folder: Path) -> IO[str] | None:
-    """The lock, held until it is closed; or None if a running stack has it."""
+def lock_folder(folder: Path) -> BaseFileLock:
+    """Keeps other stacks out of the folder until the lock is released."""
+    # Every release takes flock(2) on this file. It is never removed, so that all of them lock the same inode.
+    lock = FileLock(folder / "lock", blocking=False, thread_local=False, preserve_lock_file=True)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (folder / "lock").open("a")
+        lock.acquire()
+    except Timeout:
+        raise CommandError(f"a stack is running in {folder}; stop it with `kubebus down --dir {folder}`") from None
     except OSError as error:
         raise CommandError(f"cannot use the folder {folder}: {error.strerror}") from None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        return None
     return lock
 
 
 class State:
+    """The folder's `state.json`."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / "state.json"
-        self._claimed: set[str] = set()
+        self._checked: set[str] = set()
         self._data: dict[str, Any] = {"format": FORMAT, "ports": {}, "secrets": {}}
         if self._path.exists():
             try:
@@ -74,8 +76,8 @@ class State:
     def port(self, name: str) -> int:
         """The same port as last time, unless something else has taken it since."""
         ports: dict[str, int] = self._data["ports"]
-        if name not in self._claimed:
-            self._claimed.add(name)
+        if name not in self._checked:
+            self._checked.add(name)
             if name not in ports or not is_free(ports[name]):
                 ports[name] = next(port for port in iter(free_port, None) if port not in ports.values())
                 self._save()

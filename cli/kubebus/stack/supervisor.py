@@ -35,7 +35,7 @@ class Process:
     stop_seconds: float = 10.0
     popen: subprocess.Popen[bytes] | None = field(default=None, init=False)
     started_at: float = field(default=0.0, init=False)
-    quick_deaths: int = field(default=0, init=False)
+    early_exits: int = field(default=0, init=False)
     restart_at: float | None = field(default=None, init=False)
 
     @property
@@ -55,9 +55,9 @@ class Supervisor:
         self._on_change = on_change
         self._lock = threading.RLock()
         self._closed = threading.Event()
-        # Children die with the thread that started them, so one thread that lasts starts them all.
+        # The kernel kills a child when the thread that started it ends, so one long-lived thread starts them all.
         self._spawner = ThreadPoolExecutor(1)
-        self._monitor = threading.Thread(target=self._restart_the_dead, daemon=True)
+        self._monitor = threading.Thread(target=self._restart_exited, daemon=True)
         self._monitor.start()
 
     def start(self, *processes: Process) -> None:
@@ -65,7 +65,7 @@ class Supervisor:
         for process in processes:
             with self._lock:
                 self.processes.append(process)
-                process.quick_deaths = 0
+                process.early_exits = 0
                 self._spawn(process)
         self.wait_until_ready(*processes)
 
@@ -73,8 +73,8 @@ class Supervisor:
         deadline = time.monotonic() + _READY_SECONDS
         for process in processes:
             while not process.is_ready():
-                if process.quick_deaths > 1 or time.monotonic() > deadline:
-                    what = "keeps exiting" if process.quick_deaths > 1 else "did not become ready"
+                if process.early_exits > 1 or time.monotonic() > deadline:
+                    what = "keeps exiting" if process.early_exits > 1 else "did not become ready"
                     raise CommandError(f"{process.name} {what}. The end of {process.log}:\n{process.log_tail()}")
                 time.sleep(_POLL_SECONDS)
 
@@ -123,7 +123,7 @@ class Supervisor:
             raise CommandError(f"cannot start {process.name}: {error}") from None
         self._on_change()
 
-    def _restart_the_dead(self) -> None:
+    def _restart_exited(self) -> None:
         while not self._closed.wait(_POLL_SECONDS * 2):
             with self._lock:
                 for process in self.processes:
@@ -131,9 +131,9 @@ class Supervisor:
                     if process.popen is None or process.popen.poll() is None:
                         continue
                     if process.restart_at is None:
-                        quick = now - process.started_at < _STABLE_SECONDS
-                        process.quick_deaths = process.quick_deaths + 1 if quick else 0
-                        process.restart_at = now + backoff(process.quick_deaths, 0.25, 4.0)
+                        early = now - process.started_at < _STABLE_SECONDS
+                        process.early_exits = process.early_exits + 1 if early else 0
+                        process.restart_at = now + backoff(process.early_exits, 0.25, 4.0)
                     elif now > process.restart_at:
                         with contextlib.suppress(CommandError):
                             self._spawn(process)
