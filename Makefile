@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-upgrade lint format lock bench chaos soak clean
+.PHONY: install demo test test-fast test-upgrade lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -21,6 +21,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+test-fast: install
+	$(BIN)/pytest --fast $(PYTEST_ARGS)
 
 # Installs the last release from git history, makes state with it, and runs this code on that state.
 test-upgrade: install

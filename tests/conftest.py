@@ -1,5 +1,6 @@
 """One real stack for the whole run: etcd, the API server, NATS and the watcher. Modules start their workers."""
 
+import compileall
 import contextlib
 import os
 import secrets
@@ -12,6 +13,8 @@ from hypothesis import HealthCheck, settings
 from kubebus.blocking import BlockingClient
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus_engine import Client, Kind
+from tests.support.fast import FastTests, was_left_out
+from tests.support.pages import CHECKOUT
 from tests.support.services import running
 from tests.support.upstream import SHARED, upstream_crds_installed
 
@@ -23,7 +26,16 @@ settings.load_profile("seeded")
 NATS_IMAGE = "nats:2.11.9-alpine"
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="Only the tests that need no server and no download.")
+
+
+def pytest_configure(config):
+    if config.getoption("--fast"):
+        config.pluginmanager.register(FastTests())
+    # With PYTHONDONTWRITEBYTECODE set, each process that a test starts would compile our sources again.
+    for folder in ("cli", "services", "shared"):
+        compileall.compile_dir(CHECKOUT / folder, quiet=2)
     # Whatever a test forgets to pass, it cannot reach the user's own cluster or bus.
     for name in list(os.environ):
         if name.startswith(("KUBEBUS_", "KUBERNETES_SERVICE_")) and name != "KUBEBUS_CACHE_DIR":
@@ -36,7 +48,7 @@ def pytest_configure():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and not was_left_out(report):
         report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr[2]}"
     return report
 
@@ -70,7 +82,8 @@ def container_nats_url():
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, container_nats_url):
-    with Stack(tmp_path_factory.mktemp("stack"), StackOptions(workers=(), nats_url=container_nats_url)) as stack:
+    options = StackOptions(workers=(), nats_url=container_nats_url, throwaway=True)
+    with Stack(tmp_path_factory.mktemp("stack"), options) as stack:
         yield stack
 
 

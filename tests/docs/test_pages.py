@@ -1,13 +1,10 @@
 """The manual's commands, examples and links."""
 
 import itertools
-import os
 import re
 import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import typer.main
@@ -18,6 +15,7 @@ from kubebus.workers import built_in_workers
 from kubebus_engine import kind_of
 from kubebus_engine.manifests.yaml_load import load_documents
 from tests.support.pages import CHECKOUT, FENCE, PAGES, blocks, command_lines
+from tests.support.services import kubebus
 
 KUBEBUS = typer.main.get_command(app)
 OFFLINE = ("render", "health", "example", "crds", "--version", "--help")
@@ -110,15 +108,7 @@ def test_an_offline_command_runs(line, tmp_path):
     commands, output = pipeline(line), None
     variables = dict(re.findall(r"(?:^|\s)(KUBEBUS_\w+)=['\"]?([^\s'\"]*)", line))
     for command in itertools.takewhile(is_offline, commands):
-        result = subprocess.run(
-            [Path(sys.executable).with_name("kubebus"), *command[1:]],
-            input=output,
-            cwd=tmp_path,
-            env=os.environ | variables,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        result = kubebus(*command[1:], input=output, cwd=tmp_path, env=variables)
         assert result.returncode == 0, result.stderr
         assert result.stdout
         output = result.stdout

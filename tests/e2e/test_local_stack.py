@@ -23,6 +23,13 @@ from tests.support.services import kubebus
 from tests.support.waiting import eventually
 
 
+@pytest.fixture
+def downloaded():
+    """Fetches the stack's programs here, so that no command under test has to."""
+    for name in programs.CONDA_FORGE:
+        programs.program(name)
+
+
 def processes_under(folder):
     """By their environment, which names the stack's folder in one way or another."""
     return [
@@ -32,7 +39,7 @@ def processes_under(folder):
     ]
 
 
-def test_up_restarts_what_dies_keeps_its_state_and_goes_down(tmp_path):
+def test_up_restarts_what_dies_keeps_its_state_and_goes_down(tmp_path, downloaded):
     folder, theirs = tmp_path / "a stack", tmp_path / "crds"
     theirs.mkdir()
     crd = stand_in_crd(GitServer.KIND)
@@ -95,7 +102,7 @@ def test_down_spares_a_process_that_only_has_the_same_id(tmp_path):
     assert bystander.returncode == 0
 
 
-def test_the_demo_shows_every_worker_and_leaves_nothing_behind(tmp_path):
+def test_the_demo_shows_every_worker_and_leaves_nothing_behind(tmp_path, downloaded):
     result = kubebus("demo", env={"TMPDIR": str(tmp_path)})
     assert result.returncode == 0, result.stdout + result.stderr
     assert all(f"\n{name}: " in result.stdout for name in BUILT_IN)
@@ -103,7 +110,7 @@ def test_the_demo_shows_every_worker_and_leaves_nothing_behind(tmp_path):
 
 
 @pytest.mark.parametrize("sig", [signal.SIGINT, signal.SIGKILL], ids=lambda sig: sig.name)
-def test_an_interrupted_demo_leaves_no_process(tmp_path, sig):
+def test_an_interrupted_demo_leaves_no_process(tmp_path, downloaded, sig):
     command = [sys.executable, "-m", "kubebus", "demo"]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, stderr=subprocess.PIPE) as demo:
         eventually(lambda: "kube-apiserver" in [each.name() for each in processes_under(tmp_path)])

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 
@@ -15,12 +16,14 @@ from kubebus_engine import key_of
 from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.bus.messages import Change, Event
 from kubebus_runtime.process.settings import ServiceSettings
+from tests.support import in_process
 from tests.support.waiting import eventually
 
 WRITE_VERBS = ("create", "update", "patch", "delete")
 # Longer than the watcher doubts a read before it asks the API server.
 _QUIET_SECONDS = 0.6
 _SETTLING_ATTEMPTS = 5
+_NEED_A_PROCESS = {"run", "up", "down", "demo", "ui", "--watch"}
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -35,7 +38,31 @@ def running(stack, name, env=None, replicas=1):
 
 
 def kubebus(*arguments, env=None, **options):
-    """Runs the real command."""
+    """Runs the command in this process if it can be, and otherwise as `kubebus_process` does."""
+    if (
+        _NEED_A_PROCESS.isdisjoint(arguments)
+        and options.keys() <= {"input", "cwd"}
+        and not any(name.startswith(("PYTHON", "LC_", "LANG", "TZ", "OTEL_")) for name in _changed(env))
+        and _can_start_event_loop()
+    ):
+        return in_process.kubebus(*arguments, env=env, **options)
+    return kubebus_process(*arguments, env=env, **options)
+
+
+def _changed(env):
+    return [name for name, value in (env or {}).items() if os.environ.get(name) != value]
+
+
+def _can_start_event_loop():
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return threading.current_thread() is threading.main_thread()  # only there can it handle signals
+    return False
+
+
+def kubebus_process(*arguments, env=None, **options):
+    """Runs the command in a new interpreter, for a test in which the process is the point."""
     command = [sys.executable, "-m", "kubebus", *map(str, arguments)]
     options = {"capture_output": True, "text": True, "timeout": 240} | options
     return subprocess.run(command, env=os.environ | (env or {}), check=False, **options)
@@ -48,8 +75,12 @@ def fetch(url):
 
 def metric(processes, name, **labels):
     """The sum over these processes of the samples that match. A label may be given a tuple of values."""
+    return _sum_of([fetch(each.metrics_url) for each in processes], name, **labels)
+
+
+def _sum_of(pages, name, **labels):
     wanted = {label: value if isinstance(value, tuple) else (value,) for label, value in labels.items()}
-    lines = [line for each in processes for line in fetch(each.metrics_url).splitlines() if line.startswith(name)]
+    lines = [line for page in pages for line in page.splitlines() if line.startswith(name)]
     return sum(
         sample.value
         for family in text_string_to_metric_families("\n".join(lines))
@@ -93,12 +124,13 @@ def wait_until_quiet(processes):
     seen = [None, 0.0]
 
     def is_quiet():
-        state = passes(processes)
-        if state != seen[0] or metric(processes, "kubebus_passes_running"):
+        pages = [fetch(each.metrics_url) for each in processes]
+        state = _sum_of(pages, "kubebus_passes_total")
+        if state != seen[0] or _sum_of(pages, "kubebus_passes_running"):
             seen[:] = state, time.monotonic()
         return time.monotonic() - seen[1] > _QUIET_SECONDS
 
-    eventually(is_quiet)
+    eventually(is_quiet, every=0.06)
 
 
 def ask_for_pass(stack, worker, root):

@@ -8,11 +8,13 @@ from kubebus_engine import dig, key_of, kind_of
 from kubebus_runtime.reconcile.status import ready_condition
 
 PATIENCE = 45
+_LONGEST_PAUSE = 0.2
 
 
 def eventually(check, seconds=PATIENCE, every=0.025):
     """The first true answer of `check`. It may also assert; its last failure is raised at the deadline."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
+    deadline = started + seconds
     while True:
         try:
             answer = check()
@@ -21,18 +23,19 @@ def eventually(check, seconds=PATIENCE, every=0.025):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-        time.sleep(every)
+        time.sleep(_pause(started, every))
 
 
 async def until(check, seconds=PATIENCE):
     """As `eventually`, for tests with an event loop."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
+    deadline = started + seconds
     while True:
         answer = check()
         if answer := await answer if inspect.isawaitable(answer) else answer:
             return answer
         assert time.monotonic() < deadline, f"never became true: {_source(check)}"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(_pause(started, 0.01))
 
 
 def live(cluster, manifest):
@@ -51,6 +54,11 @@ def condition(cluster, manifest, reason="Reconciled"):
         return ready
 
     return eventually(check)
+
+
+def _pause(started, shortest):
+    """A tenth of the time waited so far. Polling a long wait fast would take CPU from what is awaited."""
+    return max(shortest, min(_LONGEST_PAUSE, (time.monotonic() - started) / 10))
 
 
 def _source(check):

@@ -15,7 +15,7 @@ from kubebus.workers import BUILT_IN
 def run_demo() -> bool:
     """Returns whether every step happened."""
     with interrupted_once(), tempfile.TemporaryDirectory(prefix="kubebus-demo-") as folder:
-        stack = Stack(Path(folder), StackOptions())
+        stack = Stack(Path(folder), StackOptions(throwaway=True))
         stack.prepare()
         print("Starting a throwaway stack on loopback", flush=True)
         started = time.monotonic()

@@ -35,7 +35,8 @@ def kubeconfig_for(name: str, server: str, ca: Path, token: str) -> Manifest:
 class ControlPlane:
     """One etcd holds every cluster of a stack, each under a prefix of its own."""
 
-    def __init__(self, folder: Path, state: State) -> None:
+    def __init__(self, folder: Path, state: State, *, throwaway: bool = False) -> None:
+        self._throwaway = throwaway
         self._folder = folder
         self._state = state
         self.certificates = certificates(folder / "pki")
@@ -68,6 +69,8 @@ class ControlPlane:
             # Each notice goes to every kind's cache: at 250ms, an idle stack takes half a core.
             "experimental-watch-progress-notify-interval": "1s",
         }
+        if self._throwaway:
+            flags["unsafe-no-fsync"] = "true"
         for side in ("", "peer-"):
             flags |= {f"{side}cert-file": files.cert, f"{side}key-file": files.key}
             flags |= {f"{side}trusted-ca-file": files.ca, f"{side}client-cert-auth": "true"}
@@ -132,6 +135,8 @@ class ControlPlane:
         command: list[str | Path] = [program(binary), *(f"--{flag}={value}" for flag, value in flags.items())]
         # The user's environment is left out: these programs would obey ETCD_*, KUBECONFIG and proxy variables.
         env = {"PATH": os.defpath, "HOME": str(self._folder)}
+        if self._throwaway:
+            env["GOGC"] = "400"  # fewer garbage collections, for about half as much memory again
         return Process(
             binary.removesuffix("-server"),
             command,

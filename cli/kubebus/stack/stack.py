@@ -37,6 +37,7 @@ class StackOptions:
     watcher: bool = True
     prometheus: bool = False
     nats_url: str | None = None  # of a server that is running already
+    throwaway: bool = False  # faster, but its data may not survive a crash of the machine
 
 
 class Stack:
@@ -59,7 +60,7 @@ class Stack:
         self.supervisor = Supervisor(self._write_description)
         try:
             self.state = State(self.folder)
-            self.control_plane = ControlPlane(self.folder, self.state)
+            self.control_plane = ControlPlane(self.folder, self.state, throwaway=self.options.throwaway)
             if self.options.prometheus:
                 self.prometheus = Prometheus(self.folder, self.state, self.control_plane)
             self._start(*crds)
