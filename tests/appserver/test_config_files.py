@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from kubebus_appserver import keys
+from kubebus_appserver.secrets import keys
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
 from tests.appserver.gitlabs import inputs, rendered, storage
 

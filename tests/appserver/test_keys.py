@@ -4,7 +4,7 @@ import re
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from kubebus_appserver import keys
+from kubebus_appserver.secrets import keys
 from kubebus_engine import load_yaml
 
 

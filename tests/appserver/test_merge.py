@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubebus.stack.programs import program
-from kubebus_appserver.merge import PatchError, merge_pod_template
+from kubebus_appserver.manifests.merge import PatchError, merge_pod_template
 
 NAMES = list("abcde")
 TEXT = st.sampled_from(["x", "y", "z"])

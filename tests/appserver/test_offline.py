@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kubebus_appserver import keys
-from kubebus_appserver.versions import Version, refusal
+from kubebus_appserver.fields.versions import Version, refusal
+from kubebus_appserver.secrets import keys
 from tests.appserver.gitlabs import containers, digest, env, inputs, pod, problem, rendered, storage, with_pod_template
 from tests.support.services import kubebus
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
 
-from kubebus_appserver import versions
-from kubebus_appserver.nulls import with_applied_nulls
-from kubebus_appserver.url import ExternalUrl
-from kubebus_appserver.versions import Version
+from kubebus_appserver.fields import versions
+from kubebus_appserver.fields.nulls import with_applied_nulls
+from kubebus_appserver.fields.url import ExternalUrl
+from kubebus_appserver.fields.versions import Version
 from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, matching
 
 _LONGEST_NAME = 63 - len("-appserver")

@@ -1,7 +1,7 @@
 from functools import partial
 
-from kubebus_appserver.install import install
 from kubebus_appserver.models import GitLab
+from kubebus_appserver.reconcile.gitlab import install
 from kubebus_appserver.settings import Settings
 from kubebus_runtime import Root, Worker, load_settings
 

@@ -5,10 +5,10 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubebus_appserver import keys
-from kubebus_appserver.credentials import SecretFile, text_of
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, DEPLOYMENT, SECRET, new_object, selector
+from kubebus_appserver.secrets import keys
+from kubebus_appserver.secrets.credentials import SecretFile, text_of
 from kubebus_runtime import Create, Manifest, Patch, Reader, Stalled, Waiting, Write, mounted_files
 
 

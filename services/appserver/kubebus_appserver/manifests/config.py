@@ -4,9 +4,10 @@ from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
 
-from kubebus_appserver import credentials, versions
+from kubebus_appserver.fields import versions
 from kubebus_appserver.models import GitLab, Provider
 from kubebus_appserver.objects import CONFIG_MAP, METRICS, WORKHORSE, labels, new_object
+from kubebus_appserver.secrets import credentials
 from kubebus_runtime import Manifest
 from kubebus_templates import Functions, render
 
@@ -28,7 +29,7 @@ def config_maps(gitlab: GitLab, paths: Collection[str], record: dict[str, str]) 
 
 @cache
 def _template(name: str) -> str:
-    folder = files("kubebus_appserver") / "templates"
+    folder = files("kubebus_appserver.manifests") / "templates"
     return "".join((folder / f"{each}.tmpl").read_text(encoding="utf-8") for each in ("tags", name))
 
 

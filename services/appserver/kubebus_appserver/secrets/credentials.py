@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from kubebus_appserver import versions
+from kubebus_appserver.fields import versions
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import SECRET
 from kubebus_runtime import Manifest, Reader, Stalled, Waiting, mounted_files

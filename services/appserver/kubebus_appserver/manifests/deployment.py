@@ -1,6 +1,17 @@
 """The Deployment: Puma and Workhorse in one Pod."""
 
-from kubebus_appserver.config import BLACKOUT_SECONDS
+from kubebus_appserver.manifests.config import BLACKOUT_SECONDS
+from kubebus_appserver.manifests.pod import (
+    CONFIG_ENV,
+    TEMPLATES,
+    PodInputs,
+    container,
+    memory_volume,
+    mount,
+    patched,
+    pod_template,
+    rails_mounts,
+)
 from kubebus_appserver.objects import (
     APPSERVER,
     DEPLOYMENT,
@@ -11,17 +22,6 @@ from kubebus_appserver.objects import (
     labels,
     new_object,
     selector,
-)
-from kubebus_appserver.pod import (
-    CONFIG_ENV,
-    TEMPLATES,
-    PodInputs,
-    container,
-    memory_volume,
-    mount,
-    patched,
-    pod_template,
-    rails_mounts,
 )
 from kubebus_runtime import Manifest
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from kubebus_appserver.fields.versions import Version, refusal
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, CONFIG_MAP, DEPLOYMENT, JOB, MIGRATIONS, VERSION_LABEL, selector
-from kubebus_appserver.versions import Version, refusal
 from kubebus_engine import dig
 from kubebus_runtime import ROOT_ANNOTATION, Manifest, Patch, Reader
 

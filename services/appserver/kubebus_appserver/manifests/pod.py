@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kubebus_appserver.credentials import SecretFile
-from kubebus_appserver.generated import RAILS_FILE
-from kubebus_appserver.merge import PatchError, merge_pod_template
+from kubebus_appserver.manifests.merge import PatchError, merge_pod_template
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, DIGEST, MIGRATIONS, labels, selector
+from kubebus_appserver.secrets.credentials import SecretFile
+from kubebus_appserver.secrets.generated import RAILS_FILE
 from kubebus_engine import dig
 from kubebus_runtime import Manifest, Stalled
 

@@ -3,9 +3,9 @@
 import hashlib
 import json
 
-from kubebus_appserver.generated import ROOT_PASSWORD
+from kubebus_appserver.manifests.pod import CONFIG, CONFIG_ENV, PodInputs, container, mount, pod_template, rails_mounts
 from kubebus_appserver.objects import JOB, MIGRATIONS, labels, new_object
-from kubebus_appserver.pod import CONFIG, CONFIG_ENV, PodInputs, container, mount, pod_template, rails_mounts
+from kubebus_appserver.secrets.generated import ROOT_PASSWORD
 from kubebus_runtime import Manifest
 
 _INHERITED = ("securityContext", "imagePullSecrets", "nodeSelector", "tolerations")

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from kubebus_appserver.config import config_maps
-from kubebus_appserver.credentials import SecretFile, look_up_credentials
-from kubebus_appserver.deployment import deployment
-from kubebus_appserver.generated import generate_missing, has_placeholders, look_up_generated
-from kubebus_appserver.ingress import ingress
-from kubebus_appserver.job import job
-from kubebus_appserver.migrations import History, read_history, stop_idle
+from kubebus_appserver.manifests.config import config_maps
+from kubebus_appserver.manifests.deployment import deployment
+from kubebus_appserver.manifests.ingress import ingress
+from kubebus_appserver.manifests.job import job
+from kubebus_appserver.manifests.pod import PodInputs
+from kubebus_appserver.manifests.service import service
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.pod import PodInputs
-from kubebus_appserver.service import service
+from kubebus_appserver.reconcile.migrations import History, read_history, stop_idle
+from kubebus_appserver.reconcile.status import condition_of
+from kubebus_appserver.secrets.credentials import SecretFile, look_up_credentials
+from kubebus_appserver.secrets.generated import generate_missing, has_placeholders, look_up_generated
 from kubebus_appserver.settings import Settings
-from kubebus_appserver.status import condition_of
 from kubebus_engine import kind_of
 from kubebus_runtime import Condition, Manifest, Outcome, Reader, config_digest
 

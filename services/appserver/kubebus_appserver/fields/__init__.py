@@ -1,0 +1,1 @@
+"""Parses the fields of a GitLab that are more than plain values."""

@@ -1,0 +1,1 @@
+"""The Secrets that GitLab needs: those that the user gives, and those that the worker generates."""
