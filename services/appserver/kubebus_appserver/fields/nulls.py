@@ -27,16 +27,16 @@ def with_applied_nulls(manifest: Any) -> Any:
 
 
 def _restored(stored: Any, applied: Any) -> Any:
-    """Whatever is stored wins, because it may have been edited since."""
+    """Adds the nulls of `applied` to `stored`. A stored value wins, because it may have been edited since."""
     if isinstance(stored, dict) and isinstance(applied, dict):
         nulls = {name: None for name, value in applied.items() if value is None}
         return nulls | {name: _restored(value, applied.get(name)) for name, value in stored.items()}
     if isinstance(stored, list) and isinstance(applied, list):
-        return [next((each for each in applied if _without_nulls(each) == item), item) for item in stored]
+        return [next((given for given in applied if _without_nulls(given) == item), item) for item in stored]
     return stored
 
 
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _without_nulls(each) for name, each in value.items() if each is not None}
-    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
+        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

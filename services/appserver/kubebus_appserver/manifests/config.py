@@ -16,21 +16,21 @@ _RAILS_FILES = ("cable.yml.erb", "database.yml.erb", "gitlab.yml.erb", "resque.y
 _WORKHORSE_FILES = ("workhorse-config.toml.tpl",)
 
 
-def config_maps(gitlab: GitLab, paths: Collection[str], record: dict[str, str]) -> list[Manifest]:
-    """`paths` are those of the secret files that the Pod will have. `record` annotates the Rails ConfigMap."""
+def config_maps(gitlab: GitLab, paths: Collection[str], annotations: dict[str, str]) -> list[Manifest]:
+    """`paths` are those of the secret files that the Pod will have. `annotations` go on the Rails ConfigMap."""
     values = _values(gitlab, paths)
 
     def config_map(part: str, names: tuple[str, ...], annotations: dict[str, str]) -> Manifest:
         data = {name: render(_template(name), values, functions=Functions.SPRIG) for name in names}
         return new_object(CONFIG_MAP, gitlab.name_of(part), labels(gitlab), annotations, data=data)
 
-    return [config_map("rails", _RAILS_FILES, record), config_map("workhorse", _WORKHORSE_FILES, {})]
+    return [config_map("rails", _RAILS_FILES, annotations), config_map("workhorse", _WORKHORSE_FILES, {})]
 
 
 @cache
 def _template(name: str) -> str:
     folder = files("kubebus_appserver.manifests") / "templates"
-    return "".join((folder / f"{each}.tmpl").read_text(encoding="utf-8") for each in ("tags", name))
+    return "".join((folder / f"{part}.tmpl").read_text(encoding="utf-8") for part in ("tags", name))
 
 
 def _values(gitlab: GitLab, paths: Collection[str]) -> Manifest:
@@ -43,7 +43,8 @@ def _values(gitlab: GitLab, paths: Collection[str]) -> Manifest:
 
     buckets = {name: destination.bucket_name if destination else "" for name, destination in store.destinations}
     buckets["terraform_state"] = buckets.pop("terraform_states")
-    # Any other type with a block of its own would turn the shared form off for all.
+    # Before 17.0, secure files need their own object_store block. Giving any other type one would make
+    # GitLab ignore the shared block.
     own_block = "ci_secure_files" if gitlab.version < versions.SHARED_SECURE_FILES else None
     return {
         "url": {"host": url.host, "https": url.https, "port": url.port, "path": url.path},

@@ -25,7 +25,7 @@ from kubebus_appserver.objects import (
 )
 from kubebus_runtime import Manifest
 
-# Rails reads the second one. Without it, downloaded archives fill the Pod's disk.
+# Despite its name, Rails reads WORKHORSE_ARCHIVE_CACHE_DISABLED. Without it, archives fill the Pod's disk.
 _RAILS_ENV = CONFIG_ENV | {"ENABLE_BOOTSNAP": "1", "WORKHORSE_ARCHIVE_CACHE_DISABLED": "true"}
 _SERVING_ENV = {"TMPDIR": "/tmp/gitlab", "SHUTDOWN_BLACKOUT_SECONDS": str(BLACKOUT_SECONDS)}
 _GRACE_SECONDS = 75  # the blackout, then the 61 s in which Workhorse drains
@@ -106,7 +106,7 @@ def _workhorse(inputs: PodInputs) -> Manifest:
         ports=_ports(WORKHORSE),
         livenessProbe=_probe(healthy, delay=20, period=60, timeout=30, failures=3),
         readinessProbe=_probe(healthy, period=10, timeout=2, failures=3),
-        # If Workhorse went before Puma, the requests that still arrive would get 502.
+        # If Workhorse stopped before Puma, the requests that still arrive would get 502.
         lifecycle=_before_stopping("sleep $SHUTDOWN_BLACKOUT_SECONDS"),
     )
 

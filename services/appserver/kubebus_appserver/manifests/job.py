@@ -14,7 +14,7 @@ _HASH_LENGTH = 10
 
 
 def job(inputs: PodInputs, appserver_pod: Manifest) -> Manifest:
-    """It runs where and as whom the patched `appserver_pod` does."""
+    """The Job takes its security context, pull secrets and node placement from the patched `appserver_pod`."""
     gitlab = inputs.gitlab
     password = {
         "secretName": gitlab.name_of(ROOT_PASSWORD.suffix),

@@ -102,7 +102,7 @@ def _merge_list(original: list[Any], patch: list[Any], shape: _Shape, path: str)
             raise PatchError(f"{where} cannot be deleted, because this list is replaced whole")
         else:
             deleted = _key(item, key, where)
-            original = [each for each in original if each[key] != deleted]
+            original = [entry for entry in original if entry[key] != deleted]
     if key is None:
         return [_merge(None, item, _PLAIN, where) for item, where in items]
     named = [_key(item, key, where) for item, where in items]
@@ -111,7 +111,7 @@ def _merge_list(original: list[Any], patch: list[Any], shape: _Shape, path: str)
         return [_merge_map({}, item, shape, where) for item, where in items]
     merged = list(original)
     for item, where in items:
-        at = next((index for index, each in enumerate(merged) if each[key] == item[key]), None)
+        at = next((index for index, entry in enumerate(merged) if entry[key] == item[key]), None)
         if at is None:
             merged.append(_merge_map({}, item, shape, where))
         else:

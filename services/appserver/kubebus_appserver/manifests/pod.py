@@ -74,7 +74,7 @@ def pod_template(
     init_containers: Sequence[Manifest] = (),
     **fields: object,
 ) -> Manifest:
-    """With `spec.podTemplate` applied. `configure` and its volumes come before those that are given."""
+    """A Pod template with `spec.podTemplate` applied. The `configure` container and its volumes come first."""
     gitlab = inputs.gitlab
     spec = {
         "automountServiceAccountToken": False,
@@ -103,13 +103,13 @@ def pod_template(
 
 
 def patched(inputs: PodInputs, component: str, template: Manifest, patch: Manifest, path: str) -> Manifest:
-    """No patch can take away the selector's labels, the digest or a main container."""
+    """Applies a user's patch. It cannot remove the selector's labels, the digest or a main container."""
     ours = {"labels": selector(inputs.gitlab, component), "annotations": {DIGEST: inputs.digest}}
     try:
         result = merge_pod_template(merge_pod_template(template, patch, path), {"metadata": ours}, path)
     except PatchError as error:
         raise Stalled("InvalidPodTemplate", str(error)) from None
-    present = [each["name"] for each in dig(result, "spec", "containers", default=())]
+    present = [entry["name"] for entry in dig(result, "spec", "containers", default=())]
     for name in _MAIN_CONTAINERS[component]:
         if name not in present:
             raise Stalled("InvalidPodTemplate", f"{path} removes the container {name}")
@@ -117,9 +117,9 @@ def patched(inputs: PodInputs, component: str, template: Manifest, patch: Manife
 
 
 def _without_containers(patch: Manifest, names: Sequence[str]) -> Manifest:
-    """A patch for one workload's container would add a container with no image to the other."""
+    """Drops the entries for another workload's containers, which would be added here with no image."""
     kept = {
-        field: [each for each in listed if dig(each, "name") not in names]
+        field: [entry for entry in listed if dig(entry, "name") not in names]
         for field in ("containers", "initContainers")
         if isinstance(listed := dig(patch, "spec", field), list)
     }
@@ -130,7 +130,7 @@ def _configure(inputs: PodInputs) -> Manifest:
     """Copies the secrets, so that Workhorse sees only its own and no file changes under a running process."""
     folders = sorted({file.path.partition("/")[0] for file in inputs.files})
     for_workhorse = [folder for folder in folders if folder in _WORKHORSE_FOLDERS]
-    # Whole folders, which takes dot files too. -f, because a Pod that restarts finds its read-only copies.
+    # Copying whole folders includes dot files. -f overwrites the read-only copies left from before a restart.
     script = [
         "cd /init-config",
         f"cp -RLf {' '.join(folders)} /init-secrets/",

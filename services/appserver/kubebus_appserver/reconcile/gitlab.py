@@ -1,4 +1,4 @@
-"""The installer, in four steps: look up Secrets, digest, render the inventory, apply."""
+"""One pass over a GitLab: check the version, look up the Secrets, build the objects, apply them and report."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,13 @@ from kubebus_appserver.manifests.job import job
 from kubebus_appserver.manifests.pod import PodInputs
 from kubebus_appserver.manifests.service import service
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.reconcile.migrations import History, read_history, stop_idle
+from kubebus_appserver.reconcile.migrations import History, read_history, suspend_idle
 from kubebus_appserver.reconcile.status import condition_of
 from kubebus_appserver.secrets.credentials import SecretFile, look_up_credentials
 from kubebus_appserver.secrets.generated import generate_missing, has_placeholders, look_up_generated
 from kubebus_appserver.settings import Settings
 from kubebus_engine import kind_of
-from kubebus_runtime import Condition, Manifest, Outcome, Reader, config_digest
+from kubebus_runtime import Manifest, Outcome, Reader, Stalled, Steps, Waiting, config_digest
 
 
 @dataclass(frozen=True)
@@ -27,44 +27,39 @@ class Inventory:
     ingress: Manifest
 
 
-async def install(gitlab: GitLab, reader: Reader, settings: Settings) -> Outcome:
+async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps:
     history = await read_history(gitlab, reader)
-    status = {"migratedVersion": str(history.migrated) if history.migrated else None}
-    if objection := history.objection_to(gitlab):
-        return Outcome(condition=Condition.stalled("VersionRefused", objection), status=status)
+    yield Outcome(status={"migratedVersion": str(history.migrated) if history.migrated else None})
+    if problem := history.version_problem(gitlab):
+        raise Stalled("VersionRefused", problem)
+
     credentials = await look_up_credentials(gitlab, reader)
+    yield Outcome(await generate_missing(gitlab, reader))
+    files = credentials + await look_up_generated(gitlab, reader)
 
-    async def with_all_secrets() -> Outcome:
-        files = credentials + await look_up_generated(gitlab, reader)
-        config = config_maps(gitlab, [file.path for file in files], history.record(gitlab))
-        inputs = PodInputs(gitlab, files, digest(config, files), settings.image_repository)
-        return apply(render_inventory(inputs, config), gitlab, history, reader, settings)
+    # The dry run keeps the config files as they are if the API server refuses the Pod template.
+    inventory = render_inventory(gitlab, files, history, settings)
+    serving = [*inventory.config_maps, inventory.deployment, inventory.service, inventory.ingress]
+    earlier_jobs = history.unfinished_jobs_before(inventory.job)
+    migration = suspend_idle(earlier_jobs) if earlier_jobs else [inventory.job, *history.resume(inventory.job)]
+    yield Outcome([*serving, *migration], dry_run_first=True)
+    if earlier_jobs:
+        name = earlier_jobs[0]["metadata"]["name"]
+        raise Waiting("EarlierMigration", f"Job {name} must end before the next migration starts")
 
-    return Outcome(await generate_missing(gitlab, reader), status=status, then=with_all_secrets)
+    watched = [inventory.job, inventory.deployment, *([inventory.ingress] if settings.wait_for_ingress else [])]
+    live = [await reader.require(kind_of(child), child["metadata"]["name"]) for child in watched]
+    yield Outcome(condition=condition_of(live, gitlab.spec.external_url))
+
+
+def render_inventory(gitlab: GitLab, files: list[SecretFile], history: History, settings: Settings) -> Inventory:
+    config = config_maps(gitlab, [file.path for file in files], history.annotations(gitlab))
+    inputs = PodInputs(gitlab, files, digest(config, files), settings.image_repository)
+    appserver = deployment(inputs)
+    migrations = job(inputs, appserver["spec"]["template"]["spec"])
+    return Inventory(config, migrations, appserver, service(gitlab), ingress(gitlab))
 
 
 def digest(config: list[Manifest], files: list[SecretFile]) -> str:
-    # GitLab's random keys are what stops a password being guessed from the digest. Placeholders would not.
+    """Secret values count only beside GitLab's random keys, which stop a password being guessed from the digest."""
     return config_digest(config, [] if has_placeholders(files) else [(file.secret, file.key) for file in files])
-
-
-def render_inventory(inputs: PodInputs, config: list[Manifest]) -> Inventory:
-    appserver = deployment(inputs)
-    migrations = job(inputs, appserver["spec"]["template"]["spec"])
-    return Inventory(config, migrations, appserver, service(inputs.gitlab), ingress(inputs.gitlab))
-
-
-def apply(inventory: Inventory, gitlab: GitLab, history: History, reader: Reader, settings: Settings) -> Outcome:
-    """It is rehearsed, so that a Pod template that the server refuses leaves the config files as they are too."""
-    serving = [*inventory.config_maps, inventory.deployment, inventory.service, inventory.ingress]
-    if earlier := history.in_the_way_of(inventory.job):
-        name = earlier[0]["metadata"]["name"]
-        waiting = Condition.waiting("EarlierMigration", f"Job {name} must end before the next migration starts")
-        return Outcome([*serving, *stop_idle(earlier)], waiting, rehearse=True)
-
-    async def report() -> Outcome:
-        watched = [inventory.job, inventory.deployment, *([inventory.ingress] if settings.wait_for_ingress else [])]
-        stored = [await reader.require(kind_of(each), each["metadata"]["name"]) for each in watched]
-        return Outcome(condition=condition_of(stored, gitlab.spec.external_url))
-
-    return Outcome([*serving, inventory.job, *history.resume(inventory.job)], rehearse=True, then=report)

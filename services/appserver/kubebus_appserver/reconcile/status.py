@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from kubebus_engine import HealthStatus, health_of
 from kubebus_runtime import Condition, Manifest
 
-# In order of cause: Pods wait for the migrations, and an address is of no use without Pods.
+# Causes come before their effects: Pods wait for the migrations, and the Ingress needs the Pods.
 _WAITING = {"Job": "Migrating", "Deployment": "RollingOut", "Ingress": "IngressPending"}
 _BROKEN = {"Job": "MigrationFailed", "Deployment": "RolloutFailed"}
 
 
 def condition_of(applied: Sequence[Manifest], url: str) -> Condition:
-    """The message names all that is not healthy, and the reason is that of the first."""
+    """The message names every object that is not healthy. The first of them gives the reason."""
     problems = []
     for kind in _WAITING:
-        for manifest in (each for each in applied if each["kind"] == kind):
+        for manifest in (child for child in applied if child["kind"] == kind):
             if (health := health_of(manifest)) and health.status is not HealthStatus.HEALTHY:
                 detail = health.message or health.status.value
                 problems.append((kind, health.status, f"{kind} {manifest['metadata']['name']}: {detail}"))

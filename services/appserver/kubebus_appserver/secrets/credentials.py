@@ -1,5 +1,6 @@
 """Finds the user's Secrets, and says which of their keys become which files in the Pod."""
 
+import string
 from dataclasses import dataclass, field
 
 from kubebus_appserver.fields import versions
@@ -29,15 +30,18 @@ class SecretFile:
 
 
 async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile]:
-    """Only keys that exist, since a Pod that names any other never starts. All that are missing are named at once."""
+    """Returns only keys that exist, because a Pod that names a missing key never starts.
+
+    Everything that is missing is named in one message.
+    """
     references = _references(gitlab)
     secrets = {name: await reader.get(SECRET, name) for _, name, _ in references}
     if absent := [f"{SECRET.key(name, reader.root.namespace)}" for name, found in secrets.items() if not found]:
-        raise Waiting("SecretMissing", "; ".join(f"{each} does not exist" for each in absent))
+        raise Waiting("SecretMissing", "; ".join(f"{key} does not exist" for key in absent))
     files, lacking = [], []
     for path, name, key in references:
         secret = secrets[name] or {}
-        value = text_of(secret, key)
+        value = trimmed(text_of(secret, key))
         if value in _NO_USERNAME.get(path, ()):
             continue
         if not value:
@@ -55,18 +59,23 @@ async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile
 
 
 def text_of(secret: Manifest, key: str) -> str:
-    """The value as GitLab reads it, without the white space around it. Empty if there is none."""
+    """The value of a key, or "" if the Secret lacks it."""
     name = secret["metadata"]["name"]
     try:
-        return mounted_files(secret).get(key, b"").strip().decode()
+        return mounted_files(secret).get(key, b"").decode()
     except UnicodeDecodeError:
         raise Stalled("InvalidSecret", f"the key {key} of Secret {name} is not UTF-8 text") from None
-    except (ValueError, TypeError, AttributeError):  # only a file can hold these; the API server refuses them
+    except (ValueError, TypeError, AttributeError):  # possible only under `render`; an API server refuses it
         raise Stalled("InvalidSecret", f"the data of Secret {name} is not a map of base64 text") from None
 
 
+def trimmed(text: str) -> str:
+    """The value as GitLab reads it from a file: without the ASCII white space around it."""
+    return text.strip(string.whitespace)
+
+
 def _references(gitlab: GitLab) -> list[tuple[str, str, str]]:
-    """Path, Secret and key."""
+    """For each file in the Pod: its path, and the name and key of the Secret that it comes from."""
     spec = gitlab.spec
     postgres, token = spec.postgresql.authentication.basic, spec.repository.authentication.token
     aws = spec.app_config.object_store.provider.aws

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import APPSERVER, DEPLOYMENT, SECRET, new_object, selector
 from kubebus_appserver.secrets import keys
-from kubebus_appserver.secrets.credentials import SecretFile, text_of
-from kubebus_runtime import Create, Manifest, Patch, Reader, Stalled, Waiting, Write, mounted_files
+from kubebus_appserver.secrets.credentials import SecretFile, text_of, trimmed
+from kubebus_runtime import Create, Patch, Reader, Stalled, Waiting, Write
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,22 @@ _FILES = {
 async def generate_missing(gitlab: GitLab, reader: Reader) -> list[Write]:
     """If another writer gets there first, the write conflicts and the next pass uses what that one wrote."""
     writes: list[Write] = []
-    for each in (*_FILES.values(), ROOT_PASSWORD):
-        name = gitlab.name_of(each.suffix)
+    for secret in (*_FILES.values(), ROOT_PASSWORD):
+        name = gitlab.name_of(secret.suffix)
         live = await reader.get(SECRET, name)
-        present = _exact_text(live, each) if live else ""
-        if each is RAILS and not present and await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER)):
+        present = text_of(live, secret.key) if live else ""
+        if secret is RAILS and not trimmed(present) and await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER)):
             raise Waiting(
                 "RailsSecretLost",
-                f"the key {each.key} of Secret {name} is gone, and new keys could not decrypt the database; "
+                f"the key {secret.key} of Secret {name} is gone, and new keys could not decrypt the database; "
                 f"restore it, or delete Deployment {gitlab.name_of(APPSERVER)} to start afresh",
             )
         try:
-            value = await asyncio.to_thread(each.complete, present, reader.offline)  # RSA keys are slow to make
+            value = await asyncio.to_thread(secret.complete, present, reader.offline)  # RSA keys are slow to make
         except ValueError as error:
-            raise Stalled("InvalidSecret", f"the key {each.key} of Secret {name} {error}") from None
+            raise Stalled("InvalidSecret", f"the key {secret.key} of Secret {name} {error}") from None
         if value != present:
-            data = {each.key: base64.b64encode(value.encode()).decode()}
+            data = {secret.key: base64.b64encode(value.encode()).decode()}
             new = new_object(SECRET, name, selector(gitlab), type="Opaque", data=data)
             writes.append(Patch(live, {"data": data}) if live else Create(new))
     return writes
@@ -55,16 +55,10 @@ async def generate_missing(gitlab: GitLab, reader: Reader) -> list[Write]:
 
 async def look_up_generated(gitlab: GitLab, reader: Reader) -> list[SecretFile]:
     return [
-        SecretFile(path, await reader.require(SECRET, gitlab.name_of(each.suffix)), each.key)
-        for path, each in _FILES.items()
+        SecretFile(path, await reader.require(SECRET, gitlab.name_of(secret.suffix)), secret.key)
+        for path, secret in _FILES.items()
     ]
 
 
 def has_placeholders(files: list[SecretFile]) -> bool:
     return any(keys.PLACEHOLDER in text_of(file.secret, file.key) for file in files if file.path == RAILS_FILE)
-
-
-def _exact_text(secret: Manifest, generated: Generated) -> str:
-    text = text_of(secret, generated.key)
-    # White space is part of YAML: of its indentation, and of a block scalar at its end.
-    return mounted_files(secret)[generated.key].decode() if text and generated is RAILS else text

@@ -16,6 +16,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from kubebus_appserver.secrets.credentials import trimmed
 from kubebus_engine import InputError, dig, load_yaml
 
 PLACEHOLDER = "generated-in-the-cluster"
@@ -33,7 +34,7 @@ def _rsa_key() -> str:
     return key.private_bytes(*pem).decode()
 
 
-# All are written for every version. Rails invents one that it misses, and fails to save it.
+# Every version gets all of these. If one is missing, Rails generates it at start-up and cannot save it.
 _RAILS_KEYS: dict[str, Callable[[], str | list[str]]] = {
     "secret_key_base": partial(secrets.token_hex, 64),
     "otp_key_base": partial(secrets.token_hex, 64),
@@ -48,19 +49,21 @@ _RAILS_KEYS: dict[str, Callable[[], str | list[str]]] = {
 
 
 def complete_token(present: str, placeholder: bool) -> str:
-    return present or (PLACEHOLDER if placeholder else _letters_and_digits(64))
+    if trimmed(present):
+        return present
+    return PLACEHOLDER if placeholder else _letters_and_digits(64)
 
 
 def complete_workhorse_secret(present: str, placeholder: bool) -> str:
-    if not present:
+    if not trimmed(present):
         return _WORKHORSE_PLACEHOLDER if placeholder else base64.b64encode(secrets.token_bytes(32)).decode()
-    if not re.fullmatch("[A-Za-z0-9+/]{43}=", present):
+    if not re.fullmatch("[A-Za-z0-9+/]{43}=", trimmed(present)):
         raise ValueError("must be the base64 of exactly 32 bytes")
     return present
 
 
 def complete_rails_secrets(present: str, placeholder: bool) -> str:
-    text = present or "production:"
+    text = present if trimmed(present) else "production:"
     try:
         loaded = load_yaml(text)
         existing = dig(loaded, "production", default={})
@@ -70,11 +73,11 @@ def complete_rails_secrets(present: str, placeholder: bool) -> str:
         added = {name: PLACEHOLDER if placeholder else _RAILS_KEYS[name]() for name in missing}
         return _with_keys(text, added) if added else present
     except (InputError, yaml.YAMLError):
-        raise ValueError("is not valid YAML") from None  # the parser's words could quote a key
+        raise ValueError("is not valid YAML") from None  # the parser's message could quote a secret
 
 
 def _with_keys(text: str, added: dict[str, str | list[str]]) -> str:
-    """Edits the syntax tree, which keeps the spelling of each value: Ruby reads some scalars as no one else does."""
+    """Edits the syntax tree to keep how each value is spelt, because Ruby reads some scalars differently."""
     document = cast(yaml.MappingNode, yaml.compose(text, yaml.SafeLoader))
     for index, (name, section) in enumerate(document.value):
         if name.value == "production":
@@ -87,5 +90,5 @@ def _with_keys(text: str, added: dict[str, str | list[str]]) -> str:
 
 def _node(value: str | list[str]) -> yaml.Node:
     if isinstance(value, list):
-        return yaml.SequenceNode(f"{_TAG}seq", [_node(each) for each in value])
+        return yaml.SequenceNode(f"{_TAG}seq", [_node(item) for item in value])
     return yaml.ScalarNode(f"{_TAG}str", value, style="|" if "\n" in value else '"')
