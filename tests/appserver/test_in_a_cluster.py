@@ -15,6 +15,7 @@ from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
 from kubebus_runtime.api.digest import mounted_files
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
 from tests.appserver.gitlabs import containers, digest, env, inputs, pod, secret, with_pod_template
+from tests.support.restore import restore
 from tests.support.services import assert_settled, wait_until_quiet
 from tests.support.waiting import condition, eventually, live
 
@@ -254,6 +255,39 @@ def test_generated_keys_are_completed_kept_and_never_replaced(site, cluster):
     site.install()
     assert values() == first
     assert digest(site.get(DEPLOYMENT)) == digest(before)
+
+
+def test_a_gitlab_that_is_restored_first_and_without_status_keeps_its_keys_and_its_version(site, cluster):
+    site.install()
+    site.migrate()
+    gitlab, deployment = live(cluster, site.root), site.get(DEPLOYMENT)
+    secrets = {name: site.get(SECRET, name) for name in GENERATED}
+    cluster.delete(GitLab.KIND, "forge", site.namespace)
+    eventually(lambda: not any(site.list(kind) for kind in (DEPLOYMENT, SERVICE, INGRESS, JOB, CONFIG_MAP)))
+    for name in GENERATED:
+        cluster.delete(SECRET, name, site.namespace)
+
+    restore(cluster, gitlab)
+    assert "kubebus.dev/start-afresh=true" in site.reports("RailsSecretLost")
+    assert live(cluster, site.root)["status"]["migratedVersion"] == "16.11.2"
+    restore(cluster, deployment)
+    restore(cluster, secrets["forge-rails-secret"])
+    assert "forge-shell-secret" in site.reports("SecretNotRestored")
+    for saved in secrets.values():
+        restore(cluster, saved)
+    site.reports("Migrating")
+    assert {name: site.get(SECRET, name)["data"] for name in GENERATED} == {
+        name: saved["data"] for name, saved in secrets.items()
+    }
+    assert site.get(DEPLOYMENT)["spec"] == deployment["spec"]
+
+    cluster.delete(SECRET, "forge-shell-secret", site.namespace)  # the restore is over, so this rotates it
+    eventually(lambda: site.get(SECRET, "forge-shell-secret"))
+    cluster.delete(SECRET, "forge-rails-secret", site.namespace)
+    site.reports("RailsSecretLost")
+    site.edit({}, annotations={"kubebus.dev/start-afresh": "true"})
+    assert site.get(SECRET, "forge-rails-secret")["data"] != secrets["forge-rails-secret"]["data"]
+    assert "kubebus.dev/start-afresh" not in live(cluster, site.root)["metadata"]["annotations"]
 
 
 @pytest.mark.parametrize("verb", [["apply"], ["apply", "--server-side"]], ids=" ".join)

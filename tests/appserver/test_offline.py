@@ -6,7 +6,18 @@ import pytest
 
 from kubebus_appserver.fields.versions import Version, refusal
 from kubebus_appserver.secrets import keys
-from tests.appserver.gitlabs import containers, digest, env, inputs, pod, problem, rendered, storage, with_pod_template
+from tests.appserver.gitlabs import (
+    containers,
+    digest,
+    env,
+    inputs,
+    offline,
+    pod,
+    problem,
+    rendered,
+    storage,
+    with_pod_template,
+)
 from tests.support.services import kubebus
 
 IMAGES = "registry.gitlab.com/gitlab-org/build/cng/gitlab-"
@@ -223,6 +234,20 @@ def test_a_stop_cannot_be_passed_in_two_steps_before_any_migration_has_finished(
     second["Job"]["status"] = {"conditions": [{"type": "Complete", "status": "True"}]}
     third = rendered([*keys_given, *at("17.5.0", second)])
     assert containers(third["Deployment"])["webservice"]["image"].endswith(":v17.5.0")
+
+
+@pytest.mark.parametrize("evidence", ["status", "annotation", "forge-rails", "Deployment", "Job"])
+def test_any_trace_of_an_earlier_deployment_stops_new_rails_keys(evidence):
+    *secrets, gitlab = inputs()
+    if evidence == "status":
+        gitlab |= {"status": {"migratedVersion": "16.11.2"}}
+    elif evidence == "annotation":
+        gitlab = inputs(metadata={"annotations": {"gitlab.com/migrated-version": "16.11.2"}})[-1]
+    else:
+        secrets.append(rendered(inputs())[evidence])
+    result = offline([*secrets, gitlab])
+    assert result.objects == []
+    assert "forge-rails-secret is gone" in result.problems[0]
 
 
 @pytest.mark.parametrize("url", ["https://s3.example.com/", "http://192.0.2.1:9000", "http://[2001:db8::1]:9000/s3"])

@@ -5,7 +5,7 @@ metadata:
 rules:
   - apiGroups: [gitlab.com]
     resources: [gitlabs]
-    verbs: [get]
+    verbs: [get, patch]
   - apiGroups: [gitlab.com]
     resources: [gitlabs/status]
     verbs: [patch]

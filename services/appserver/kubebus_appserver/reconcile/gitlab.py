@@ -10,6 +10,7 @@ from kubebus_appserver.manifests.pod import PodInputs
 from kubebus_appserver.manifests.service import service
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.reconcile.migrations import History, read_history, suspend_idle
+from kubebus_appserver.reconcile.restore import record_on_root, wait_for_restored_secrets
 from kubebus_appserver.reconcile.status import condition_of
 from kubebus_appserver.secrets.credentials import SecretFile, look_up_credentials
 from kubebus_appserver.secrets.generated import generate_missing, has_placeholders, look_up_generated
@@ -34,6 +35,7 @@ async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps
         raise Stalled("VersionRefused", problem)
 
     credentials = await look_up_credentials(gitlab, reader)
+    await wait_for_restored_secrets(gitlab, history, reader)
     yield Outcome(await generate_missing(gitlab, reader))
     files = credentials + await look_up_generated(gitlab, reader)
 
@@ -43,6 +45,8 @@ async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps
     earlier_jobs = history.unfinished_jobs_before(inventory.job)
     migration = suspend_idle(earlier_jobs) if earlier_jobs else [inventory.job, *history.resume(inventory.job)]
     yield Outcome([*serving, *migration], dry_run_first=True)
+    if not reader.offline:
+        yield record_on_root(await reader.require(GitLab.KIND, gitlab.metadata.name), gitlab, history)
     if earlier_jobs:
         name = earlier_jobs[0]["metadata"]["name"]
         raise Waiting("EarlierMigration", f"Job {name} must end before the next migration starts")

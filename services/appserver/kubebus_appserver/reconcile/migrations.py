@@ -11,6 +11,7 @@ from kubebus_runtime import ROOT_ANNOTATION, Manifest, Patch, Reader
 ALLOW_VERSION = "kubebus.dev/allow-version"
 _MIGRATED = "gitlab.com/migrated-version"
 _OLDEST = "gitlab.com/oldest-deployed-version"
+HISTORY_ANNOTATIONS = (_MIGRATED, _OLDEST)
 _SUPERSEDED = "kubebus.dev/superseded"  # marks a Job that this worker suspended, and may resume
 
 
@@ -19,6 +20,12 @@ class History:
     jobs: list[Manifest]
     migrated: Version | None
     deployed: Version | None  # the oldest version deployed so far; used until a migration has finished
+    has_deployment: bool
+
+    @property
+    def was_deployed(self) -> bool:
+        """Whether the database may hold data that was encrypted with this GitLab's keys."""
+        return bool(self.jobs or self.migrated or self.deployed or self.has_deployment)
 
     def annotations(self, gitlab: GitLab) -> dict[str, str]:
         """The history as annotations, which still say how far the database is once the Job or the status is gone."""
@@ -53,11 +60,18 @@ async def read_history(gitlab: GitLab, reader: Reader) -> History:
     jobs = [job for job in listed if dig(job, "metadata", "annotations", ROOT_ANNOTATION) == gitlab.key.path]
     done = [job for job in jobs if _has_condition(job, "Complete")]
     latest = max(done, key=lambda job: dig(job, "status", "completionTime", default=""), default=None)
-    record = dig(await reader.get(CONFIG_MAP, gitlab.name_of("rails")), "metadata", "annotations", default={})
-    recorded, oldest = record.get(_MIGRATED), Version.read(record.get(_OLDEST))
-    migrated = _version_of(latest) or Version.read(recorded) or Version.read(gitlab.status.get("migratedVersion"))
-    deployed = _version_of(await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER)))
-    return History(jobs, migrated, deployed and min(deployed, oldest or deployed))
+    config_map = await reader.get(CONFIG_MAP, gitlab.name_of("rails"))
+    deployment = await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER))
+    # After a restore, any of these sources may be missing. The most direct one that is there counts.
+    on_config_map, on_root = dig(config_map, "metadata", "annotations", default={}), gitlab.metadata.annotations
+    migrated = (
+        _version_of(latest)
+        or Version.read(on_config_map.get(_MIGRATED))
+        or Version.read(gitlab.status.get("migratedVersion"))
+        or Version.read(on_root.get(_MIGRATED))
+    )
+    deployed = _version_of(deployment), Version.read(on_config_map.get(_OLDEST) or on_root.get(_OLDEST))
+    return History(jobs, migrated, min(filter(None, deployed), default=None), deployment is not None)
 
 
 def suspend_idle(jobs: list[Manifest]) -> list[Patch]:

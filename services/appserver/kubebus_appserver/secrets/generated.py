@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.objects import APPSERVER, DEPLOYMENT, SECRET, new_object, selector
+from kubebus_appserver.objects import SECRET, new_object, selector
 from kubebus_appserver.secrets import keys
 from kubebus_appserver.secrets.credentials import SecretFile, text_of, trimmed
-from kubebus_runtime import Create, Patch, Reader, Stalled, Waiting, Write
+from kubebus_runtime import Create, Patch, Reader, Stalled, Write
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,26 @@ _FILES = {
     "gitlab-workhorse/secret": Generated("workhorse-secret", "shared_secret", keys.complete_workhorse_secret),
     "shell/.gitlab_shell_secret": Generated("shell-secret", "secret", keys.complete_token),
 }
+_ALL = (*_FILES.values(), ROOT_PASSWORD)
+
+
+async def missing_generated(gitlab: GitLab, reader: Reader) -> list[Generated]:
+    """Those that do not exist, or have no value."""
+    missing = []
+    for secret in _ALL:
+        live = await reader.get(SECRET, gitlab.name_of(secret.suffix))
+        if not (live and trimmed(text_of(live, secret.key))):
+            missing.append(secret)
+    return missing
 
 
 async def generate_missing(gitlab: GitLab, reader: Reader) -> list[Write]:
     """If another writer gets there first, the write conflicts and the next pass uses what that one wrote."""
     writes: list[Write] = []
-    for secret in (*_FILES.values(), ROOT_PASSWORD):
+    for secret in _ALL:
         name = gitlab.name_of(secret.suffix)
         live = await reader.get(SECRET, name)
         present = text_of(live, secret.key) if live else ""
-        if secret is RAILS and not trimmed(present) and await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER)):
-            raise Waiting(
-                "RailsSecretLost",
-                f"the key {secret.key} of Secret {name} is gone, and new keys could not decrypt the database; "
-                f"restore it, or delete Deployment {gitlab.name_of(APPSERVER)} to start afresh",
-            )
         try:
             value = await asyncio.to_thread(secret.complete, present, reader.offline)  # RSA keys are slow to make
         except ValueError as error:
