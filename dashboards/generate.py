@@ -1,6 +1,5 @@
 """The three dashboards. `make generate` writes them as JSON."""
 
-import json
 from pathlib import Path
 
 from dashboards.grafana import Panel, dashboard, variable
@@ -187,10 +186,7 @@ def generated() -> dict[Path, str]:
         "worker": (ONE_WORKER, [variable("worker", "kubebus_worker_replicas")]),
         "sync": (SYNC, apps),
     }
-    return {
-        Path(__file__).with_name(f"{name}.json"): json.dumps(dashboard(name, *parts), indent=2) + "\n"
-        for name, parts in definitions.items()
-    }
+    return {Path(__file__).with_name(f"{name}.json"): dashboard(name, *parts) for name, parts in definitions.items()}
 
 
 if __name__ == "__main__":
