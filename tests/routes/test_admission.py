@@ -1,6 +1,6 @@
 import pytest
 
-from kubebus_routes.admission import admission_condition, admitted_routes
+from kubebus_routes.reconcile.admission import admission_condition, admitted_routes
 from tests.routes.tenants import route
 
 HOSTS = ("ui", "data")

@@ -3,9 +3,9 @@
 import pytest
 
 from kubebus_engine import InputError
-from kubebus_routes.config import parse_config
+from kubebus_routes.inputs.config import parse_config
+from kubebus_routes.inputs.values import merge, resolve
 from kubebus_routes.models import Tenant
-from kubebus_routes.values import merge, resolve
 from tests.routes.tenants import DELEGATED, Site, config_text
 
 

@@ -1,8 +1,8 @@
 from collections.abc import Callable
 
 from kubebus.demo.tour import Tour, example
-from kubebus_applicationset.elements import elements_of
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, CodebaseImageStream, Stage
+from kubebus_applicationset.sets.elements import elements_of
 from kubebus_engine import Manifest, dig
 from kubebus_runtime.reconcile.status import ready_condition
 

@@ -2,8 +2,8 @@ from collections.abc import Callable
 
 from kubebus.demo.tour import Tour, example
 from kubebus_engine import dig, key_of
+from kubebus_routes.inputs.values import CONFIG_KEY, SWITCH
 from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
-from kubebus_routes.values import CONFIG_KEY, SWITCH
 from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE, _ARGOCD = "globex", "tenant-globex", "openshift-gitops"

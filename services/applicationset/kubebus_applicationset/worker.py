@@ -1,7 +1,5 @@
 from functools import partial
 
-from kubebus_applicationset import pipeline, stage
-from kubebus_applicationset.expand import expand
 from kubebus_applicationset.models import (
     APPLICATION_SET,
     CDPipeline,
@@ -10,8 +8,10 @@ from kubebus_applicationset.models import (
     GitServer,
     Stage,
 )
+from kubebus_applicationset.reconcile import pipeline, stage
+from kubebus_applicationset.reconcile.status import pipeline_status, stage_status
+from kubebus_applicationset.sets.expand import expand
 from kubebus_applicationset.settings import Settings
-from kubebus_applicationset.status import pipeline_status, stage_status
 from kubebus_runtime import Kind, Root, Worker, load_settings, stand_in_crd
 
 

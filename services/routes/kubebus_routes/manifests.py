@@ -7,11 +7,11 @@ import re
 from typing import Any
 
 from kubebus_engine import Kind, Manifest, dig
-from kubebus_routes.certificates import Certificates
+from kubebus_routes.inputs.certificates import Certificates
+from kubebus_routes.inputs.values import CHART_MANAGES_SECRETS, SWITCH, Values
 from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
-from kubebus_routes.ownership import INSTANCE, MANAGED_BY
+from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY
 from kubebus_routes.settings import LABEL_VALUE, Settings
-from kubebus_routes.values import CHART_MANAGES_SECRETS, SWITCH, Values
 
 HASH_LABEL = "last-applied-hash"
 PEM_FIELDS = ("certificate", "key", "destinationCACertificate")

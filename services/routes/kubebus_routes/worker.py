@@ -1,11 +1,11 @@
 from functools import partial
 
-from kubebus_routes.deletion import finalize
+from kubebus_routes.inputs.values import GitopsConfig
 from kubebus_routes.models import APPLICATION, ROUTE, Tenant
-from kubebus_routes.ownership import may_delete
+from kubebus_routes.ownership.children import may_delete
+from kubebus_routes.reconcile.deletion import finalize
+from kubebus_routes.reconcile.tenant import reconcile
 from kubebus_routes.settings import Settings
-from kubebus_routes.tenant import reconcile
-from kubebus_routes.values import GitopsConfig
 from kubebus_runtime import Root, ServiceSettings, Worker, load_settings, stand_in_crd
 
 # With a namespace of these would go far more than one tenant.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kubebus_engine import Key, Manifest, key_of
 from kubebus_routes.manifests import PEM_FIELDS, stray_fields
 from kubebus_routes.models import ROUTE, Tenant
-from kubebus_routes.ownership import may_delete, other_owner
+from kubebus_routes.ownership.children import may_delete, other_owner
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Apply, Condition, Delete, Patch, Write
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubebus_engine import InputError, dig, load_yaml
-from kubebus_routes.config import Layer, parse_config
+from kubebus_routes.inputs.config import Layer, parse_config
 from kubebus_routes.models import CONFIG_MAP, Tenant
 from kubebus_runtime import Reader, Stalled
 from kubebus_templates import TemplateError, render_isolated

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from kubebus_engine import Manifest, dig, key_of
-from kubebus_routes.claims import held_by, namespace_claim
 from kubebus_routes.models import APPLICATION, NAMESPACE
+from kubebus_routes.ownership.claims import held_by, namespace_claim
 from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Outcome, Reader
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator
 
-from kubebus_applicationset.elements import Slot, elements_of, stage_names
 from kubebus_applicationset.models import (
     APPLICATION_SET,
     PIPELINE_LABEL,
@@ -13,7 +12,8 @@ from kubebus_applicationset.models import (
     GitServer,
     Stage,
 )
-from kubebus_applicationset.plan import Application, Inputs, Repository, names_pipeline
+from kubebus_applicationset.sets.elements import Slot, elements_of, stage_names
+from kubebus_applicationset.sets.plan import Application, Inputs, Repository, names_pipeline
 from kubebus_engine import Selector, dig, is_label_value
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 

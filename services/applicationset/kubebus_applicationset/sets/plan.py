@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kubebus_applicationset.elements import NEVER_DEPLOYED, Slot, elements_of, slots_of_other_lists, with_elements
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Codebase, GitServer, Stage
-from kubebus_applicationset.template import has_extended_template, template, values_patch
+from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_of, slots_of_other_lists, with_elements
+from kubebus_applicationset.sets.template import has_extended_template, template, values_patch
 from kubebus_engine import dig, kind_of
 from kubebus_runtime import Condition, Manifest, Stalled
 

@@ -1,9 +1,9 @@
 """A Stage's pass: tie it to its pipeline, make its namespace, and say whether it is in the set."""
 
-from kubebus_applicationset.elements import Slot, elements_of, with_elements
-from kubebus_applicationset.inputs import all_stages, belongs_to, read_inputs, read_set
+from kubebus_applicationset.inputs.pipeline import all_stages, belongs_to, read_inputs, read_set
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
-from kubebus_applicationset.plan import names_pipeline, plan
+from kubebus_applicationset.sets.elements import Slot, elements_of, with_elements
+from kubebus_applicationset.sets.plan import names_pipeline, plan
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
 from kubebus_runtime import (

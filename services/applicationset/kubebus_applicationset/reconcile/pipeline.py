@@ -2,10 +2,10 @@
 
 import contextlib
 
-from kubebus_applicationset.elements import elements_of
-from kubebus_applicationset.inputs import labelled_stages, read_inputs
+from kubebus_applicationset.inputs.pipeline import labelled_stages, read_inputs
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
-from kubebus_applicationset.plan import plan
+from kubebus_applicationset.sets.elements import elements_of
+from kubebus_applicationset.sets.plan import plan
 from kubebus_engine import UnknownKind, is_label_value
 from kubebus_runtime import Condition, Delete, Manifest, Outcome, Reader, Update, is_owned_by
 

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 
 from kubebus_engine import Key, Manifest, dig, key_of
-from kubebus_routes import claims, manifests
-from kubebus_routes.admission import admission_condition, admitted_routes
-from kubebus_routes.certificates import read_certificates
-from kubebus_routes.handover import Plan, delegate, serve_directly
+from kubebus_routes import manifests
+from kubebus_routes.inputs.certificates import read_certificates
+from kubebus_routes.inputs.values import GitopsConfig, Values
 from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
-from kubebus_routes.ownership import INSTANCE, MANAGED_BY, marked_for
+from kubebus_routes.ownership import claims
+from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY, marked_for
+from kubebus_routes.reconcile.admission import admission_condition, admitted_routes
+from kubebus_routes.reconcile.handover import Plan, delegate, serve_directly
 from kubebus_routes.settings import Settings
-from kubebus_routes.values import GitopsConfig, Values
 from kubebus_runtime import Apply, Condition, Create, Halt, Outcome, Patch, Reader, Waiting, Write
 
 _NOT_SERVED = Condition.waiting("RoutesNotServed", f"the cluster does not serve {ROUTE}, so no host is exposed")

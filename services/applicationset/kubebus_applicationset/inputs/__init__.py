@@ -1,0 +1,1 @@
+"""Reads the objects that a pipeline's ApplicationSet depends on."""

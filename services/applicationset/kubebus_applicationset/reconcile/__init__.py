@@ -1,0 +1,1 @@
+"""The passes over CDPipelines and over their Stages."""

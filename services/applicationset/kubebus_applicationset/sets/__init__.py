@@ -1,0 +1,1 @@
+"""Pure functions over an ApplicationSet: its elements, its template, and what it should become."""

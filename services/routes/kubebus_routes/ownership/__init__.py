@@ -1,0 +1,1 @@
+"""Decides which namespaces, hosts and objects belong to which Tenant."""

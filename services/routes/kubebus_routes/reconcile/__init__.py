@@ -1,0 +1,1 @@
+"""The pass over a Tenant, and its deletion."""
