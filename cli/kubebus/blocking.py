@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Self, TypeVar
 
 from kubebus_engine import Client, Kind, Manifest
-from kubebus_engine.client.credentials import Kubeconfig
+from kubebus_engine.client.options import Kubeconfig
 
 T = TypeVar("T")
 

@@ -3,6 +3,7 @@
 from kubebus_engine.cache.cache import CacheSettings, ClusterCache
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
+from kubebus_engine.client.options import ConnectionOptions
 from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.client.transport import RequestRecord
 from kubebus_engine.core.backoff import backoff
@@ -50,6 +51,7 @@ __all__ = [
     "Comparison",
     "Conflict",
     "ConnectionFailed",
+    "ConnectionOptions",
     "Deletion",
     "DeletionRules",
     "Destination",

@@ -1,11 +1,13 @@
 """An asynchronous Kubernetes client for any kind, on plain JSON data."""
 
 import contextlib
+import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Self
 
-from kubebus_engine.client.credentials import Credentials, Kubeconfig
+from kubebus_engine.client.credentials import Credentials
 from kubebus_engine.client.discovery import ApiResource, Discovery
+from kubebus_engine.client.options import ConnectionOptions, Kubeconfig
 from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
@@ -24,24 +26,29 @@ _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}
 class Client:
     """A connection to one cluster: `async with Client() as client`.
 
-    `kubeconfig` is a path or a parsed kubeconfig. Without one, KUBECONFIG, ~/.kube/config and the
-    Pod's service account are tried in turn. `manager` owns the fields that this client writes.
+    `kubeconfig` is a path, a parsed kubeconfig, or ConnectionOptions. Without one, KUBECONFIG, ~/.kube/config and the
+    Pod's service account are tried in turn. `manager` owns the fields that this client writes. `timeout` bounds each
+    request, unless the options have a `request_timeout`.
     """
 
     def __init__(
         self,
-        kubeconfig: Kubeconfig = None,
+        kubeconfig: Kubeconfig | ConnectionOptions = None,
         *,
         context: str | None = None,
         manager: str = "kubebus",
         timeout: float = 30.0,
     ) -> None:
         self.manager = manager
-        self._transport = Transport(Credentials(kubeconfig, context), timeout)
+        options = kubeconfig if isinstance(kubeconfig, ConnectionOptions) else ConnectionOptions(kubeconfig=kubeconfig)
+        credentials = Credentials(dataclasses.replace(options, context=context or options.context))
+        self._transport = Transport(
+            credentials, timeout if options.request_timeout is None else options.request_timeout
+        )
         self.discovery = Discovery(self._transport)
 
     async def __aenter__(self) -> Self:
-        await self._transport.credentials.refresh()
+        await self._transport.credentials.current()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -49,7 +56,7 @@ class Client:
 
     @property
     def server(self) -> str:
-        return str(self._transport.credentials.configuration.host)
+        return self._transport.credentials.server
 
     @property
     def namespace(self) -> str:

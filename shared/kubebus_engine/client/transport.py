@@ -2,17 +2,23 @@
 
 import asyncio
 import contextlib
+import ssl
 import time
 import urllib.parse
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from kubebus_engine.client.credentials import Credentials
+from kubebus_engine.client.session import Session
 from kubebus_engine.core.backoff import backoff, jitter
-from kubebus_engine.core.errors import ApiError, ConnectionFailed, api_error
+from kubebus_engine.core.errors import ApiError, ConnectionFailed, InputError, api_error
+
+if TYPE_CHECKING:
+    from kubebus_engine.client.identity import Identity
 
 JSON = "application/json"
 _ATTEMPTS = 4
@@ -48,35 +54,42 @@ class RequestRecord:
 
 
 class Transport:
+    """`timeout` bounds each attempt at a request, and 0 means no bound."""
+
     def __init__(self, credentials: Credentials, timeout: float) -> None:
         self.credentials = credentials
         self.observers: list[Callable[[RequestRecord], None]] = []
-        self._timeout = timeout
-        self._api_clients: dict[tuple[str, ...], Any] = {}
+        self._timeout = timeout or None
+        self._session: Session | None = None
+        self._requests_open: Counter[Session] = Counter()
 
     async def close(self) -> None:
-        for api_client in self._api_clients.values():
-            await api_client.close()
+        sessions, self._session = {self._session, *self._requests_open}, None
+        for session in filter(None, sessions):
+            await session.close()
 
     async def send(self, call: Call) -> Any:
         """The decoded answer. A call is repeated only where doing it twice is harmless."""
-        attempt = 0
+        attempt = timeouts = 0
         while True:
             attempt += 1
+            identity = await self.credentials.current()
             try:
-                with self._network_errors():
-                    response = await self._open(call, total=self._timeout)
+                async with self._session_for(identity) as session:
+                    response = await self._open(session, identity, call, total=self._timeout)
                     return _decode(await response.read())
             except (ApiError, ConnectionFailed) as error:
-                delay = _retry_delay(error, call, attempt)
+                timeouts += isinstance(error.__cause__, TimeoutError)
+                delay = _retry_delay(error, call, attempt, timeouts)
                 if delay is None:
                     raise
             await asyncio.sleep(delay)
 
     async def stream(self, call: Call, idle_seconds: float) -> AsyncGenerator[Any, None]:
         """None once the server has accepted the call, and then each whole line of its answer."""
-        with self._network_errors():
-            response = await self._open(call, sock_read=idle_seconds)
+        identity = await self.credentials.current()
+        async with self._session_for(identity) as session:
+            response = await self._open(session, identity, call, sock_read=idle_seconds)
             try:
                 yield None
                 # aiohttp's own line reader refuses lines that a large object can reach.
@@ -92,64 +105,69 @@ class Transport:
             finally:
                 response.close()
 
-    async def _open(self, call: Call, **deadlines: float) -> Any:
+    async def _open(self, session: Session, identity: "Identity", call: Call, **deadlines: Any) -> Any:
         import aiohttp
 
-        if self.credentials.stale:
-            await self.credentials.refresh()
-        url = self.credentials.configuration.host + call.path
+        url = identity.route.server + call.path
         if call.query:
             url += "?" + urllib.parse.urlencode(call.query)
         headers = {"Accept": call.accept, "Content-Type": call.content_type, "User-Agent": "kubebus"}
+        timeout = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, **deadlines)
         started, status = time.monotonic(), 0
         try:
-            answer = await self._api_client().call_api(
-                call.method,
-                url,
-                headers | self.credentials.headers,
-                call.body,
-                _request_timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, **deadlines),
+            response = await session.request(
+                call.method, url, (*headers.items(), *identity.headers), timeout, call.body
             )
-            status = answer.status
+            status = response.status
         finally:
             seconds, dry_run = time.monotonic() - started, "dryRun" in call.query
             for observe in self.observers:
                 observe(RequestRecord(call.verb, call.resource, call.namespace, status, seconds, dry_run))
+        if status == 401:
+            self.credentials.reject(identity)
         if status >= 300:
-            raise await self._refusal(answer.response)
-        return answer.response
+            raise await _refusal(response)
+        return response
 
-    async def _refusal(self, response: Any) -> ApiError:
-        body = None
-        with contextlib.suppress(orjson.JSONDecodeError):
-            body = orjson.loads(await response.read())
-        error = api_error(response.status, body, response.reason or "")
-        if (retry_after := response.headers.get("Retry-After", "")).isdigit():
-            error.details["retryAfterSeconds"] = int(retry_after)
-        if response.status == 401:
-            self.credentials.reject()
-        return error
-
-    def _api_client(self) -> Any:
-        # Certificates are fixed when a client is made, so rotated ones need a new client.
-        configuration = self.credentials.configuration
-        identity = (configuration.host, configuration.ssl_ca_cert, configuration.cert_file)
-        if identity not in self._api_clients:
-            from kubernetes.aio.client.api_client import ApiClient
-
-            self._api_clients[identity] = ApiClient(configuration)
-        return self._api_clients[identity]
-
-    @contextlib.contextmanager
-    def _network_errors(self) -> Any:
+    @contextlib.asynccontextmanager
+    async def _session_for(self, identity: "Identity") -> AsyncIterator[Session]:
+        """Network errors inside it become ConnectionFailed. A replaced session closes with its last request."""
         import aiohttp
 
+        replaced = None
+        if self._session is None or self._session.route != identity.route:
+            try:
+                replaced, self._session = self._session, Session(identity.route)
+            except InputError as error:
+                raise ConnectionFailed(f"cannot use the credentials for {identity.route.server}: {error}") from None
+        session = self._session
+        self._requests_open[session] += 1
         try:
-            yield
+            if replaced and replaced not in self._requests_open:
+                await replaced.close()
+            yield session
         except (aiohttp.ClientError, OSError) as error:
-            cause = "it did not answer in time" if isinstance(error, TimeoutError) else _cause(error)
-            server = self.credentials.configuration.host
-            raise ConnectionFailed(f"cannot reach the API server at {server}: {cause}") from error
+            # When one connection has gone silent, the idle ones beside it have probably gone too.
+            if isinstance(error, TimeoutError) and session is self._session:
+                self._session = None
+            problem = f"cannot reach the API server at {identity.route.server}: {session.explain(error)}"
+            raise ConnectionFailed(problem) from error
+        finally:
+            self._requests_open[session] -= 1
+            if not self._requests_open[session]:
+                del self._requests_open[session]
+                if session is not self._session:
+                    await session.close()
+
+
+async def _refusal(response: Any) -> ApiError:
+    body = None
+    with contextlib.suppress(orjson.JSONDecodeError):
+        body = orjson.loads(await response.read())
+    error = api_error(response.status, body, response.reason or "")
+    if (retry_after := response.headers.get("Retry-After", "")).isdigit():
+        error.details["retryAfterSeconds"] = int(retry_after)
+    return error
 
 
 def retry_after(error: Exception) -> float:
@@ -158,21 +176,19 @@ def retry_after(error: Exception) -> float:
     return min(float(asked), _LONGEST_RETRY_AFTER) + jitter(0.2) if asked else 0.0
 
 
-def _retry_delay(error: ApiError | ConnectionFailed, call: Call, attempt: int) -> float | None:
+def _retry_delay(error: ApiError | ConnectionFailed, call: Call, attempt: int, timeouts: int) -> float | None:
     status = error.status if isinstance(error, ApiError) else None
-    if attempt >= _ATTEMPTS or isinstance(error.__cause__, TimeoutError):
+    if attempt >= _ATTEMPTS or isinstance(error.__cause__, ssl.SSLCertVerificationError):
         return None
+    if isinstance(error.__cause__, TimeoutError):
+        # A write may still be running on the server. A read is tried once more: each try takes the whole timeout.
+        return 0.0 if call.method == "GET" and timeouts == 1 else None
     if status == 401:
         return 0.0 if attempt == 1 else None
     may_have_happened = status is None or status >= 500
     if status == 429 or (may_have_happened and call.method != "POST"):
         return retry_after(error) or backoff(attempt, 0.1, 1.0)
     return None
-
-
-def _cause(error: Exception) -> str:
-    cause = getattr(error, "os_error", error)
-    return getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
 
 
 def _decode(data: bytes | bytearray) -> Any:
