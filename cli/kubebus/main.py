@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from kubebus.commands import gitops, inspect, installation, render, run, stack
+from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
 
@@ -27,7 +28,7 @@ PANELS: dict[str, Sequence[Callable[..., None]]] = {
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel)(with_connection_flags(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from kubebus.commands import app_flags as flags
-from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths
+from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.options import Namespace, Paths
 from kubebus.commands.targets import Target, resolve_key
 from kubebus.errors import CommandError
 from kubebus.output.console import Style, note, print_json, warn
@@ -16,6 +18,7 @@ from kubebus.output.sync_report import Progress, print_comparison, print_sync
 from kubebus_engine import (
     App,
     Client,
+    ConnectionOptions,
     Engine,
     Node,
     SyncOptions,
@@ -64,8 +67,7 @@ def diff(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Compare files with the cluster. Exits 1 if anything would change or be pruned."""
     targets, rules = read_manifests(*paths), flags.load_ignore_rules(ignore)
@@ -82,7 +84,7 @@ def diff(
     comparison = flags.with_engine(
         lambda engine, app: engine.compare(targets, app, options),
         app,
-        Client(kubeconfig, context=context),
+        Client(connection),
         cluster_name=cluster_name,
         verbose=verbose,
     )
@@ -128,8 +130,7 @@ def sync(
     ] = None,
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Sync files to the cluster, phase by phase and wave by wave. Exits 1 if the sync fails."""
     from kubebus.agent.source import Source
@@ -166,7 +167,7 @@ def sync(
 
         await run_agent(engine, app, options, source, output, resync_seconds, (host, port), flags.pairs(cluster_label))
 
-    client = Client(kubeconfig, context=context)
+    client = Client(replace(connection, interactive=not watch))
     if watch:
         flags.with_engine(for_good, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
         return
@@ -194,8 +195,7 @@ def delete(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Delete what may be deleted of an app, and list what was deleted and what was kept."""
     targets = read_manifests(*paths or ())
@@ -203,7 +203,7 @@ def delete(
     report = flags.with_engine(
         lambda engine, app: engine.delete(app, options, targets=targets),
         App(name, namespace or "", flags.load_project(project), tracking=tracking, installation_id=installation),
-        Client(kubeconfig, context=context),
+        Client(connection),
         cluster_name=cluster_name,
         verbose=verbose,
     )
@@ -233,13 +233,12 @@ def tree(
     target: Target,
     namespace: Namespace = None,
     output: flags.Output = Style.TEXT,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Draw an object and everything that it owns, with health."""
 
     async def read() -> Node:
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             key = await resolve_key(client, target, namespace)
             if (root := await read_tree(client, key)) is None:
                 raise CommandError(f"there is no {key}; check its name and -n")

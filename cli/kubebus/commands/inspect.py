@@ -10,11 +10,12 @@ from typing import Annotated
 import durationpy
 import typer
 
-from kubebus.commands.options import Context, Kubeconfig, Namespace
+from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.options import Namespace
 from kubebus.commands.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_json
-from kubebus_engine import Client, GroupKind, Manifest, dump_yaml
+from kubebus_engine import Client, ConnectionOptions, GroupKind, Manifest, dump_yaml
 
 _MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
 
@@ -69,8 +70,7 @@ def explain(
     target: Target,
     namespace: Namespace = None,
     output: Output = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Show why a root is in its state, or which roots a change to an object would wake."""
     from kubebus.insight import text
@@ -78,7 +78,7 @@ def explain(
     from kubebus.insight.records import open_bus, read_replicas, read_reports
 
     async def read() -> Explanation:
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             key = await resolve_key(client, target, namespace)
             async with open_bus("explain") as bus:
                 return await explanation(client, key, await read_reports(bus), await read_replicas(bus))
@@ -102,8 +102,7 @@ def events(
     since: Annotated[float, _duration("Start this far back.")] = "1m",  # type: ignore[assignment]
     follow: Annotated[bool, typer.Option(help="Go on until interrupted.")] = True,
     output: Annotated[LineFormat | None, typer.Option("--output", "-o", help="One object on each line.")] = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Follow the changes that the watcher sees."""
     from kubebus.insight.explanation import Cause
@@ -118,7 +117,7 @@ def events(
     async def resolved(words: list[str]) -> frozenset[GroupKind]:
         if not words:
             return frozenset()  # and no cluster is needed
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             return frozenset([(await resolve_kind(client, word)).kind.group_kind for word in words])
 
     async def print_changes() -> None:
@@ -138,8 +137,7 @@ def reconcile(
     namespace: Namespace = None,
     wait: Annotated[bool, typer.Option(help="Wait for the pass, and print how it ended.")] = True,
     timeout: Annotated[float, _duration("How long to wait.")] = "1m",  # type: ignore[assignment]
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Ask for a pass over a root now. Exits 1 if none is seen to end."""
     from kubebus.insight import text
@@ -149,7 +147,7 @@ def reconcile(
     from kubebus.insight.request import await_pass, request_pass
 
     async def ask() -> bool:
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             key = await resolve_key(client, target, namespace)
             if await client.get(key.group_kind, key.name, key.namespace, metadata_only=True) is None:
                 raise CommandError(f"{key} does not exist; check the name and -n")
@@ -179,13 +177,12 @@ def reconcile(
 
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="On 127.0.0.1. With 0, a free one is picked.")] = 0,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Serve a read-only status page on loopback, and print its address."""
     from kubebus.ui import serve
 
-    asyncio.run(serve(Client(kubeconfig, context=context), port))
+    asyncio.run(serve(Client(connection), port))
 
 
 def _print_data(data: Manifest, output: Format) -> None:

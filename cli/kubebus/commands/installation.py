@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.options import Context, Kubeconfig
+from kubebus.commands.connection import CONNECTION_FLAGS
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_objects
 from kubebus.workers import built_in_workers, load_worker
-from kubebus_engine import Client, key_of
+from kubebus_engine import Client, ConnectionOptions, key_of
 
 if TYPE_CHECKING:
     from kubebus_runtime import Worker
@@ -29,8 +29,7 @@ def install(
     credentials: Annotated[bool, typer.Option(help="Generate the Secret with the NATS passwords.")] = True,
     stand_ins: StandIns = False,
     with_examples: Annotated[bool, typer.Option("--examples", help="Create the packaged examples too.")] = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Prepare a cluster: the CRDs, the namespace and the NATS passwords. Replaces nothing but our own CRDs."""
     from kubebus import installation
@@ -44,7 +43,7 @@ def install(
     objects += installation.example_objects() if with_examples else []
 
     async def run() -> None:
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             left_alone = await install_crds(client, definitions)
             for crd in definitions:
                 is_theirs = crd["metadata"]["name"] in left_alone
@@ -86,8 +85,7 @@ def release(
     ] = "",
     selector: Annotated[str, typer.Option("--selector", "-l", help="Only objects with these labels.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the objects and change nothing.")] = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Remove our finalizers, and leave everything deployed. Stop the workers first, or they put them back."""
     from kubebus.installation import release_roots
@@ -96,7 +94,7 @@ def release(
 
     async def run() -> None:
         count = 0
-        async with Client(kubeconfig, context=context) as client:
+        async with Client(connection) as client:
             async for key in release_roots(client, workers, namespace, selector, dry_run=dry_run):
                 count += 1
                 print(key, "would be released" if dry_run else "released")

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.options import Context, Kubeconfig, Namespace, Paths
+from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.options import Namespace, Paths
 from kubebus.output.console import Format, note, print_json, print_objects
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import built_in_workers, load_worker
-from kubebus_engine import Client
+from kubebus_engine import Client, ConnectionOptions
 from kubebus_engine.manifests.files import Document, read_documents
 
 if TYPE_CHECKING:
@@ -29,8 +30,7 @@ def render(
         list[str] | None,
         typer.Option("--worker", metavar="NAME", help="Only this worker, which may be module:attribute. Repeatable."),
     ] = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
     from kubebus_runtime.offline.render import render as run_workers
@@ -38,7 +38,7 @@ def render(
     documents = read_documents(paths)
     workers = [load_worker(name) for name in worker] if worker else built_in_workers()
     if diff:
-        found = asyncio.run(_preview(workers, documents, Client(kubeconfig, context=context), namespace, expand))
+        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, expand))
         _print_preview(found, output)
         notes, problems, differs = found.notes, found.problems, bool(found.differences)
     else:

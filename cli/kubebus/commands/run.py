@@ -1,12 +1,12 @@
 import asyncio
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.options import Context, Kubeconfig
-from kubebus.lean_imports import import_leanly
+from kubebus.commands.connection import CONNECTION_FLAGS
 from kubebus.workers import BUILT_IN, load_worker
-from kubebus_engine import Client, EngineError
+from kubebus_engine import Client, ConnectionOptions, EngineError
 
 if TYPE_CHECKING:
     from kubebus_runtime import Worker
@@ -14,22 +14,21 @@ if TYPE_CHECKING:
 
 def run(
     service: Annotated[str, typer.Argument(help=f"watcher, {', '.join(BUILT_IN)}, or module:attribute.")],
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Run one service in the foreground. It reads KUBEBUS_NATS_URL."""
-    import_leanly()
+    connection = replace(connection, interactive=False)
     if service == "watcher":
         from kubebus_watcher import run_watcher
 
-        run_watcher(kubeconfig, context)
+        run_watcher(connection)
     else:
         from kubebus_runtime.controller.consumer import run_worker
 
         worker = load_worker(service)
         if service not in BUILT_IN:
-            asyncio.run(_offer_crds(worker, Client(kubeconfig, context=context)))
-        run_worker(worker, kubeconfig, context)
+            asyncio.run(_offer_crds(worker, Client(connection)))
+        run_worker(worker, connection)
 
 
 async def _offer_crds(worker: "Worker", client: Client) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter
 
-from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, UnknownKind
+from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, ConnectionOptions, UnknownKind
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.messages import Registration, Watch
@@ -21,7 +21,7 @@ _CHECK_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 
 
-def run_watcher(kubeconfig: str | None = None, context: str | None = None) -> None:
+def run_watcher(kubeconfig: str | ConnectionOptions | None = None, context: str | None = None) -> None:
     """Runs one replica until SIGTERM or SIGINT."""
     settings = load_settings(WatcherSettings)
     run_service("watcher", settings, lambda service: Watcher(settings, service).run(), kubeconfig, context)

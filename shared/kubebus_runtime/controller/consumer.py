@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from kubebus_engine import ConnectionOptions
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.leases import RENEW_SECONDS
@@ -17,7 +18,7 @@ _CHECK_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
 
 
-def run_worker(worker: Worker, kubeconfig: str | None = None, context: str | None = None) -> None:
+def run_worker(worker: Worker, kubeconfig: str | ConnectionOptions | None = None, context: str | None = None) -> None:
     """Runs one replica until SIGTERM or SIGINT."""
     settings = load_settings(WorkerSettings)
     run_service(worker.name, settings, lambda service: Consumer(worker, settings, service).run(), kubeconfig, context)

@@ -14,7 +14,7 @@ import uvloop
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from kubebus_engine import Client, InputError
+from kubebus_engine import Client, ConnectionOptions, InputError
 from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.controller.metrics import count_request
 from kubebus_runtime.process.logs import configure_logging, log
@@ -56,7 +56,7 @@ def run_service(
     name: str,
     settings: ServiceSettings,
     main: Callable[[Service], Awaitable[None]],
-    kubeconfig: str | None = None,
+    kubeconfig: str | ConnectionOptions | None = None,
     context: str | None = None,
 ) -> None:
     """Runs `main`, which is to return soon after `stopping` is set."""
