@@ -17,7 +17,8 @@ from kubebus_engine.core.errors import (
     UnknownKind,
 )
 from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch
-from kubebus_engine.core.secrets import MASK, is_secret, redact
+from kubebus_engine.core.redaction import MASK, redact
+from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.core.selectors import Requirement, Selector, is_label_value
 from kubebus_engine.core.tracing import Span
 from kubebus_engine.gitops.app import App, Tracking

@@ -45,6 +45,13 @@ async def test_lists_are_paged_and_can_leave_out_bodies(client, namespace, monke
     assert [(each.verb, each.resource, each.status) for each in requests] == [("list", "configmaps", 200)] * 3
 
 
+async def test_only_a_cached_get_asks_for_any_version(proxy):
+    async with Client(proxy.kubeconfig()) as client:
+        for cached in (False, True):
+            assert await client.get(Kind("v1", "Namespace"), "default", cached=cached)
+    assert [each.query.get("resourceVersion") for each in proxy.requests[-2:]] == [None, "0"]
+
+
 async def test_delete_spares_a_successor_and_a_changed_object(client, namespace):
     first = await client.create(config_map(namespace, "x"))
     await client.delete(first)

@@ -12,7 +12,8 @@ from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, dig, key_of, kind_of
-from kubebus_engine.core.secrets import redact, secret_values, with_data_only
+from kubebus_engine.core.redaction import redact
+from kubebus_engine.core.secrets import secret_values, with_data_only
 from kubebus_engine.core.selectors import Selector
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 
@@ -78,12 +79,19 @@ class Client:
         return "status" in (await self.discovery.resource(kind)).subresources
 
     async def get(
-        self, kind: Kind | GroupKind, name: str, namespace: str = "", *, metadata_only: bool = False
+        self,
+        kind: Kind | GroupKind,
+        name: str,
+        namespace: str = "",
+        *,
+        metadata_only: bool = False,
+        cached: bool = False,
     ) -> Manifest | None:
-        """The live object, or None. Raises UnknownKind where the whole kind is missing."""
+        """The live object, or None. A `cached` one may be old. Raises UnknownKind where the whole kind is missing."""
         resource = await self.discovery.resource(kind)
+        query, accept = {"resourceVersion": "0"} if cached else {}, _METADATA if metadata_only else JSON
         try:
-            found = await self._send(resource, "get", namespace, name, accept=_METADATA if metadata_only else JSON)
+            found = await self._send(resource, "get", namespace, name, query=query, accept=accept)
         except NotFound:
             return None
         return _typed(found, resource)

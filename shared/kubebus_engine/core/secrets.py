@@ -9,9 +9,8 @@ from typing import Any
 from kubebus_engine.core.annotations import LAST_APPLIED
 from kubebus_engine.core.fields import ABSENT, lookup, replaced
 from kubebus_engine.core.objects import Manifest, kind_of
+from kubebus_engine.core.redaction import MASK as MASK
 
-MASK = "+" * 8
-_SHORTEST_LINE = 8
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 
 
@@ -50,17 +49,6 @@ def _scalars(value: Any) -> Iterator[Any]:
             yield from _scalars(item)
     elif value is not None:
         yield value
-
-
-def redact(text: str, values: Iterable[str]) -> str:
-    """`text` without these values: whole, escaped as in JSON, or line by line."""
-    spellings: set[str] = set()
-    for value in values:
-        spellings |= {value, value.strip(), json.dumps(value)[1:-1]}
-        spellings |= {line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
-    for spelling in sorted(spellings - {""}, key=len, reverse=True):
-        text = text.replace(spelling, MASK)
-    return text
 
 
 def mask_secret(manifest: Manifest) -> Manifest:
