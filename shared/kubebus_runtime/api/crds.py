@@ -15,6 +15,11 @@ _KEEP = {"x-kubernetes-preserve-unknown-fields": True}
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
 
+def is_custom(kind: Kind) -> bool:
+    """Whether the kind is outside Kubernetes's own API groups."""
+    return "." in kind.group and not kind.group.endswith(".k8s.io")
+
+
 def crd_for(model: type[Resource], *, is_root: bool = True) -> Manifest:
     schema = model.model_json_schema()
     fields = {
@@ -44,7 +49,7 @@ def stand_in_crd(
 ) -> Manifest:
     """The least that lets an API server store another product's kind. The last version is stored."""
     kind = versions[-1]
-    plural = plural or _plural(kind.kind.lower())
+    plural = plural or plural_of(kind.kind)
     return {
         "apiVersion": CRD.api_version,
         "kind": CRD.kind,
@@ -67,7 +72,11 @@ def stand_in_crd(
     }
 
 
-def _plural(word: str) -> str:
+def plural_of(kind: str) -> str:
+    """The name of a kind's resource, by the rule that Kubernetes's own kinds follow."""
+    word = kind.lower()
+    if word == "endpoints":
+        return word
     if word.endswith("y") and word[-2] not in "aeiou":
         return word[:-1] + "ies"
     return word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")

@@ -106,11 +106,16 @@ class Update:
 
 @dataclass(frozen=True)
 class Patch:
-    """Compare-and-set of some fields, as a merge patch. `target` is the object as it was read."""
+    """Compare-and-set of some fields, as a merge patch. `target` is the object as it was read.
+
+    `kubebus render` prints the patched object, unless the patch is of status or is not to be `shown`.
+    """
 
     target: Manifest
     patch: Manifest
     subresource: str = ""
+    _: KW_ONLY
+    shown: bool = True
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from kubebus_engine import Cluster, InputError, Key, Kind, Manifest, Selector, U
 from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Waiting
 from kubebus_runtime.api.read_ahead import ReadAhead
-from kubebus_runtime.api.state import Mode, PassState
+from kubebus_runtime.api.state import PassState
 
 R = TypeVar("R", bound=Resource)
 
@@ -37,8 +37,16 @@ class Reader:
 
     @property
     def offline(self) -> bool:
-        """True under `kubebus render`, where nothing is written and no other system is to be asked."""
-        return self._state.mode is Mode.OFFLINE
+        """True under `kubebus render` and the test kit, where nothing is written and no other system is to be asked."""
+        return self._state.mode.is_offline
+
+    @property
+    def root_manifest(self) -> Manifest:
+        """The root as raw data, with this pass's own writes to it. It costs no request, and must not be changed."""
+        found = next(filter(None, self._state.seen.get(self.root, {}).values()), None)
+        if found is None:
+            raise Waiting(f"{self.root.kind}Missing", f"{self.root} does not exist")
+        return found
 
     @overload
     async def get(self, kind: type[R], name: str, namespace: str | None = None) -> R | None: ...

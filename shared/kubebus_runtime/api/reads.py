@@ -24,6 +24,10 @@ class Reads:
     def could_not_read(self, key: Key) -> None:
         self.versions.setdefault(key, UNKNOWN)
 
+    def forget(self, key: Key) -> None:
+        """For the runtime's own records, which need no watching."""
+        self.versions.pop(key, None)
+
     def listed(self, kind: GroupKind, namespace: str, selector: Selector, members: set[Key] | None) -> None:
         self._lists.setdefault((kind, namespace, selector), members)
 

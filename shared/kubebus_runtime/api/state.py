@@ -13,6 +13,16 @@ class Mode(Enum):
     LIVE = auto()
     DRY_RUN = auto()  # reads are live, and writes are only logged
     OFFLINE = auto()  # `kubebus render`
+    SIMULATED = auto()  # the test kit
+
+    @property
+    def is_offline(self) -> bool:
+        return self in (Mode.OFFLINE, Mode.SIMULATED)
+
+    @property
+    def keeps_books(self) -> bool:
+        """Whether orphan markers and inventory records are written. In a preview they would only be noise."""
+        return self in (Mode.LIVE, Mode.SIMULATED)
 
 
 @dataclass

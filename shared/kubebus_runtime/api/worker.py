@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from kubebus_engine import GroupKind, InputError, Kind, Manifest
-from kubebus_runtime.api.crds import crd_for
+from kubebus_engine import GroupKind, InputError, Kind, Manifest, Selector, dig
+from kubebus_runtime.api.crds import crd_for, is_custom
 from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Condition, Decision
 from kubebus_runtime.api.reader import Reader
@@ -29,6 +29,9 @@ class Root(Generic[R]):
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
+    `labels` and `annotations` are selectors. An object that does not match both gets no pass, and loses its children.
+    `owns_status` says whether `Ready` and the inventory go in the root's status. By default they do only for a
+    custom kind that has `status_fields`, or whose CRD has room for them.
     With `track_orphaning`, `finalize` is skipped after `--cascade=orphan`, even if the worker was down at the time.
     With `read_only`, the root's status and finalizers are left to another operator.
     """
@@ -41,9 +44,27 @@ class Root(Generic[R]):
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
     parent: Callable[[Manifest], tuple[Kind, str]] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
+    labels: str = ""
+    annotations: str = ""
+    owns_status: bool | None = None
     track_orphaning: bool = False
     read_only: bool = False
     guest: bool = False  # another name for read_only
+
+    def __post_init__(self) -> None:
+        for selector in (self.labels, self.annotations):
+            Selector.parse(selector)
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.labels or self.annotations)
+
+    def selects(self, manifest: Manifest) -> bool:
+        return all(
+            Selector.parse(selector).matches(dig(manifest, "metadata", section, default={}))
+            for section, selector in (("labels", self.labels), ("annotations", self.annotations))
+            if selector
+        )
 
     @property
     def is_writable(self) -> bool:
@@ -81,11 +102,7 @@ class Worker:
     def crds(self) -> list[Manifest]:
         """For the custom kinds among its roots and inputs."""
         models = [(root.model, True) for root in self.roots] + [(model, False) for model in self.inputs]
-        return [
-            crd_for(model, is_root=is_root)
-            for model, is_root in models
-            if "." in model.KIND.group and not model.KIND.group.endswith(".k8s.io")
-        ]
+        return [crd_for(model, is_root=is_root) for model, is_root in models if is_custom(model.KIND)]
 
     def fingerprint(self, scope: str) -> str:
         """Changes with the code and the settings, either of which can change what a pass decides."""

@@ -28,8 +28,9 @@ from kubebus_runtime.controller.service import Service
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings
+from kubebus_runtime.reconcile.execution import Result
 from kubebus_runtime.reconcile.fights import Fights
-from kubebus_runtime.reconcile.one_pass import Pass, Result
+from kubebus_runtime.reconcile.one_pass import Pass
 from kubebus_runtime.reconcile.status import StatusWriter
 from kubebus_runtime.reconcile.wrappers import Tracked
 from kubebus_runtime.reconcile.writer import Writer
@@ -111,7 +112,8 @@ class Handler:
         if _is_roots_deletion(event):
             # Its CRD may have gone with it. Otherwise a missing kind is something to wait for.
             result.gone |= root.model.KIND in state.reads.missing_kinds
-        self._observe(event, result, state.changes, time.monotonic() - started)
+        if not result.ignored:
+            self._observe(event, result, state.changes, time.monotonic() - started)
         self._history.record(event.root, [] if result.gone else ahead.asked)
         holder.check()
         if not await self._store_report(event, result, state.reads, holder.pass_id):
@@ -130,7 +132,6 @@ class Handler:
                 # It passes through the worker's code, where a TimeoutError would count as the worker's own.
                 raise LeaseLost(f"cannot take a claim: {error!r}") from error
 
-        finalizer = self._worker.finalizer_of(root)
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
             state = PassState(Mode.DRY_RUN if self._settings.dry_run else Mode.LIVE, ahead)
             cluster: Cluster = Tracked(self._client, state)
@@ -138,7 +139,7 @@ class Handler:
                 cluster = Simulation(cluster)
             reader = Reader(cluster, event.root, claim, state=state)
             writer = Writer(reader, cluster, state, holder.check, self._fights)
-            one_pass = Pass(root, finalizer, reader, writer, self._statuses, self._settings)
+            one_pass = Pass(self._worker, root, reader, writer, self._statuses, self._settings)
             try:
                 return await one_pass.run(may_be_new=attempt == 1 and event.cause.type in ("added", "resync")), state
             except Conflict as error:

@@ -43,8 +43,13 @@ class Masker:
         return masked
 
 
+def without_private_keys(manifest: Manifest) -> Manifest:
+    masked: Manifest = _masked(manifest, None, (), set())
+    return masked
+
+
 def _masked(value: Any, earlier: Any, path: tuple[str, ...], sensitive: set[tuple[str, ...]]) -> Any:
-    # No pass names a live object's field if its root is broken, and a private key is what that may be.
+    # A broken root's pass names no sensitive fields, so private keys are masked wherever they are.
     if path in sensitive or (isinstance(value, str) and "PRIVATE KEY-----" in value):
         return MASK if earlier in (None, value) else f"{MASK} (changed)"
     if isinstance(value, dict):

@@ -21,10 +21,10 @@ from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.differences import Difference, Masker
 from kubebus_runtime.offline.read_once import ReadOnce
 from kubebus_runtime.offline.render import PROBLEMS, SERVER_FIELDS, Notes, placed, problem_of, scopes_in
-from kubebus_runtime.offline.rounds import Job, NotSettled, settle
+from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, settle
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
-from kubebus_runtime.reconcile.one_pass import Result
+from kubebus_runtime.reconcile.execution import Result
 
 _PASSES_AT_ONCE = 16
 _JobName = tuple[str, Key]
@@ -58,7 +58,7 @@ async def preview(
 class _Run:
     def __init__(self, workers: Sequence[Worker], documents: Sequence[Document], client: Client) -> None:
         self._workers = workers
-        self._settings = load_settings(WorkerSettings)
+        self._setup = Setup(load_settings(WorkerSettings))
         self._new_kinds = scopes_in(document.manifest for document in documents)
         self._live = ReadOnce(client, self._new_kinds)
         self._cluster = Simulation(self._live, self._new_kinds)
@@ -87,14 +87,14 @@ class _Run:
 
         async def run(job: Job) -> None:
             async with slots:
-                result, reads = await job.run(Simulation(self._live), self._settings)
+                result, reads = await job.run(Simulation(self._live), self._setup)
             self._baselines[job.worker.name, job.key] = _Baseline(result, reads)
             self._masker.learn(result.writes)
 
         jobs = []
         for worker in self._workers:
             for root in worker.roots:
-                for namespace in self._settings.namespaces or [""]:
+                for namespace in self._setup.settings.namespaces or [""]:
                     with contextlib.suppress(UnknownKind):
                         found = await self._live.list(
                             root.model.KIND, namespace, selector=Selector(), metadata_only=False
@@ -106,7 +106,7 @@ class _Run:
         """Runs the files' roots and every root that a change wakes, until nothing changes."""
         roots = len(self._baselines) + len(list(self._jobs()))
         try:
-            async for job, result in settle(self._cluster, self._settings, self._next_round, roots):
+            async for job, result, _reads in settle(self._cluster, self._setup, self._next_round, roots):
                 self._results[job.worker.name, job.key] = result
                 self._notes.take(job.key, result)
                 self._masker.learn(result.writes)

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_engine import GroupKind, InputError, Key, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_engine.core.annotations import is_terminating
 from kubebus_engine.core.secrets import MASK, mask_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import CRD
-from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Sync, Update
+from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Sync, Update, Write
 from kubebus_runtime.api.worker import Worker
-from kubebus_runtime.offline.rounds import Job, NotSettled, settle
+from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, jobs_in, settle
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
-from kubebus_runtime.reconcile.one_pass import Result
+from kubebus_runtime.reconcile.execution import Result
 
 PROBLEMS = (State.WAITING, State.STALLED, State.FAILED)
 SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
@@ -51,39 +52,33 @@ async def render(
     namespace: str = "default",
     expand: bool = False,
 ) -> Rendered:
-    models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
-    crds = [*(crd for worker in workers for crd in worker.stand_ins), *(each.manifest for each in documents)]
-    cluster = Simulation(namespaced={model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds))
+    cluster = empty_cluster(workers, [document.manifest for document in documents])
     origins = {}
     for document in documents:  # of two with one name the last wins, as with kubectl
         origins[key_of(cluster.put(await placed(document, cluster, namespace)))] = document
-    settings = load_settings(WorkerSettings)
+    setup = Setup(load_settings(WorkerSettings))
     results: dict[Key, Result] = {}
-    outputs: dict[Key, tuple[Worker, Manifest]] = {}
+    outputs = _Outputs(cluster)
     notes = Notes()
-
-    def jobs() -> Iterator[Job]:
-        for worker in workers:
-            for root in worker.roots:
-                yield from (Job(worker, root, key) for key in cluster.keys(root.model.KIND.group_kind))
 
     async def next_round() -> Iterator[Job]:
         results.clear()
-        return jobs()
+        return jobs_in(cluster, workers)
 
     rendered = Rendered()
     try:
-        async for job, result in settle(cluster, settings, next_round, roots=len(list(jobs()))):
+        async for job, result, _reads in settle(cluster, setup, next_round, roots=len(list(jobs_in(cluster, workers)))):
             results[job.key] = result
-            _collect(result, job.worker, outputs)
+            for write in result.writes:
+                outputs.add(job.worker, write)
             notes.take(job.key, result)
     except NotSettled as error:
         rendered.problems.append(str(error))
-    rendered.notes, rendered.roots = notes.lines(), len(results)
+    rendered.notes, rendered.roots = notes.lines() + _deletions(origins, cluster), len(results)
     for key, result in results.items():
         if result.condition.state in PROBLEMS:
             rendered.problems.append(problem_of(key, result, origins.get(key)))
-    for key, (worker, manifest) in outputs.items():
+    for key, (worker, manifest) in outputs.objects.items():
         rendered.objects.append(manifest)
         if expand and worker.expand:
             try:
@@ -91,6 +86,13 @@ async def render(
             except Halt as error:
                 rendered.problems.append(f"{key}: {error}")
     return rendered
+
+
+def empty_cluster(workers: Sequence[Worker], manifests: Iterable[Manifest]) -> Simulation:
+    """It knows which kinds are namespaced from the workers' models, and from the CRDs among `manifests`."""
+    models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
+    crds = [*(crd for worker in workers for crd in worker.stand_ins), *manifests]
+    return Simulation(namespaced={model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds))
 
 
 def problem_of(key: Key, result: Result, origin: Document | None) -> str:
@@ -126,17 +128,29 @@ async def placed(document: Document, cluster: Simulation, namespace: str) -> Man
     return manifest | {"metadata": metadata}
 
 
-def _collect(result: Result, worker: Worker, outputs: dict[Key, tuple[Worker, Manifest]]) -> None:
-    for write in result.writes:
+class _Outputs:
+    """What the workers have written, fit to print, in the order of each object's first write."""
+
+    def __init__(self, cluster: Simulation) -> None:
+        self.objects: dict[Key, tuple[Worker, Manifest]] = {}
+        self._cluster = cluster
+
+    def add(self, worker: Worker, write: Write) -> None:
         match write:
             case Apply(manifest, sensitive=paths):
-                outputs[key_of(manifest)] = worker, _printable(manifest, paths)
+                self.objects[key_of(manifest)] = worker, _printable(manifest, paths)
             case Create(manifest) | Update(manifest) | Effect(preview=dict(manifest)):
-                outputs[key_of(manifest)] = worker, _printable(manifest, ())
+                self.objects[key_of(manifest)] = worker, _printable(manifest, ())
             case Sync():
-                outputs |= {key_of(each): (worker, _printable(each, ())) for each in write.manifests}
+                self.objects |= {key_of(each): (worker, _printable(each, ())) for each in write.manifests}
             case Delete(target):
-                outputs.pop(key_of(target), None)
+                self.objects.pop(key_of(target), None)
+
+
+def _deletions(origins: dict[Key, Document], cluster: Simulation) -> list[str]:
+    stored = cluster.stored()
+    given = [key for key, document in origins.items() if not is_terminating(document.manifest)]
+    return [f"{key} is deleted" for key in given if stored[key] is None or is_terminating(stored[key])]
 
 
 def _printable(manifest: Manifest, sensitive: Sequence[Sequence[str]]) -> Manifest:

@@ -32,17 +32,20 @@ class Simulation:
         self.server, self.namespace = (live.server, live.namespace) if live else ("", "default")
         self.revision = 0  # counts changes
         self.kinds: dict[Key, Kind] = {}  # of everything that was put or deleted here
+        self.deleted_uids: set[str] = set()
         self._live = live
         self._namespaced = dict(namespaced or {})
         self._objects: dict[GroupKind, dict[Key, Manifest | None]] = defaultdict(dict)
         self._applies: dict[Key, tuple[Manifest | None, Manifest]] = {}  # the object before the first, and the last
 
     async def is_namespaced(self, kind: Kind) -> bool:
-        if kind.group_kind in self._namespaced:
-            return self._namespaced[kind.group_kind]
-        if self._live:
+        if self._live and kind.group_kind not in self._namespaced:
             return await self._live.is_namespaced(kind)
-        return kind.kind not in _CLUSTER_SCOPED.get(kind.group, "").split()
+        return self.scope_of(kind)
+
+    def scope_of(self, kind: Kind) -> bool:
+        """Whether the kind is namespaced, as far as can be told with no cluster to ask."""
+        return self._namespaced.get(kind.group_kind, kind.kind not in _CLUSTER_SCOPED.get(kind.group, "").split())
 
     async def has_status(self, kind: Kind) -> bool:
         return True
@@ -105,6 +108,9 @@ class Simulation:
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: str = "Background"
     ) -> Manifest | None:
+        return self.remove(live)
+
+    def remove(self, live: Manifest) -> Manifest | None:
         if dig(live, "metadata", "finalizers"):
             return self.put(merge_patch(live, {"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}}))
         self._store(live, gone=True)
@@ -127,6 +133,7 @@ class Simulation:
         key, manifest = key_of(target), None if gone else target
         self.kinds[key] = kind_of(target)
         if gone:
+            self.deleted_uids |= {dig(target, "metadata", "uid")} - {None}
             self._applies.pop(key, None)
         objects = self._objects[key.group_kind]
         if key not in objects or objects[key] != manifest:

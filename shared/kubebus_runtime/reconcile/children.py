@@ -1,6 +1,6 @@
-"""A root's children: how they are marked, the inventory of them in its status, and their pruning."""
+"""A root's children: how they are marked, the inventory of them, and their pruning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from kubebus_engine import DeletionRules, Key, Manifest, UnknownKind, dig, key_of, kind_of
 from kubebus_runtime.api.outcome import Apply, Waiting
@@ -42,16 +42,15 @@ def _mentions(value: object, name: str) -> bool:
 
 
 class Children:
-    def __init__(self, root: Manifest, writer: Writer) -> None:
+    def __init__(self, root: Manifest, writer: Writer, recorded: Iterable[object]) -> None:
         self._root = root
         self._key = key_of(root)
         self._uid = dig(root, "metadata", "uid", default="")
         self._writer = writer
         self._wanted: set[Key] = set()
-        recorded = dig(root, "status", "inventory")
         self._inventory: dict[Key, Manifest] = {
             key_of(_stub(entry)): entry
-            for entry in (recorded if isinstance(recorded, list) else ())
+            for entry in recorded
             if isinstance(entry, dict) and all(isinstance(entry.get(f), str) for f in ("apiVersion", "kind", "name"))
         }
 

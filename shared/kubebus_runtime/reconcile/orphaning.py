@@ -70,7 +70,7 @@ class OrphanMarker:
         return Cascade.DELETE if came_first else Cascade.UNKNOWN
 
     async def delete(self) -> None:
-        """An orphaned marker is the only record of the orphaning, so call this after the finalizer has gone."""
+        """An orphaned marker is the only record of the orphaning, so call this after the annotation has gone."""
         await self._writer.delete(self._marker())
 
     async def _proof(self) -> str:

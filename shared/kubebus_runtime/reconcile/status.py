@@ -4,10 +4,12 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
-from kubebus_engine import ApiError, Client, EngineError, GroupKind, Manifest, dig, key_of
+from kubebus_engine import ApiError, Cluster, Conflict, EngineError, GroupKind, Manifest, NotFound, dig, key_of
+from kubebus_runtime.api.crds import is_custom
 from kubebus_runtime.api.outcome import Condition, Emit, State
+from kubebus_runtime.api.worker import Root
 from kubebus_runtime.bus.messages import now
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.reconcile.children import owner_reference
@@ -17,6 +19,8 @@ MAX_MESSAGE = 4000
 _STANDARD_FIELDS = {"conditions", "observedGeneration"}
 _MAX_EVENT_MESSAGE = 1000
 _REMEMBERED_EVENTS = 20_000
+_PROBE = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "probe"}]
+_PROBE_AGAIN_SECONDS = 300
 _TROUBLE = (State.WAITING, State.STALLED, State.FAILED)
 
 
@@ -49,12 +53,50 @@ def standard_fields(root: Manifest, condition: Condition) -> Manifest:
 class StatusWriter:
     """Lives as long as the process, to remember which fields each kind's CRD throws away."""
 
-    def __init__(self, client: Client | None, component: str) -> None:
+    def __init__(self, client: Cluster | None, component: str) -> None:
         self._client = client
         self._component = component
         self._dropped: dict[GroupKind, set[str]] = {}
+        self._owned: set[GroupKind] = set()
+        self._not_owned: TTLCache[GroupKind, bool] = TTLCache(256, _PROBE_AGAIN_SECONDS)
         self._needs_own_fields: set[GroupKind] = set()
         self._announced: LRUCache[str, Condition] = LRUCache(_REMEMBERED_EVENTS)
+
+    def is_known_to_own(self, root: Root[Any]) -> bool:
+        if root.owns_status is not None:
+            return root.owns_status
+        kind = root.model.KIND
+        return is_custom(kind) and (root.status_fields is not None or kind.group_kind in self._owned)
+
+    async def owns(self, root: Root[Any], manifest: Manifest) -> bool:
+        """Whether the status of this kind is the worker's, and not another controller's.
+
+        Another product's CRD lists its status fields, and our inventory is not among them. A dry run shows that,
+        and needs no right to read CRDs.
+        """
+        kind = root.model.KIND
+        if root.owns_status is not None or not is_custom(kind) or self.is_known_to_own(root):
+            return self.is_known_to_own(root)
+        if self._client is None or isinstance(dig(manifest, "status", "inventory"), list):
+            return True
+        if kind.group_kind in self._not_owned or not await self._client.has_status(kind):
+            return False
+        try:
+            answer = await self._client.patch(
+                manifest, {"status": {"inventory": _PROBE}}, subresource="status", dry_run=True
+            )
+            has_room = dig(answer, "status", "inventory") == _PROBE
+        except NotFound as error:
+            raise Conflict(409, "Conflict", f"{key_of(manifest)} was deleted while the pass ran") from error
+        except ApiError as error:
+            if error.status not in (400, 403, 422):
+                raise
+            has_room = False
+        if has_room:
+            self._owned.add(kind.group_kind)
+        else:
+            self._not_owned[kind.group_kind] = True
+        return bool(has_room)
 
     async def write(self, writer: Writer, root: Manifest, fields: Mapping[str, Any]) -> bool:
         """Returns whether the stored status changed."""

@@ -1,0 +1,177 @@
+"""Carries out what a worker decides: each step's writes, in order."""
+
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kubebus_engine import (
+    ApiError,
+    Conflict,
+    Key,
+    Manifest,
+    dig,
+    key_of,
+)
+from kubebus_runtime.api.outcome import (
+    Apply,
+    Attempt,
+    Condition,
+    Create,
+    Decision,
+    Delete,
+    Effect,
+    Emit,
+    Outcome,
+    Patch,
+    Sync,
+    Update,
+    Write,
+)
+from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.reconcile.bookkeeping import Bookkeeping
+from kubebus_runtime.reconcile.children import uses
+from kubebus_runtime.reconcile.fights import HeldBack
+from kubebus_runtime.reconcile.status import StatusWriter
+from kubebus_runtime.reconcile.sync import advance
+from kubebus_runtime.reconcile.writer import Writer
+
+
+@dataclass
+class Result:
+    """How a pass went. `gone` means that the worker has no more to do with the root."""
+
+    condition: Condition = field(default_factory=Condition)
+    gone: bool = False
+    ignored: bool = False  # it is outside the root's filter, and nothing had to be undone
+    requeue_after: float | None = None
+    writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed
+    status: dict[str, Any] = field(default_factory=dict)  # the worker's own fields
+    children: list[Key] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Execution:
+    """Fills in `result` as it goes, so that a pass which fails half way still says what it did."""
+
+    def __init__(
+        self,
+        result: Result,
+        books: Bookkeeping,
+        reader: Reader,
+        writer: Writer,
+        statuses: StatusWriter,
+        *,
+        is_new: bool,
+    ) -> None:
+        self._result = result
+        self._books = books
+        self._reader = reader
+        self._writer = writer
+        self._statuses = statuses
+        self._is_new = is_new
+
+    async def follow(self, decision: Decision) -> None:
+        """Carries out what the worker returns, or each step that it yields."""
+        if not isinstance(decision, AsyncIterator):
+            returned = await decision
+            await self._carry_out(returned if isinstance(returned, Outcome) else Outcome(list(returned)))
+            return
+        # If a write fails, the generator's own clean-up runs now and not at some later garbage collection.
+        async with contextlib.aclosing(decision) if isinstance(decision, AsyncGenerator) else contextlib.nullcontext():
+            async for step in decision:
+                await (self._carry_out(step) if isinstance(step, Outcome) else self._write_all([step]))
+
+    async def _carry_out(self, first: Outcome) -> None:
+        outcome: Outcome | None = first
+        while outcome:
+            self._result.status |= outcome.status
+            self._result.notes += outcome.notes
+            self._result.condition = outcome.condition
+            self._result.requeue_after = outcome.requeue_after if outcome.again_after is None else outcome.again_after
+            await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first or outcome.rehearse)
+            following = await outcome.then() if outcome.then else None
+            outcome = Outcome(following) if isinstance(following, Sequence) else following
+
+    async def _write_all(self, decided: Sequence[Write | Manifest], *, dry_run_first: bool = False) -> None:
+        writes = [await self._prepared(write) for write in decided]
+        children = [write for write in writes if isinstance(write, Apply)]
+        if self._is_new and not dry_run_first and self._starts_with_owned_child(writes):
+            self._writer.presume_absent(children[0].manifest)
+        self._is_new = False
+        # Every name is checked before the first write, so that a refusal changes nothing.
+        for child in children:
+            await self._books.children.check_name(child)
+        for child in children if dry_run_first else ():
+            await self._writer.dry_run(child.manifest)
+        await self._books.record(children)
+        await self._write_in_order(writes)
+
+    async def _write_in_order(self, writes: list[Write]) -> None:
+        """A refused child holds back what may depend on it: the children that use it, and all other kinds of write."""
+        refused: dict[Key, Exception] = {}
+        for write in writes:
+            if not isinstance(write, Apply):
+                if refused:
+                    break
+                await self._write(write)
+            elif not any(uses(write.manifest, key) for key in refused):
+                try:
+                    await self._write(write)
+                except (ApiError, HeldBack) as error:
+                    if isinstance(error, Conflict):
+                        raise
+                    refused[key_of(write.manifest)] = error
+        if refused:
+            raise next(iter(refused.values()))
+
+    def _starts_with_owned_child(self, writes: list[Write]) -> bool:
+        """Whether nothing at all is written before the first child, so that it can check its own name."""
+        owned = all(self._books.children.can_own(write) for write in writes if isinstance(write, Apply))
+        return owned and bool(writes) and isinstance(writes[0], Apply)
+
+    async def _prepared(self, write: Write | Manifest) -> Write:
+        write = Apply(write) if isinstance(write, dict) else write
+        if isinstance(write, Apply | Create | Update):
+            write = replace(write, manifest=await self._writer.placed(write.manifest))
+        if isinstance(write, Apply):
+            for path in write.sensitive:
+                if isinstance(value := dig(write.manifest, *path), str):
+                    self._writer.state.secrets.add(value)
+            write = replace(write, manifest=self._books.children.marked(write))
+        return write
+
+    async def _write(self, write: Write) -> None:
+        match write:
+            case Apply(manifest):
+                await self._writer.apply(manifest)
+            case Create(manifest):
+                await self._writer.create(manifest)
+            case Update(manifest):
+                await self._writer.update(manifest)
+            case Patch(target, patch, subresource):
+                await self._writer.patch(target, patch, subresource)
+            case Delete(target):
+                await self._writer.delete(target)
+            case Attempt(inner, refused):
+                try:
+                    await self._write(await self._prepared(inner))
+                except Conflict:
+                    raise
+                except ApiError as error:
+                    refused(self._reader.redact(str(error)))
+                return
+            case Effect():
+                await self._writer.run(write)
+            case Sync():
+                if not self._books.in_status or (root := await self._books.root()) is None:
+                    raise TypeError("a Sync keeps its progress in status, so the worker must own its root's status")
+                await advance(write, root, self._writer, self._statuses)
+            case Emit(message=message):
+                if root := await self._books.root():
+                    await self._statuses.emit(root, replace(write, message=self._reader.redact(message)))
+            case _:
+                raise TypeError(f"an outcome holds a {type(write).__name__}, which is neither a write nor a manifest")
+        self._result.writes.append(write)
+        if isinstance(write, Create | Update):
+            self._result.children.append(key_of(write.manifest))
