@@ -1,4 +1,4 @@
-"""Go's own functions: gotpl's, mended mostly where they meet nil."""
+"""Go's built-in template functions. They are gotpl's, with corrections that are mostly about nil."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,11 @@ from typing import Any
 
 from gotpl import GoFormatSpec
 from gotpl.runtime.gofmt import sprintf
-from gotpl.runtime.sync_vm import _builtin_functions
 from gotpl.runtime.values import UNTYPED_NIL
 
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
+from kubebus_templates.gotpl_adapter import GO_BUILTINS
 from kubebus_templates.values import kind_name, to_bytes
-
-_GOTPL = _builtin_functions("go")
 
 
 def _eq(first: Any, second: Any, *others: Any) -> bool:
@@ -27,30 +25,30 @@ def _equal(left: Any, right: Any) -> bool:
     if left is None or right is None:
         return left is right
     if isinstance(left, dict | list) or kind_name(left) != kind_name(right):
-        raise Refusal(f"cannot compare {kind_name(left)} with {kind_name(right)}")
+        raise SafeError(f"cannot compare {kind_name(left)} with {kind_name(right)}")
     return bool(left == right)
 
 
 def _index(value: Any, *keys: Any) -> Any:
-    """gotpl's marker for a missing key would vanish from a pipeline, and leave the next function an argument short."""
+    """A missing key gives nil. gotpl gives a marker that a pipeline drops, so the next call lacks an argument."""
     if value is None:
-        raise Refusal("cannot index nil")
+        raise SafeError("cannot index nil")
     for key in keys:
         if isinstance(value, dict) and isinstance(key, str):
             value = value.get(key)
         elif isinstance(value, list | tuple | str) and kind_name(key) == "int":
             items = to_bytes(value) if isinstance(value, str) else value
             if not 0 <= key < len(items):
-                raise Refusal("out of range")
+                raise SafeError("out of range")
             value = items[key]
         else:
-            raise Refusal(f"cannot index {kind_name(value)} with {kind_name(key)}")
+            raise SafeError(f"cannot index {kind_name(value)} with {kind_name(key)}")
     return value
 
 
 def _printing(name: str) -> Callable[..., Any]:
     def write(*values: Any) -> Any:
-        return _GOTPL[name](*(UNTYPED_NIL if value is None else value for value in values))
+        return GO_BUILTINS[name](*(UNTYPED_NIL if value is None else value for value in values))
 
     return write
 
@@ -94,7 +92,7 @@ def _format_items(directive: str, value: Any) -> str:
 
 
 def _js(*values: Any) -> str:
-    text = str(_GOTPL["js"](*values))
+    text = str(GO_BUILTINS["js"](*values))
     return "".join(each if each.isascii() or each.isprintable() else f"\\u{ord(each):04X}" for each in text)
 
 
@@ -103,7 +101,7 @@ def _len(value: Any) -> int:
 
 
 BUILTINS: dict[str, Callable[..., Any]] = {
-    **_GOTPL,
+    **GO_BUILTINS,
     **{name: _printing(name) for name in ("print", "println")},
     "eq": _eq,
     "ne": _ne,

@@ -35,7 +35,7 @@ def serve() -> None:
         while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0] and (line := sys.stdin.buffer.readline()):
             sys.stdout.buffer.write(json.dumps(_answer(line)).encode() + b"\n")
             sys.stdout.buffer.flush()
-            # What one template left behind must not count against the next.
+            # Exit when large, so that memory left over from one template does not count against the next.
             if process.memory_info().rss > MAX_MEMORY / 2:
                 break
     # Skips the interpreter's slow teardown, which the parent would wait for.
@@ -45,9 +45,9 @@ def serve() -> None:
 def _answer(line: bytes) -> dict[str, Any]:
     try:
         source, data, functions, resources = json.loads(line)
-        # Imports are not the template's time.
+        # Loaded before the timer starts, so that imports do not count against the template.
         function_table(Functions(functions), with_resources=resources is not None)
-        return {"output": _execute_on_the_clock(Request(source, data, Functions(functions), resources))}
+        return {"output": _execute_with_time_limit(Request(source, data, Functions(functions), resources))}
     except TemplateError as error:
         return {"problem": error.problem, "line": error.line, "limit": isinstance(error, LimitExceeded)}
     except OutOfTime:
@@ -56,7 +56,7 @@ def _answer(line: bytes) -> dict[str, Any]:
         return {"problem": OUT_OF_MEMORY, "line": None, "limit": True}
 
 
-def _execute_on_the_clock(request: Request) -> str:
+def _execute_with_time_limit(request: Request) -> str:
     """The first timer raises, which gives a line number. The second kills, which also stops native code."""
     signal.setitimer(signal.ITIMER_VIRTUAL, MAX_CPU_SECONDS)
     signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS + _GRACE_CPU_SECONDS)

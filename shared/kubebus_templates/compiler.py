@@ -1,17 +1,18 @@
-"""gotpl's parser and compiler, mended. This leans on its private classes, which is why its version is pinned."""
+"""gotpl's parser and compiler, corrected where they differ from Go's."""
 
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from gotpl import TemplateSyntaxError
-from gotpl.compile.compiler import _Compiler
 from gotpl.compile.instructions import InstructionArgument, OpCode, Program
 from gotpl.parse import nodes
 from gotpl.parse.lexer import lex
-from gotpl.parse.parser import DEFAULT_LIMITS, _Parser
+from gotpl.parse.parser import DEFAULT_LIMITS
 from gotpl.parse.semantic import validate_template
 from gotpl.parse.tokens import Token, TokenKind
+
+from kubebus_templates.gotpl_adapter import Compiler, Parser
 
 _HEX_INTEGER = re.compile(r"[+-]?0x(_?[0-9a-f])+", re.IGNORECASE)
 # An escaped backslash, or a run of escapes that each stand for one byte.
@@ -20,15 +21,16 @@ _CLOSERS = {OpCode.PUSH_SCOPE: OpCode.POP_SCOPE, OpCode.ENTER_WITH: OpCode.EXIT_
 
 
 def compile_program(source: str, functions: Collection[str]) -> Program:
-    parsed = _MendedParser(source, tuple(lex(source, functions=functions)), "", DEFAULT_LIMITS).parse_document()
+    parsed = _PatchedParser(source, tuple(lex(source, functions=functions)), "", DEFAULT_LIMITS).parse_document()
     validate_template(source, parsed, functions=functions)
     definitions = tuple(
-        Program(_MendedCompiler().compile_list(each.body), name=each.name, source=source) for each in parsed.definitions
+        Program(_PatchedCompiler().compile_list(definition.body), name=definition.name, source=source)
+        for definition in parsed.definitions
     )
-    return Program(_MendedCompiler().compile_list(parsed.root), definitions=definitions, source=source)
+    return Program(_PatchedCompiler().compile_list(parsed.root), definitions=definitions, source=source)
 
 
-class _MendedParser(_Parser):
+class _PatchedParser(Parser):
     def advance(self) -> Token:
         token = super().advance()
         # gotpl takes the e of 0x1e for an exponent.
@@ -78,8 +80,8 @@ def _decode_bytes(match: re.Match[str]) -> str:
     return "".join(f"\\U{ord(character):08x}" for character in text)
 
 
-class _MendedCompiler(_Compiler):
-    """Gives each turn of a loop its own scope, and has `break` and `continue` close the blocks that they leave.
+class _PatchedCompiler(Compiler):
+    """Gives each iteration of a loop its own scope, and has `break` and `continue` close the blocks that they leave.
 
     Without this, variables and the dot leak out of the loop.
     """

@@ -17,5 +17,5 @@ class LimitExceeded(TemplateError):
     """The template used too much time, memory or output."""
 
 
-class Refusal(Exception):
-    """A function's complaint that is safe to show. The text of any other exception may quote a value."""
+class SafeError(Exception):
+    """A template function's error whose text is safe to show. The text of any other exception may quote a value."""

@@ -6,10 +6,11 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-from gotpl.funcs.sprig.defaults import _json_loads, to_json
+from gotpl.funcs.sprig.defaults import to_json
 
 from kubebus_engine import InputError, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents
+from kubebus_templates.gotpl_adapter import load_json
 from kubebus_templates.toml import to_toml
 from kubebus_templates.values import copy_tree, kind_name
 
@@ -36,7 +37,7 @@ def _key_order(key: str) -> list[tuple[int, int, int]]:
 def _read_yaml(text: str) -> Any:
     # Through JSON too, so every number is a float.
     _, first_document = next(load_documents(text), (1, None))
-    return _json_loads(json.dumps(first_document))
+    return load_json(json.dumps(first_document))
 
 
 def _reader(read: Callable[[str], Any], language: str, shape: type) -> Callable[[str], Any]:
@@ -65,7 +66,7 @@ CONVERTERS: dict[str, Callable[..., Any]] = {
     "fromYaml": _from_yaml,
     "fromYAML": _from_yaml,
     "fromYamlArray": _reader(_read_yaml, "YAML", list),
-    "fromJson": _reader(_json_loads, "JSON", dict),
-    "fromJsonArray": _reader(_json_loads, "JSON", list),
+    "fromJson": _reader(load_json, "JSON", dict),
+    "fromJsonArray": _reader(load_json, "JSON", list),
     "fromToml": _reader(tomllib.loads, "TOML", dict),
 }

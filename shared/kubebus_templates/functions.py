@@ -12,7 +12,7 @@ from gotpl.runtime.results import unwrap_function_result
 from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
 from kubebus_templates.builtins import BUILTINS
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
 from kubebus_templates.request import Functions
 from kubebus_templates.values import kind_name, with_methods
 
@@ -50,8 +50,8 @@ def _guard(name: str, function: Function) -> Function:
             result = unwrap_function_result(function(*arguments))
         except (MemoryError, RecursionError):
             raise
-        except Refusal as refusal:
-            raise FunctionError(f"{name}: {refusal}") from None
+        except SafeError as error:
+            raise FunctionError(f"{name}: {error}") from None
         except ZeroDivisionError:
             raise FunctionError(f"{name}: division by zero") from None
         except re.error:
@@ -68,5 +68,5 @@ def _argument(value: Any, wants_map: bool) -> Any:
     if value is None or value is UNTYPED_NIL or value is INVALID:
         return {} if wants_map else None
     if wants_map and not isinstance(value, dict):
-        raise Refusal(f"expected a map, got {kind_name(value)}")
+        raise SafeError(f"expected a map, got {kind_name(value)}")
     return value

@@ -1,16 +1,16 @@
-"""Runs a template on gotpl, and words its errors so that they quote no value."""
+"""Runs a template on gotpl, and rewrites its errors so that they quote no value."""
 
 import re
-import traceback
 from functools import lru_cache
 
 import gotpl
 from gotpl.compile.instructions import Program
-from gotpl.runtime.sync_vm import render_program, render_program_to
+from gotpl.runtime.sync_vm import render_program
 
 from kubebus_templates.compiler import compile_program
 from kubebus_templates.errors import LimitExceeded, TemplateError
 from kubebus_templates.functions import FunctionError, function_table
+from kubebus_templates.gotpl_adapter import line_reached
 from kubebus_templates.request import (
     MAX_DEPTH,
     MAX_ITERATIONS,
@@ -86,7 +86,7 @@ def _compile(source: str, functions: Functions, with_resources: bool) -> Program
 
 
 def _translate(error: BaseException) -> TemplateError:
-    line = getattr(error, "line", None) or _line_reached(error)
+    line = getattr(error, "line", None) or line_reached(error)
     cause = error.__cause__ or error
     if isinstance(cause, OutOfTime):
         return LimitExceeded(OUT_OF_TIME, line)
@@ -104,11 +104,3 @@ def _translate(error: BaseException) -> TemplateError:
     for pattern, replacement in _REWORDINGS:
         problem = re.sub(pattern, replacement, problem, flags=re.DOTALL)
     return TemplateError(problem, line)
-
-
-def _line_reached(error: BaseException) -> int | None:
-    """gotpl gives a line only to its own errors. For the rest, its position is still on the stack."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_code is render_program_to.__code__ and (location := frame.f_locals.get("location")):
-            return int(location.source.encode().count(b"\n", 0, location.position)) + 1
-    return None

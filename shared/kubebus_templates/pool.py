@@ -1,4 +1,4 @@
-"""Hands templates to a few lasting child processes.
+"""Hands templates to a few long-lived child processes.
 
 Threads do the waiting, so the pool belongs to no event loop and a cancelled caller leaves no half-read reply.
 """
@@ -28,9 +28,9 @@ _FATAL_SIGNALS: dict[int, str] = {
     signal.SIGSEGV: OUT_OF_MEMORY,
 }
 
-_ordinary_lane = ThreadPoolExecutor(2, "template")
-# A runaway template comes back on every retry and for every tenant. It then queues here, behind its own kind only.
-_runaway_lane = ThreadPoolExecutor(1, "runaway-template")
+_executor = ThreadPoolExecutor(2, "template")
+# A template that passed a limit comes back on every retry. It runs here, so that it delays only others like it.
+_runaway_executor = ThreadPoolExecutor(1, "runaway-template")
 _runaways: deque[int] = deque(maxlen=1024)
 _idle: list["_Child"] = []
 
@@ -39,9 +39,9 @@ async def run(request: Request) -> str:
     message = json.dumps(request, default=dict).encode() + b"\n"
     fingerprint = hash(request.source)
     loop = asyncio.get_running_loop()
-    output = await loop.run_in_executor(_ordinary_lane, _render_unless_runaway, message, fingerprint)
+    output = await loop.run_in_executor(_executor, _render_unless_runaway, message, fingerprint)
     if output is None:
-        output = await loop.run_in_executor(_runaway_lane, _render, message, fingerprint)
+        output = await loop.run_in_executor(_runaway_executor, _render, message, fingerprint)
     return output
 
 
@@ -74,7 +74,7 @@ def _ask_any_child(message: bytes) -> dict[str, Any]:
         status = child.close()
         if problem := _FATAL_SIGNALS.get(-status):
             return {"problem": problem, "line": None, "limit": True}
-        # A child that has served before may have left for being idle or large. That is no fault of this template.
+        # A reused child may have exited because it was idle or large, so the template gets another.
         if fresh:
             raise ChildProcessError(f"the process that renders templates ended with status {status}")
 

@@ -1,4 +1,4 @@
-"""What a rendering is given, and what it may use up."""
+"""The input of one rendering, and its limits."""
 
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -17,7 +17,7 @@ OUT_OF_TIME = f"the template ran past the limit of {MAX_CPU_SECONDS:g} s of proc
 OUT_OF_MEMORY = f"the template needs more than the limit of {MAX_MEMORY // MIB} MiB of memory"
 
 
-# Compiled templates are shared between renderings, so their functions cannot hold the objects.
+# Compiled templates are shared between renderings, so functions such as getResource find their objects here.
 current_resources: ContextVar[Mapping[str, Any]] = ContextVar("current_resources")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
 from kubebus_templates.formats import to_yaml
 from kubebus_templates.request import current_resources
 
@@ -48,7 +48,7 @@ def _chain_set_field(target: Any, path: str, value: Any) -> Any:
         if isinstance(parent, dict):
             parent = parent.setdefault(key, {})
     if not isinstance(parent, dict):
-        raise Refusal("the path leads through something that is not a map")
+        raise SafeError("the path leads through something that is not a map")
     parent[last] = value
     return target
 

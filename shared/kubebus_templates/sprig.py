@@ -1,4 +1,4 @@
-"""Sprig v3: gotpl's, without what reaches outside the template, and mended where it differs from Go's."""
+"""Sprig v3: gotpl's, without what reaches outside the template, and corrected where it differs from Go's."""
 
 # gotpl enforces real annotations, and would then refuse nil for a map.
 from __future__ import annotations
@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from gotpl.funcs.sprig import text_func_map
-from gotpl.funcs.sprig._values import NilSlice
 from gotpl.funcs.sprig.defaults import empty
 
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
 from kubebus_templates.formats import CONVERTERS
+from kubebus_templates.gotpl_adapter import NilSlice
 from kubebus_templates.values import copy_tree, kind_name, to_bytes
 from kubebus_templates.versions import semver_compare
 
@@ -23,7 +23,7 @@ _LEFT_OUT = ("env", "expandenv", "getHostByName")
 
 
 def _fail(message: str) -> None:
-    raise Refusal(message)
+    raise SafeError(message)
 
 
 def _b64dec(text: str) -> str:
@@ -43,15 +43,15 @@ def _digest(algorithm: str) -> Callable[[str], str]:
 
 
 def _bcrypt(password: str) -> str:
-    return _labelled_as_go(_GOTPL["bcrypt"](password))
+    return _with_go_prefix(_GOTPL["bcrypt"](password))
 
 
 def _htpasswd(user: str, password: str) -> str:
-    return _labelled_as_go(_GOTPL["htpasswd"](user, password))
+    return _with_go_prefix(_GOTPL["htpasswd"](user, password))
 
 
-def _labelled_as_go(hashed: object) -> str:
-    """The two labels mean one algorithm, but older servers read only Go's."""
+def _with_go_prefix(hashed: object) -> str:
+    """Python's bcrypt writes $2b$ and Go's $2a$. The algorithm is the same, but older servers read only $2a$."""
     return re.sub(r"\$2b(?=\$10\$.{53}$)", "$2a", str(hashed))
 
 
@@ -98,7 +98,7 @@ def _kind_is(name: str, value: Any) -> bool:
 
 
 def _same_type(asked: str, actual: object) -> bool:
-    """In Go a literal is an int and an object's field an int64. Here they are one type, which answers to both."""
+    """In Go a literal is an int and an object's field an int64. Here there is one type, which matches both."""
     return actual == ("int" if asked == "int64" else asked)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gotpl.runtime.gofmt import sprintf
 
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
 from kubebus_templates.values import kind_name
 
 
@@ -17,8 +17,8 @@ def to_toml(value: Any) -> str:
         if not isinstance(value, dict):
             return _inline(value)
         _write_table(value, [], lines)
-    except Refusal as refusal:
-        return f"toml: {refusal}"
+    except SafeError as error:
+        return f"toml: {error}"
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -38,7 +38,7 @@ def _write_table(table: dict[str, Any], path: list[str], lines: list[str]) -> No
 
 
 def _entries(table: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Plain values come before tables, which would swallow them. TOML has no nil."""
+    """Plain values come first, because after a table's header they would belong to it. TOML has no nil."""
     keys = sorted((key for key in table if table[key] is not None), key=lambda key: (_is_table(table[key]), key))
     return [(key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _inline(key), table[key]) for key in keys]
 
@@ -59,4 +59,4 @@ def _inline(value: Any) -> str:
         return f"{text}.0" if text.lstrip("-").isdigit() else text
     if isinstance(value, str | int):
         return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    raise Refusal(f"cannot encode {kind_name(value)}")
+    raise SafeError(f"cannot encode {kind_name(value)}")

@@ -6,6 +6,8 @@ from typing import Any
 from gotpl.funcs.sprig import dates, semver
 from gotpl.funcs.sprig.reflect import kind_of
 
+from kubebus_templates.gotpl_adapter import format_time
+
 
 def kind_name(value: Any) -> str:
     kind = kind_of(value)
@@ -19,7 +21,7 @@ def to_bytes(text: str) -> bytes:
 
 class Time(datetime):
     def Format(self, layout: str) -> str:
-        return dates._go_time_from_datetime(self, self.microsecond * 1000).format(layout)
+        return format_time(self, layout)
 
     def UTC(self) -> "Time":
         return self.astimezone(UTC)

@@ -4,7 +4,7 @@ import re
 
 from gotpl.funcs.sprig.semver import Version, semver
 
-from kubebus_templates.errors import Refusal
+from kubebus_templates.errors import SafeError
 
 _VERSION = r"v?([0-9xX*]+(?:\.[0-9xX*]+){0,2})(-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?"
 _TERM = re.compile(rf"(>=|=>|<=|=<|!=|~>|[\^~><=]|)\s*{_VERSION}")
@@ -16,7 +16,7 @@ def semver_compare(constraint: str, version: str) -> bool:
     try:
         parsed = semver(version)
     except ValueError:
-        raise Refusal("the second argument is not a version") from None
+        raise SafeError("the second argument is not a version") from None
     results = [_meets_all(terms, parsed) for terms in _HYPHEN_RANGE.sub(r">=\1 <=\2", constraint).split("||")]
     return any(results)
 
@@ -24,7 +24,7 @@ def semver_compare(constraint: str, version: str) -> bool:
 def _meets_all(text: str, version: Version) -> bool:
     terms = _TERM.findall(text)
     if not terms or _TERM.sub("", text).strip(", \t\n"):
-        raise Refusal("the first argument is not a version constraint")
+        raise SafeError("the first argument is not a version constraint")
     if version.Prerelease() and not any(prerelease for _, _, prerelease in terms):
         return False
     return all(_meets(_SPELLINGS.get(sign, sign), core, suffix, version) for sign, core, suffix in terms)

@@ -45,19 +45,36 @@ class GoFailed(Exception):
 
 def render_in_go(sources: list[str], folder: Path) -> list[str]:
     """Each source's output on its own copy of DATA. helm drops every `<no value>`."""
-    (folder / "templates").mkdir(exist_ok=True)
+    run = _helm("template", [_chart(sources, folder)], folder)
+    if run.returncode:
+        raise GoFailed(run.stderr)
+    return [base64.b64decode(text).decode(errors="replace") for text in re.findall(r'- "=(.*)"', run.stdout)]
+
+
+def errors_in_go(sources: list[str], folder: Path) -> list[str]:
+    """Each source's error, or "". `helm template` stops at the first, but one `helm lint` takes a chart for each."""
+    charts = [_chart([source], folder / str(number)) for number, source in enumerate(sources)]
+    _, *reports = _helm("lint", charts, folder).stdout.split("==> Linting ")
+    errors = [report.partition("[ERROR]")[2] for report in reports]
+    # `fail` does not fail under lint.
+    return [error or _helm("template", [chart], folder).stderr for chart, error in zip(charts, errors, strict=True)]
+
+
+def _chart(sources: list[str], folder: Path) -> Path:
+    (folder / "templates").mkdir(parents=True)
     (folder / "Chart.yaml").write_text("{apiVersion: v2, name: oracle, version: 1.0.0}")
     (folder / "templates/results.yaml").write_text(_TEMPLATE)
     encoded = [base64.b64encode(source.encode()).decode() for source in sources]
     (folder / "values.yaml").write_text(json.dumps({"sources": encoded, "data": json.dumps(DATA)}))
+    return folder
+
+
+def _helm(command: str, charts: list[Path], home: Path) -> subprocess.CompletedProcess[str]:
     integers = ",".join(f"integers.{key}={value}" for key, value in INTEGERS.items())
-    run = subprocess.run(
-        [program("helm"), "template", folder, "--set", integers],
-        env={"HOME": str(folder), "TZ": "UTC"},
+    return subprocess.run(
+        [program("helm"), command, *charts, "--set", integers],
+        env={"HOME": str(home), "TZ": "UTC"},
         capture_output=True,
         text=True,
         timeout=60,
     )
-    if run.returncode:
-        raise GoFailed(run.stderr)
-    return [base64.b64decode(text).decode(errors="replace") for text in re.findall(r'- "=(.*)"', run.stdout)]

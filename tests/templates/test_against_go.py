@@ -1,11 +1,12 @@
 """Our output must equal real Go's, and what Go refuses we refuse."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from kubebus_templates import Functions, TemplateError, render, render_isolated
-from tests.templates.helm_oracle import DATA, GoFailed, render_in_go
+from tests.templates.helm_oracle import DATA, errors_in_go, render_in_go
 
 
 def read_cases(name):
@@ -28,10 +29,16 @@ async def test_output_equals_go(case, go_outputs):
     assert output.replace("<no value>", "") == go_outputs[case], CASES[case]
 
 
+@pytest.fixture(scope="module")
+def go_errors(tmp_path_factory):
+    *errors, control = errors_in_go([*FAILING_CASES.values(), "{{ .name }}"], tmp_path_factory.mktemp("charts"))
+    assert control == ""
+    return dict(zip(FAILING_CASES, errors, strict=True))
+
+
 @pytest.mark.parametrize("case", FAILING_CASES)
-def test_fails_where_go_fails(case, tmp_path):
-    with pytest.raises(GoFailed, match=r"error calling tpl|execution error"):
-        render_in_go([FAILING_CASES[case]], tmp_path)
+def test_fails_where_go_fails(case, go_errors):
+    assert re.search("error calling tpl|execution error", go_errors[case])
     with pytest.raises(TemplateError) as failure:
         render("first line\n" + FAILING_CASES[case], DATA, functions=Functions.SPRIG)
     assert failure.value.line == 2
