@@ -65,7 +65,7 @@ class _Api(BaseHTTPRequestHandler):
     def do_GET(self):
         seen = {"path": self.path.partition("?")[0]}
         for name in map(str.lower, self.headers):
-            if name == "authorization" or name.startswith("impersonate-"):
+            if name in ("authorization", "traceparent") or name.startswith("impersonate-"):
                 seen[name] = ", ".join(self.headers.get_all(name))
         if body := self.rfile.read(int(self.headers.get("Content-Length", 0))):
             seen["body"] = body.decode()

@@ -7,6 +7,7 @@ import time
 import urllib.parse
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +52,14 @@ class RequestRecord:
     status: int
     seconds: float
     dry_run: bool
+
+
+RequestHook = Callable[[Call, str], tuple[Mapping[str, str], Callable[[RequestRecord], None]]]
+request_hook: ContextVar[RequestHook | None] = ContextVar("request_hook", default=None)
+"""For tracing. It is called before each attempt that any client makes in this context, with the call and the server.
+
+It returns headers to add, and an observer for that one attempt.
+"""
 
 
 class Transport:
@@ -113,6 +122,10 @@ class Transport:
             url += "?" + urllib.parse.urlencode(call.query)
         headers = {"Accept": call.accept, "Content-Type": call.content_type, "User-Agent": "kubebus"}
         timeout = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, **deadlines)
+        observers = self.observers
+        if hook := request_hook.get():
+            added, observer = hook(call, identity.route.server)
+            headers, observers = {**headers, **added}, [*observers, observer]
         started, status = time.monotonic(), 0
         try:
             response = await session.request(
@@ -121,7 +134,7 @@ class Transport:
             status = response.status
         finally:
             seconds, dry_run = time.monotonic() - started, "dryRun" in call.query
-            for observe in self.observers:
+            for observe in observers:
                 observe(RequestRecord(call.verb, call.resource, call.namespace, status, seconds, dry_run))
         if status == 401:
             self.credentials.reject(identity)

@@ -160,7 +160,8 @@ def _occurrences(text: str, part: str, *, as_word: bool) -> Iterator[_Span]:
 
 def _masked(text: str, spans: list[_Span]) -> str:
     """A mask covers whole words, because the rest of a word would be a hint. Masks that touch become one."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if end <= done:
             continue

@@ -21,6 +21,7 @@ from nats.js.kv import KeyValue
 
 from kubebus_engine import EngineError, InputError, dig
 from kubebus_runtime.bus.messages import Change, Event, Registration, key_id, now
+from kubebus_runtime.bus.spans import publish_span
 from kubebus_runtime.process.cancellation import mend_wait_for
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import ServiceSettings
@@ -227,7 +228,9 @@ class Bus:
 
     async def enqueue(self, worker: str, event: Event) -> None:
         # No Nats-Msg-Id: deduplication would drop the second A of A, B, A.
-        await self.js.publish(f"{self.prefix}.work.{key_id(worker, event.root)}", event.model_dump_json().encode())
+        subject = f"{self.prefix}.work.{key_id(worker, event.root)}"
+        with publish_span(worker, event) as headers:
+            await self.js.publish(subject, event.model_dump_json().encode(), headers=headers)
 
     async def announce(self, change: Change) -> None:
         """Puts a change on the feed, without waiting to hear that it was stored."""

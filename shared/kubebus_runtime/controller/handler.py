@@ -22,6 +22,7 @@ from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.leases import Busy, Holder, LeaseLost, Leases
 from kubebus_runtime.bus.messages import Change, Event, Report, key_id, now
+from kubebus_runtime.bus.spans import describe_pass, pass_span
 from kubebus_runtime.controller import metrics
 from kubebus_runtime.controller.retries import Retries
 from kubebus_runtime.controller.service import Service
@@ -64,7 +65,10 @@ class Handler:
         pass_id = uuid.uuid4().hex[:12]
         holder = Holder(self._leases, pass_id)
         delay: float | None = 0.0  # if we are cancelled, another replica takes over at once
-        with structlog.contextvars.bound_contextvars(pass_id=pass_id, root=str(event.root)):
+        with (
+            structlog.contextvars.bound_contextvars(pass_id=pass_id, root=str(event.root)),
+            pass_span(self._worker.name, event, message, pass_id),
+        ):
             try:
                 ahead = await self._acquire(event, holder, is_retry=message.metadata.num_delivered > 1)
                 delay = await self._while_leased(message, event, root, holder, ahead)
@@ -202,6 +206,7 @@ class Handler:
     def _observe(self, event: Event, result: Result, changes: int, seconds: float) -> None:
         name, condition = self._worker.name, result.condition
         outcome = "gone" if result.gone else condition.state.value
+        describe_pass(outcome, condition.reason, changes)
         metrics.PASSES.labels(name, event.root.kind, outcome).inc()
         metrics.PASS_SECONDS.labels(name).observe(seconds)
         if changes and event.cause.type in _CHANGES:
@@ -217,6 +222,7 @@ class Handler:
         )
 
     def _set_aside(self, reason: str) -> None:
+        describe_pass(reason)
         metrics.MESSAGES_SET_ASIDE.labels(self._worker.name, reason).inc()
 
 

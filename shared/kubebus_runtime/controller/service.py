@@ -19,6 +19,7 @@ from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.controller.metrics import count_request
 from kubebus_runtime.process.logs import configure_logging, log
 from kubebus_runtime.process.settings import ServiceSettings
+from kubebus_runtime.process.traces import exporting_traces
 
 _UNHEALTHY_AFTER_SECONDS = 120.0
 
@@ -61,7 +62,8 @@ def run_service(
 ) -> None:
     """Runs `main`, which is to return soon after `stopping` is set."""
     configure_logging(name, settings.log_level)
-    uvloop.run(_run(name, settings, main, Client(kubeconfig, context=context, manager=f"kubebus-{name}")))
+    with exporting_traces(name):
+        uvloop.run(_run(name, settings, main, Client(kubeconfig, context=context, manager=f"kubebus-{name}")))
 
 
 async def _run(
