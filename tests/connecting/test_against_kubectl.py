@@ -100,6 +100,7 @@ async def test_a_broken_file_is_not_passed_over(machine):
         ({"tokenFile": "absent", "token": "t"}, sent()),
         ({"username": "jö", "password": "a:b"}, sent(f"Basic {encoded('jö:a:b')}")),
         ({"token": "t", "password": "", "exec": None, "unknown": 1}, sent()),
+        ({"token": "t", "token_file": "token", "token-file": "token", "TokenFile": "token", "as_user": "jo"}, sent()),
         (ALICE_DATA, sent(None, certificate="alice")),
         ({"client-certificate": "pki/bob.pem", "client-key": "pki/../bob.key", "token": "t"}, sent(certificate="bob")),
         (RESTRICTED, sent(impersonate_user="jo", impersonate_uid="7", impersonate_group="a, b, c")),

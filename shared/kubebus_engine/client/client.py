@@ -94,7 +94,7 @@ class Client:
             found = await self._send(resource, "get", namespace, name, query=query, accept=accept)
         except NotFound:
             return None
-        return _typed(found, resource)
+        return _with_kind(found, resource)
 
     async def list(
         self,
@@ -143,7 +143,7 @@ class Client:
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
     ) -> Manifest | None:
-        """Deletes this very object: raises Conflict if another has taken its name.
+        """Deletes the object with this UID. Raises Conflict if another object now has its name.
 
         Returns the object while finalizers hold it, and None once it is gone.
         """
@@ -166,7 +166,7 @@ class Client:
         accept = _METADATA_LIST if metadata_only else JSON
         while True:
             page = await self._send(resource, "list", namespace, None, query=query, accept=accept)
-            items = [_typed(item, resource) for item in page.get("items") or ()]
+            items = [_with_kind(item, resource) for item in page.get("items") or ()]
             yield items, page["metadata"].get("resourceVersion", "")
             if not (token := page["metadata"].get("continue")):
                 return
@@ -181,7 +181,7 @@ class Client:
         seconds: int,
         idle: float,
     ) -> AsyncGenerator[Manifest | None, None]:
-        """One watch request: None once it is open, then raw events. `watch.follow` is the lasting form."""
+        """One watch request: None once it is open, then raw events. `watch.follow` reconnects as needed."""
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -189,11 +189,11 @@ class Client:
             "timeoutSeconds": str(seconds),
         }
         call = _call(resource, "watch", namespace, None, query=query, accept=_METADATA if metadata_only else JSON)
-        with self._kind_may_vanish(resource):
+        with self._detect_unknown_kind(resource):
             async with contextlib.aclosing(self._transport.stream(call, idle)) as events:
                 async for event in events:
                     if event is not None and event["type"] != "ERROR":
-                        _typed(event["object"], resource)
+                        _with_kind(event["object"], resource)
                     yield event
 
     def _options(self, dry_run: bool, validate: bool) -> dict[str, str]:
@@ -239,11 +239,12 @@ class Client:
         subresource: str = "",
         **rest: Any,
     ) -> Any:
-        with self._kind_may_vanish(resource):
+        with self._detect_unknown_kind(resource):
             return await self._transport.send(_call(resource, verb, namespace, name, subresource, **rest))
 
     @contextlib.contextmanager
-    def _kind_may_vanish(self, resource: ApiResource) -> Iterator[None]:
+    def _detect_unknown_kind(self, resource: ApiResource) -> Iterator[None]:
+        """A 404 that names no object means that the kind is no longer served."""
         try:
             yield
         except NotFound as error:
@@ -261,7 +262,7 @@ def _call(
     return Call(method, path, verb=verb, resource=resource.plural, namespace=namespace, **rest)
 
 
-def _typed(item: Manifest, resource: ApiResource) -> Manifest:
+def _with_kind(item: Manifest, resource: ApiResource) -> Manifest:
     # List items carry no kind, and metadata-only answers carry a different one.
     item["apiVersion"], item["kind"] = resource.kind
     return item

@@ -1,4 +1,4 @@
-"""Which kinds the cluster serves, and under which URLs. Only what was found is remembered."""
+"""Which kinds the cluster serves, and under which URLs. A missing kind is not cached, so a new CRD is seen."""
 
 import asyncio
 import urllib.parse
@@ -51,7 +51,7 @@ class Discovery:
         raise UnknownKind(kind)
 
     def forget(self, kind: GroupKind) -> None:
-        self._known = {key: each for key, each in self._known.items() if each.kind.group_kind != kind}
+        self._known = {key: resource for key, resource in self._known.items() if resource.kind.group_kind != kind}
 
     async def all(self) -> tuple[list[ApiResource], dict[str, str]]:
         """Each kind in its preferred version, and the error of each API version that did not answer."""

@@ -139,7 +139,7 @@ class Transport:
         if status == 401:
             self.credentials.reject(identity)
         if status >= 300:
-            raise await _refusal(response)
+            raise await _error_from(response)
         return response
 
     @contextlib.asynccontextmanager
@@ -173,7 +173,7 @@ class Transport:
                     await session.close()
 
 
-async def _refusal(response: Any) -> ApiError:
+async def _error_from(response: Any) -> ApiError:
     body = None
     with contextlib.suppress(orjson.JSONDecodeError):
         body = orjson.loads(await response.read())
@@ -184,7 +184,7 @@ async def _refusal(response: Any) -> ApiError:
 
 
 def retry_after(error: Exception) -> float:
-    """How long the server asked us to stay away, or 0."""
+    """The server's Retry-After in seconds, capped and with jitter, or 0."""
     asked = error.details.get("retryAfterSeconds") if isinstance(error, ApiError) else None
     return min(float(asked), _LONGEST_RETRY_AFTER) + jitter(0.2) if asked else 0.0
 
