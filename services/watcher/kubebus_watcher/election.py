@@ -32,14 +32,14 @@ class Election:
         self._identity = identity
         self._on_problem = on_problem
         self._problem: str | None = None
-        # Clocks disagree, so a lease expires when we ourselves have seen it unchanged for long enough.
+        # Machines' clocks disagree, so the Lease counts as expired once we have seen it unchanged for its duration.
         self._observed: tuple[object, float] = (None, 0.0)
 
-    async def win(self) -> None:
-        while not await self._try():
+    async def acquire(self) -> None:
+        while not await self._try_acquire_or_renew():
             await asyncio.sleep(jitter(_RETRY_SECONDS))
 
-    async def keep(self) -> None:
+    async def keep_renewing(self) -> None:
         """Returns once the lease may be someone else's."""
         deadline = time.monotonic() + _RENEW_DEADLINE_SECONDS
         delay = _RENEW_SECONDS
@@ -48,12 +48,12 @@ class Election:
             started = time.monotonic()
             if started > deadline:
                 return
-            if await self._try(deadline - started):
+            if await self._try_acquire_or_renew(deadline - started):
                 deadline, delay = started + _RENEW_DEADLINE_SECONDS, _RENEW_SECONDS
             else:
                 delay = _RETRY_SECONDS
 
-    async def resign(self) -> None:
+    async def release(self) -> None:
         """Lets a standby take over without waiting."""
         with contextlib.suppress(EngineError, TimeoutError):
             async with asyncio.timeout(_RENEW_SECONDS):
@@ -61,11 +61,11 @@ class Election:
                 if lease and dig(lease, "spec", "holderIdentity") == self._identity:
                     await self._client.replace(lease | {"spec": lease["spec"] | {"holderIdentity": ""}})
 
-    async def _try(self, seconds: float = _RENEW_DEADLINE_SECONDS) -> bool:
+    async def _try_acquire_or_renew(self, seconds: float = _RENEW_DEADLINE_SECONDS) -> bool:
         held, problem = False, None
         try:
             async with asyncio.timeout(seconds):
-                held = await self._take(await self._client.get(_LEASE, self._name, self._namespace))
+                held = await self._write_if_available(await self._client.get(_LEASE, self._name, self._namespace))
         except Conflict:
             pass
         except (EngineError, TimeoutError) as error:
@@ -76,7 +76,7 @@ class Election:
         self._on_problem(problem)
         return held
 
-    async def _take(self, lease: Manifest | None) -> bool:
+    async def _write_if_available(self, lease: Manifest | None) -> bool:
         stamp = now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         ours = {"holderIdentity": self._identity, "leaseDurationSeconds": _LEASE_SECONDS, "renewTime": stamp}
         if lease is None:

@@ -1,4 +1,4 @@
-"""Who read what: the workers' reports, turned round so that a change finds its readers in one step."""
+"""An inverted index of the workers' reports: from an object to the roots whose last pass read or listed it."""
 
 import sys
 from collections import Counter
@@ -14,7 +14,7 @@ V = TypeVar("V")
 
 
 class Job(NamedTuple):
-    """A root, as one worker's concern."""
+    """A root, and a worker that reconciles it."""
 
     worker: str
     root: Key
@@ -57,8 +57,8 @@ class Inputs:
         return {key.group_kind for key in self.objects} | {query.kind for query in self.lists}
 
 
-# A list is filed under its kind, its namespace and, where it demands one, a label's value.
-_Shelf = tuple[GroupKind, str, tuple[str, str] | None]
+# A list is indexed by its kind, its namespace and, if its selector requires one, a label's value.
+_ListKey = tuple[GroupKind, str, tuple[str, str] | None]
 
 
 class Index:
@@ -67,7 +67,7 @@ class Index:
         self.kinds: Counter[GroupKind] = Counter()
         self.awaiting_kind: dict[Kind, set[Job]] = {}
         self._readers: dict[Key, Job | set[Job]] = {}  # most objects have one reader, and a set is large
-        self._listers: dict[_Shelf, set[tuple[Job, Query]]] = {}
+        self._listers: dict[_ListKey, set[tuple[Job, Query]]] = {}
 
     def put(self, job: Job, inputs: Inputs) -> None:
         self.remove(job)
@@ -80,8 +80,8 @@ class Index:
             elif readers != job:
                 self._readers[key] = {readers, job}
         for query in inputs.lists:
-            for shelf in _shelves(query):
-                self._listers.setdefault(shelf, set()).add((job, query))
+            for list_key in _list_keys(query):
+                self._listers.setdefault(list_key, set()).add((job, query))
         for kind in inputs.missing_kinds:
             self.awaiting_kind.setdefault(kind, set()).add(job)
 
@@ -95,8 +95,8 @@ class Index:
             else:
                 del self._readers[key]
         for query in inputs.lists:
-            for shelf in _shelves(query):
-                _discard(self._listers, shelf, (job, query))
+            for list_key in _list_keys(query):
+                _discard(self._listers, list_key, (job, query))
         for kind in inputs.missing_kinds:
             _discard(self.awaiting_kind, kind, job)
 
@@ -116,7 +116,7 @@ class Index:
         }
 
 
-def _shelves(query: Query) -> Iterable[_Shelf]:
+def _list_keys(query: Query) -> Iterable[_ListKey]:
     narrowest = query.selector.narrowest
     labels = [(narrowest.key, value) for value in narrowest.values or ()] if narrowest else [None]
     return [(query.kind, query.namespace, label) for label in labels]

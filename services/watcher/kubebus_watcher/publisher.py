@@ -1,4 +1,4 @@
-"""Gets wake-ups onto the workers' queues: changes at once, and routine passes while a queue is shallow."""
+"""Publishes events to the workers' queues: changes at once, and routine passes only while a queue is short."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from kubebus_watcher import metrics
 from kubebus_watcher.index import Job
 
 _SENDERS = 8
-_SHALLOW = 8
+_SHORT_QUEUE = 8
 _MEASURE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 
@@ -25,14 +25,14 @@ class Publisher:
         self._depth: Counter[str] = Counter()  # estimated between measurements
         self._has_routine = asyncio.Event()
 
-    def now(self, job: Job, change: Change) -> None:
+    def publish(self, job: Job, change: Change) -> None:
         self._routine[job.worker].pop(job, None)
         if job not in self._urgent:
             self._urgent[job] = change
             self._order.put_nowait(job)
             self._depth[job.worker] += 1
 
-    def when_idle(self, job: Job, reason: str) -> None:
+    def publish_when_idle(self, job: Job, reason: str) -> None:
         self._routine[job.worker].setdefault(job, reason)
         self._has_routine.set()
 
@@ -62,7 +62,7 @@ class Publisher:
             except BUS_ERRORS as error:
                 # It may have been stored all the same, but a repeat costs only a pass.
                 log.debug("cannot publish", root=str(job.root), error=repr(error))
-                self.now(job, change)
+                self.publish(job, change)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
                 metrics.WAKES.labels(job.worker, change.type).inc()
@@ -81,6 +81,6 @@ class Publisher:
 
     def _top_up(self, worker: str) -> None:
         jobs = self._routine[worker]
-        while jobs and self._depth[worker] < _SHALLOW:
+        while jobs and self._depth[worker] < _SHORT_QUEUE:
             job, reason = jobs.popitem(last=False)
-            self.now(job, Change(object=job.root, type=reason))
+            self.publish(job, Change(object=job.root, type=reason))

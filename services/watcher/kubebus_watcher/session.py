@@ -1,6 +1,6 @@
 """The active watcher's work for as long as one NATS connection and one store last.
 
-It holds nothing that it cannot rebuild, so every fault on the bus is met by starting a new session.
+It holds nothing that it cannot rebuild, so after any fault on the bus the watcher starts a new session.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ _COMPARISONS_PER_TURN = 200
 class Session:
     def __init__(self, bus: Bus, cache: ClusterCache, sweep_seconds: float, *, sweep_first: bool) -> None:
         self.publisher = Publisher(bus)
-        self.triggers = Triggers(cache, self.publisher.now)
+        self.triggers = Triggers(cache, self.publisher.publish)
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
@@ -41,13 +41,13 @@ class Session:
     async def run(self) -> None:
         async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
             # Reports first: until they are all in, every root would look new.
-            for bucket, take in (
-                (self._bus.reports, self._take_report),
-                (self._bus.leases, self._take_lease),
-                (self._bus.replicas, self._take_registration),
+            for bucket, handle in (
+                (self._bus.reports, self._on_report),
+                (self._bus.leases, self._on_lease),
+                (self._bus.replicas, self._on_registration),
             ):
                 caught_up = asyncio.Event()
-                tasks.create_task(self._follow(bucket, take, caught_up))
+                tasks.create_task(self._follow(bucket, handle, caught_up))
                 await caught_up.wait()
             stack.callback(self._cache.on_resource_updated(self._on_change))
             stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
@@ -84,7 +84,7 @@ class Session:
             if count % _COMPARISONS_PER_TURN == 0:
                 await asyncio.sleep(0)
 
-    def _take_report(self, name: str, value: bytes | None) -> None:
+    def _on_report(self, name: str, value: bytes | None) -> None:
         try:
             if value:
                 report = Report.model_validate_json(value)
@@ -97,14 +97,14 @@ class Session:
             log.warning("malformed report", key=name)
         self.triggers.report_dropped(name)
 
-    def _take_lease(self, name: str, value: bytes | None) -> None:
+    def _on_lease(self, name: str, value: bytes | None) -> None:
         if value:
             self.triggers.leased(name, value.decode(errors="replace"))
             self.publisher.pass_began(name.partition(".")[0])
         else:
             self.triggers.released(name)
 
-    def _take_registration(self, name: str, value: bytes | None) -> None:
+    def _on_registration(self, name: str, value: bytes | None) -> None:
         try:
             if value:
                 self._replicas[name] = (Registration.model_validate_json(value), time.monotonic())
@@ -133,7 +133,7 @@ class Session:
             for entry in self._cache.select(kind):
                 inputs = self.triggers.index.inputs.get(Job(worker, entry.key))
                 if inputs is None or not self._is_settled(worker, inputs):
-                    self.publisher.when_idle(Job(worker, entry.key), "resync")
+                    self.publisher.publish_when_idle(Job(worker, entry.key), "resync")
 
     def _is_settled(self, worker: str, inputs: Inputs) -> bool:
         # A failed pass has not read all of its inputs, and its retry may have been lost with NATS's store.
@@ -148,7 +148,7 @@ class Session:
                     self._cache.client.discovery.forget(kind.group_kind)
                     await self._cache.client.discovery.resource(kind)
                     for job in waiting.pop(kind, ()):
-                        self.publisher.now(job, Change(object=kind.key(""), type="kind-served"))
+                        self.publisher.publish(job, Change(object=kind.key(""), type="kind-served"))
 
     async def _sweep(self) -> None:
         # After a reconnect, NATS may have lost messages that were waiting for a retry.
@@ -158,12 +158,12 @@ class Session:
             for kind, workers in self.triggers.roots.items():
                 for entry in self._cache.select(kind):
                     for worker in workers:
-                        self.publisher.when_idle(Job(worker, entry.key), "sweep")
+                        self.publisher.publish_when_idle(Job(worker, entry.key), "sweep")
             if delay:
-                await self._tidy()
+                await self._clean_up()
             delay = jitter(self._sweep_seconds)
 
-    async def _tidy(self) -> None:
+    async def _clean_up(self) -> None:
         for kind in self._cache.watched:
             if not self.triggers.index.kinds[kind] and not self.triggers.roots.get(kind):
                 self._cache.unwatch(kind)
@@ -171,11 +171,11 @@ class Session:
             await self._bus.purge_dropped_reports()
 
     async def _follow(
-        self, bucket: KeyValue, take: Callable[[str, bytes | None], None], caught_up: asyncio.Event
+        self, bucket: KeyValue, handle: Callable[[str, bytes | None], None], caught_up: asyncio.Event
     ) -> None:
         async with contextlib.aclosing(self._bus.follow(bucket)) as entries:
             async for entry in entries:
                 if entry is None:
                     caught_up.set()
                 else:
-                    take(entry.key, None if entry.operation else entry.value)
+                    handle(entry.key, None if entry.operation else entry.value)

@@ -1,8 +1,9 @@
 """Decides which roots need a pass, by comparing what each last read with what the watches show.
 
-Versions compare only for equality, so a mismatch can mean that the object has changed, or that our
-cache is behind the worker, as it is after each of the worker's own writes. A version that we have
-seen replaced settles it. Otherwise the read is in doubt, and if that lasts the API server is asked.
+A reported version that differs from the cached one has two possible causes. Either the object has changed,
+or the cache is behind the worker, as it is after each of the worker's own writes. If the watch has shown the
+reported version being replaced, the object has changed. Otherwise the read is "unconfirmed": the cache gets
+a moment to catch up, and then the API server is asked.
 """
 
 import asyncio
@@ -20,8 +21,8 @@ from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, key_id
 from kubebus_runtime.process.logs import log
 from kubebus_watcher.index import Index, Inputs, Job, Query
 
-_DOUBT_SECONDS = 0.4
-_DOUBT_RETRY_SECONDS = 3.0
+_CATCH_UP_SECONDS = 0.4
+_CONFIRM_RETRY_SECONDS = 3.0
 _REPORT_LAG_SECONDS = 0.5
 _TICK_SECONDS = 0.05
 _REPLACED_VERSIONS = 20_000
@@ -31,7 +32,7 @@ Read = Key | Query
 
 
 class _Successor(NamedTuple):
-    """The Change that replaced a version, in a fraction of a model's memory."""
+    """The Change that replaced a version. A tuple takes far less memory than the model."""
 
     type: str
     resource_version: str
@@ -56,7 +57,7 @@ class Triggers:
         self._jobs: dict[str, Job] = {}  # by their key in the reports bucket
         self._running: dict[str, _Running] = {}
         self._replaced: OrderedDict[tuple[Key, str], _Successor] = OrderedDict()
-        self._doubts: dict[Job, set[Read]] = {}
+        self._unconfirmed: dict[Job, set[Read]] = {}
         self._due: dict[Job, float] = {}
 
     def changed(self, change: Change, new: Entry | None, old: Entry | None) -> None:
@@ -93,7 +94,7 @@ class Triggers:
     def report_dropped(self, name: str) -> None:
         if job := self._jobs.pop(name, None):
             self.index.remove(job)
-            self._forget_doubts(job)
+            self._forget_unconfirmed(job)
             # The root may have been made again while the pass that found it gone was running.
             if name not in self._running and self._cache.get(job.root):
                 self._wake(job, Change(object=job.root, type="resync"))
@@ -102,7 +103,7 @@ class Triggers:
 
     def leased(self, name: str, pass_id: str) -> None:
         job = self._jobs.get(name)
-        if job is None or self.index.inputs[job].pass_id != pass_id:  # else its report has overtaken it
+        if job is None or self.index.inputs[job].pass_id != pass_id:  # else this pass has reported already
             running = self._running.setdefault(name, _Running(pass_id, 0.0))
             running.pass_id, running.until = pass_id, time.monotonic() + LEASE_SECONDS
 
@@ -112,7 +113,7 @@ class Triggers:
 
     def compare(self, job: Job, held: Change | None = None) -> None:
         """Checks a whole report against the cache."""
-        self._forget_doubts(job)
+        self._forget_unconfirmed(job)
         inputs = self.index.inputs.get(job)
         if inputs is None:
             if held and self._cache.get(job.root):
@@ -123,17 +124,17 @@ class Triggers:
                 if successor := self._replaced.get((key, version)):
                     self._wake_now(job, Change(object=key, **successor._asdict()))
                     return
-                self._doubt(job, key)
+                self._confirm_later(job, key)
         for query, members in inputs.lists.items():
             if members is not None and self._differs(inputs, query):
-                self._doubt(job, query)
+                self._confirm_later(job, query)
 
     def compare_if_idle(self, job: Job) -> None:
         if not self._hold(job, Change(object=job.root, type="resync")):
             self.compare(job)
 
     async def run(self) -> None:
-        """Ends passes that never reported, and settles doubts that have lasted."""
+        """Ends passes that never reported, and asks the API server about reads that are still unconfirmed."""
         slots = asyncio.Semaphore(_LIVE_READS)
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -144,18 +145,18 @@ class Triggers:
                         self.compare(job, change)
                 for job in [job for job, due in self._due.items() if due < now]:
                     del self._due[job]
-                    tasks.create_task(self._ask_the_server(job, slots))
+                    tasks.create_task(self._confirm(job, slots))
 
     def _recheck(self, job: Job, read: Read, change: Change) -> None:
         if self._hold(job, change):
             return
-        inputs, doubts = self.index.inputs[job], self._doubts.get(job, set())
+        inputs, unconfirmed = self.index.inputs[job], self._unconfirmed.get(job, set())
         if not self._differs(inputs, read):
-            doubts.discard(read)
-            if not doubts:
-                self._forget_doubts(job)
-        elif read in doubts and not (isinstance(read, Key) and (read, inputs.objects[read]) in self._replaced):
-            self._doubt(job, read)  # this may be an older change than the one that the worker saw
+            unconfirmed.discard(read)
+            if not unconfirmed:
+                self._forget_unconfirmed(job)
+        elif read in unconfirmed and not (isinstance(read, Key) and (read, inputs.objects[read]) in self._replaced):
+            self._confirm_later(job, read)  # this may be an older change than the one that the worker saw
         else:
             self._wake_now(job, change)
 
@@ -178,30 +179,30 @@ class Triggers:
             running.held[job] = change
         return running is not None
 
-    def _doubt(self, job: Job, read: Read) -> None:
-        self._doubts.setdefault(job, set()).add(read)
-        self._due.setdefault(job, time.monotonic() + _DOUBT_SECONDS)
+    def _confirm_later(self, job: Job, read: Read) -> None:
+        self._unconfirmed.setdefault(job, set()).add(read)
+        self._due.setdefault(job, time.monotonic() + _CATCH_UP_SECONDS)
 
-    def _forget_doubts(self, job: Job) -> None:
-        self._doubts.pop(job, None)
+    def _forget_unconfirmed(self, job: Job) -> None:
+        self._unconfirmed.pop(job, None)
         self._due.pop(job, None)
 
     def _wake_now(self, job: Job, change: Change) -> None:
-        self._forget_doubts(job)
+        self._forget_unconfirmed(job)
         self._wake(job, change)
 
-    async def _ask_the_server(self, job: Job, slots: asyncio.Semaphore) -> None:
+    async def _confirm(self, job: Job, slots: asyncio.Semaphore) -> None:
         async with slots:
             if (inputs := self.index.inputs.get(job)) is None:
                 return
-            for read in list(self._doubts.get(job, ())):
+            for read in list(self._unconfirmed.get(job, ())):
                 try:
                     change = await self._live_change(inputs, read)
                 except UnknownKind:
                     change = Change(object=job.root, type="resync")
                 except EngineError as error:
                     log.debug("cannot check a read", root=str(job.root), error=str(error))
-                    self._due.setdefault(job, time.monotonic() + _DOUBT_RETRY_SECONDS)
+                    self._due.setdefault(job, time.monotonic() + _CONFIRM_RETRY_SECONDS)
                     return
                 if self.index.inputs.get(job) is not inputs:
                     return  # a newer report has been compared since

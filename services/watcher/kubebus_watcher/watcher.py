@@ -1,4 +1,4 @@
-"""The watcher's process: stand by, lead, and tell probes, metrics and the bus how it is doing."""
+"""The watcher's process: waits to be elected, leads, and reports its state to probes, metrics and the bus."""
 
 import asyncio
 import contextlib
@@ -47,19 +47,19 @@ class Watcher:
 
     async def run(self) -> None:
         await until_set(self._service.stopping, self._serve())
-        await self._election.resign()
+        await self._election.release()
         await self._bus.deregister(self._registration)
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_reporting())
             while True:
-                await self._election.win()
+                await self._election.acquire()
                 log.info("leading")
                 metrics.LEADER.set(1)
                 leading = tasks.create_task(self._lead())
                 try:
-                    await self._election.keep()
+                    await self._election.keep_renewing()
                     log.warning("no longer leading")
                 finally:
                     metrics.LEADER.set(0)
@@ -118,15 +118,15 @@ class Watcher:
         for name, problem in failing.items() - self._failing.items():
             log.warning("cannot watch a kind", kind=name, error=problem)
         self._failing = failing
-        # One kind that a user's object names must not take the watcher out of service; a root kind may.
-        dead = [
+        # A user's object can name any kind, so only a root kind or a lost connection makes the watcher unready.
+        blocking = [
             f"{kind}: {error}"
             for kind, error in info.failed_kinds.items()
             if isinstance(error, ConnectionFailed)
             or (session.triggers.roots.get(kind) and not isinstance(error, UnknownKind))
         ]
         crashed = [f"{kind}: its watch has crashed" for kind in cache.crashed]
-        self._probes.report("watches", "; ".join(crashed + dead) or None, fatal=bool(crashed))
+        self._probes.report("watches", "; ".join(crashed + blocking) or None, fatal=bool(crashed))
         metrics.WATCH_UP.clear()
         metrics.WATCHED_OBJECTS.clear()
         for kind, count in info.objects.items():

@@ -1,4 +1,4 @@
-"""A live picture of a cluster: of every kind, or only of those that are asked for."""
+"""A cache of a cluster's objects that watches keep current: of every kind, or only of those that are asked for."""
 
 import asyncio
 import logging
@@ -56,8 +56,8 @@ class ClusterInfo:
 class ClusterCache:
     """Use `ensure_synced` to follow every kind, or `watch` to follow one.
 
-    State changes first and handlers hear of it afterwards, so they may do anything. A kind that
-    cannot be listed fails and is retried alone.
+    Handlers are called after the cache has been updated, so they may call back into it. A kind that
+    cannot be listed is retried, and does not hold up the others.
     """
 
     def __init__(self, client: Client, settings: CacheSettings | None = None) -> None:

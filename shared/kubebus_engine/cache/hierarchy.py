@@ -1,4 +1,4 @@
-"""Who owns whom, among a set of entries."""
+"""The tree of owners and dependents among a set of entries."""
 
 import re
 from collections import defaultdict

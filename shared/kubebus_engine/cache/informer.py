@@ -1,4 +1,4 @@
-"""One kind's share of the cache: its watches, its entries and whether they can be trusted."""
+"""The cache of one kind: its watches, its entries and its errors."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -83,14 +83,14 @@ class Informer:
                     case watch.ListFinished():
                         self._remove(unlisted)
                         self._listed.add(namespace)
-                        self._settle(namespace, None)
+                        self._record_attempt(namespace, None)
                         self._shared.loads.notify(self.kind)
                     case watch.Watching():
-                        self._settle(namespace, None)
+                        self._record_attempt(namespace, None)
                     case watch.Failed(error):
                         if isinstance(error, UnknownKind):
                             self._kind_removed(namespace)
-                        self._settle(namespace, error)
+                        self._record_attempt(namespace, error)
 
     def _watch_cluster_wide(self) -> None:
         """The kind has turned out to have no namespaces, so one watch replaces those per namespace."""
@@ -103,7 +103,7 @@ class Informer:
     def _announces(self, namespace: str) -> bool:
         return self._announce or namespace in self._listed or namespace in self._errors
 
-    def _settle(self, namespace: str, error: EngineError | None) -> None:
+    def _record_attempt(self, namespace: str, error: EngineError | None) -> None:
         if error is None:
             self._errors.pop(namespace, None)
         else:

@@ -1,4 +1,4 @@
-"""One look at every kind, for a caller that will not stay long enough to want watches. It reads metadata."""
+"""Lists the metadata of every kind once, for a command that ends too soon to need watches."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 
 @dataclass
 class ClusterSnapshot:
-    """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`.
+    """Nothing is known of the kinds in `failed`, nor of the API versions in `silent`, whose discovery failed.
 
     A `partial` snapshot holds chosen objects only, so it cannot show that anything else is absent.
     """
@@ -33,7 +33,7 @@ class ClusterSnapshot:
 
     @property
     def faults(self) -> list[str]:
-        """Why the picture has gaps, other than for lack of permission."""
+        """Why the snapshot has gaps, other than for lack of permission."""
         errors = {str(kind): str(error) for kind, error in self.failed.items() if not is_forbidden(error)}
         return [f"cannot list {what}: {why}" for what, why in sorted((errors | self.silent).items())]
 
@@ -58,7 +58,7 @@ async def take_snapshot(client: Client, *, only: str = "", fallback: Collection[
     resources, silent = await client.discovery.all()
     snapshot = ClusterSnapshot(silent=silent)
 
-    async def look(resource: ApiResource, namespace: str = only) -> None:
+    async def add(resource: ApiResource, namespace: str = only) -> None:
         try:
             entries = await _entries(client, resource, namespace)
         except UnknownKind:
@@ -66,14 +66,14 @@ async def take_snapshot(client: Client, *, only: str = "", fallback: Collection[
         except ApiError as error:
             if is_forbidden(error) and resource.namespaced and fallback and not namespace:
                 for each in fallback:
-                    await look(resource, each)
+                    await add(resource, each)
             else:
                 snapshot.failed[resource.kind.group_kind] = error
         else:
             snapshot.entries |= {entry.key: entry for entry in entries}
             snapshot.listed.add((resource.kind.group_kind, namespace))
 
-    await concurrently(look, [each for each in resources if is_worth_following(each) and (each.namespaced or not only)])
+    await concurrently(add, [each for each in resources if is_worth_following(each) and (each.namespaced or not only)])
     return snapshot
 
 

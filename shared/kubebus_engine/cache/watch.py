@@ -1,4 +1,4 @@
-"""A watch that lasts: list, watch, and on any fault resume or list again, with backoff built in."""
+"""Lists a kind and watches it for ever. After any fault it backs off, and then resumes or lists again."""
 
 import asyncio
 import contextlib

@@ -16,7 +16,7 @@ from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS, Bus
 
 RENEW_SECONDS = LEASE_SECONDS / 3
 _MARGIN_SECONDS = 1.0
-_TRUSTED_SECONDS = LEASE_SECONDS - _MARGIN_SECONDS
+_VALID_SECONDS = LEASE_SECONDS - _MARGIN_SECONDS
 _RETRY_SECONDS = 0.25
 _REMEMBERED_RELEASES = 4096
 
@@ -37,18 +37,19 @@ class Grant(NamedTuple):
 class Leases:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
-        # Knowing the revision of our own release saves two round trips when the key comes back soon.
+        # The revisions of our recent releases. Each saves two round trips when we want that lease again.
         self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
     async def acquire(self, name: str, holder: bytes) -> Grant:
         grant = await self._take(name, holder)
-        if self.bus.may_accept_rival_updates and not await self._is_latest(name, grant.revision):
+        if self.bus.may_accept_conflicting_updates and not await self._is_latest(name, grant.revision):
             raise Busy
         return grant
 
     async def _is_latest(self, name: str, revision: int) -> bool:
-        # A cluster checks before it replicates. Once a later write is stored, so is every rival's.
-        await self.bus.mark_leases()
+        # Such a cluster checks an update before it replicates it. Once a later write has been stored, every
+        # competing update has been stored too, so reading the key shows who won.
+        await self.bus.write_lease_barrier()
         try:
             return (await self.bus.leases.get(name)).revision == revision
         except KeyNotFoundError:
@@ -59,7 +60,8 @@ class Leases:
         released, expires = self._released.pop(name, (0, 0.0))
         with contextlib.suppress(KeyWrongLastSequenceError):
             revision = await self.bus.leases.update(name, holder, last=released if expires > asked else 0)
-            # A holder whose lease ran out while we asked had stopped writing by the margin before that.
+            # A holder stops writing _MARGIN_SECONDS before its lease expires. If NATS answered faster than
+            # that, no other holder can have written since we asked.
             return Grant(revision, was_free=time.monotonic() - asked < _MARGIN_SECONDS)
         try:
             revision = await self.bus.leases.update(name, holder, last=await self._last_release(name))
@@ -68,7 +70,7 @@ class Leases:
         return Grant(revision, was_free=False)
 
     async def _last_release(self, name: str) -> int:
-        """Its revision, or 0 if that has expired. Raises Busy while the lease is held."""
+        """The revision of the lease's delete marker, or 0 if that has expired. Raises Busy while the lease is held."""
         try:
             await self.bus.leases.get(name)
         except KeyNotFoundError as absent:
@@ -89,7 +91,7 @@ class Leases:
             raise LeaseLost from None
 
     async def release(self, name: str, revision: int) -> None:
-        with contextlib.suppress(*BUS_ERRORS):  # lost already, or it expires by itself
+        with contextlib.suppress(*BUS_ERRORS):  # the lease is lost already, or will expire
             self._released[name] = (
                 await self.bus.release_lease(name, revision),
                 time.monotonic() + LEASE_SECONDS,
@@ -106,10 +108,10 @@ class Holder:
         self._leases = leases
         self._value = pass_id.encode()
         self._revisions: dict[str, int] = {}
-        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+        self._valid_until = time.monotonic() + _VALID_SECONDS
 
     async def acquire(self, name: str) -> bool:
-        """Returns whether it was free all the while that we asked."""
+        """Raises Busy. Returns whether nobody else can have written under this lease during the call."""
         if name in self._revisions:
             return True
         self._revisions[name], was_free = await self._leases.acquire(name, self._value)
@@ -117,7 +119,7 @@ class Holder:
 
     def check(self) -> None:
         """Raises if renewal is overdue, as it is when the process was paused."""
-        if time.monotonic() > self._trusted_until:
+        if time.monotonic() > self._valid_until:
             raise LeaseLost
 
     async def keep(self, still_working: Callable[[], Awaitable[None]]) -> None:
@@ -128,14 +130,14 @@ class Holder:
             self.check()
             started = time.monotonic()
             try:
-                async with asyncio.timeout(self._trusted_until - started):
+                async with asyncio.timeout(self._valid_until - started):
                     for name, revision in list(self._revisions.items()):
                         self._revisions[name] = await self._leases.renew(name, self._value, revision)
                     await still_working()
             except BUS_ERRORS:
                 delay = _RETRY_SECONDS
             else:
-                self._trusted_until, delay = started + _TRUSTED_SECONDS, RENEW_SECONDS
+                self._valid_until, delay = started + _VALID_SECONDS, RENEW_SECONDS
 
     async def release(self) -> None:
         while self._revisions:

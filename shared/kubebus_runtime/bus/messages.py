@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from kubebus_engine import GroupKind, Key, Kind
 
 ABSENT = ""
-UNKNOWN = "?"  # the read failed: any change wakes the root, and no comparison does
+UNKNOWN = "?"  # the read failed, so there is no version to compare; any change to the object wakes the root
 
 
 def key_id(worker: str, key: Key) -> str:

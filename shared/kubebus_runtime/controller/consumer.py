@@ -1,4 +1,4 @@
-"""A worker's process: pulls a message for each idle slot, and keeps itself known to the watcher."""
+"""A worker's main loop: pulls a message for each idle slot, and registers the replica with the watcher."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ class Consumer:
         self._service = service
         self._bus = service.bus
         self._handler = Handler(worker, settings, service)
-        self._usable = asyncio.Event()
+        self._queue_ready = asyncio.Event()
         self._idle: set[asyncio.Task[object] | None] = set()
         self._registration = Registration(
             service=worker.name,
@@ -42,13 +42,13 @@ class Consumer:
         service.probes.report("consumer", "not started yet")
 
     async def run(self) -> None:
-        # A task that dies takes the process with it, rather than leave it looking healthy.
+        # If any of these tasks dies, the process exits, so it cannot look healthy while it does no work.
         async with asyncio.TaskGroup() as tasks:
-            upkeep = tasks.create_task(self._keep_queue())
+            maintenance = tasks.create_task(self._maintain_queue())
             count = self._settings.concurrency or self._worker.concurrency
             slots = [tasks.create_task(self._slot()) for _ in range(count)]
             await self._service.stopping.wait()
-            upkeep.cancel()
+            maintenance.cancel()
             self._service.probes.report("consumer", "stopping")
             for slot in self._idle.intersection(slots):
                 slot.cancel()  # type: ignore[union-attr]
@@ -57,41 +57,41 @@ class Consumer:
                 slot.cancel()
         await self._bus.deregister(self._registration)
 
-    async def _keep_queue(self) -> None:
-        """After NATS loses its store a pull only times out, like an idle one, so the queue is checked."""
+    async def _maintain_queue(self) -> None:
+        """Creates the streams again if NATS has lost them. Pulls cannot show that: they only time out."""
         store = None
         while True:
             try:
                 found = await self._bus.ensure_shared()
                 if store not in (None, found):
-                    # Leases went with it. By their next renewal, the passes that held them have stopped.
+                    # The leases are gone too. Wait until the passes that held them have failed to renew, and stopped.
                     log.warning("NATS has lost its store; setting it up again")
-                    self._usable.clear()
+                    self._queue_ready.clear()
                     await asyncio.sleep(RENEW_SECONDS + 1)
                 store = found
-                await self._bus.ensure_queue(self._worker.name)
+                await self._bus.streams.ensure_queue(self._worker.name)
                 await self._bus.register(self._registration)
             except BUS_ERRORS as error:
                 self._service.probes.report("consumer", str(error) or type(error).__name__)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
-                self._usable.set()
+                self._queue_ready.set()
                 self._service.probes.report("consumer", None)
                 await asyncio.sleep(_CHECK_SECONDS)
 
     async def _slot(self) -> None:
-        # One message at a time: the ack wait of a prefetched one would run while it queued here.
+        # Fetch one message at a time: a prefetched one could reach its ack deadline while it waited here.
         name, task = self._worker.name, asyncio.current_task()
         self._idle.add(task)
         subscription = await self._bus.js.pull_subscribe_bind(name, self._bus.queue_stream(name))
         try:
             while not self._service.stopping.is_set():
                 self._idle.add(task)
-                await self._usable.wait()
+                await self._queue_ready.wait()
                 try:
                     (message,) = await subscription.fetch(1, timeout=_PULL_SECONDS)
-                    if not self._usable.is_set():
-                        continue  # it is from the lost store, and its ack would hit another message
+                    if not self._queue_ready.is_set():
+                        continue  # it is from the lost stream, so its ack could remove a message of the new one
                     self._idle.discard(task)
                     await self._handler.handle(message)
                 except TimeoutError:

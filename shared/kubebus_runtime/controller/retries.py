@@ -1,4 +1,4 @@
-"""When a message comes back."""
+"""Decides how long NATS waits before it delivers a message again."""
 
 import time
 from collections import Counter
@@ -17,13 +17,13 @@ _EARLY_DELIVERIES = 3
 
 
 class Retries:
-    """NATS delivers a retry ahead of new work, so a replica books only so many into each second.
+    """NATS delivers a retry ahead of new work, so a replica schedules only a few retries for each second.
 
-    Otherwise a few thousand keys that always fail would leave no room for the healthy ones.
+    Otherwise a few thousand roots that always fail would leave no room for the healthy ones.
     """
 
     def __init__(self) -> None:
-        self._booked: Counter[int] = Counter()
+        self._scheduled: Counter[int] = Counter()
 
     def after_busy(self, message: Msg) -> float:
         return _backoff(message, *_BUSY)
@@ -33,22 +33,26 @@ class Retries:
             return None
         delay = _backoff(message, *_BY_STATE[condition.state])
         if condition.reason == "ConnectionFailed":
-            return delay  # no other key can get anything done either
-        # A first stumble gets room that keys which keep failing cannot fill.
-        return self.book(delay, _RETRIES_PER_SECOND * (2 if message.metadata.num_delivered <= _EARLY_DELIVERIES else 1))
+            return delay  # the API server is down for every root, so there is nothing to leave room for
+        # Early retries get a larger budget, so roots that always fail cannot crowd them out.
+        is_early = message.metadata.num_delivered <= _EARLY_DELIVERIES
+        return self.schedule(delay, _RETRIES_PER_SECOND * (2 if is_early else 1))
 
-    def book(self, delay: float, per_second: int) -> float:
-        """`delay`, or the shortest longer one that ends in a second with room."""
+    def schedule(self, delay: float, per_second: int) -> float:
+        """Returns `delay`, lengthened until it ends in a second that has fewer than `per_second` retries."""
         current = time.monotonic()
-        for second in [second for second in self._booked if second < current - 1]:
-            del self._booked[second]
-        while self._booked[int(current + delay)] >= per_second:
+        for second in [second for second in self._scheduled if second < current - 1]:
+            del self._scheduled[second]
+        while self._scheduled[int(current + delay)] >= per_second:
             delay += 1
-        self._booked[int(current + delay)] += 1
+        self._scheduled[int(current + delay)] += 1
         return delay
 
 
 def _backoff(message: Msg, first: float, limit: float) -> float:
-    """Doubles with each delivery, but to no more than half the message's age: finding a key busy is a delivery too."""
+    """Doubles with each delivery, up to half the message's age.
+
+    Deliveries that found the lease held are counted too. Without that bound, they would lengthen the first real retry.
+    """
     age = (now() - message.metadata.timestamp).total_seconds()
     return min(backoff(message.metadata.num_delivered, first, limit), jitter(max(first, age / 2)))

@@ -25,7 +25,10 @@ _UNHEALTHY_AFTER_SECONDS = 120.0
 
 
 class Probes:
-    """A part's problem fails /readyz at once. It fails /healthz once it has lasted, or if it is fatal."""
+    """Each part of a service reports its problem here.
+
+    A problem fails /readyz at once, and /healthz after two minutes, or at once if it is fatal.
+    """
 
     def __init__(self) -> None:
         self._problems: dict[str, tuple[str, float]] = {}
