@@ -10,7 +10,6 @@ import nats.errors
 from nats.aio.client import Client as NatsClient
 
 from kubebus_engine import EngineError, InputError
-from kubebus_runtime.process.cancellation import mend_wait_for
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import ServiceSettings
 
@@ -26,7 +25,6 @@ class Connection:
     """`on_link` is called with the problem when the connection is lost, and with None when it works."""
 
     def __init__(self, settings: ServiceSettings, name: str, on_link: Callable[[str | None], None]) -> None:
-        mend_wait_for()
         self._settings = settings
         self._name = f"{settings.installation}-{name}"
         self._on_link = on_link

@@ -17,6 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from kubebus_engine import Client, ConnectionOptions, InputError
 from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.controller.metrics import count_request
+from kubebus_runtime.process.cancellation import patch_wait_for
 from kubebus_runtime.process.logs import configure_logging, log
 from kubebus_runtime.process.settings import ServiceSettings
 from kubebus_runtime.process.traces import exporting_traces
@@ -63,7 +64,8 @@ def run_service(
     kubeconfig: str | ConnectionOptions | None = None,
     context: str | None = None,
 ) -> None:
-    """Runs `main`, which is to return soon after `stopping` is set."""
+    """The entry point of every service. Runs `main`, which must return soon after `stopping` is set."""
+    patch_wait_for()
     configure_logging(name, settings.log_level)
     with exporting_traces(name):
         uvloop.run(_run(name, settings, main, Client(kubeconfig, context=context, manager=f"kubebus-{name}")))

@@ -16,10 +16,10 @@ async def cancel_until_done(task: asyncio.Task[Any]) -> None:
         await asyncio.wait([task], timeout=_AGAIN_SECONDS)
 
 
-def mend_wait_for() -> None:
+def patch_wait_for() -> None:
     """Before 3.12, `asyncio.wait_for` drops a cancellation that comes together with the result.
 
-    nats-py waits for every answer that way.
+    nats-py waits for every answer that way. This changes the whole process, so only an entry point may call it.
     """
     if sys.version_info < (3, 12):
         vars(asyncio)["wait_for"] = _wait_for
