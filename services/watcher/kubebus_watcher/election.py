@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 
 from kubebus_engine import Client, Conflict, EngineError, Kind, Manifest, dig
 from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.bus.messages import now
 from kubebus_runtime.process.logs import log
+from kubebus_watcher.clock import Clock
 
 _LEASE = Kind("coordination.k8s.io/v1", "Lease")
 _LEASE_SECONDS = 10
@@ -25,12 +25,14 @@ class Election:
         name: str,
         identity: str,
         on_problem: Callable[[str | None], None],
+        clock: Clock,
     ) -> None:
         self._client = client
         self._namespace = namespace
         self._name = name
         self._identity = identity
         self._on_problem = on_problem
+        self._clock = clock
         self._problem: str | None = None
         # Machines' clocks disagree, so the Lease counts as expired once we have seen it unchanged for its duration.
         self._observed: tuple[object, float] = (None, 0.0)
@@ -41,11 +43,11 @@ class Election:
 
     async def keep_renewing(self) -> None:
         """Returns once the lease may be someone else's."""
-        deadline = time.monotonic() + _RENEW_DEADLINE_SECONDS
+        deadline = self._clock() + _RENEW_DEADLINE_SECONDS
         delay = _RENEW_SECONDS
         while True:
             await asyncio.sleep(delay)
-            started = time.monotonic()
+            started = self._clock()
             if started > deadline:
                 return
             if await self._try_acquire_or_renew(deadline - started):
@@ -86,9 +88,9 @@ class Election:
             return True
         spec = lease.get("spec") or {}
         if spec != self._observed[0]:
-            self._observed = (spec, time.monotonic())
+            self._observed = (spec, self._clock())
         if spec.get("holderIdentity") != self._identity:
-            expired = time.monotonic() - self._observed[1] > spec.get("leaseDurationSeconds", _LEASE_SECONDS)
+            expired = self._clock() - self._observed[1] > spec.get("leaseDurationSeconds", _LEASE_SECONDS)
             if spec.get("holderIdentity") and not expired:
                 return False
             ours |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}

@@ -5,9 +5,10 @@ It holds nothing that it cannot rebuild, so after any fault on the bus the watch
 
 import asyncio
 import contextlib
-import time
+import math
 from collections.abc import Callable, Iterable
 
+from cachetools import TTLCache
 from nats.js.kv import KeyValue
 from pydantic import ValidationError
 
@@ -18,6 +19,7 @@ from kubebus_runtime.bus.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
 from kubebus_runtime.bus.messages import Change, Registration, Report
 from kubebus_runtime.process.logs import log
 from kubebus_watcher import metrics
+from kubebus_watcher.clock import Clock
 from kubebus_watcher.index import Inputs, Job
 from kubebus_watcher.publisher import Publisher
 from kubebus_watcher.triggers import Triggers
@@ -27,15 +29,15 @@ _COMPARISONS_PER_TURN = 200
 
 
 class Session:
-    def __init__(self, bus: Bus, cache: ClusterCache, sweep_seconds: float, *, sweep_first: bool) -> None:
+    def __init__(self, bus: Bus, cache: ClusterCache, sweep_seconds: float, clock: Clock, *, sweep_first: bool) -> None:
         self.publisher = Publisher(bus)
-        self.triggers = Triggers(cache, self.publisher.publish)
+        self.triggers = Triggers(cache, self.publisher.publish, clock)
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
         self._sweep_seconds = sweep_seconds
         self._sweep_first = sweep_first
-        self._replicas: dict[str, tuple[Registration, float]] = {}
+        self._replicas: TTLCache[str, Registration] = TTLCache(math.inf, REGISTRATION_SECONDS, clock)
         self._fingerprints: dict[str, set[str]] = {}
 
     async def run(self) -> None:
@@ -58,9 +60,7 @@ class Session:
             self.loaded.set()
 
     def replicas(self) -> list[Registration]:
-        oldest = time.monotonic() - REGISTRATION_SECONDS
-        self._replicas = {name: each for name, each in self._replicas.items() if each[1] > oldest}
-        return [registration for registration, _ in self._replicas.values()]
+        return list(self._replicas.values())
 
     async def _on_change(self, new: Entry | None, old: Entry | None) -> None:
         entry = new or old
@@ -107,7 +107,7 @@ class Session:
     def _on_registration(self, name: str, value: bytes | None) -> None:
         try:
             if value:
-                self._replicas[name] = (Registration.model_validate_json(value), time.monotonic())
+                self._replicas[name] = Registration.model_validate_json(value)
             else:
                 self._replicas.pop(name, None)
         except ValidationError:

@@ -7,18 +7,19 @@ a moment to catch up, and then the API server is asked.
 """
 
 import asyncio
-import time
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, UnknownKind, key_of
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.bus.bus import LEASE_SECONDS
 from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, key_id
 from kubebus_runtime.process.logs import log
+from kubebus_watcher.clock import Clock
 from kubebus_watcher.index import Index, Inputs, Job, Query
 
 _CATCH_UP_SECONDS = 0.4
@@ -49,14 +50,15 @@ class _Running:
 
 
 class Triggers:
-    def __init__(self, cache: ClusterCache, wake: Callable[[Job, Change], None]) -> None:
+    def __init__(self, cache: ClusterCache, wake: Callable[[Job, Change], None], clock: Clock) -> None:
         self.index = Index()
         self.roots: dict[GroupKind, set[str]] = {}  # the workers of each root kind
         self._cache = cache
         self._wake = wake
+        self._clock = clock
         self._jobs: dict[str, Job] = {}  # by their key in the reports bucket
         self._running: dict[str, _Running] = {}
-        self._replaced: OrderedDict[tuple[Key, str], _Successor] = OrderedDict()
+        self._replaced: FIFOCache[tuple[Key, str], _Successor] = FIFOCache(_REPLACED_VERSIONS)
         self._unconfirmed: dict[Job, set[Read]] = {}
         self._due: dict[Job, float] = {}
 
@@ -64,8 +66,6 @@ class Triggers:
         key = change.object
         if old is not None:
             self._replaced[key, old.resource_version] = _Successor(change.type, change.resource_version, change.seen_at)
-            if len(self._replaced) > _REPLACED_VERSIONS:
-                self._replaced.popitem(last=False)
         for job in self.index.readers(key):
             self._recheck(job, key, change)
         before = self.index.listers(key, old.labels) if old else set()
@@ -105,11 +105,11 @@ class Triggers:
         job = self._jobs.get(name)
         if job is None or self.index.inputs[job].pass_id != pass_id:  # else this pass has reported already
             running = self._running.setdefault(name, _Running(pass_id, 0.0))
-            running.pass_id, running.until = pass_id, time.monotonic() + LEASE_SECONDS
+            running.pass_id, running.until = pass_id, self._clock() + LEASE_SECONDS
 
     def released(self, name: str) -> None:
         if running := self._running.get(name):
-            running.until = time.monotonic() + _REPORT_LAG_SECONDS
+            running.until = self._clock() + _REPORT_LAG_SECONDS
 
     def compare(self, job: Job, held: Change | None = None) -> None:
         """Checks a whole report against the cache."""
@@ -139,7 +139,7 @@ class Triggers:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 await asyncio.sleep(_TICK_SECONDS)
-                now = time.monotonic()
+                now = self._clock()
                 for name in [name for name, running in self._running.items() if running.until < now]:
                     for job, change in self._running.pop(name).held.items():
                         self.compare(job, change)
@@ -181,7 +181,7 @@ class Triggers:
 
     def _confirm_later(self, job: Job, read: Read) -> None:
         self._unconfirmed.setdefault(job, set()).add(read)
-        self._due.setdefault(job, time.monotonic() + _CATCH_UP_SECONDS)
+        self._due.setdefault(job, self._clock() + _CATCH_UP_SECONDS)
 
     def _forget_unconfirmed(self, job: Job) -> None:
         self._unconfirmed.pop(job, None)
@@ -202,7 +202,7 @@ class Triggers:
                     change = Change(object=job.root, type="resync")
                 except EngineError as error:
                     log.debug("cannot check a read", root=str(job.root), error=str(error))
-                    self._due.setdefault(job, time.monotonic() + _CONFIRM_RETRY_SECONDS)
+                    self._due.setdefault(job, self._clock() + _CONFIRM_RETRY_SECONDS)
                     return
                 if self.index.inputs.get(job) is not inputs:
                     return  # a newer report has been compared since

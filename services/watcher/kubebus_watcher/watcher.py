@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import Counter
 
 from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, ConnectionOptions, UnknownKind
@@ -13,6 +14,7 @@ from kubebus_runtime.process.cancellation import cancel_until_done
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import load_settings
 from kubebus_watcher import metrics
+from kubebus_watcher.clock import Clock
 from kubebus_watcher.election import Election
 from kubebus_watcher.session import Session
 from kubebus_watcher.settings import WatcherSettings
@@ -28,7 +30,8 @@ def run_watcher(kubeconfig: str | ConnectionOptions | None = None, context: str 
 
 
 class Watcher:
-    def __init__(self, settings: WatcherSettings, service: Service) -> None:
+    def __init__(self, settings: WatcherSettings, service: Service, clock: Clock = time.monotonic) -> None:
+        self._clock = clock
         self._settings = settings
         self._service = service
         self._bus = service.bus
@@ -43,6 +46,7 @@ class Watcher:
             f"{settings.installation}-watcher",
             service.replica,
             lambda problem: self._probes.report("election", problem),
+            clock,
         )
 
     async def run(self) -> None:
@@ -70,7 +74,7 @@ class Watcher:
         async with ClusterCache(self._service.client, settings) as cache:
             interrupted = False
             while True:
-                session = Session(self._bus, cache, self._settings.sweep_seconds, sweep_first=interrupted)
+                session = Session(self._bus, cache, self._settings.sweep_seconds, self._clock, sweep_first=interrupted)
                 self._probes.report("reports", "not loaded yet")
                 try:
                     await self._run_session(cache, session)

@@ -6,10 +6,10 @@ The queue cannot do that alone: a message that replaces one in flight goes strai
 import asyncio
 import contextlib
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from cachetools import TTLCache
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 
 from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS, Bus
@@ -38,7 +38,7 @@ class Leases:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
         # The revisions of our recent releases. Each saves two round trips when we want that lease again.
-        self._released: OrderedDict[str, tuple[int, float]] = OrderedDict()
+        self._released: TTLCache[str, int] = TTLCache(_REMEMBERED_RELEASES, LEASE_SECONDS)
 
     async def acquire(self, name: str, holder: bytes) -> Grant:
         grant = await self._take(name, holder)
@@ -57,9 +57,9 @@ class Leases:
 
     async def _take(self, name: str, holder: bytes) -> Grant:
         asked = time.monotonic()
-        released, expires = self._released.pop(name, (0, 0.0))
+        released = self._released.pop(name, 0)
         with contextlib.suppress(KeyWrongLastSequenceError):
-            revision = await self.bus.leases.update(name, holder, last=released if expires > asked else 0)
+            revision = await self.bus.leases.update(name, holder, last=released)
             # A holder stops writing _MARGIN_SECONDS before its lease expires. If NATS answered faster than
             # that, no other holder can have written since we asked.
             return Grant(revision, was_free=time.monotonic() - asked < _MARGIN_SECONDS)
@@ -92,12 +92,7 @@ class Leases:
 
     async def release(self, name: str, revision: int) -> None:
         with contextlib.suppress(*BUS_ERRORS):  # the lease is lost already, or will expire
-            self._released[name] = (
-                await self.bus.release_lease(name, revision),
-                time.monotonic() + LEASE_SECONDS,
-            )
-        if len(self._released) > _REMEMBERED_RELEASES:
-            self._released.popitem(last=False)
+            self._released[name] = await self.bus.release_lease(name, revision)
 
 
 class Holder:
