@@ -22,6 +22,8 @@ from kubebus_watcher import metrics
 from kubebus_watcher.clock import Clock
 from kubebus_watcher.index import Inputs, Job
 from kubebus_watcher.publisher import Publisher
+from kubebus_watcher.replication import Replication
+from kubebus_watcher.settings import WatcherSettings
 from kubebus_watcher.triggers import Triggers
 
 _KIND_POLL_SECONDS = 1.0
@@ -29,13 +31,16 @@ _COMPARISONS_PER_TURN = 200
 
 
 class Session:
-    def __init__(self, bus: Bus, cache: ClusterCache, sweep_seconds: float, clock: Clock, *, sweep_first: bool) -> None:
+    def __init__(
+        self, bus: Bus, cache: ClusterCache, settings: WatcherSettings, clock: Clock, *, sweep_first: bool
+    ) -> None:
         self.publisher = Publisher(bus)
         self.triggers = Triggers(cache, self.publisher.publish, clock)
+        self.replication = Replication(bus, settings, clock)
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
-        self._sweep_seconds = sweep_seconds
+        self._sweep_seconds = settings.sweep_seconds
         self._sweep_first = sweep_first
         self._replicas: TTLCache[str, Registration] = TTLCache(math.inf, REGISTRATION_SECONDS, clock)
         self._fingerprints: dict[str, set[str]] = {}
@@ -55,12 +60,16 @@ class Session:
             stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
             for work in (self.publisher.run, self.triggers.run, self._await_kinds, self._sweep):
                 tasks.create_task(work())
+            tasks.create_task(self.replication.run(self.replicas, self.workers))
             for kind in self._cache.watched:
                 await self._on_kind_listed(kind)
             self.loaded.set()
 
     def replicas(self) -> list[Registration]:
         return list(self._replicas.values())
+
+    def workers(self) -> set[str]:
+        return {worker for workers in self.triggers.roots.values() for worker in workers}
 
     async def _on_change(self, new: Entry | None, old: Entry | None) -> None:
         entry = new or old

@@ -74,7 +74,7 @@ class Watcher:
         async with ClusterCache(self._service.client, settings) as cache:
             interrupted = False
             while True:
-                session = Session(self._bus, cache, self._settings.sweep_seconds, self._clock, sweep_first=interrupted)
+                session = Session(self._bus, cache, self._settings, self._clock, sweep_first=interrupted)
                 self._probes.report("reports", "not loaded yet")
                 try:
                     await self._run_session(cache, session)
@@ -103,9 +103,12 @@ class Watcher:
     async def _keep_reporting(self) -> None:
         while True:
             watches = self._report_watches(*self._leading) if self._leading else self._report_standby()
-            update = {"active": self._leading is not None, "watches": watches}
+            streams = self._leading[1].replication.streams if self._leading else []
+            metrics.STREAMS_SHORT.set(sum(stream.shortfall is not None for stream in streams))
+            update = {"active": self._leading is not None, "watches": watches, "streams": streams}
             with contextlib.suppress(*BUS_ERRORS):
                 await self._bus.register(self._registration.model_copy(update=update))
+            with contextlib.suppress(*BUS_ERRORS):  # the queues can be measured even when NATS is too full to register
                 if self._leading:
                     await self._report_work(self._leading[1])
             await asyncio.sleep(_CHECK_SECONDS)
@@ -146,7 +149,7 @@ class Watcher:
                 for state in State:
                     metrics.ROOTS.labels(worker, kind.kind, state.value).set(states[worker, kind.kind, state.value])
         replicas = Counter(each.service for each in session.replicas())
-        for worker in {worker for workers in triggers.roots.values() for worker in workers}:
+        for worker in session.workers():
             metrics.REPLICAS.labels(worker).set(replicas[worker])
             metrics.QUEUE_HELD_BACK.labels(worker).set(session.publisher.held_back(worker))
             info = await self._bus.queue_info(worker)

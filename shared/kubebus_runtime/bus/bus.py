@@ -17,6 +17,7 @@ from kubebus_runtime.bus import buckets
 from kubebus_runtime.bus.connection import BUS_ERRORS, REQUEST_SECONDS, BusError, Connection
 from kubebus_runtime.bus.messages import Change, Event, Registration, key_id, now
 from kubebus_runtime.bus.spans import publish_span
+from kubebus_runtime.bus.storage import StorageAwareJetStream
 from kubebus_runtime.bus.streams import LEASE_SECONDS, REGISTRATION_SECONDS, Streams
 from kubebus_runtime.process.settings import ServiceSettings
 
@@ -29,8 +30,8 @@ class Bus(Connection):
     ) -> None:
         super().__init__(settings, name, on_link)
         self.prefix = settings.installation
-        self.js = self.nats.jetstream(timeout=REQUEST_SECONDS)
-        self.streams = Streams(self.js, settings)
+        self.js = StorageAwareJetStream(self.nats)
+        self.streams = Streams(self.nats, self.js, settings)
         self.feed_stream = self.streams.feed
         self.reports = buckets.bind(self.js, self.streams.reports)
         self.leases = buckets.bind(self.js, self.streams.leases)
@@ -84,6 +85,8 @@ class Bus(Connection):
             await buckets.purge_marker(self.js, self.streams.reports, marker)
 
     async def register(self, registration: Registration) -> None:
+        if "nats_replicas" in self._settings.model_fields_set:
+            registration = registration.model_copy(update={"nats_replicas": self._settings.nats_replicas})
         await self.replicas.put(_replica_key(registration), registration.model_dump_json().encode())
         if self.server_is_older_than(2, 10):
             # After a restart, NATS 2.9 loses track of a bucket's keys once the bucket is empty, and then grants
@@ -98,7 +101,7 @@ class Bus(Connection):
     @property
     def may_accept_conflicting_updates(self) -> bool:
         """A cluster older than 2.11 can accept two updates that expect the same revision."""
-        return self._settings.nats_replicas > 1 and self.server_is_older_than(2, 11)
+        return max(self._settings.nats_replicas, self.streams.lease_copies) > 1 and self.server_is_older_than(2, 11)
 
     async def write_lease_barrier(self) -> None:
         """Stores an entry in the leases bucket that is not a lease."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import nats.errors
 from nats.aio.client import Client as NatsClient
+from nats.js.errors import APIError
 
 from kubebus_engine import EngineError, InputError
 from kubebus_runtime.process.logs import log
@@ -19,6 +20,10 @@ REQUEST_SECONDS = 3.0
 
 class BusError(EngineError):
     """NATS cannot be reached, or is not set up as kubebus needs."""
+
+
+def describe(error: BaseException) -> str:
+    return (error.description if isinstance(error, APIError) else None) or str(error) or type(error).__name__
 
 
 class Connection:
@@ -47,7 +52,7 @@ class Connection:
                 log.info("reconnected to NATS")
 
         async def on_error(error: Exception) -> None:
-            problem = str(error) or type(error).__name__
+            problem = describe(error)
             was_reset = isinstance(error, ConnectionResetError | BrokenPipeError)
             if was_reset and self.nats.is_connecting:
                 # NATS closes the socket of a client that it refuses, sometimes before the client has read why.

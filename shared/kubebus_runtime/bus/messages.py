@@ -66,12 +66,29 @@ class Report(BaseModel, frozen=True):
     lists: list[ListRead]
     missing_kinds: list[Kind]
     children: list[Key]
+    since: AwareDatetime | None = None  # when the root entered this state
+    degraded: list[Key] = []  # children of a progressing root whose health is Degraded
 
 
 class Watch(BaseModel, frozen=True):
     kind: GroupKind
     objects: int
     error: str | None = None
+
+
+class StreamCopies(BaseModel, frozen=True):
+    """How many NATS servers should hold a stream, and how many hold an up-to-date copy."""
+
+    name: str
+    wanted: int
+    current: int
+    error: str | None = None
+
+    @property
+    def shortfall(self) -> str | None:
+        if self.current >= self.wanted:
+            return None
+        return f"{self.name} has {self.current} of {self.wanted} copies" + (f": {self.error}" if self.error else "")
 
 
 class Registration(BaseModel, frozen=True):
@@ -85,3 +102,5 @@ class Registration(BaseModel, frozen=True):
     started_at: AwareDatetime = Field(default_factory=now)
     active: bool = True  # false in a standby watcher
     watches: list[Watch] = []
+    nats_replicas: int | None = None  # KUBEBUS_NATS_REPLICAS, if this replica has it set
+    streams: list[StreamCopies] = []  # from the active watcher

@@ -3,11 +3,15 @@
 import asyncio
 import contextlib
 
+from nats.js.api import ConsumerInfo
+
 from kubebus_engine import ConnectionOptions
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
+from kubebus_runtime.bus.connection import describe
 from kubebus_runtime.bus.leases import RENEW_SECONDS
 from kubebus_runtime.bus.messages import Registration
+from kubebus_runtime.bus.streams import is_saturated
 from kubebus_runtime.controller.handler import Handler
 from kubebus_runtime.controller.service import Service, run_service
 from kubebus_runtime.process.logs import log
@@ -32,6 +36,7 @@ class Consumer:
         self._bus = service.bus
         self._handler = Handler(worker, settings, service)
         self._queue_ready = asyncio.Event()
+        self._saturated = False
         self._idle: set[asyncio.Task[object] | None] = set()
         self._registration = Registration(
             service=worker.name,
@@ -59,7 +64,7 @@ class Consumer:
 
     async def _maintain_queue(self) -> None:
         """Creates the streams again if NATS has lost them. Pulls cannot show that: they only time out."""
-        store = None
+        store = problem = None
         while True:
             try:
                 found = await self._bus.ensure_shared()
@@ -69,15 +74,28 @@ class Consumer:
                     self._queue_ready.clear()
                     await asyncio.sleep(RENEW_SECONDS + 1)
                 store = found
-                await self._bus.streams.ensure_queue(self._worker.name)
+                self._warn_if_saturated(await self._bus.streams.ensure_queue(self._worker.name))
                 await self._bus.register(self._registration)
             except BUS_ERRORS as error:
-                self._service.probes.report("consumer", str(error) or type(error).__name__)
+                if describe(error) != problem:
+                    log.warning("cannot set up the queue or register", error=describe(error))
+                problem = describe(error)
+                self._service.probes.report("consumer", problem, restart_helps=not self._bus.js.storage_problem)
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
+                problem = None
                 self._queue_ready.set()
                 self._service.probes.report("consumer", None)
                 await asyncio.sleep(_CHECK_SECONDS)
+
+    def _warn_if_saturated(self, consumer: ConsumerInfo) -> None:
+        was_saturated, self._saturated = self._saturated, is_saturated(consumer)
+        if self._saturated and not was_saturated:
+            log.warning(
+                "new work waits, because as many roots run or wait for a retry as NATS allows; "
+                "raise the account's max_ack_pending",
+                max_ack_pending=consumer.config.max_ack_pending,
+            )
 
     async def _slot(self) -> None:
         # Fetch one message at a time: a prefetched one could reach its ack deadline while it waited here.

@@ -12,6 +12,7 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300
 API_REQUESTS = Counter(
     "kubebus_api_requests", "Requests to the API server. Code 0 is no answer.", ["verb", "resource", "code"]
 )
+BUS_FULL = Gauge("kubebus_bus_full", "1 while NATS refuses this replica's messages for lack of storage.")
 PASSES = Counter("kubebus_passes", "Finished passes, by the state they ended in.", ["worker", "kind", "outcome"])
 PASS_SECONDS = Histogram("kubebus_pass_seconds", "How long a pass took.", ["worker"], buckets=_SECONDS)
 PASSES_RUNNING = Gauge("kubebus_passes_running", "Passes under way in this replica.", ["worker"])

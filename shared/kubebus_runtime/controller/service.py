@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -16,29 +17,31 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from kubebus_engine import Client, ConnectionOptions, InputError
 from kubebus_runtime.bus.bus import Bus
-from kubebus_runtime.controller.metrics import count_request
+from kubebus_runtime.controller.metrics import BUS_FULL, count_request
 from kubebus_runtime.process.cancellation import patch_wait_for
 from kubebus_runtime.process.logs import configure_logging, log
 from kubebus_runtime.process.settings import ServiceSettings
 from kubebus_runtime.process.traces import exporting_traces
 
 _UNHEALTHY_AFTER_SECONDS = 120.0
+_STORAGE_CHECK_SECONDS = 0.25
 
 
 class Probes:
     """Each part of a service reports its problem here.
 
-    A problem fails /readyz at once, and /healthz after two minutes, or at once if it is fatal.
+    A problem fails /readyz at once. If a restart may help, it also fails /healthz: after two minutes, or at once
+    if it is fatal.
     """
 
     def __init__(self) -> None:
-        self._problems: dict[str, tuple[str, float]] = {}
+        self._problems: dict[str, tuple[str, float]] = {}  # with the time from which each fails /healthz
 
-    def report(self, part: str, problem: str | None, *, fatal: bool = False) -> None:
-        known = self._problems.pop(part, None)
+    def report(self, part: str, problem: str | None, *, fatal: bool = False, restart_helps: bool = True) -> None:
+        _, deadline = self._problems.pop(part, ("", math.inf))
         if problem is not None:
-            deadline = known[1] if known else time.monotonic() + _UNHEALTHY_AFTER_SECONDS
-            self._problems[part] = (problem, 0.0 if fatal else deadline)
+            deadline = min(deadline, 0.0 if fatal else time.monotonic() + _UNHEALTHY_AFTER_SECONDS)
+            self._problems[part] = (problem, deadline if restart_helps else math.inf)
 
     def unready(self) -> list[str]:
         return [f"{part}: {problem}" for part, (problem, _) in self._problems.items()]
@@ -84,13 +87,29 @@ async def _run(
     async with client, serve_http(settings.http_address, probes) as address:
         log.info("started", replica=replica, http=address, server=client.server)
         if await until_set(stopping, bus.connect(patient=True)):
+            storage = asyncio.create_task(_report_storage(bus, probes))
             try:
                 service = asyncio.ensure_future(main(Service(replica, client, bus, probes, stopping)))
                 if not await until_set(bus.closed, service):
                     raise bus.failure("the connection was closed for good")
             finally:
+                storage.cancel()
                 await bus.close()
     log.info("stopped")
+
+
+async def _report_storage(bus: Bus, probes: Probes) -> None:
+    reported = None
+    while True:
+        if (problem := bus.js.storage_problem) != reported:
+            if problem:
+                log.error("NATS is out of storage", error=problem)
+            else:
+                log.info("NATS stores messages again")
+            probes.report("storage", problem, restart_helps=False)
+            BUS_FULL.set(problem is not None)
+            reported = problem
+        await asyncio.sleep(_STORAGE_CHECK_SECONDS)
 
 
 async def until_set(event: asyncio.Event, work: Awaitable[object]) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kubebus_engine import InputError, Selector
@@ -38,7 +38,10 @@ class ServiceSettings(BaseSettings):
     nats_ca: Path | None = Field(None, description="CA certificate that NATS is checked against. Turns TLS on.")
     nats_cert: Path | None = Field(None, description="Client certificate for NATS.")
     nats_key: Path | None = Field(None, description="That certificate's key.")
-    nats_replicas: int = Field(1, ge=1, le=5, description="Copies of each stream when it is created; 3 in a cluster.")
+    nats_replicas: int = Field(1, ge=1, le=5, description="Copies of each stream; 3 in a cluster.")
+    nats_storage: ByteSize | None = Field(
+        None, ge=2**20, description="Room for one copy of all streams, such as 1GiB. Gives each stream a size limit."
+    )
     installation: str = Field(
         "kubebus",
         pattern=r"^[a-z][a-z0-9-]{0,39}$",
