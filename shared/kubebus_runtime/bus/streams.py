@@ -95,7 +95,7 @@ class Streams:
             )
         )
         try:
-            consumer = await self._js.consumer_info(self.queue(worker), worker)
+            consumer: api.ConsumerInfo = await self._js.consumer_info(self.queue(worker), worker)
         except NotFoundError:
             return await self._add_largest_consumer(worker)
         if is_saturated(consumer):
