@@ -14,7 +14,11 @@ from kubebus_engine.core.errors import (
     EngineError,
     InputError,
     NotFound,
+    RepositoryUnavailable,
+    RunFailed,
+    SourceError,
     UnknownKind,
+    UnsupportedSource,
 )
 from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch
 from kubebus_engine.core.redaction import MASK, redact
@@ -35,6 +39,8 @@ from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.files import read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_yaml
+from kubebus_engine.sources.confinement import die_with_parent
+from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.ssa.apply import ApplyOptions, apply_object
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff
@@ -72,18 +78,23 @@ __all__ = [
     "Node",
     "NotFound",
     "Project",
+    "RepositoryUnavailable",
     "RequestRecord",
     "Requirement",
+    "RunFailed",
     "Selector",
+    "SourceError",
     "Span",
     "SyncOptions",
     "SyncState",
     "SyncStatus",
     "Tracking",
     "UnknownKind",
+    "UnsupportedSource",
     "apply_object",
     "backoff",
     "delete_permitted",
+    "die_with_parent",
     "dig",
     "dump_json_as_yaml",
     "dump_yaml",
@@ -100,7 +111,10 @@ __all__ = [
     "read_manifests",
     "read_tree",
     "redact",
+    "run_process",
+    "scratch",
     "server_diff",
     "unified_diff",
     "without_duplicates",
+    "workspace",
 ]

@@ -1,6 +1,6 @@
 """Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
 
-from kubebus_engine import Kind, Manifest
+from kubebus_engine import Kind, Manifest, die_with_parent
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from kubebus_runtime.api.digest import config_digest, mounted_files
 from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
@@ -27,7 +27,6 @@ from kubebus_runtime.api.outcome import (
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.worker import Root, Worker
-from kubebus_runtime.process.processes import die_with_parent
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
 from kubebus_runtime.reconcile.status import timestamp

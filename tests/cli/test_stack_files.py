@@ -10,7 +10,7 @@ import pytest
 from kubebus.errors import CommandError
 from kubebus.stack.certificates import certificates
 from kubebus.stack.state import lock_folder, write_private
-from kubebus_runtime.process.processes import die_with_parent
+from kubebus_engine import die_with_parent
 
 
 def test_writers_of_one_file_never_fail_or_show_a_part_of_it(tmp_path):

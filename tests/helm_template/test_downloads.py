@@ -10,9 +10,9 @@ import pytest
 
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
+from kubebus_engine import RunFailed, scratch
 from kubebus_helm_template.helm.charts import Charts
 from kubebus_helm_template.helm.helm import Helm
-from kubebus_helm_template.helm.processes import RunFailed, scratch
 from kubebus_helm_template.inputs.repository import Access, Source
 from kubebus_helm_template.settings import Settings
 from tests.helm_template.registry import PASSWORD, USER, running_registry

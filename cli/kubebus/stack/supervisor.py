@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubebus.errors import CommandError
+from kubebus_engine import die_with_parent
 from kubebus_engine.core.backoff import backoff
-from kubebus_runtime.process.processes import die_with_parent
 
 _READY_SECONDS = 120.0
 _STABLE_SECONDS = 5.0

@@ -35,6 +35,22 @@ class UnknownKind(EngineError):
         super().__init__(f"the cluster does not serve {kind}; install its CustomResourceDefinition")
 
 
+class SourceError(EngineError):
+    """A source cannot be fetched or rendered. That never means that it has no objects."""
+
+
+class UnsupportedSource(SourceError):
+    """The description of a source is invalid, or asks for something that is not offered."""
+
+
+class RepositoryUnavailable(SourceError):
+    """A repository did not answer, or refused the credentials."""
+
+
+class RunFailed(SourceError):
+    """Another program failed. The text is its own, and may hold Secret values that it was given."""
+
+
 class ApiError(EngineError):
     """The API server refused a request."""
 

@@ -7,8 +7,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubebus_engine import Client, InputError, Manifest, Requirement, Selector, UnknownKind, key_of
-from kubebus_helm_template.helm.processes import RunFailed, run, scratch
+from kubebus_engine import (
+    Client,
+    InputError,
+    Manifest,
+    Requirement,
+    RunFailed,
+    Selector,
+    UnknownKind,
+    key_of,
+    run_process,
+    scratch,
+)
 from kubebus_helm_template.models import HealthCheck, LabelFilter
 from kubebus_runtime import Kind, Stalled
 
@@ -61,7 +71,7 @@ async def failing_object(check: HealthCheck, objects: list[Manifest]) -> str | N
         env = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
         try:
             async with _AT_ONCE:
-                verdict = json.loads((await run(command, folder, env, _RULE_SECONDS)).read_bytes())
+                verdict = json.loads((await run_process(command, folder, env, _RULE_SECONDS)).read_bytes())
         except RunFailed:
             return f"its rules did not finish within {_RULE_SECONDS} s and 1 GiB"
     if "invalid" in verdict:

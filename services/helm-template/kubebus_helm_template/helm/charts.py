@@ -6,10 +6,9 @@ import os
 from collections import OrderedDict
 from pathlib import Path
 
-from kubebus_engine import dump_json_as_yaml
+from kubebus_engine import RunFailed, dump_json_as_yaml, scratch, workspace
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.helm.helm import Helm
-from kubebus_helm_template.helm.processes import RunFailed, scratch, workspace
 from kubebus_helm_template.inputs.repository import Source, registry_config
 
 _DOWNLOAD_SECONDS = 90

@@ -11,9 +11,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from kubebus_engine import Manifest, dump_json_as_yaml
+from kubebus_engine import Manifest, RunFailed, dump_json_as_yaml, run_process, workspace
 from kubebus_helm_template.clusters.naming import digest
-from kubebus_helm_template.helm.processes import RunFailed, run, workspace
 from kubebus_helm_template.settings import Settings
 
 _INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -51,7 +50,7 @@ class Helm:
             cache = self._cache_of(digest(kubeconfig))
             env["KUBECACHEDIR"] = cache.folder
         async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
-            return await run(command, folder, env, seconds, on_our_death=on_our_death)
+            return await run_process(command, folder, env, seconds, on_our_death=on_our_death)
 
     def _share_of(self, kubeconfig: Manifest) -> asyncio.Semaphore:
         """A slow cluster leaves the others at least half of the processes."""

@@ -13,11 +13,13 @@ from kubebus_engine import (
     Client,
     EngineError,
     Manifest,
+    RunFailed,
     delete_permitted,
     dig,
     dump_json_as_yaml,
     key_of,
     load_documents,
+    scratch,
 )
 from kubebus_helm_template.clusters.connections import Connections
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
@@ -25,7 +27,6 @@ from kubebus_helm_template.helm import releases
 from kubebus_helm_template.helm.charts import Charts
 from kubebus_helm_template.helm.flags import uninstall_flags, upgrade_flags
 from kubebus_helm_template.helm.helm import Helm, locate
-from kubebus_helm_template.helm.processes import RunFailed, scratch
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired

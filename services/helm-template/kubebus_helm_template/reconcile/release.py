@@ -8,7 +8,6 @@ from functools import partial
 from kubebus_engine import EngineError
 from kubebus_helm_template.helm.drift import find_drift
 from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
-from kubebus_helm_template.helm.processes import RunFailed
 from kubebus_helm_template.helm.releases import Action, Release, action_for
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
@@ -199,7 +198,7 @@ class ReleaseReconciler:
             self.ran_helm = True
             try:
                 await operation()
-            except (RunFailed, EngineError, OSError) as error:
+            except (EngineError, OSError) as error:
                 self.failures[release] = self.scope.redact(str(error))[:_LONGEST_ERROR]
                 self.status.update_entry(release, failureMessage=self.failures[release])
 

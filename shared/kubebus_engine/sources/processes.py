@@ -13,15 +13,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from kubebus_runtime import die_with_parent
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.sources.confinement import die_with_parent
 
 _PREFIX = "kubebus-helm-"
 _GRACE_SECONDS = 8
 _ERROR_BYTES = 2**16
-
-
-class RunFailed(Exception):
-    """Its text may hold Secret values."""
 
 
 @cache
@@ -44,7 +41,7 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-async def run(
+async def run_process(
     command: Sequence[str],
     folder: Path,
     env: Mapping[str, str],

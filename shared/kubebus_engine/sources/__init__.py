@@ -1,0 +1,1 @@
+"""Fetches folders, charts, kustomizations and jsonnet, and turns them into manifests."""
