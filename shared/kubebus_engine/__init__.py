@@ -39,8 +39,13 @@ from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.files import read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_yaml
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.archives import path_inside, unpack, verify_digest
+from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
 from kubebus_engine.sources.confinement import die_with_parent
+from kubebus_engine.sources.downloads import download
 from kubebus_engine.sources.processes import run_process, scratch, workspace
+from kubebus_engine.sources.sharing import SharedWork
 from kubebus_engine.ssa.apply import ApplyOptions, apply_object
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff
@@ -48,10 +53,13 @@ from kubebus_engine.ssa.ignore import IgnoreRule
 
 __all__ = [
     "MASK",
+    "Access",
     "ApiError",
     "App",
     "ApplyOptions",
     "CacheSettings",
+    "ChartCache",
+    "ChartRef",
     "Client",
     "Cluster",
     "ClusterCache",
@@ -83,6 +91,7 @@ __all__ = [
     "Requirement",
     "RunFailed",
     "Selector",
+    "SharedWork",
     "SourceError",
     "Span",
     "SyncOptions",
@@ -96,11 +105,13 @@ __all__ = [
     "delete_permitted",
     "die_with_parent",
     "dig",
+    "download",
     "dump_json_as_yaml",
     "dump_yaml",
     "finalize_application",
     "finalize_project",
     "health_of",
+    "helm_environment",
     "is_label_value",
     "is_secret",
     "key_of",
@@ -108,6 +119,7 @@ __all__ = [
     "load_documents",
     "load_yaml",
     "merge_patch",
+    "path_inside",
     "read_manifests",
     "read_tree",
     "redact",
@@ -115,6 +127,8 @@ __all__ = [
     "scratch",
     "server_diff",
     "unified_diff",
+    "unpack",
+    "verify_digest",
     "without_duplicates",
     "workspace",
 ]

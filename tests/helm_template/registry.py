@@ -27,12 +27,13 @@ def running_registry(folder, pki=None):
         "auth": {"htpasswd": {"realm": "charts", "path": str(folder / "users")}},
     }
     (folder / "config.yaml").write_text(dump_yaml(config))
-    (folder / "chart.tgz").write_bytes(package("signpost", "1.0.0"))
     command = [debian_program("docker-registry", "usr/bin/docker-registry"), "serve", folder / "config.yaml"]
     url = f"oci://127.0.0.1:{port}/charts"
     with contextlib.closing(Supervisor()) as supervisor:
         supervisor.start(Process("registry", command, folder / "log", listens(port)))
         flags = [f"--username={USER}", f"--password={PASSWORD}", f"--ca-file={pki.ca}" if pki else "--plain-http"]
-        push = [program("helm"), "push", folder / "chart.tgz", url, *flags]
-        subprocess.run(push, env={"HOME": str(folder)}, check=True)
+        for version in ("1.0.0", "v1.2.3"):
+            (folder / "chart.tgz").write_bytes(package("signpost", version))
+            push = [program("helm"), "push", folder / "chart.tgz", url, *flags]
+            subprocess.run(push, env={"HOME": str(folder)}, check=True)
         yield url

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from kubebus.stack.programs import program
-from kubebus_engine import InputError, load_yaml
+from kubebus_engine import ChartRef, InputError, load_yaml
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.checks.health import failing_object, selector_of
@@ -15,11 +15,11 @@ from kubebus_helm_template.clusters.kubeconfig import rebuilt
 from kubebus_helm_template.helm.flags import uninstall_flags, upgrade_flags
 from kubebus_helm_template.helm.releases import Action, Release, action_for
 from kubebus_helm_template.inputs.desired import Chart, Desired
-from kubebus_helm_template.inputs.repository import Source, login_for
+from kubebus_helm_template.inputs.repository import login_for
 from kubebus_helm_template.models import HealthCheck, LabelFilter, Options, ReleaseId
 from kubebus_helm_template.reconcile.rollout import Progress, admitted, limit_of
 
-CHART = Chart(Source("https://example.com", "web", "1.0.0"), {"a": 1})
+CHART = Chart(ChartRef("https://example.com", "web", "1.0.0"), {"a": 1})
 WANTED = Desired(ReleaseId("apps", "web"), Options(), CHART)
 DEPLOYED = Release("deployed", "web", "v1.0.0", {"a": 1.0}, CHART.fingerprint)
 

@@ -10,10 +10,8 @@ import pytest
 
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
-from kubebus_engine import RunFailed, scratch
-from kubebus_helm_template.helm.charts import Charts
+from kubebus_engine import Access, ChartRef, RunFailed, SourceError, load_yaml, scratch
 from kubebus_helm_template.helm.helm import Helm
-from kubebus_helm_template.inputs.repository import Access, Source
 from kubebus_helm_template.settings import Settings
 from tests.helm_template.registry import PASSWORD, USER, running_registry
 from tests.support.waiting import until
@@ -21,13 +19,13 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def fetch():
-    cache = Charts(Helm(Settings(helm=str(program("helm")), chart_cache_mib=1)))
+    cache = Helm(Settings(helm=str(program("helm")), chart_cache_mib=1)).chart_cache()
 
     async def fetch(url, version="1.0.0", **access):
         with scratch() as folder:
-            archive = await cache.place(Source(url, "signpost", version, Access(**access)), folder)
+            archive = await cache.place(ChartRef(url, "signpost", version, Access(**access)), folder)
             with tarfile.open(archive) as tar:
-                return f"version: {version}" in tar.extractfile("signpost/Chart.yaml").read().decode()
+                return load_yaml(tar.extractfile("signpost/Chart.yaml").read().decode())["version"]
 
     return fetch
 
@@ -39,7 +37,11 @@ async def test_many_clusters_share_one_download_and_the_cache_is_bounded(fetch):
         assert await fetch(charts.url)
         assert charts.requests == {"index.yaml": 1, "signpost-1.0.0.tgz": 1}
         assert await fetch(charts.url, "2.0.0") and await fetch(charts.url)
-        assert charts.requests["signpost-1.0.0.tgz"] == 2
+        assert (charts.requests["index.yaml"], charts.requests["signpost-1.0.0.tgz"]) == (1, 2)
+        with pytest.raises(SourceError, match="no chart version found"):
+            await fetch(charts.url, "3.0.0")
+        charts.publish("v3.0.0")
+        assert await fetch(charts.url, "3.0.0") == "v3.0.0"
 
 
 async def test_a_cached_private_chart_is_not_lent_to_those_without_the_key(fetch, pki):
@@ -50,23 +52,27 @@ async def test_a_cached_private_chart_is_not_lent_to_those_without_the_key(fetch
         charts.publish("1.0.0")
         assert await fetch(charts.url, ca=ca, **login)
         assert await fetch(charts.url, insecure=True, **login)
-        with pytest.raises(RunFailed, match="401"):
+        with pytest.raises(SourceError, match="401"):
             await fetch(charts.url, ca=ca)
-        with pytest.raises(RunFailed, match="certificate signed by unknown authority"):
+        with pytest.raises(SourceError, match="certificate verify failed"):
             await fetch(charts.url, **login)
 
 
 async def test_oci_over_tls_and_plain_http(fetch, registry, pki, tmp_path):
     login = {"username": USER, "password": PASSWORD}
     assert await fetch(registry, ca=pki.ca.read_bytes(), **login)
-    with pytest.raises(RunFailed, match="401"):
+    with pytest.raises(SourceError, match="401"):
         await fetch(registry, insecure=True, username=USER, password="wrong")
     with running_registry(tmp_path) as plain:
         assert await fetch(plain, plain_http=True, **login)
+        spellings = [await fetch(plain, each, plain_http=True, **login) for each in ("v1.0.0", "v1.2.3", "1.2.3")]
+        assert spellings == ["1.0.0", "v1.2.3", "v1.2.3"]
+        with pytest.raises(SourceError, match=r"signpost:9\.9\.9: not found"):
+            await fetch(plain, "9.9.9", plain_http=True, **login)
 
 
 async def test_an_unsigned_chart_fails_verification(fetch, charts):
-    with pytest.raises(RunFailed, match="provenance"):
+    with pytest.raises(SourceError, match="provenance"):
         await fetch(charts.url, keyring=b"any")
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import contextlib
-import fcntl
 import os
 import shutil
 import signal
@@ -14,25 +13,38 @@ from functools import cache
 from pathlib import Path
 
 from kubebus_engine.core.errors import RunFailed
-from kubebus_engine.sources.confinement import die_with_parent
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.confinement import Limits, confined
 
-_PREFIX = "kubebus-helm-"
+_PREFIX = "kubebus-helm-"  # as in earlier releases, whose leftovers are removed too
+_INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_OUT_OF_MEMORY = ("out of memory", "cannot allocate memory", "bad_alloc", "memory allocation error", "MemoryError")
 _GRACE_SECONDS = 8
 _ERROR_BYTES = 2**16
 
 
-@cache
 def workspace() -> Path:
-    """This process's folder. It holds credentials, so those that killed workers left behind are removed."""
-    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
-        with contextlib.suppress(OSError), lock.open() as held:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(lock.parent)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    fcntl.flock(os.open(folder / "locking", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
-    (folder / "locking").rename(folder / "lock")
+    """This process's folder. It is made again if something that cleans temporary files has removed it."""
+    if not _claim_workspace()[0].exists():
+        _claim_workspace.cache_clear()
+    return _claim_workspace()[0]
+
+
+@cache
+def _claim_workspace() -> tuple[Path, object]:
+    """A workspace holds credentials, so those that killed processes left behind are removed."""
+    from filelock import FileLock  # slow to load, and most commands run no other program
+
+    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
+        with contextlib.suppress(OSError), FileLock(left, blocking=False):
+            shutil.rmtree(left.parent)
+    # The folder gets its name once it is locked, so that no other process takes it for a leftover.
+    unnamed = Path(tempfile.mkdtemp(prefix="")).resolve()
+    (lock := FileLock(unnamed / "lock", thread_local=False)).acquire()
+    folder = unnamed.rename(unnamed.with_name(_PREFIX + unnamed.name))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    return folder, lock
 
 
 @contextlib.contextmanager
@@ -41,19 +53,43 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+def clean_environment(folder: Path) -> dict[str, str]:
+    """Enough to find programs and reach the network, and nothing else of this process's."""
+    inherited = {name: value for name, value in os.environ.items() if name in _INHERITED}
+    return inherited | proxy_variables(Access()) | {"HOME": str(folder), "TMPDIR": str(folder)}
+
+
+def proxy_variables(access: Access) -> dict[str, str]:
+    if access.proxy:
+        values = zip(_PROXIES, (access.proxy, access.proxy, access.no_proxy), strict=True)
+        return {spelling: value for name, value in values for spelling in (name, name.lower())}
+    return {name: value for name, value in os.environ.items() if name.upper() in _PROXIES}
+
+
 async def run_process(
     command: Sequence[str],
     folder: Path,
     env: Mapping[str, str],
     seconds: float,
     *,
+    memory_mib: int | None = None,
+    output_mib: int | None = None,
+    readable: Sequence[Path] | None = None,
     on_our_death: signal.Signals = signal.SIGTERM,
 ) -> Path:
-    """Returns the file that holds its output."""
+    """Returns the file that holds its output.
+
+    `output_mib` bounds each file that it writes. With `readable`, it can open only those paths, `folder` and the
+    system's programs, where the kernel has Landlock.
+    """
     # Files, not pipes: a helm that cannot write dies before it has marked its release as failed.
     output, errors, empty = folder / "stdout", folder / "stderr", folder / "empty"
     empty.mkdir(exist_ok=True)
-    with output.open("wb") as stdout, errors.open("wb") as stderr:
+    with (
+        output.open("wb") as stdout,
+        errors.open("wb") as stderr,
+        confined(Limits(memory_mib, output_mib, readable), folder, on_our_death) as in_child,
+    ):
         process = await asyncio.create_subprocess_exec(
             *command,
             stdin=subprocess.DEVNULL,
@@ -62,7 +98,7 @@ async def run_process(
             cwd=empty,
             env=env,
             start_new_session=True,
-            preexec_fn=die_with_parent(on_our_death),
+            preexec_fn=in_child,
         )
     try:
         async with asyncio.timeout(seconds):
@@ -71,8 +107,14 @@ async def run_process(
         raise RunFailed(f"it did not finish within {seconds:.0f} s") from None
     finally:
         await _stop(process)
+    # Not every program notices that a write failed.
+    if output_mib and output.stat().st_size >= output_mib * 2**20:
+        raise RunFailed(f"its output is larger than the limit of {output_mib} MiB")
     if process.returncode:
-        raise RunFailed(_complaint(errors) or f"it ended with status {process.returncode}")
+        complaint = _complaint(errors)
+        if memory_mib and any(sign in complaint for sign in _OUT_OF_MEMORY):
+            raise RunFailed(f"it needs more than the limit of {memory_mib} MiB of memory")
+        raise RunFailed(complaint or f"it ended with status {process.returncode}")
     return output
 
 
@@ -82,6 +124,8 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
             with contextlib.suppress(ProcessLookupError, TimeoutError):
                 os.killpg(process.pid, sig)
                 await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)  # whatever it started and left behind
 
 
 def _complaint(errors: Path) -> str:

@@ -11,14 +11,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from kubebus_engine import Manifest, RunFailed, dump_json_as_yaml, run_process, workspace
+from kubebus_engine import ChartCache, Manifest, RunFailed, dump_json_as_yaml, helm_environment, run_process, workspace
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.settings import Settings
 
-_INHERITED = ("PATH", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBERNETES_SERVICE_")
-# A run is short, and by default spends a fifth of its CPU on collecting garbage. The limit is a soft one.
-_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "384MiB"}
+_NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBECACHEDIR", "KUBERNETES_SERVICE_", "TMPDIR")
+_DOWNLOAD_SECONDS = 90
 _CACHED_CLUSTERS = 16
 
 
@@ -52,25 +50,22 @@ class Helm:
         async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
             return await run_process(command, folder, env, seconds, on_our_death=on_our_death)
 
+    def chart_cache(self) -> ChartCache:
+        return ChartCache(
+            lambda arguments, folder, _proxies: self.run(arguments, folder, _DOWNLOAD_SECONDS),
+            self.settings.chart_cache_mib,
+        )
+
     def _share_of(self, kubeconfig: Manifest) -> asyncio.Semaphore:
         """A slow cluster leaves the others at least half of the processes."""
         share = asyncio.Semaphore(max(1, self.settings.max_processes // 2))
         return self._cluster_slots.setdefault(digest(kubeconfig["clusters"]), share)
 
     def _environment(self, folder: Path, *, for_cluster: bool) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED} | {"HOME": str(folder)}
+        env = helm_environment(folder)
         if for_cluster and self.settings.allow_unsafe_kubeconfigs:  # credential plugins need their own settings
             env |= {name: value for name, value in os.environ.items() if not name.startswith(_NEVER_INHERITED)}
-        private = {
-            "TMPDIR": "",
-            "KUBECONFIG": "kubeconfig",
-            "KUBECACHEDIR": "kube-cache",
-            "HELM_CACHE_HOME": "cache",
-            "HELM_CONFIG_HOME": "",
-            "HELM_DATA_HOME": "",
-            "HELM_REGISTRY_CONFIG": "registry.json",
-        }
-        return _GO_RUNTIME | env | {name: str(folder / path) for name, path in private.items()}
+        return env
 
 
 def locate(program: str, setting: str) -> str:

@@ -24,7 +24,6 @@ from kubebus_engine import (
 from kubebus_helm_template.clusters.connections import Connections
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.helm import releases
-from kubebus_helm_template.helm.charts import Charts
 from kubebus_helm_template.helm.flags import uninstall_flags, upgrade_flags
 from kubebus_helm_template.helm.helm import Helm, locate
 from kubebus_helm_template.helm.releases import Release
@@ -46,7 +45,7 @@ class ManagedClusters:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.helm = Helm(settings)
-        self.charts = Charts(self.helm)
+        self.charts = self.helm.chart_cache()
         self.connections = Connections()
 
     async def cluster(self, scope: Scope) -> "ManagedCluster":
@@ -76,7 +75,7 @@ class ManagedCluster:
         """Installs or upgrades, from whatever state the release is in."""
         options = desired.options
         with scratch() as folder:
-            archive = await self.clusters.charts.place(chart.source, folder)
+            archive = await self.clusters.charts.place(chart.as_written, folder)
             installing = await self._prepare_release(desired, release, failures)
             if options.upgrade_options.upgrade_crds and not installing:
                 await self._upgrade_crds(archive, options)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from kubebus_engine import InputError, Manifest, UnknownKind
+from kubebus_engine import Access, ChartRef, InputError, Manifest, UnknownKind
 from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import gather_patches, gather_values
 from kubebus_helm_template.inputs.exclusions import check_exclusion
-from kubebus_helm_template.inputs.repository import Access, Source, read_access
+from kubebus_helm_template.inputs.repository import read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import HelmChart, Options, ReleaseId
 from kubebus_runtime import Halt
@@ -22,12 +22,23 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Chart:
-    source: Source
+    source: ChartRef
     values: Manifest = field(default_factory=dict, repr=False)
     shown_values: Manifest = field(default_factory=dict)
     patches: list[Manifest] = field(default_factory=list, repr=False)
     shown_patches: list[Manifest] = field(default_factory=list)
     repository_name: str = ""
+    version_prefix: str = ""  # the `v`, where the profile has one: it is part of an OCI tag
+
+    @property
+    def as_written(self) -> ChartRef:
+        return self.source._replace(version=self.version_prefix + self.source.version)
+
+    @property
+    def origin(self) -> list[object]:
+        """What a summary's hash covers. Its form is stored, so it must not change with the fields of `Access`."""
+        url, name, version, access = self.source
+        return [url, name, version, access[: access._fields.index("pass_credentials") + 1]]
 
     @property
     def fingerprint(self) -> str:
@@ -94,7 +105,8 @@ async def _chart(scope: Scope, entry: HelmChart, path: str, patches: tuple[list[
     version = await _field(scope, entry.chart_version, f"{path}.chartVersion", fields.version)
     access = Access() if scope.reader.offline else await read_access(scope, entry, url, path)
     values, shown = await gather_values(scope, entry, path)
-    return Chart(Source(url, name, version, access), values, shown, *patches, alias)
+    source = ChartRef(url, name, version.removeprefix("v"), access)
+    return Chart(source, values, shown, *patches, alias, "v" * version.startswith("v"))
 
 
 async def _options(scope: Scope, options: Options, path: str) -> Options:

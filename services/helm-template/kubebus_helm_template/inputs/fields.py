@@ -31,8 +31,7 @@ def namespace(text: str) -> str:
 
 
 def version(text: str) -> str:
-    """Without the `v`, which helm ignores."""
-    return _require(_VERSION, text, "one exact version, such as 1.2.3").removeprefix("v")
+    return _require(_VERSION, text, "one exact version, such as 1.2.3")
 
 
 def repository_url(text: str) -> str:

@@ -3,37 +3,13 @@
 import base64
 import json
 import urllib.parse
-from typing import NamedTuple
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Access, Manifest, dig, key_of
 from kubebus_helm_template.inputs.documents import secret_data
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET, HelmChart, SecretRef
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
-
-
-class Access(NamedTuple):
-    username: str = ""
-    password: str = ""
-    ca: bytes = b""
-    keyring: bytes = b""
-    insecure: bool = False
-    plain_http: bool = False
-    pass_credentials: bool = False
-
-
-class Source(NamedTuple):
-    """Also the key of the chart cache, so a chart is never lent to a profile that could not have fetched it."""
-
-    url: str
-    name: str
-    version: str
-    access: Access = Access()
-
-    @property
-    def is_oci(self) -> bool:
-        return self.url.startswith("oci:")
 
 
 async def read_access(scope: Scope, chart: HelmChart, url: str, path: str) -> Access:
@@ -83,13 +59,6 @@ def login_for(secret: Manifest, url: str, key: str = "") -> tuple[str, str]:
 def _host(address: str) -> str:
     host = urllib.parse.urlsplit(address if "//" in address else f"//{address}").netloc.lower()
     return _DOCKER_HUB[0] if host in _DOCKER_HUB else host
-
-
-def registry_config(source: Source) -> Manifest:
-    login = {"auth": base64.b64encode(f"{source.access.username}:{source.access.password}".encode()).decode()}
-    host = urllib.parse.urlsplit(source.url).netloc
-    hosts = [host, "https://index.docker.io/v1/"] if host in _DOCKER_HUB else [host]
-    return {"auths": dict.fromkeys(hosts, login) if source.access.username else {}}
 
 
 async def _secret(scope: Scope, reference: SecretRef, path: str) -> Manifest:

@@ -88,7 +88,7 @@ async def _steps(reader: Reader, status: SummaryStatus, clusters: ManagedCluster
 async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
     status, spec = reconciler.status, reconciler.scope.spec
     inputs = [
-        (each.id, each.options.model_dump(), each.chart and (each.chart.fingerprint, each.chart.source))
+        (each.id, each.options.model_dump(), each.chart and (each.chart.fingerprint, each.chart.origin))
         for each in wanted
     ]
     kubeconfig = (await reconciler.cluster()).kubeconfig
