@@ -94,7 +94,8 @@ class ChartCache:
                 archives = [each for each in pulled.iterdir() if each.suffix != ".prov"]
                 if len(archives) != 1:
                     raise RunFailed("helm did not leave one archive")
-                return self._files.put(chart, Kept(archives[0]), archives[0].stat().st_size)
+                kept = Kept(archives[0])
+                return self._files.put(chart, kept, kept.path.stat().st_size)
         except SourceError as error:
             raise _failure(chart, error) from None
 
