@@ -10,7 +10,7 @@ from kubebus_engine.core.secrets import MASK
 from kubebus_engine.manifests.files import Document
 from kubebus_routes import build_worker
 from kubebus_routes.models import APPLICATION
-from kubebus_runtime import Reader
+from kubebus_runtime import Delete, Reader
 from kubebus_runtime.offline.render import render
 from kubebus_runtime.offline.simulation import Simulation
 from tests.routes.tenants import DATA, DELEGATED, DIRECT, OURS, UI, Site, config, named, public_secret, route
@@ -170,8 +170,8 @@ async def test_a_namespace_is_not_deleted_under_the_application_of_another(taken
     namespace = cluster.put(named("v1", "Namespace", SITE.namespace))
     if taken:
         cluster.put(theirs)
-    outcome = await build_worker().roots[0].finalize(tenant, Reader(cluster, key_of(tenant)))
-    assert [write.target for write in outcome.writes] == ([] if taken else [namespace])
+    first = await anext(build_worker().roots[0].finalize(tenant, Reader(cluster, key_of(tenant))), None)
+    assert first == (None if taken else Delete(namespace))
 
 
 def test_the_command_previews_a_flip_of_the_packaged_example():

@@ -8,7 +8,7 @@ from kubebus_routes.reconcile.tenant import reconcile
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Root, ServiceSettings, Worker, load_settings, stand_in_crd
 
-# With a namespace of these would go far more than one tenant.
+# Deleting one of these would take far more than one tenant with it.
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 
 

@@ -15,13 +15,13 @@ async def reconcile(pipeline: CDPipeline, reader: Reader) -> Outcome:
     decided = plan(inputs)
     problems = list(decided.problems.values())
     if problems:
-        condition = Condition(problems[0].state, problems[0].reason, "; ".join(each.message for each in problems))
+        condition = Condition(problems[0].state, problems[0].reason, "; ".join(problem.message for problem in problems))
     else:
         count = len(elements_of(decided.application_set))
         condition = Condition.ready(f"ApplicationSet {pipeline.metadata.name} has {count} element{'s' * (count != 1)}")
     # Every Stage that was read is a trigger now; one more pass narrows that to the pipeline's own.
     dropped = read_every_stage and decided.application_set != inputs.existing
-    return Outcome([Update(decided.application_set)], condition, again_after=0 if dropped else None)
+    return Outcome([Update(decided.application_set)], condition, requeue_after=0 if dropped else None)
 
 
 async def finalize(pipeline: Manifest, reader: Reader) -> Outcome:
@@ -32,4 +32,4 @@ async def finalize(pipeline: Manifest, reader: Reader) -> Outcome:
         found.append(await reader.get(APPLICATION_SET, name))
     with contextlib.suppress(UnknownKind):
         found += await labelled_stages(name, reader) if is_label_value(name) else []
-    return Outcome([Delete(each) for each in found if each and is_owned_by(each, pipeline)])
+    return Outcome([Delete(child) for child in found if child and is_owned_by(child, pipeline)])

@@ -1,4 +1,4 @@
-"""A Stage's pass: tie it to its pipeline, make its namespace, and say whether it is in the set."""
+"""A Stage's pass: link it to its pipeline, make its namespace, and say whether it is in the set."""
 
 from kubebus_applicationset.inputs.pipeline import all_stages, belongs_to, read_inputs, read_set
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
@@ -14,9 +14,9 @@ from kubebus_runtime import (
     Outcome,
     Patch,
     Reader,
+    Steps,
     Update,
     Waiting,
-    Write,
     owner_reference,
 )
 
@@ -24,19 +24,20 @@ _NAMESPACE = Kind("v1", "Namespace")
 _TENANT_LABEL = "app.edp.epam.com/tenant"
 
 
-async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Outcome:
+async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
     manifest = await reader.require(Stage.KIND, stage.metadata.name)
     pipeline = await reader.get(CDPipeline.KIND, stage.spec.cd_pipeline)
-    writes: list[Write] = [Patch(manifest, _ties(manifest, stage.spec.cd_pipeline, pipeline))]
+    yield Patch(manifest, _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline))
     if pipeline is None or dig(pipeline, "metadata", "deletionTimestamp"):
-        message = f"CDPipeline {stage.spec.cd_pipeline} {'is being deleted' if pipeline else 'does not exist'}"
-        return Outcome(writes, Condition.waiting("CDPipelineMissing", message))
+        state = "is being deleted" if pipeline else "does not exist"
+        raise Waiting("CDPipelineMissing", f"CDPipeline {stage.spec.cd_pipeline} {state}")
+
     if stage.spec.cluster_name == LOCAL_CLUSTER and settings.create_namespaces:
         metadata = {"name": stage.target_namespace, "labels": {_TENANT_LABEL: stage.metadata.namespace}}
-        writes.append(Create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
-    if settings.beside_upstream:
-        return Outcome(writes)
-    return Outcome(writes, then=lambda: _assess(stage, pipeline, reader))
+        yield Create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+
+    if not settings.beside_upstream:
+        yield Outcome(condition=await _condition(stage, pipeline, reader))
 
 
 async def finalize(stage: Manifest, reader: Reader) -> Outcome:
@@ -59,8 +60,8 @@ def pipeline_of(stage: Manifest) -> tuple[Kind, str]:
     return CDPipeline.KIND, str(dig(stage, "spec", "cdPipeline", default=""))
 
 
-def _ties(stage: Manifest, pipeline_name: str, pipeline: Manifest | None) -> Manifest:
-    """The label that lets the pipeline list its Stages, and the reference that makes them go with it."""
+def _link_to_pipeline(stage: Manifest, pipeline_name: str, pipeline: Manifest | None) -> Manifest:
+    """A patch with the label by which the pipeline lists its Stages, and the owner reference that deletes them."""
     metadata: Manifest = {"labels": {PIPELINE_LABEL: pipeline_name}}
     current = dig(stage, "metadata", "ownerReferences", default=[])
     owners = [owner for owner in current if not names_pipeline(owner) or owner["name"] == pipeline_name]
@@ -73,7 +74,7 @@ def _ties(stage: Manifest, pipeline_name: str, pipeline: Manifest | None) -> Man
     return {"metadata": metadata}
 
 
-async def _assess(stage: Stage, manifest: Manifest, reader: Reader) -> Outcome:
+async def _condition(stage: Stage, manifest: Manifest, reader: Reader) -> Condition:
     pipeline = CDPipeline.parse(manifest)
     if stage.spec.cluster_name == LOCAL_CLUSTER and not await reader.get(_NAMESPACE, stage.target_namespace):
         raise Waiting("NamespaceMissing", f"Namespace {stage.target_namespace} does not exist; create it")
@@ -86,8 +87,8 @@ async def _assess(stage: Stage, manifest: Manifest, reader: Reader) -> Outcome:
     if not is_in_set or dig(manifest, "status", "result") == "error":
         inputs, _ = await read_inputs(pipeline, reader, claim_names=False)
         if problem := plan(inputs).problems.get(stage.metadata.name):
-            return Outcome(condition=problem)
+            return problem
     name = pipeline.metadata.name
     if not is_in_set:
-        return Outcome(condition=Condition.progressing("Pending", f"not in ApplicationSet {name} yet"))
-    return Outcome(condition=Condition.ready(f"its applications are in ApplicationSet {name}"))
+        return Condition.progressing("Pending", f"not in ApplicationSet {name} yet")
+    return Condition.ready(f"its applications are in ApplicationSet {name}")

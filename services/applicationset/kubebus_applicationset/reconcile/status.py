@@ -14,7 +14,7 @@ def stage_status(condition: Condition, previous: Manifest) -> Manifest:
 
 def _status(condition: Condition, previous: Manifest, action: str, failure_user: str) -> Manifest:
     if condition.state in (State.PROGRESSING, State.PAUSED):
-        return {}  # upstream has no word for these
+        return {}  # upstream's fields cannot express these states
     if condition.state is State.READY:
         fields = {"status": "created", "available": True, "result": "success", "value": "active"}
         fields |= {"action": action, "username": "system", "detailed_message": None}

@@ -26,7 +26,7 @@ def elements_of(application_set: Manifest | None) -> dict[Slot, Manifest]:
     found: dict[Slot, Manifest] = {}
     for element in _raw_elements(_split_generators(application_set)[0]):
         slot = _slot(element)
-        # Of two elements for one slot, one that was deployed is worth more.
+        # If two elements have one slot, the one with a deployed tag is kept.
         if slot and found.get(slot, {}).get("imageTag", NEVER_DEPLOYED) == NEVER_DEPLOYED:
             found[slot] = found.get(slot, {}) | element
     return found
@@ -53,7 +53,7 @@ def stage_names(slots: Iterable[Slot]) -> set[str]:
 def _split_generators(application_set: Manifest | None) -> tuple[Manifest, list[Any]]:
     generators = dig(application_set, "spec", "generators")
     generators = generators if isinstance(generators, list) else []
-    # The first plain list, even an empty one: a deploy looks there, and a later list is someone else's.
+    # Ours is the first plain list, even if it is empty, because that is where the deploy job writes.
     for index, generator in enumerate(generators):
         if isinstance(dig(generator, "list"), dict) and "elementsYaml" not in generator["list"]:
             return generator, generators[:index] + generators[index + 1 :]

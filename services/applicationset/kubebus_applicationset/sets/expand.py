@@ -43,17 +43,17 @@ def _application(application_set: Manifest, element: Manifest) -> Manifest:
 
 def _rendered(value: Any, element: Manifest) -> Any:
     if isinstance(value, dict):
-        return {render(key, element): _rendered(each, element) for key, each in value.items()}
+        return {render(key, element): _rendered(item, element) for key, item in value.items()}
     if isinstance(value, list):
-        return [_rendered(each, element) for each in value]
+        return [_rendered(item, element) for item in value]
     return render(value, element) if isinstance(value, str) else value
 
 
 def _respelled(value: Any) -> Any:
     """Upstream's patch says `RepoURL`, which Argo CD reads without regard to case."""
     if isinstance(value, dict):
-        return {"repoURL" if key == "RepoURL" else key: _respelled(each) for key, each in value.items()}
-    return [_respelled(each) for each in value] if isinstance(value, list) else value
+        return {"repoURL" if key == "RepoURL" else key: _respelled(item) for key, item in value.items()}
+    return [_respelled(item) for item in value] if isinstance(value, list) else value
 
 
 def _without_empty_parameter_values(spec: Manifest) -> Manifest:

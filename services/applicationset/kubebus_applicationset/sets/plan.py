@@ -78,9 +78,10 @@ def plan(inputs: Inputs) -> Plan:
         place = {"cluster": stage.spec.cluster_name, "namespace": stage.target_namespace}
         elements[slot] = elements.get(slot, {}) | place
     complete = {
-        slot: _element(slot, each, inputs.applications[slot.codebase], extended) for slot, each in elements.items()
+        slot: _element(slot, element, inputs.applications[slot.codebase], extended)
+        for slot, element in elements.items()
     }
-    return Plan(with_elements(_frame(inputs, extended), complete), problems)
+    return Plan(with_elements(_set_without_elements(inputs, extended), complete), problems)
 
 
 def _needs_extended_shape(inputs: Inputs, existing: Mapping[Slot, Manifest]) -> bool:
@@ -98,7 +99,7 @@ def _one_stage_per_name(
     stages: Sequence[Stage], existing: Mapping[Slot, Manifest]
 ) -> tuple[dict[str, Stage], dict[str, Condition]]:
     """Of two Stages with one `spec.name`, the one that is deployed keeps it, or else the older."""
-    deployed = [(slot.stage, each.get("cluster"), each.get("namespace")) for slot, each in existing.items()]
+    deployed = [(slot.stage, element.get("cluster"), element.get("namespace")) for slot, element in existing.items()]
 
     def precedence(stage: Stage) -> tuple[bool, str, str]:
         place = (stage.spec.name, stage.spec.cluster_name, stage.target_namespace)
@@ -129,8 +130,7 @@ def _element(slot: Slot, current: Manifest, application: Application, extended: 
     return element | {"customValues": False, "imageDigest": ""} | element if extended else element
 
 
-def _frame(inputs: Inputs, extended: bool) -> Manifest:
-    """The set apart from its elements."""
+def _set_without_elements(inputs: Inputs, extended: bool) -> Manifest:
     meta = inputs.pipeline.metadata
     current = inputs.existing or {
         "apiVersion": APPLICATION_SET.api_version,

@@ -80,9 +80,10 @@ def values_patch(pipeline: str, values_url: str) -> str:
 
 
 def _with_parameters(existing: list[Any], ours: dict[str, str]) -> list[Any]:
-    names = [dig(each, "name") for each in existing]
+    names = [dig(parameter, "name") for parameter in existing]
     kept = [
-        each | {"value": ours[name]} if name in list(ours) else each for each, name in zip(existing, names, strict=True)
+        parameter | {"value": ours[name]} if name in list(ours) else parameter
+        for parameter, name in zip(existing, names, strict=True)
     ]
     return kept + [{"name": name, "value": value} for name, value in ours.items() if name not in names]
 

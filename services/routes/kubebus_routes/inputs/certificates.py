@@ -1,12 +1,11 @@
 """The two input Secrets: the Service's CA, and the public certificate with its key."""
 
-import base64
 from dataclasses import dataclass, field
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, key_of
 from kubebus_routes.models import SECRET, Tenant
 from kubebus_routes.settings import Settings
-from kubebus_runtime import Reader, Stalled, Waiting
+from kubebus_runtime import Reader, Stalled, Waiting, mounted_files
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Certificates:
 
 
 async def read_certificates(tenant: Tenant, reader: Reader, settings: Settings, own_namespace: str) -> Certificates:
-    """Raises Waiting for a Secret that is absent, and Stalled for one that is of no use."""
+    """Raises Waiting for a Secret that is absent, and Stalled for one that is empty or malformed."""
     ca_secret = await reader.get(SECRET, settings.ca_secret, tenant.spec.namespace)
     if ca_secret is None:
         raise Waiting("Installing", f"waiting for {SECRET.key(settings.ca_secret, tenant.spec.namespace)}")
@@ -40,9 +39,8 @@ def _text(secret: Manifest, key: str) -> str:
     if not isinstance(data, dict) or key not in data:
         raise _invalid(secret, f"has no key {key}")
     try:
-        encoded = "".join(str(dig(data, key, default="")).split())
-        text = base64.b64decode(encoded, validate=True).decode("utf-8-sig")
-    except ValueError:
+        text = mounted_files(secret)[key].decode("utf-8-sig")
+    except (ValueError, TypeError):
         raise _invalid(secret, f"does not hold PEM text in {key}") from None
     return text if text.strip() else ""
 

@@ -39,7 +39,7 @@ def parse_config(text: str) -> tuple[Layer, ...]:
     """The default and then the overrides. Raises InputError with the line at fault."""
     document = load_yaml(text)
     if document is None:
-        # More likely an accident than a wish, and it would flip every delegated tenant.
+        # An empty file is probably a mistake, and it would flip every delegated tenant.
         raise InputError(f"it is empty; for no values at all, write `{SECTION}: {{}}`", line=1)
     return _Parser(text).layers(document)
 
@@ -48,7 +48,7 @@ class _Parser:
     def __init__(self, text: str) -> None:
         # The engine's loader gives the values and enforces the limits. These nodes only give positions.
         documents = list(yaml.compose_all(text, Loader=yaml.CSafeLoader))
-        self._root: yaml.Node = next((each for each in documents if not each.tag.endswith(":null")), documents[0])
+        self._root: yaml.Node = next((node for node in documents if not node.tag.endswith(":null")), documents[0])
 
     def layers(self, document: Any) -> tuple[Layer, ...]:
         if not isinstance(document, dict):

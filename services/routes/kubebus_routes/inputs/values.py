@@ -63,9 +63,9 @@ class GitopsConfig:
     async def _layers(self, text: str, fields: Fields) -> tuple[Layer, ...]:
         if self._checked is None or self._checked[0] != text:
             layers = parse_config(text)
-            nobody = {name: "example" if isinstance(value, str) else False for name, value in fields.items()}
+            made_up_tenant = {name: "example" if isinstance(value, str) else False for name, value in fields.items()}
             for layer in layers:
-                await _evaluate(layer, nobody)
+                await _evaluate(layer, made_up_tenant)
             self._checked = text, layers
         return self._checked[1]
 
@@ -112,7 +112,7 @@ async def _evaluate(layer: Layer, fields: Fields) -> dict[str, Any]:
     try:
         values = load_yaml(text)
     except InputError as error:
-        # The loader's aside counts lines of the rendered text, which would mislead here.
+        # The part in brackets gives a line of the rendered text, not of the template, so it is left out.
         problem = error.problem.partition(" (while ")[0]
         raise layer.error(problem, _template_line(layer.template, text, error.line or 1)) from None
     if not isinstance(values, dict | None):

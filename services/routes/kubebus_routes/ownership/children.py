@@ -1,4 +1,4 @@
-"""Whose an object is. Argo CD's chart may use our names, and takes an object over by applying onto it."""
+"""Who owns a Route or Secret. Argo CD's chart may use our names, and takes an object over by applying onto it."""
 
 from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION
@@ -10,14 +10,14 @@ TRACKING_ID = "argocd.argoproj.io/tracking-id"
 
 
 def marked_for(live: Manifest | None) -> str | None:
-    """The path of the root that last wrote it. The mark outlives a take-over, so it proves no ownership."""
+    """The path of the root that last wrote it. The annotation stays when Argo CD takes the object over."""
     mark: str | None = dig(live, "metadata", "annotations", ROOT_ANNOTATION)
     return mark
 
 
 def other_owner(live: Manifest, tenant: Key, managed_by: str) -> str | None:
     """Who has this Route or Secret, or None if the tenant may write it."""
-    if rival := _claimant(live):
+    if rival := _taken_over_by(live):
         return rival
     mark, manager = marked_for(live), dig(live, "metadata", "labels", MANAGED_BY)
     if mark not in (None, tenant.path):
@@ -30,10 +30,10 @@ def other_owner(live: Manifest, tenant: Key, managed_by: str) -> str | None:
 def may_delete(live: Manifest, managed_by: str) -> bool:
     if key_of(live).group_kind == APPLICATION.group_kind:
         return True
-    return dig(live, "metadata", "labels", MANAGED_BY) == managed_by and not _claimant(live)
+    return dig(live, "metadata", "labels", MANAGED_BY) == managed_by and not _taken_over_by(live)
 
 
-def _claimant(live: Manifest) -> str | None:
+def _taken_over_by(live: Manifest) -> str | None:
     metadata = live["metadata"]
     if TRACKING_ID in dig(metadata, "annotations", default={}) or INSTANCE in dig(metadata, "labels", default={}):
         return "Argo CD"

@@ -6,11 +6,12 @@ newcomer finds its rivals without reading every Tenant. A holder reads no other 
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 
 from kubebus_engine import Key, Manifest, dig
 from kubebus_routes.models import Tenant
-from kubebus_runtime import Condition, Outcome, Patch, Reader, Waiting
+from kubebus_routes.ownership.children import marked_for
+from kubebus_runtime import Condition, Halt, Outcome, Patch, Reader, Steps, Waiting
 
 _PREFIX = "claims.kubebus.dev/"
 _CACHE_DELAYS = (0, 0.02, 0.05, 0.1, 0.25, 0.5, 1)
@@ -36,23 +37,30 @@ def relabel(tenant: Manifest, claims: Iterable[str]) -> Patch:
     return Patch(tenant, {"metadata": {"labels": wanted | stale}})
 
 
-async def holding(tenant: Tenant, reader: Reader, proceed: Callable[[], Awaitable[Outcome]]) -> Outcome:
-    """Goes on to `proceed` once all of the tenant's claims are on record. It takes all or none."""
+async def acquire(tenant: Tenant, application: Manifest | None, reader: Reader) -> Steps:
+    """Takes all of the Tenant's claims, or halts the pass and takes none."""
+    holder = (marked_for(application) or "").removeprefix(Tenant.KIND.key("").path)
+    if holder not in ("", tenant.metadata.name) and await reader.get(Tenant.KIND, holder):
+        raise Halt(taken(namespace_claim(tenant.spec.namespace), holder))
     stored = await reader.require(Tenant.KIND, tenant.metadata.name)
     held, wanted = held_by(stored), wanted_by(tenant)
+    yield relabel(stored, held | wanted)
+    new = sorted(wanted - held, reverse=True)  # every pass uses this order, so that one of them gets all
+    for claim in new:
+        await reader.claim(claim)
+    for claim in new:
+        for rival in await _others_asking(claim, reader):
+            if claim in held_by(await reader.get(Tenant.KIND, rival.name)):
+                raise Halt(taken(claim, rival.name))
+    yield Patch(stored, {"status": {"claims": sorted(held | wanted)}}, "status")
 
-    async def take() -> Outcome:
-        new = sorted(wanted - held, reverse=True)  # in one order for all, so that one pass gets through
-        for claim in new:
-            await reader.claim(claim)
-        for claim in new:
-            for rival in await _others_asking(claim, reader):
-                if claim in held_by(await reader.get(Tenant.KIND, rival.name)):
-                    return Outcome(condition=taken(claim, rival.name))
-        record = Patch(stored, {"status": {"claims": sorted(held | wanted)}}, "status")
-        return Outcome([record], then=proceed)
 
-    return Outcome([relabel(stored, held | wanted)], then=proceed if wanted <= held else take)
+async def release_unused(tenant: Tenant, reader: Reader) -> Outcome:
+    """Frees what the Tenant held before an edit, for a pass that is about to prune what used it."""
+    in_use = sorted(wanted_by(tenant))
+    return Outcome(
+        [relabel(await reader.require(Tenant.KIND, tenant.metadata.name), in_use)], status={"claims": in_use}
+    )
 
 
 def taken(claim: str, holder: str) -> Condition:

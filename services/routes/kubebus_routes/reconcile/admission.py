@@ -18,16 +18,16 @@ def admitted_routes(hosts: Sequence[str], routes: Sequence[Manifest]) -> list[Ma
 
 
 def admission_condition(hosts: Sequence[str], routes: Sequence[Manifest], if_no_route: str) -> Condition:
-    """Never a wait, because a wait prunes nothing, and an old Route of ours may be what holds the host."""
+    """Progressing and never waiting: only then is an old Route of ours pruned, which may be holding the host."""
     pending = [host for host in hosts if _admission(host, routes) is None]
     for host in pending:
-        for route, _, verdict in _verdicts(host, routes):
-            if verdict.get("status") == "False":
-                reason = str(verdict.get("reason") or "")
-                words = ": ".join(filter(None, (reason, verdict.get("message")))) or "no reason given"
+        for route, _, admitted in _admitted_conditions(host, routes):
+            if admitted.get("status") == "False":
+                reason = str(admitted.get("reason") or "")
+                explanation = ": ".join(filter(None, (reason, admitted.get("message")))) or "no reason given"
                 return Condition.progressing(
                     reason if re.fullmatch(r"[A-Z][A-Za-z0-9]{0,63}", reason) else "NotAdmitted",
-                    f"the router rejects {key_of(route)} for {host}: {words}",
+                    f"the router rejects {key_of(route)} for {host}: {explanation}",
                 )
     if missing := [host for host in pending if not any(dig(route, "spec", "host") == host for route in routes)]:
         return Condition.progressing("RouteMissing", f"no Route has {' or '.join(missing)} yet; {if_no_route}")
@@ -37,10 +37,13 @@ def admission_condition(hosts: Sequence[str], routes: Sequence[Manifest], if_no_
 
 
 def _admission(host: str, routes: Sequence[Manifest]) -> Manifest | None:
-    return next((ingress for _, ingress, verdict in _verdicts(host, routes) if verdict.get("status") == "True"), None)
+    return next(
+        (ingress for _, ingress, admitted in _admitted_conditions(host, routes) if admitted.get("status") == "True"),
+        None,
+    )
 
 
-def _verdicts(host: str, routes: Sequence[Manifest]) -> Iterator[tuple[Manifest, Manifest, Manifest]]:
+def _admitted_conditions(host: str, routes: Sequence[Manifest]) -> Iterator[tuple[Manifest, Manifest, Manifest]]:
     for route in routes:
         if dig(route, "spec", "host") not in (host, "", None):
             continue  # its status may still show the host that it had before

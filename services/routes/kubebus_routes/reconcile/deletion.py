@@ -5,37 +5,35 @@ from collections.abc import Collection
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION, NAMESPACE
 from kubebus_routes.ownership.claims import held_by, namespace_claim
-from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Outcome, Reader
+from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Halt, Reader, Steps
 
 
 async def finalize(
     tenant: Manifest, reader: Reader, *, argocd_namespace: str, shared_namespaces: Collection[str]
-) -> Outcome:
-    """The Application goes first, or self-heal would restore what goes next. The runtime prunes the rest."""
+) -> Steps:
+    """Deletes the Application first, or Argo CD would put back what goes next. The runtime prunes the rest."""
+    for application in await _applications(tenant, reader):
+        yield Delete(application)
+    _wait_until_gone(await _applications(tenant, reader))
 
-    async def remaining() -> list[Manifest]:
-        return await _applications(tenant, reader) or await _namespaces(
-            tenant, reader, argocd_namespace, shared_namespaces
-        )
+    for namespace in await _namespaces(tenant, reader, argocd_namespace, shared_namespaces):
+        yield Delete(namespace)
+    _wait_until_gone(await _namespaces(tenant, reader, argocd_namespace, shared_namespaces))
 
-    async def step() -> Outcome:
-        doomed = await remaining()
-        if untouched := [each for each in doomed if not dig(each, "metadata", "deletionTimestamp")]:
-            return Outcome([Delete(each) for each in untouched], then=step)
-        if doomed:
-            return Outcome(condition=Condition.progressing("Deleting", f"waiting for {key_of(doomed[0])} to go"))
-        return Outcome()
 
-    return await step()
+def _wait_until_gone(remaining: list[Manifest]) -> None:
+    if remaining:
+        raise Halt(Condition.progressing("Deleting", f"waiting for {key_of(remaining[0])} to go"))
 
 
 async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
     if not await reader.serves(APPLICATION):
         return []
-    entries = [each for each in dig(tenant, "status", "inventory", default=()) if dig(each, "kind") == APPLICATION.kind]
+    inventory = dig(tenant, "status", "inventory", default=())
+    entries = [entry for entry in inventory if dig(entry, "kind") == APPLICATION.kind]
     found = [await reader.get(APPLICATION, entry["name"], entry["namespace"]) for entry in entries]
     uid = dig(tenant, "metadata", "uid")
-    return [each for each in found if each and dig(each, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid]
+    return [live for live in found if live and dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid]
 
 
 async def _namespaces(tenant: Manifest, reader: Reader, argocd: str, shared: Collection[str]) -> list[Manifest]:

@@ -17,7 +17,7 @@ _FROM_SECRETS = [("spec", "tls", name) for name in PEM_FIELDS]
 
 @dataclass(frozen=True)
 class Plan:
-    """With an `obstacle`, the writes are only those that are safe meanwhile."""
+    """`obstacle` says why the mode cannot be reached yet. `writes` then holds only what is safe meanwhile."""
 
     writes: Sequence[Write] = ()
     obstacle: Condition | None = None
