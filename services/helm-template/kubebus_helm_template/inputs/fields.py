@@ -2,14 +2,16 @@
 
 import re
 import urllib.parse
+from datetime import datetime
+from typing import Any
 
-from kubebus_engine import InputError, Selector
+import durationpy
+
+from kubebus_engine import InputError, Selector, dig
 from kubebus_runtime import DNS_NAME, is_dns_label
 
 _SEGMENT = r"[A-Za-z0-9][-\w.+]*"
 _VERSION = r"v?\d+\.\d+\.\d+(-[-.0-9A-Za-z]+)?(\+[-.0-9A-Za-z]+)?"
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})"
 _HELMS_OWN_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
 _LONGEST = 2048
 
@@ -55,11 +57,28 @@ def chart_name(text: str, *, alias: str, oci: bool) -> str:
 
 
 def seconds(text: str) -> float:
-    _require(f"({_DURATION_PART})+", text, "a duration such as 90s or 5m")
-    total = sum(float(count) * _UNITS[unit] for count, unit in re.findall(_DURATION_PART, text))
+    """A Go duration."""
+    try:
+        if re.search("[dwy]|mm", text):  # units that durationpy knows and helm does not
+            raise durationpy.DurationError
+        total: float = durationpy.from_str(text).total_seconds()
+    except durationpy.DurationError:
+        raise InputError(f"must be a duration such as 90s or 5m, and is {text[:80]!r}") from None
     if not 0 < total <= 24 * 3600:
         raise InputError("must be more than zero, and at most 24h")
     return total
+
+
+def epoch(timestamp: str | None) -> float:
+    """A Kubernetes timestamp in seconds, or 0 for none."""
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
+
+
+def patch_body(body: Any, *, has_target: bool) -> None:
+    if isinstance(body, list) and not has_target:
+        raise InputError("a JSON patch needs a target")
+    if not isinstance(body, list) and not dig(body, "metadata", "name"):
+        raise InputError("must be a JSON patch, or a strategic merge patch with metadata.name")
 
 
 def release_labels(labels: dict[str, str]) -> dict[str, str]:

@@ -13,11 +13,10 @@ from kubebus_templates import Functions, TemplateError, render_isolated
 _PROVIDERS = {"InfrastructureProvider": "infrastructureRef", "KubeadmControlPlane": "controlPlaneRef"}
 _CONTRACTS = ("cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1")
 _DECOY = base64.b64encode(b"kubebus-decoy").decode()
-_SHORTEST_SECRET = 4  # anything shorter would blot out parts of ordinary words
 
 
 class Rendered(NamedTuple):
-    """`public` is the same template over decoys in place of Secrets. What differs came from a Secret."""
+    """`public` is the template rendered with decoy data in every Secret. Whatever differs came from a Secret."""
 
     text: str
     public: str
@@ -35,13 +34,14 @@ class Scope:
     spec: ProfileSpec
     _secrets: set[str] = field(default_factory=set)
     secret_words: set[str] = field(default_factory=set)  # whole fields that came from a Secret
+    absent_references: list[str] = field(default_factory=list)  # optional ones that do not exist
     _resources: tuple[Manifest, Manifest] | None = None
 
     def keep_secret(self, *texts: str) -> None:
-        self._secrets |= {text for text in texts if len(text) >= _SHORTEST_SECRET}
+        self._secrets |= {text for text in texts if text}
 
     def shown(self, text: str) -> str:
-        """A rendered field, fit for status."""
+        """A rendered field for status: masked if it came from a Secret."""
         return MASK if text in self.secret_words else text
 
     def redact(self, text: str) -> str:
@@ -57,15 +57,17 @@ class Scope:
         try:
             found = await self.reader.get(kind, name, namespace)
         except UnknownKind:
-            if optional:
-                return None
-            raise
+            if not optional:
+                raise
+            found = None
         if found and confined and key_of(found).namespace != confined:
             raise self.invalid(kind.kind, "a Profile cannot read a cluster-scoped kind", "OutsideNamespace")
-        if found is None and not optional:
-            hint = "; a Profile reads only its own namespace" if asked not in ("", namespace) else ""
+        if found is None:
             missing = redact(f"{kind.kind} {namespace}/{name}", self._secrets)
-            raise Waiting("ReferenceMissing", f"Referenced resource: {missing} does not exist{hint}")
+            if not optional:
+                hint = "; a Profile reads only its own namespace" if asked not in ("", namespace) else ""
+                raise Waiting("ReferenceMissing", f"Referenced resource: {missing} does not exist{hint}")
+            self.absent_references.append(missing)
         return found
 
     async def require(self, kind: Kind, name: str, namespace: str = "") -> Manifest:
