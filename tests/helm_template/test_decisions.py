@@ -17,7 +17,6 @@ from kubebus_helm_template.helm.releases import Action, Release, action_for
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.repository import login_for
 from kubebus_helm_template.models import HealthCheck, LabelFilter, Options, ReleaseId
-from kubebus_helm_template.reconcile.rollout import Progress, admitted, limit_of
 
 CHART = Chart(ChartRef("https://example.com", "web", "1.0.0"), {"a": 1})
 WANTED = Desired(ReleaseId("apps", "web"), Options(), CHART)
@@ -42,26 +41,6 @@ DEPLOYED = Release("deployed", "web", "v1.0.0", {"a": 1.0}, CHART.fingerprint)
 def test_what_a_release_needs(changes, action):
     from_sveltos = {"valuesHash": "x" * 43 + "="}
     assert action_for(WANTED, replace(DEPLOYED, **changes), from_sveltos) is action
-
-
-@pytest.mark.parametrize(("given", "limit"), [(0, 0), (2, 2), ("0%", 0), ("30%", 3), ("31", 4), ("1%", 1)])
-def test_max_update_of_ten_clusters(given, limit):
-    assert limit_of(given, 10) == limit
-
-
-@pytest.mark.parametrize(
-    ("limit", "chosen"), [(0, ["old", "paused", "broken"]), (1, []), (2, ["broken"]), (9, ["broken", "old"])]
-)
-def test_who_takes_a_new_spec(limit, chosen):
-    clusters = {
-        "done": Progress(has_spec=True, provisioned=True),
-        "busy": Progress(has_spec=True),
-        "paused while busy": Progress(has_spec=True, available=False),
-        "old": Progress(provisioned=True),
-        "paused": Progress(available=False),
-        "broken": Progress(),
-    }
-    assert admitted(clusters, limit) == chosen
 
 
 def test_the_values_file_means_the_same_as_yaml():

@@ -1,6 +1,7 @@
 """What `kubebus render` makes of profiles. It is the same rendering as in a cluster."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -152,7 +153,7 @@ async def test_templates_see_the_stripped_object(fields, seen):
         ({"repositoryURL": "file:///charts"}, "must be an http, https or oci URL"),
         ({"repositoryURL": "https://me:swordfish@example.com"}, "must hold no user or password"),
         ({"repositoryURL": "gitrepository://flux/x"}, "Flux source"),
-        ({"options": {"timeout": "5 minutes"}}, "timeout: must be a duration"),
+        *(({"options": {"timeout": text}}, "timeout: must be a duration") for text in ("5 minutes", "5", "1d")),
         ({"options": {"labels": {"owner": "me"}}}, "the label owner is helm's own"),
         ({"options": {"labels": {"a": "b,c=d"}}}, "is not a value"),
         ({"options": {"wiat": True}}, "spec.helmCharts[0].options.wiat"),
@@ -195,3 +196,48 @@ async def test_bad_entries_are_named(chart, message):
 async def test_bad_specs_are_named(spec, message):
     _, result = await rendered(**spec)
     assert any(message in problem for problem in result.problems), result.problems
+
+
+async def test_what_only_a_cluster_can_decide_holds_back_no_chart():
+    namespace, cluster, profile = example("profile.yaml")
+    clusters = [
+        cluster | {"metadata": cluster["metadata"] | {"name": f"c{index}"}, "spec": {"paused": index == 0}}
+        for index in range(30)
+    ]
+    profile["spec"] |= {"maxUpdate": 1, "dependsOn": ["in-another-file"]}
+    profile["spec"]["helmCharts"][0] |= {
+        "values": "password: {{ randAlphaNum 8 }}",
+        "registryCredentialsConfig": {"credentials": {"name": "absent"}},
+    }
+    rival = profile | {"metadata": {"name": "rival"}, "spec": profile["spec"] | {"syncMode": "DryRun"}}
+    result = await render([build_worker()], [Document(each, "f", 1) for each in (namespace, *clusters, profile, rival)])
+    assert Counter(each["kind"] for each in result.objects) == {"ClusterSummary": 60, "RenderedChart": 60}
+    assert result.problems == result.notes == []
+
+
+@pytest.mark.parametrize(
+    ("chart", "spec", "message"),
+    [
+        ({"values": "a: 1\nb: {{ nosuchfunction }}"}, {}, "spec.helmCharts[0].values, line 2: "),
+        ({"values": "- a"}, {}, "values: must be a YAML map"),
+        ({"chartVersion": "{{ if .Cluster }}1.0.0"}, {}, "spec.helmCharts[0].chartVersion, line 1: "),
+        ({"chartVersion": "^1.0.0"}, {}, "one exact version"),
+        ({"repositoryURL": "gitrepository://flux/x"}, {}, "Flux source"),
+        ({"valuesFrom": [{"kind": "Secret", "name": "{{ ."}]}, {}, "valuesFrom[0].name, line 1: "),
+        ({"options": {"labels": {"{{ end }}": "a"}}}, {}, "options.labels, line 1: "),
+        ({}, {"patches": [{"patch": "[]"}]}, "spec.patches[0].patch: a JSON patch needs a target"),
+        ({}, {"driftExclusions": [{"paths": ["spec"]}]}, "must be a JSON pointer"),
+        ({}, {"policyRefs": ["x"]}, "spec.policyRefs"),
+    ],
+)
+async def test_a_profile_that_matches_nothing_is_still_checked(chart, spec, message):
+    _, result = await rendered(chart=chart, labels={"env": "other"}, **spec)
+    (problem,) = result.problems
+    assert message in problem
+
+
+async def test_a_profile_that_matches_nothing_says_so_and_its_templates_are_not_run():
+    values = '{{- define "x" }}{{ fail "no" }}{{ end }}a: {{ getField "b" "c" }}{{ template "x" .Nope }}'
+    _, result = await rendered(chart={"values": values}, labels={"env": "other"})
+    assert (result.objects, result.problems) == ([], [])
+    assert result.notes == ["ClusterProfile signpost: its clusterSelector and clusterRefs match no cluster"]

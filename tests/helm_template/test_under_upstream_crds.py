@@ -6,6 +6,7 @@ from kubebus.crds import install_crds
 from kubebus.demo.fleet import CLUSTER
 from kubebus_engine import dig
 from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
+from kubebus_helm_template.clusters.naming import CONFIRMED_UID, ROLLOUT_TOKEN
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import entries, owners
 from tests.support.services import assert_settled
@@ -33,7 +34,7 @@ def test_a_whole_life_in_their_fields(site, stack, worker):
     site.label(next="yes")
     site.runs("2.0.0")
     site.patch(profile, {"metadata": {"annotations": None}})
-    eventually(lambda: not dig(site.summary(), "metadata", "annotations"))
+    eventually(lambda: list(dig(site.summary(), "metadata", "annotations")) == [CONFIRMED_UID, ROLLOUT_TOKEN])
     assert_settled(stack, worker, "helm-template", profile, rival, site.summary(), site.summary("b", prefix="p--"))
     site.delete(rival)
     site.delete(profile)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from kubebus_engine import InputError, Selector
+from kubebus_engine import InputError, Key, Selector
 from kubebus_runtime import Kind, Model, Resource
 
 _CONFIG = "config.projectsveltos.io/v1beta1"
@@ -234,6 +234,10 @@ class ProfileSpec(Part):
     drift_exclusions: tuple[DriftExclusion, ...] = ()
     reloader: bool = Field(False, description="Not supported.")
 
+    @property
+    def limits_updates(self) -> bool:
+        return self.sync_mode != "DryRun" and int(str(self.max_update).rstrip("%")) > 0
+
 
 class AnyProfile(Resource):
     spec: ProfileSpec = Field(default_factory=ProfileSpec)
@@ -250,6 +254,10 @@ class Profile(AnyProfile):
     """Helm charts for the matching clusters of its own namespace."""
 
     KIND = Kind(_CONFIG, "Profile")
+
+
+def kind_of_profile(profile: Key) -> Kind:
+    return Profile.KIND if profile.namespace else ClusterProfile.KIND
 
 
 class SummarySpec(Model):
@@ -296,7 +304,7 @@ class SveltosCluster(Resource):
 
 
 def unsupported(value: Any, path: str = "spec") -> Iterator[str]:
-    """The path of everything in use that the worker would otherwise pass over."""
+    """The path of everything in use that the worker does not support."""
     if isinstance(value, tuple):
         for index, item in enumerate(value):
             yield from unsupported(item, f"{path}[{index}]")

@@ -14,6 +14,9 @@ class Settings(BaseSettings):
     recheck_seconds: float = Field(
         60, gt=0, description="Time between drift checks and DryRun reports, and the longest between health checks."
     )
+    restore_grace_seconds: float = Field(
+        600, ge=0, description="How long a restored summary waits for late objects before it changes a release."
+    )
     allow_unsafe_kubeconfigs: bool = Field(
         False, description="Accept kubeconfigs that run a command or name a file on the worker."
     )

@@ -1,22 +1,34 @@
+"""The worker's roots: the two kinds of profile, and the ClusterSummaries that they make."""
+
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
 from kubebus_helm_template.reconcile import profile, summary
+from kubebus_helm_template.reconcile.fleet import Fleet, OfflineFleet
+from kubebus_helm_template.reconcile.live_fleet import LiveFleet
 from kubebus_helm_template.reconcile.summary_status import status_fields, suspension
 from kubebus_helm_template.settings import Settings
-from kubebus_runtime import Root, Worker, WorkerSettings, load_settings, stand_in_crd
+from kubebus_runtime import Reader, Root, Steps, Worker, WorkerSettings, load_settings, stand_in_crd
+
+T = TypeVar("T")
 
 
 def build_worker() -> Worker:
     settings, namespaces = load_settings(Settings), load_settings(WorkerSettings).namespaces
-    clusters = ManagedClusters(settings)
+    live, offline = LiveFleet(ManagedClusters(settings)), OfflineFleet()
+
+    def with_fleet(function: Callable[[T, Reader, Fleet], Steps]) -> Callable[[T, Reader], Steps]:
+        return lambda root, reader: function(root, reader, offline if reader.offline else live)
+
     profiles = [
         Root(
             model,
-            partial(profile.reconcile, namespaces=namespaces),
+            with_fleet(partial(profile.reconcile, namespaces=namespaces)),
             finalize=partial(profile.finalize, namespaces=namespaces),
             finalizer=f"{model.KIND.kind.lower()}finalizer.projectsveltos.io",
             status_fields=lambda condition, _: suspension(condition),
@@ -25,8 +37,8 @@ def build_worker() -> Worker:
     ]
     summaries = Root(
         ClusterSummary,
-        partial(summary.reconcile, clusters=clusters),
-        finalize=partial(summary.finalize, clusters=clusters),
+        with_fleet(summary.reconcile),
+        finalize=with_fleet(summary.finalize),
         finalizer=SUMMARY_FINALIZER,
         status_fields=status_fields,
     )

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from kubebus_engine import Manifest, UnknownKind, dig, key_of
-from kubebus_helm_template.models import AnyProfile, SveltosCluster
+from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of
+from kubebus_helm_template.models import AnyProfile, ProfileSpec, SveltosCluster
 from kubebus_runtime import Kind, Reader
 
 T = TypeVar("T")
@@ -20,6 +20,11 @@ class ClusterId(NamedTuple):
     type: str
     namespace: str
     name: str
+
+    @classmethod
+    def from_reference(cls, reference: Manifest) -> "ClusterId":
+        kind, namespace, name = (reference.get(field, "") for field in ("kind", "namespace", "name"))
+        return cls(_TYPES.get(kind, kind), namespace, name)
 
     def __str__(self) -> str:
         return f"{'Cluster' if self.type == 'Capi' else 'SveltosCluster'} {self.namespace}/{self.name}"
@@ -47,8 +52,9 @@ class Cluster:
     def ready(self) -> bool:
         status = dig(self.manifest, "status", default={})
         if self.id.type == "Sveltos":
-            # Only Sveltos sets this. Without it, connecting is the test.
-            return status.get("ready") is not False
+            # Sveltos leaves `ready` out in place of false, but fills in other fields, such as connectionStatus.
+            # If the status is empty, nothing manages this cluster, and connecting to it is the test.
+            return status.get("ready") is True or not ("ready" in status or any(status.values()))
         conditions = [(dig(each, "type"), dig(each, "status")) for each in dig(status, "conditions", default=())]
         return (
             ("ControlPlaneInitialized", "True") in conditions
@@ -56,20 +62,24 @@ class Cluster:
             or status.get("controlPlaneReady") is True
         )
 
-    def is_chosen_by(self, profile: AnyProfile) -> bool:
-        if profile.metadata.namespace not in ("", self.id.namespace):
+    def is_chosen_by(self, profile: Key, spec: ProfileSpec) -> bool:
+        if profile.namespace not in ("", self.id.namespace):
             return False
-        selector = profile.spec.cluster_selector.selector()
+        selector = spec.cluster_selector.selector()
         labels = dig(self.manifest, "metadata", "labels", default={})
-        return self.id in _named_by(profile) or (selector is not None and selector.matches(labels))
+        return self.id in _named_by(profile, spec) or (selector is not None and selector.matches(labels))
+
+
+async def read_cluster(reader: Reader, cluster: ClusterId) -> Manifest | None:
+    if not cluster.namespace:
+        return None
+    return await _in_served_version(cluster.type, lambda kind: reader.get(kind, cluster.name, cluster.namespace))
 
 
 async def find_cluster(reader: Reader, cluster: ClusterId) -> Cluster | None:
-    """None if it is gone or going."""
-    if not cluster.namespace:
-        return None
-    found = await _in_served_version(cluster.type, lambda kind: reader.get(kind, cluster.name, cluster.namespace))
-    return Cluster(found) if found and not _is_going(found) else None
+    """None if it does not exist, or is being deleted."""
+    found = await read_cluster(reader, cluster)
+    return Cluster(found) if found and not _is_deleting(found) else None
 
 
 async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId, Cluster]:
@@ -77,14 +87,13 @@ async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId
     if selector := profile.spec.cluster_selector.selector():
         for cluster_type in _TYPES.values():
             listed = await _in_served_version(cluster_type, lambda kind: reader.list(kind, selector))
-            clusters += [Cluster(each) for each in listed or () if not _is_going(each)]
-    clusters += [found for each in _named_by(profile) if (found := await find_cluster(reader, each))]
+            clusters += [Cluster(each) for each in listed or () if not _is_deleting(each)]
+    clusters += [found for each in _named_by(profile.key, profile.spec) if (found := await find_cluster(reader, each))]
     return {cluster.id: cluster for cluster in clusters}
 
 
-def _named_by(profile: AnyProfile) -> list[ClusterId]:
-    own = profile.metadata.namespace
-    return [ClusterId(_TYPES[each.kind], own or each.namespace, each.name) for each in profile.spec.cluster_refs]
+def _named_by(profile: Key, spec: ProfileSpec) -> list[ClusterId]:
+    return [ClusterId(_TYPES[each.kind], profile.namespace or each.namespace, each.name) for each in spec.cluster_refs]
 
 
 async def _in_served_version(cluster_type: str, read: Callable[[Kind], Awaitable[T]]) -> T | None:
@@ -95,5 +104,5 @@ async def _in_served_version(cluster_type: str, read: Callable[[Kind], Awaitable
     return None
 
 
-def _is_going(manifest: Manifest) -> bool:
+def _is_deleting(manifest: Manifest) -> bool:
     return bool(dig(manifest, "metadata", "deletionTimestamp"))

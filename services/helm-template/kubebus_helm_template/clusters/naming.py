@@ -12,6 +12,9 @@ from kubebus_helm_template.models import ClusterProfile, Profile, ProfileSpec
 SUMMARY_FINALIZER = "clustersummaryfinalizer.projectsveltos.io"
 PROFILE_PAUSED = "profile.projectsveltos.io/paused"
 UNMATCHED = "kubebus.dev/unmatched"  # on a DryRun summary whose cluster has stopped matching
+CONFIRMED_UID = "kubebus.dev/confirmed-uid"  # see reconcile/restores.py
+PREREQUISITE = "kubebus.dev/prerequisite"  # on a summary that exists only because another profile depends on it
+ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see reconcile/rollout.py
 NEEDS = "needs.kubebus.dev/"  # a summary has one such label for each of its prerequisites
 _PROFILE_LABELS = {
     "ClusterProfile": "projectsveltos.io/cluster-profile-name",
@@ -64,7 +67,7 @@ def cluster_of(summary: Manifest) -> ClusterId:
 
 
 def profile_of(summary: Manifest) -> Key:
-    """A summary that does not say that it is a ClusterProfile's gets only a Profile's reach."""
+    """Without a ClusterProfile's label it counts as a Profile's, which may read only its own namespace."""
     labels = dig(summary, "metadata", "labels", default={})
     namespaced = _PROFILE_LABELS["Profile"] in labels or _PROFILE_LABELS["ClusterProfile"] not in labels
     kind = Profile.KIND if namespaced else ClusterProfile.KIND

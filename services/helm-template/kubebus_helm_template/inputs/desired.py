@@ -1,7 +1,7 @@
 """A profile's charts, rendered for one cluster and checked. Each text is rendered exactly once."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -11,13 +11,13 @@ from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import gather_patches, gather_values
 from kubebus_helm_template.inputs.exclusions import check_exclusion
-from kubebus_helm_template.inputs.repository import read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import HelmChart, Options, ReleaseId
 from kubebus_runtime import Halt
 
 A = TypeVar("A")
 T = TypeVar("T")
+ReadAccess = Callable[[Scope, HelmChart, str, str], Awaitable[Access]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Desired:
     chart: Chart | None = None
 
 
-async def desired_releases(scope: Scope) -> list[Desired]:
+async def desired_releases(scope: Scope, read_access: ReadAccess) -> list[Desired]:
     await scope.resources()
     for index, exclusion in enumerate(scope.spec.drift_exclusions):
         _checked(scope, f"spec.driftExclusions[{index}]", check_exclusion, exclusion)
@@ -73,13 +73,13 @@ async def desired_releases(scope: Scope) -> list[Desired]:
         release = await _identity(scope, entry, path)
         if release in releases:
             raise scope.invalid(path, f"the release {release} is listed twice")
-        chart = await _chart(scope, entry, path, patches) if entry.helm_chart_action == "Install" else None
+        chart = await _chart(scope, entry, path, patches, read_access) if entry.helm_chart_action == "Install" else None
         releases[release] = Desired(release, await _options(scope, entry.options, f"{path}.options"), chart)
     return list(releases.values())
 
 
 async def known_releases(scope: Scope) -> dict[ReleaseId, Options]:
-    """The releases that a spec installs, as far as that can be told. Removal must not depend on more."""
+    """The releases that a spec installs. Entries that cannot be rendered are skipped, so they block no removal."""
     releases = {}
     for entry in scope.spec.helm_charts:
         if entry.helm_chart_action == "Install":
@@ -97,13 +97,15 @@ async def _identity(scope: Scope, entry: HelmChart, path: str) -> ReleaseId:
     )
 
 
-async def _chart(scope: Scope, entry: HelmChart, path: str, patches: tuple[list[Manifest], list[Manifest]]) -> Chart:
+async def _chart(
+    scope: Scope, entry: HelmChart, path: str, patches: tuple[list[Manifest], list[Manifest]], read_access: ReadAccess
+) -> Chart:
     url = await _field(scope, entry.repository_url, f"{path}.repositoryURL", fields.repository_url)
     alias = await scope.word(entry.repository_name, f"{path}.repositoryName")
     check_name = partial(fields.chart_name, alias=alias, oci=url.startswith("oci:"))
     name = await _field(scope, entry.chart_name, f"{path}.chartName", check_name)
     version = await _field(scope, entry.chart_version, f"{path}.chartVersion", fields.version)
-    access = Access() if scope.reader.offline else await read_access(scope, entry, url, path)
+    access = await read_access(scope, entry, url, path)
     values, shown = await gather_values(scope, entry, path)
     source = ChartRef(url, name, version.removeprefix("v"), access)
     return Chart(source, values, shown, *patches, alias, "v" * version.startswith("v"))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
+from kubebus_helm_template.inputs.fields import patch_body
 from kubebus_helm_template.inputs.scope import Rendered, Scope
 from kubebus_helm_template.inputs.values import hidden, masked, merged
 from kubebus_helm_template.models import DataRef, HelmChart, KustomizePatch, unsupported
@@ -67,12 +68,11 @@ async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
 def _patch(scope: Scope, patch: KustomizePatch, document: _Document) -> tuple[Manifest, Manifest]:
     body, public = _parsed(scope, document)
     target = patch.target.model_dump(by_alias=True, exclude_defaults=True) if patch.target else None
-    if isinstance(body, list):
-        if target is None:
-            raise scope.invalid(document.path, "a JSON patch needs a target")
-    elif not dig(body, "metadata", "name"):
-        raise scope.invalid(document.path, "must be a JSON patch, or a strategic merge patch with metadata.name")
-    elif target is None:
+    try:
+        patch_body(body, has_target=target is not None)
+    except InputError as error:
+        raise scope.invalid(document.path, str(error)) from None
+    if target is None:
         # Without a target kustomize fails on each chart that lacks the object.
         named = {"kind": body.get("kind")} | {part: body["metadata"].get(part) for part in ("name", "namespace")}
         target = {part: value for part, value in named.items() if value}

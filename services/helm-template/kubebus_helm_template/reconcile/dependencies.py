@@ -1,15 +1,13 @@
 """`dependsOn`: cycles among profiles, and waiting for prerequisites on one cluster."""
 
+from collections.abc import Callable
+
 from kubebus_engine import Key, dig
-from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import summary_name
-from kubebus_helm_template.models import ClusterProfile, ClusterSummary, Profile
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import ClusterSummary, kind_of_profile
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Kind, Reader, Stalled, Waiting
-
-
-def kind_of_profile(profile: Key) -> Kind:
-    return Profile.KIND if profile.namespace else ClusterProfile.KIND
+from kubebus_runtime import Condition, Halt, Reader, Stalled, Waiting
 
 
 async def find_cycle(reader: Reader, profile: Key) -> str | None:
@@ -26,18 +24,23 @@ async def find_cycle(reader: Reader, profile: Key) -> str | None:
     return None
 
 
-async def await_prerequisites(reader: Reader, profile: Key, cluster: ClusterId, status: SummaryStatus) -> bool:
-    """Returns whether all are deployed, and says so in the status."""
-    # Summaries that were all provisioned before an edit closed the cycle would never wait for each other.
-    if status.spec.depends_on and not status.provisioned and (cycle := await find_cycle(reader, profile)):
+async def require_prerequisites(
+    scope: Scope, status: SummaryStatus, is_deployed: Callable[[SummaryStatus | None], bool]
+) -> None:
+    """Raises Halt until all are deployed on the cluster. Sets `status.dependencies` either way."""
+    reader, profile, names = scope.reader, scope.profile, status.spec.depends_on
+    # Summaries that were all provisioned before an edit closed the cycle do not wait for each other.
+    if names and not is_deployed(status) and (cycle := await find_cycle(reader, profile)):
         raise Stalled("DependencyCycle", cycle)
-    for name in status.spec.depends_on:
+    for name in names:
         prerequisite = profile._replace(name=name)
-        summary = await reader.get(ClusterSummary.KIND, summary_name(prerequisite, cluster))
-        if summary is None or not SummaryStatus(summary).provisioned:
-            status.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
-            if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:
-                raise Waiting("DependencyMissing", f"dependsOn names {prerequisite}, which does not exist")
-            return False
-    status.fields["dependencies"] = "All dependencies deployed" if status.spec.depends_on else "no dependencies"
-    return True
+        summary = await reader.get(ClusterSummary.KIND, summary_name(prerequisite, scope.cluster.id))
+        if is_deployed(SummaryStatus(summary) if summary else None):
+            continue
+        status.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
+        if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:
+            raise Waiting("DependencyMissing", f"dependsOn names {prerequisite}, which does not exist")
+        if not status.provisioned:
+            status.set_state("Provisioning")
+        raise Halt(Condition.progressing("DependencyNotReady", status.fields["dependencies"]))
+    status.fields["dependencies"] = "All dependencies deployed" if names else "no dependencies"

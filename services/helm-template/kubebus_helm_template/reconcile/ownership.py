@@ -19,14 +19,14 @@ from kubebus_runtime import Stalled, version_of
 
 @dataclass
 class Ownership:
-    """The other summaries of one cluster."""
+    """Answers questions about releases from the other summaries of the same cluster."""
 
     scope: Scope
     own: SummaryStatus
     _listed: list[SummaryStatus] | None = None
 
     async def claim(self, *releases: ReleaseId) -> None:
-        for release in sorted(releases):  # in one order for all, so that one pass gets through
+        for release in sorted(releases):  # a fixed order, so that two passes cannot block each other
             await self.scope.reader.claim("/".join(("helm", *self.scope.cluster.id, *release)))
         self._listed = None
         await self.all()
@@ -56,7 +56,7 @@ class Ownership:
         return next((each for each in await self.managers(release) if (each.spec.tier, False, each.name) < ours), None)
 
     async def next_owner(self, release: ReleaseId) -> SummaryStatus | None:
-        """The summary that gets this release when we let go."""
+        """The summary that gets this release when we relinquish it."""
         for each in sorted(await self.all(), key=lambda each: (not each.manages(release), each.spec.tier, each.name)):
             if each.manages(release):
                 return each
@@ -91,7 +91,7 @@ class Ownership:
                     continue
                 if not (paused or profile.metadata.deletion_timestamp or profile.spec.sync_mode == "DryRun"):
                     active[profile.key] = profile
-        chosen = [active.pop(key) for key in list(active) if self.scope.cluster.is_chosen_by(active[key])]
+        chosen = [active.pop(key) for key in list(active) if self.scope.cluster.is_chosen_by(key, active[key].spec)]
         for each in chosen:
             if each.spec.depends_on and not await find_cycle(reader, each.key):
                 prerequisites = (each.key._replace(name=name) for name in each.spec.depends_on)

@@ -1,98 +1,121 @@
 """A profile's pass: one ClusterSummary for each of its clusters. The summaries' own passes run helm."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 
-from kubebus_engine import Key, Manifest, Selector, dig, key_of
+from kubebus_engine import Conflict, Key, Manifest, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.clusters.clusters import PAUSED, Cluster, ClusterId, chosen_clusters, find_cluster
-from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
-from kubebus_helm_template.reconcile.dependencies import find_cycle
-from kubebus_helm_template.reconcile.rollout import Progress, admitted, limit_of
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import (
-    Attempt,
-    Condition,
-    Delete,
-    Outcome,
-    Reader,
-    State,
-    Update,
-    Write,
-    owner_reference,
-    timestamp,
+from kubebus_helm_template.clusters.clusters import (
+    PAUSED,
+    Cluster,
+    ClusterId,
+    chosen_clusters,
+    find_cluster,
+    read_cluster,
 )
+from kubebus_helm_template.inputs.static_checks import mistakes_in
+from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
+from kubebus_helm_template.reconcile import restores, rollout, summary_manifest
+from kubebus_helm_template.reconcile.dependencies import find_cycle
+from kubebus_helm_template.reconcile.fleet import Fleet
+from kubebus_helm_template.reconcile.profile_status import (
+    first_failure,
+    overall_condition,
+    recorded_rollout,
+    status_fields,
+)
+from kubebus_helm_template.reconcile.rollout import Progress
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Attempt, Condition, Delete, Halt, Outcome, Reader, State, Steps, Update
 
-_COPIED = "kubebus.dev/copied"  # which labels and annotations came from the profile, and go when it drops them
-_NEVER_COPIED = ("kubectl.kubernetes.io/", "projectsveltos.io/cluster-", "projectsveltos.io/profile-", naming.NEEDS)
 
-
-async def reconcile(profile: AnyProfile, reader: Reader, *, namespaces: Sequence[str]) -> Outcome:
-    if naming.PROFILE_PAUSED in profile.metadata.annotations:
-        return _paused(profile.key)
-    source = await reader.require(profile.KIND, profile.metadata.name)
+async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namespaces: Sequence[str]) -> Steps:
+    manifest, spec = reader.root_manifest, profile.spec
+    _require_unpaused(manifest)
     clusters = await _clusters(reader, profile, namespaces)
     summaries = await _summaries(reader, profile.key, namespaces)
     cycle = await find_cycle(reader, profile.key)
-    progress = {
-        key: _progress(profile.spec, cluster, summaries.get(key), reader.offline) for key, cluster in clusters.items()
-    }
-    throttled = not reader.offline and profile.spec.sync_mode != "DryRun"
-    chosen = admitted(progress, limit_of(profile.spec.max_update, len(clusters)) if throttled else 0)
+
+    # A change that was reverted in time leaves its token unused. That goes before anyone else gets the place.
+    for key, status in summaries.items():
+        if status.provisioned and rollout.has_token(status):
+            yield Update(summary_manifest.annotated(status.summary, {naming.ROLLOUT_TOKEN: ""}))
+            summaries[key] = SummaryStatus(await reader.require(ClusterSummary.KIND, status.name, key.namespace))
+
+    progress = {key: _progress(spec, cluster, summaries.get(key), fleet) for key, cluster in clusters.items()}
+    limit = rollout.limit_of(spec.max_update, len(clusters)) if spec.limits_updates and not fleet.deploys_at_once else 0
+    plan = rollout.advance(recorded_rollout(manifest), progress, limit)
+
     # A cycle would keep its own summaries alive, and a dry run must deploy no prerequisite.
-    pulls = not cycle and profile.spec.sync_mode != "DryRun"
-    writes: list[Write] = []
+    pull_prerequisites = not cycle and spec.sync_mode != "DryRun"
+    admitted = set(plan.admitted)
     failures: dict[ClusterId, str] = {}
     for key, cluster in clusters.items():
-        summary, name = summaries.get(key), naming.summary_name(profile.key, key)
-        if summary is None:
-            if key not in chosen or not (cluster.ready or reader.offline):
-                continue
-            if await reader.get(ClusterSummary.KIND, name, key.namespace):
-                failures[key] = f"the name {name} is taken by another profile's ClusterSummary; rename this profile"
-                continue
-        if summary is None or not summary.deleting:
-            live = summary.summary if summary else _new_summary(name, key)
-            spec = _spec_for(source, summary) if key in chosen else live["spec"].get("clusterProfileSpec", {})
-            writes.append(Attempt(Update(_updated(live, source, spec, pulls)), partial(failures.__setitem__, key)))
-    for key in sorted(summaries.keys() - clusters.keys()):
-        if not summaries[key].deleting:
-            writes.append(await _withdrawal(reader, profile, summaries[key].summary))
+        existing, name = summaries.get(key), naming.summary_name(profile.key, key)
+        if existing and existing.deleting:
+            continue  # it is made again once it has gone
+        if not existing and not (key in admitted and fleet.is_ready(cluster)):
+            continue
+        if not existing and await _is_name_taken(reader, name, key.namespace):
+            failures[key] = f"the name {name} is taken by another profile's ClusterSummary; rename this profile"
+            continue
+        summary = existing.summary if existing else summary_manifest.new_summary(name, key)
+        its_spec = summary_manifest.next_spec(manifest, existing, is_admitted=key in admitted)
+        summary = summary_manifest.updated(summary, manifest, its_spec, pull_prerequisites=pull_prerequisites)
+        if existing:
+            token = _token(spec, existing, progress[key], is_admitted=key in admitted)
+            summary = summary_manifest.annotated(summary, {naming.ROLLOUT_TOKEN: token})
+        yield Attempt(Update(summary), partial(failures.__setitem__, key))
 
-    async def report() -> Outcome:
-        status = {
-            "matchingClusters": [cluster.reference for cluster in clusters.values()] or None,
-            "failedClusters": [_failure(source, clusters[key], text) for key, text in failures.items()] or None,
-        } | _rollout_status(profile.spec, clusters, progress, chosen)
-        if cycle:
-            condition = Condition.stalled("DependencyCycle", cycle)
-        elif refused := refusal(profile.spec):
-            condition = Condition.stalled("Unsupported", refused)
-        elif failures:
-            condition = Condition.failed("SummaryNotWritten", f"{min(failures)}: {failures[min(failures)]}")
+    awaited: list[ClusterId] = []
+    for key, status in sorted(summaries.items()):
+        if key in clusters or status.deleting:
+            continue
+        if restores.may_match_later(status, manifest, cluster_exists=await read_cluster(reader, key) is not None):
+            awaited.append(key)
+            confirmed_uid = status.annotations.get(naming.CONFIRMED_UID, restores.UNKNOWN_UID)
+            summary = summary_manifest.adopted(status.summary, manifest)
+            yield Update(summary_manifest.annotated(summary, {naming.CONFIRMED_UID: confirmed_uid}))
+        elif spec.sync_mode == "DryRun" and await find_cluster(reader, key):
+            yield Update(summary_manifest.unmatched_in_dry_run(status, spec.stop_matching_behavior))
         else:
-            condition = Condition.ready() if reader.offline else _overall(profile.spec, progress, summaries)
-        return Outcome((), condition, status=status)
+            yield Delete(status.summary)
 
-    return Outcome(writes, then=report)
+    if cycle:
+        condition = Condition.stalled("DependencyCycle", cycle)
+    elif refused := refusal(spec):
+        condition = Condition.stalled("Unsupported", refused)
+    elif not clusters and (mistakes := await mistakes_in(spec)):  # with clusters, the summaries find them
+        condition = Condition.stalled("InvalidSpec", "; ".join(mistakes))
+    elif failures:
+        condition = Condition.failed("SummaryNotWritten", f"{min(failures)}: {failures[min(failures)]}")
+    elif fleet.deploys_at_once:
+        condition = Condition.ready()
+    else:
+        condition = overall_condition(spec, progress, summaries, plan, awaited)
+    notes = [] if clusters else ["its clusterSelector and clusterRefs match no cluster"]
+    yield Outcome((), condition, status=status_fields(manifest, spec, clusters, plan, failures), notes=notes)
 
 
 async def finalize(profile: Manifest, reader: Reader, *, namespaces: Sequence[str]) -> Outcome:
-    if naming.PROFILE_PAUSED in dig(profile, "metadata", "annotations", default={}):
-        return _paused(reader.root)
-    if not (summaries := list((await _summaries(reader, reader.root, namespaces)).values())):
+    _require_unpaused(profile)
+    # `--cascade=orphan` shows on the profile only for a moment, but it strips the summaries' owner references for good.
+    summaries = await _summaries(reader, reader.root, namespaces)
+    owned = {key: status for key, status in summaries.items() if restores.is_owned(status, profile)}
+    if not owned:
         return Outcome()
-    waiting = Condition.progressing("Deleting", f"waiting for {key_of(summaries[0].summary)} to go")
-    return Outcome([Delete(each.summary) for each in summaries], waiting)
+    waiting = Condition.progressing("Deleting", f"waiting for {key_of(owned[min(owned)].summary)} to go")
+    failure = first_failure({key: status for key, status in owned.items() if status.deleting})
+    return Outcome([Delete(status.summary) for status in owned.values()], failure or waiting)
 
 
-def _paused(profile: Key) -> Outcome:
-    return Outcome((), Condition(State.PAUSED, "Paused", f"{profile.kind} is paused"))
+def _require_unpaused(profile: Manifest) -> None:
+    if naming.PROFILE_PAUSED in dig(profile, "metadata", "annotations", default={}):
+        raise Halt(Condition(State.PAUSED, "Paused", f"{profile['kind']} is paused"))
 
 
 async def _clusters(reader: Reader, profile: AnyProfile, namespaces: Sequence[str]) -> dict[ClusterId, Cluster]:
-    """Those that it chooses, and those where another profile needs it."""
+    """Those that it selects, and those on which another profile depends on it."""
     clusters = await chosen_clusters(reader, profile)
     for dependent in await reader.list(ClusterSummary.KIND, Selector.of(naming.needs_label(profile.key))):
         if cluster := await find_cluster(reader, naming.cluster_of(dependent)):
@@ -109,110 +132,33 @@ async def _summaries(reader: Reader, profile: Key, namespaces: Sequence[str]) ->
     }
 
 
-def _progress(spec: ProfileSpec, cluster: Cluster, summary: SummaryStatus | None, offline: bool) -> Progress:
-    available = (cluster.ready or offline) and not cluster.paused
-    if summary is None or summary.deleting:
+async def _is_name_taken(reader: Reader, name: str, namespace: str) -> bool:
+    await restores.claim_creation(reader, reader.root)
+    found = await reader.get(ClusterSummary.KIND, name, namespace)
+    if found and dig(found, "metadata", "labels", default={}).items() >= naming.profile_labels(reader.root).items():
+        raise Conflict(409, "Conflict", f"{key_of(found)} appeared while the pass ran")
+    return found is not None
+
+
+def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None, fleet: Fleet) -> Progress:
+    available = fleet.is_ready(cluster) and not cluster.paused
+    if status is None or status.deleting:
         return Progress(available=available)
-    has_spec = (
-        naming.spec_hash(summary.spec) == naming.spec_hash(spec)
-        or summary.spec.sync_mode == spec.sync_mode == "OneTime"
+    is_frozen = status.spec.sync_mode == spec.sync_mode == "OneTime"
+    return Progress(
+        has_spec=is_frozen or naming.spec_hash(status.spec) == naming.spec_hash(spec),
+        provisioned=status.provisioned,
+        available=available and PAUSED not in status.annotations,
+        waiting=rollout.is_waiting(status),
+        has_token=rollout.has_token(status),
     )
-    paused = PAUSED in dig(summary.summary, "metadata", "annotations", default={})
-    return Progress(has_spec, summary.provisioned, available and not paused)
 
 
-def _spec_for(profile: Manifest, summary: SummaryStatus | None) -> Manifest:
-    spec: Manifest = dig(profile, "spec", default={})
-    if summary and spec.get("syncMode") == "OneTime" and summary.spec.sync_mode != "DryRun":
-        return {**dig(summary.summary, "spec", "clusterProfileSpec", default={}), "syncMode": "OneTime"}
-    return spec
-
-
-def _new_summary(name: str, cluster: ClusterId) -> Manifest:
-    return {
-        "apiVersion": ClusterSummary.KIND.api_version,
-        "kind": ClusterSummary.KIND.kind,
-        "metadata": {"name": name, "namespace": cluster.namespace, "finalizers": [naming.SUMMARY_FINALIZER]},
-        "spec": {"clusterNamespace": cluster.namespace, "clusterName": cluster.name, "clusterType": cluster.type},
-    }
-
-
-def _updated(summary: Manifest, profile: Manifest, spec: Manifest, pulls: bool) -> Manifest:
-    key, metadata = key_of(profile), _with_copies(summary["metadata"], profile["metadata"])
-    labels = metadata["labels"] | naming.profile_labels(key) | naming.cluster_labels(naming.cluster_of(summary))
-    if pulls:
-        labels = {name: value for name, value in labels.items() if not name.startswith(naming.NEEDS)}
-        for name in spec.get("dependsOn") or ():
-            labels |= naming.needs_label(key._replace(name=name))
-    owners = metadata.get("ownerReferences", [])
-    if not any(owner.get("uid", "") == profile["metadata"].get("uid", "") for owner in owners):
-        owners = [*(owner for owner in owners if owner["kind"] != key.kind), owner_reference(profile)]
-    metadata |= {"labels": labels, "ownerReferences": owners}
-    metadata["annotations"].pop(naming.UNMATCHED, None)
-    if not metadata["annotations"]:
-        del metadata["annotations"]
-    return summary | {"metadata": metadata, "spec": summary["spec"] | {"clusterProfileSpec": spec}}
-
-
-def _with_copies(metadata: Manifest, source: Manifest) -> Manifest:
-    """Labels are copied too, so that KUBEBUS_SELECTOR takes a profile together with its summaries."""
-    try:
-        before = json.loads(dig(metadata, "annotations", _COPIED, default="{}"))
-    except ValueError:
-        before = {}
-    result, copied = dict(metadata), {}
-    for section in ("labels", "annotations"):
-        copies = {k: v for k, v in dig(source, section, default={}).items() if not k.startswith(_NEVER_COPIED)}
-        stale = {_COPIED, *dig(before, section, default=())}
-        result[section] = {k: v for k, v in dig(metadata, section, default={}).items() if k not in stale} | copies
-        if copies:
-            copied[section] = sorted(copies)
-    if copied:
-        result["annotations"][_COPIED] = json.dumps(copied)
-    return result
-
-
-async def _withdrawal(reader: Reader, profile: AnyProfile, summary: Manifest) -> Write:
-    if profile.spec.sync_mode != "DryRun" or await find_cluster(reader, naming.cluster_of(summary)) is None:
-        return Delete(summary)
-    annotations = dig(summary, "metadata", "annotations", default={}) | {naming.UNMATCHED: "true"}
-    changes = {"syncMode": "DryRun", "stopMatchingBehavior": profile.spec.stop_matching_behavior}
-    spec = summary["spec"] | {"clusterProfileSpec": summary["spec"].get("clusterProfileSpec", {}) | changes}
-    return Update(summary | {"metadata": summary["metadata"] | {"annotations": annotations}, "spec": spec})
-
-
-def _failure(profile: Manifest, cluster: Cluster, message: str) -> Manifest:
-    failure = {"clusterRef": cluster.reference, "failureMessage": message}
-    known = (each for each in dig(profile, "status", "failedClusters", default=()) if each | failure == each)
-    return next(known, failure | {"lastFailureTime": timestamp()})
-
-
-def _rollout_status(
-    spec: ProfileSpec, clusters: dict[ClusterId, Cluster], progress: dict[ClusterId, Progress], chosen: list[ClusterId]
-) -> Manifest:
-    if all(each.has_spec or key in chosen for key, each in progress.items()):
-        return {"updatingClusters": None, "updatedClusters": None}
-    updated = [key for key, each in progress.items() if each.has_spec and each.provisioned]
-    updating = [key for key, each in progress.items() if key in chosen or (each.has_spec and not each.provisioned)]
-    return {
-        field: {"hash": naming.spec_hash(spec), "clusters": [clusters[key].reference for key in keys]}
-        for field, keys in (("updatingClusters", updating), ("updatedClusters", updated))
-    }
-
-
-def _overall(
-    spec: ProfileSpec, progress: dict[ClusterId, Progress], summaries: dict[ClusterId, SummaryStatus]
-) -> Condition:
-    """A failing summary retries by itself, and its status wakes the profile."""
-    for key, summary in summaries.items():
-        if (key not in progress or progress[key].has_spec) and summary.feature.get("status", "").startswith("Failed"):
-            return Condition.stalled("ClusterFailed", f"{key}: {summary.feature.get('failureMessage')}")
-    if spec.sync_mode == "DryRun":
-        return Condition.ready("nothing is changed; see the ClusterReports", "DryRun")
-    done = sum(each.has_spec and each.provisioned for each in progress.values())
-    message = f"provisioned on {done} of {len(progress)} clusters"
-    if done < len(progress):
-        return Condition.progressing("Provisioning", message)
-    if leaving := summaries.keys() - progress.keys():
-        return Condition.progressing("Removing", f"withdrawing from {min(leaving)}")
-    return Condition.ready(message)
+def _token(spec: ProfileSpec, status: SummaryStatus, progress: Progress, *, is_admitted: bool) -> str | None:
+    """The summary's rollout annotation. An empty one admits no change, and None removes it."""
+    if progress.waiting and (is_admitted or progress.has_token):
+        return rollout.token_for(status)
+    if not spec.limits_updates:
+        return None
+    is_held_back = progress.is_behind and not is_admitted
+    return status.annotations.get(naming.ROLLOUT_TOKEN, "" if is_held_back else None)

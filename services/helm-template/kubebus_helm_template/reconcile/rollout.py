@@ -1,11 +1,22 @@
-"""`maxUpdate`: which clusters may take a changed spec now."""
+"""`maxUpdate`: which clusters may take a change now.
+
+The profile decides. It holds back a changed spec by not copying it to a summary. Only a summary can tell that another
+input has changed, so before helm changes anything the summary says in its status that it is waiting. The profile
+answers with a token in an annotation, which is good for one change. The profile's status remembers who has a place.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
+
+from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Condition, Halt
 
 T = TypeVar("T")
+
+_WAITING = "WaitingForRollout"
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,23 @@ class Progress:
     has_spec: bool = False
     provisioned: bool = False
     available: bool = True  # ready, and not paused
+    waiting: bool = False  # its summary has asked for a token
+    has_token: bool = False
+
+    @property
+    def is_behind(self) -> bool:
+        return not self.has_spec or (self.waiting and not self.has_token)
+
+    @property
+    def is_done(self) -> bool:
+        return self.has_spec and self.provisioned
+
+
+@dataclass(frozen=True)
+class Rollout(Generic[T]):
+    admitted: Sequence[T] = ()  # may take their change now
+    updating: Sequence[T] = ()  # have a place, longest first
+    updated: Sequence[T] = ()
 
 
 def limit_of(max_update: int | str, clusters: int) -> int:
@@ -22,11 +50,51 @@ def limit_of(max_update: int | str, clusters: int) -> int:
     return max_update if isinstance(max_update, int) else math.ceil(int(max_update.rstrip("%")) * clusters / 100)
 
 
-def admitted(clusters: Mapping[T, Progress], limit: int) -> list[T]:
-    behind = [cluster for cluster, each in clusters.items() if not each.has_spec]
+def advance(previous: Rollout[T], clusters: Mapping[T, Progress], limit: int) -> Rollout[T]:
+    """A cluster keeps its place until it is provisioned, even if it turns unready or is paused."""
+    behind = [key for key, each in clusters.items() if each.is_behind]
     if not limit:
-        return behind
-    busy = sum(each.has_spec and each.available and not each.provisioned for each in clusters.values())
-    # Broken clusters first: a correction belongs where the last change failed.
-    queue = sorted((each for each in behind if clusters[each].available), key=lambda each: clusters[each].provisioned)
-    return queue[: max(0, limit - busy)]
+        return Rollout(behind)
+    queue = [key for key in behind if clusters[key].available]
+    placed = [key for key in previous.updating if key in clusters and not clusters[key].provisioned]
+    if not (queue or placed):
+        return Rollout()
+    # A cluster that fails after taking the change takes a place again. One that was down before it began does not.
+    updated = set(previous.updated)
+    failing = [
+        key
+        for key, each in clusters.items()
+        if not each.provisioned and (each.has_token or (not each.is_behind and (each.available or key in updated)))
+    ]
+    unfinished, queued = list(dict.fromkeys([*placed, *failing])), set(queue)
+    # If more have failed than the limit allows, only the first of them get the next change.
+    updating = unfinished[:limit] + [key for key in unfinished[limit:] if key not in queued]
+    # Broken clusters come first, because a change is likely to be their correction.
+    newcomers = sorted((key for key in queue if key not in updating), key=lambda key: clusters[key].provisioned)
+    updating += newcomers[: max(0, limit - len(updating))]
+    done = [key for key, each in clusters.items() if each.is_done]
+    return Rollout([key for key in updating if key in queued], updating, done)
+
+
+def token_for(status: SummaryStatus) -> str:
+    """Tied to the hash of the inputs that were tried last, so that trying others uses it up."""
+    return naming.status_hash([status.uid, status.feature.get("hash")])
+
+
+def has_token(status: SummaryStatus) -> bool:
+    return status.annotations.get(naming.ROLLOUT_TOKEN) == token_for(status)
+
+
+def is_waiting(status: SummaryStatus) -> bool:
+    return bool(status.feature.get("failureReason") == _WAITING)
+
+
+def needs_token(status: SummaryStatus) -> bool:
+    """The annotation alone marks a summary that is held back with a spec from before `maxUpdate` was set."""
+    return (status.spec.limits_updates or naming.ROLLOUT_TOKEN in status.annotations) and not has_token(status)
+
+
+def ask_for_token(status: SummaryStatus) -> Halt:
+    status.set_state("Provisioning")
+    status.set_feature(failureReason=_WAITING)  # the upstream CRD would drop a field of our own
+    return Halt(Condition.progressing(_WAITING, "a change is waiting for a place under the profile's maxUpdate"))

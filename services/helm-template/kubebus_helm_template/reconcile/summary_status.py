@@ -4,26 +4,35 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubebus_engine import Manifest, dig, key_of
-from kubebus_helm_template.clusters.naming import spec_hash
+from kubebus_helm_template.clusters.naming import profile_of, spec_hash
 from kubebus_helm_template.models import ClusterSummary, ProfileSpec, ReleaseId
 from kubebus_runtime import Condition, Patch, Stalled, State
 
-_OURS = ("featureSummaries", "helmReleaseSummaries", "dependencies", "nextReconcileTime")
+_OWN_FIELDS = ("featureSummaries", "helmReleaseSummaries", "dependencies", "nextReconcileTime")
 _FAILURES = {State.FAILED: "Failed", State.WAITING: "FailedNonRetriable", State.STALLED: "FailedNonRetriable"}
 
 
 class SummaryStatus:
-    """Changes stay here until `save` is written, or the pass ends with `fields`."""
+    """A summary, with a working copy of its status. `save` stores that copy, and so does the end of the pass."""
 
     def __init__(self, summary: Manifest) -> None:
         self.summary = summary
         self.name = key_of(summary).name
+        self.uid: str = dig(summary, "metadata", "uid", default="")
+        self.annotations: Mapping[str, str] = dig(summary, "metadata", "annotations", default={})
+        self.raw_spec: Manifest = dig(summary, "spec", "clusterProfileSpec", default={})
         self.deleting = bool(dig(summary, "metadata", "deletionTimestamp"))
-        self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OURS}
+        self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OWN_FIELDS}
         try:
             self.spec = ClusterSummary.parse(summary).spec.cluster_profile_spec
         except Stalled:
-            self.spec = ProfileSpec()  # its own pass reports that; its releases are still its own
+            self.spec = ProfileSpec()  # its own pass reports the invalid spec, and it keeps its releases
+
+    @property
+    def owners(self) -> list[Manifest]:
+        """Its owner references to a profile."""
+        references = dig(self.summary, "metadata", "ownerReferences", default=())
+        return [each for each in references if each["kind"] == profile_of(self.summary).kind]
 
     @property
     def feature(self) -> Manifest:
@@ -62,6 +71,9 @@ class SummaryStatus:
     def set_feature(self, **fields: Any) -> None:
         self.fields["featureSummaries"] = _with_feature(self.fields, fields)
 
+    def clear_feature(self) -> None:
+        self.fields |= {"featureSummaries": _other_features(self.fields) or None, "nextReconcileTime": None}
+
     def set_state(self, status: str, **fields: Any) -> None:
         self.set_feature(status=status, failureMessage=None, failureReason=None, **fields)
         self.fields["nextReconcileTime"] = None
@@ -87,9 +99,13 @@ def _feature(status: Manifest) -> Manifest:
     return next((each for each in status.get("featureSummaries") or () if each.get("featureID") == "Helm"), {})
 
 
+def _other_features(status: Manifest) -> list[Manifest]:
+    """Those that Sveltos wrote."""
+    return [each for each in status.get("featureSummaries") or () if each.get("featureID") != "Helm"]
+
+
 def _with_feature(status: Manifest, fields: Manifest) -> list[Manifest]:
-    others = [each for each in status.get("featureSummaries") or () if each.get("featureID") != "Helm"]
-    return [*others, _without_nulls({"featureID": "Helm"} | _feature(status) | fields)]
+    return [*_other_features(status), _without_nulls({"featureID": "Helm"} | _feature(status) | fields)]
 
 
 def _without_nulls(fields: Manifest) -> Manifest:

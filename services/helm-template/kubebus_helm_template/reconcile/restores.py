@@ -1,0 +1,123 @@
+"""Keeps a restore from changing releases while its objects are still arriving.
+
+A restore gives every object a new UID and keeps its annotations. So a summary writes its own UID into an annotation
+once it has seen its inputs. If the two differ, the summary has been restored, and something that is absent may
+merely be late.
+"""
+
+import time
+
+from kubebus_engine import Key, Manifest, dig, key_of, merge_patch
+from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.helm.releases import Action, Release, action_for
+from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.inputs.fields import epoch
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import ClusterSummary, kind_of_profile
+from kubebus_helm_template.reconcile.release import ReleaseReconciler
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Condition, Create, Halt, Patch, Reader, Steps
+
+UNKNOWN_UID = "unknown"  # for a summary that was restored from a backup without the annotation
+
+
+def is_restored(status: SummaryStatus) -> bool:
+    return status.annotations.get(naming.CONFIRMED_UID, status.uid) != status.uid
+
+
+def is_owned(status: SummaryStatus, profile: Manifest) -> bool:
+    """False after `--cascade=orphan`, and after a restore that did not remap owner references."""
+    return any(owner.get("uid", "") == dig(profile, "metadata", "uid", default="") for owner in status.owners)
+
+
+def has_stale_owner(status: SummaryStatus, profile: Manifest | None) -> bool:
+    return bool(status.owners) and not (profile and is_owned(status, profile))
+
+
+def may_match_later(status: SummaryStatus, profile: Manifest, *, cluster_exists: bool) -> bool:
+    """Whether a summary that its profile does not want may only lack its cluster, or a profile that depends on it."""
+    confirmed_uid = status.annotations.get(naming.CONFIRMED_UID)
+    if confirmed_uid is None:
+        return not is_owned(status, profile)
+    is_prerequisite = naming.PREREQUISITE in status.annotations or confirmed_uid == UNKNOWN_UID
+    return is_restored(status) and (is_prerequisite or not cluster_exists)
+
+
+async def confirmation(scope: Scope, status: SummaryStatus) -> list[Patch]:
+    """Records that this very summary has seen its cluster, and the reason why it exists."""
+    reader, key = scope.reader, scope.profile
+    is_prerequisite = not scope.cluster.is_chosen_by(key, status.spec)
+    wanted = {naming.CONFIRMED_UID: status.uid, naming.PREREQUISITE: "true" if is_prerequisite else None}
+    if not status.uid or all(status.annotations.get(name) == value for name, value in wanted.items()):
+        return []
+    if is_prerequisite and not await reader.names(ClusterSummary.KIND, naming.dependents_on(key, scope.cluster.id)):
+        return []
+    if is_restored(status) and has_stale_owner(status, await reader.get(kind_of_profile(key), key.name)):
+        return []
+    return [Patch(status.summary, {"metadata": {"annotations": wanted}}, shown=False)]
+
+
+async def wait_for_late_inputs(reconciler: ReleaseReconciler, wanted: list[Desired], grace_seconds: float) -> Steps:
+    """Halts if helm would act on a picture that may be incomplete, until the summary is `grace_seconds` old."""
+    scope, status = reconciler.scope, reconciler.status
+    seconds_left = _created(status.summary) + grace_seconds - time.time()
+    if status.annotations.get(naming.CONFIRMED_UID) == status.uid or seconds_left <= 0:
+        return
+    cluster = await reconciler.cluster()
+    found = [(desired, await cluster.release(desired.id)) for desired in wanted]
+    if not is_restored(status) and not any(_predates_cluster(release, scope) for _, release in found):
+        return
+    reasons = []
+    for desired, release in found:
+        entry = status.entries.get(desired.id, {})
+        changes = action_for(desired, release, entry) is not Action.NONE
+        if await reconciler.ownership.blocking_owner(desired.id):
+            continue
+        if changes and scope.absent_references:
+            reasons.append(f"the optional {scope.absent_references[0]}")
+        elif release and not status.manages(desired.id):
+            if changes or entry:  # an entry here records a conflict that this summary lost
+                reasons.append(f"the profile that manages the release {desired.id}")
+            else:
+                # Recorded before any waiting, because other summaries may be waiting to learn whose it is.
+                async for step in reconciler.converge(desired):
+                    yield step
+    if scope.absent_references and status.entries.keys() - {desired.id for desired in wanted}:
+        reasons.append(f"the optional {scope.absent_references[0]}")
+    if reasons:
+        status.set_state("Provisioning")
+        message = f"a restore may still bring back {reasons[0]}; waiting for it for up to {grace_seconds:g} s"
+        raise Halt(Condition.progressing("RestoreInProgress", message), seconds_left)
+
+
+async def recreate_if_restored(reader: Reader, status: SummaryStatus) -> Steps:
+    """Replaces a restored summary that is being collected by a copy with no owner, which its profile will adopt.
+
+    A summary is the only record of which releases its profile holds, and of a spec that a rollout is holding back.
+    """
+    summary, key = status.summary, key_of(status.summary)
+    if not is_restored(status) or summary["metadata"]["finalizers"] != [naming.SUMMARY_FINALIZER]:
+        return
+    await claim_creation(reader, naming.profile_of(summary))
+    kept = {field: summary["metadata"].get(field) for field in ("labels", "annotations", "finalizers")}
+    metadata = merge_patch({"name": key.name, "namespace": key.namespace}, kept)
+    copy = {field: summary[field] for field in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
+    yield Patch(summary, {"metadata": {"finalizers": None}}, shown=False)
+    yield Create(copy)
+    if stored := summary.get("status"):
+        yield Patch(copy, {"status": stored}, "status")
+    raise Halt(Condition.progressing("RestoreInProgress", "made again without its stale owner reference"), 0.1)
+
+
+async def claim_creation(reader: Reader, profile: Key) -> None:
+    """Keeps a profile from creating an empty summary in the moment between a collected one and its copy."""
+    await reader.claim(f"summaries/{profile.path}")
+
+
+def _predates_cluster(release: Release | None, scope: Scope) -> bool:
+    """We deployed it before the cluster's object was created, so that object has been restored."""
+    return bool(release and release.fingerprint and release.started < _created(scope.cluster.manifest))
+
+
+def _created(manifest: Manifest) -> float:
+    return epoch(dig(manifest, "metadata", "creationTimestamp"))

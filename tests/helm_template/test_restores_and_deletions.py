@@ -1,0 +1,157 @@
+"""Releases are uninstalled only on evidence, and a restore changes none."""
+
+import contextlib
+import time
+
+import pytest
+
+from kubebus.demo.tour import example
+from kubebus_engine import Conflict, NotFound, dig, key_of, kind_of
+from kubebus_helm_template import build_worker
+from kubebus_helm_template.clusters.naming import CONFIRMED_UID, PREREQUISITE
+from kubebus_helm_template.models import ClusterProfile, ClusterSummary
+from kubebus_runtime.testing import Harness
+from tests.helm_template.sites import owners
+from tests.support.services import wait_until_quiet
+from tests.support.waiting import condition, eventually, live
+
+SUMMARY = (ClusterSummary, "signpost-capi-harbour", "clusters")
+
+
+def settled(**spec):
+    namespace, cluster, profile = example("profile.yaml")
+    profile["spec"] |= spec
+    harness = Harness(build_worker(), namespace, cluster, profile)
+    return harness, harness.run().get(*SUMMARY)
+
+
+def without(manifest, *fields):
+    return manifest | {"metadata": {name: value for name, value in manifest["metadata"].items() if name not in fields}}
+
+
+@pytest.mark.parametrize(("cascade", "stays"), [("orphan", True), ("background", False)])
+def test_an_orphan_deletion_that_the_worker_did_not_see(cascade, stays):
+    harness, _ = settled()
+    harness.delete(ClusterProfile, "signpost", cascade=cascade)
+    run = harness.run()
+    assert run.list(ClusterProfile) == []
+    assert bool(run.get(*SUMMARY)) is stays
+    assert not dig(run.get(*SUMMARY), "metadata", "deletionTimestamp")
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "named"),
+    [
+        ({}, {"featureSummaries": [{"featureID": "Resources", "status": "Provisioned"}]}, "spec.policyRefs"),
+        ({}, {"featureSummaries": [{"featureID": "Kustomize", "status": "Failed"}]}, "spec.kustomizationRefs"),
+        ({}, {"deployedGVKs": [{"featureID": "Resources"}]}, "spec.policyRefs"),
+        (
+            {"preDeleteChecks": [{"name": "backed-up"}]},
+            {"helmReleaseSummaries": [{"releaseName": "a", "releaseNamespace": "a", "status": "Managing"}]},
+            "run spec.preDeleteChecks",
+        ),
+    ],
+)
+def test_work_of_sveltos_that_we_cannot_undo_keeps_the_finalizers(spec, status, named):
+    harness, summary = settled(policyRefs=[{"kind": "ConfigMap", "name": "policies"}], **spec)
+    harness.patch(*SUMMARY[:2], {"status": status}, "clusters")
+    harness.delete(ClusterProfile, "signpost")
+    run = harness.run()
+    assert run.get(*SUMMARY)["metadata"]["finalizers"] == summary["metadata"]["finalizers"]
+    assert [named in each.message for each in run.conditions.values()] == [True, True]
+    assert "CannotWithdraw" in [event["reason"] for event in run.events]
+    harness.patch(ClusterProfile, "signpost", {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
+    run = harness.run()
+    assert run.list(ClusterSummary) == run.list(ClusterProfile) == []
+
+
+def test_a_refused_profile_that_nobody_deployed_can_be_deleted():
+    harness, _ = settled(policyRefs=[{"kind": "ConfigMap", "name": "policies"}])
+    harness.delete(ClusterProfile, "signpost")
+    assert harness.run().list(ClusterProfile) == []
+
+
+@pytest.mark.parametrize(
+    ("annotations", "cluster_is_back", "stays"),
+    [
+        ({CONFIRMED_UID: "now"}, False, False),
+        ({CONFIRMED_UID: "now", PREREQUISITE: "true"}, True, False),
+        ({CONFIRMED_UID: "before"}, False, True),
+        ({CONFIRMED_UID: "before"}, True, False),
+        ({CONFIRMED_UID: "before", PREREQUISITE: "true"}, True, True),
+        ({}, False, True),
+        ({}, True, True),
+    ],
+)
+def test_an_unmatched_summary_goes_only_on_evidence(annotations, cluster_is_back, stays):
+    summary = without(settled()[1], "ownerReferences")
+    summary["metadata"] |= {"uid": "now", "annotations": annotations}
+    _, cluster, profile = example("profile.yaml")
+    cluster["metadata"]["labels"] = {}
+    harness = Harness(build_worker(), profile, summary, *[cluster] * cluster_is_back)
+    assert bool(harness.run().get(*SUMMARY)) is stays
+    harness.delete(ClusterProfile, "signpost")
+    assert harness.run().list(ClusterSummary) == []
+
+
+def restore(site, manifest, *, with_status, stale_owners):
+    """As a backup tool does: an object that is there already is left alone."""
+    dropped = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
+    manifest = without(manifest, *dropped, *(() if stale_owners else ("ownerReferences",)))
+    client, key = site.cluster.client, key_of(manifest)
+    try:
+        created = site.cluster.run(client.create(manifest))
+    except Conflict:
+        return None
+    if "status" in manifest and (with_status or key.kind == "Cluster"):
+        with contextlib.suppress(NotFound):  # the garbage collector may be quicker
+            site.cluster.patch(kind_of(manifest), key.name, key.namespace, {"status": manifest["status"]}, "status")
+    return created
+
+
+@pytest.mark.parametrize(
+    ("order", "with_status", "stale_owners"),
+    [
+        ("rival's base's base cluster rival | holder's holder | values", True, True),
+        ("rival base base's rival's | cluster | holder holder's | values", False, False),
+        ("cluster rival | base holder | values rival's base's holder's", False, False),
+    ],
+)
+def test_a_restore_changes_no_release_and_no_holder(site, worker, order, with_status, stale_owners):
+    """`holder` and `rival` want one release, and `holder` depends on `base`. The worker comes to rest at each bar."""
+    objects = {"cluster": site.add_cluster(), "values": site.store("ConfigMap", "extra", {"v": "size: 1"})}
+    optional = [{"kind": "ConfigMap", "name": "extra", "optional": True}]
+    objects["base"] = site.profile(site.chart("base"), name="base", clusterSelector={})
+    objects["holder"] = site.profile(site.chart(valuesFrom=optional), name="holder", dependsOn=[site.name("base")])
+    site.shows(name="holder")
+    objects["rival"] = site.profile(site.chart(version="2.0.0"), name="rival", kind="Profile")
+    objects["rival's"] = site.shows("FailedNonRetriable", "managing it", name="rival", prefix="p--")
+    objects |= {f"{name}'s": site.summary(name) for name in ("base", "holder")}
+    backup = {name: live(site.cluster, each) for name, each in objects.items()}
+    commands, backed_up = site.commands(), time.time()
+
+    for each in objects.values():  # the cluster first, so that nothing is uninstalled
+        site.delete(each)
+    eventually(lambda: not any(live(site.cluster, each) for each in objects.values()) and int(time.time()) > backed_up)
+
+    for batch in order.split("|"):
+        for name in batch.split():
+            created = restore(site, backup[name], with_status=with_status, stale_owners=stale_owners)
+            if dig(created, "metadata", "ownerReferences"):
+                collect(site, created)
+        wait_until_quiet(worker)
+    assert owners(site.shows(name="holder")) == {"app": "Managing"}
+    assert owners(site.shows(name="base")) == {"base": "Managing"}
+    assert owners(site.shows("FailedNonRetriable", "managing it", name="rival", prefix="p--")) == {"app": "Conflict"}
+    assert site.commands() == commands
+    condition(site.cluster, backup["holder"])
+    site.delete(backup["holder"])
+    site.gone("base")
+
+
+def collect(site, created):
+    """Does at once what the garbage collector does to an object whose owner is absent."""
+    current = live(site.cluster, created)
+    if dig(current, "metadata", "ownerReferences") == created["metadata"]["ownerReferences"]:
+        with contextlib.suppress(Conflict):
+            site.cluster.run(site.cluster.client.delete(current, if_unchanged=True))
