@@ -16,7 +16,6 @@ from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import Condition, State
 from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.api.reader import Reader
-from kubebus_runtime.api.reads import Reads
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
@@ -24,6 +23,7 @@ from kubebus_runtime.bus.leases import Busy, Holder, LeaseLost, Leases
 from kubebus_runtime.bus.messages import Change, Event, Report, key_id, now
 from kubebus_runtime.bus.spans import describe_pass, pass_span
 from kubebus_runtime.controller import metrics
+from kubebus_runtime.controller.progress import degraded_children, ready_since, unready_since
 from kubebus_runtime.controller.retries import Retries
 from kubebus_runtime.controller.service import Service
 from kubebus_runtime.offline.simulation import Simulation
@@ -120,7 +120,7 @@ class Handler:
             self._observe(event, result, state.changes, time.monotonic() - started)
         self._history.record(event.root, [] if result.gone else ahead.asked)
         holder.check()
-        if not await self._store_report(event, result, state.reads, holder.pass_id):
+        if not await self._store_report(event, result, state, holder.pass_id):
             result.requeue_after = min(result.requeue_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
         if result.gone or (self._settings.dry_run and result.requeue_after == 0):  # a dry run would only repeat itself
             return None
@@ -152,12 +152,15 @@ class Handler:
                 log.debug("an object changed under the pass", attempt=attempt, error=condition.message)
         return Result(condition), state
 
-    async def _store_report(self, event: Event, result: Result, reads: Reads, pass_id: str) -> bool:
+    async def _store_report(self, event: Event, result: Result, state: PassState, pass_id: str) -> bool:
         """Returns whether the whole of it fitted."""
         name = key_id(self._worker.name, event.root)
         if result.gone:
             await self._bus.reports.delete(name)
             return True
+        reads, outcome = state.reads, result.condition.state
+        is_ready = outcome is State.READY
+        since = ready_since(event.root, state) if is_ready else await unready_since(self._bus.reports, name, outcome)
 
         def encode() -> bytes:
             report = Report(
@@ -173,6 +176,8 @@ class Handler:
                 lists=reads.lists(),
                 missing_kinds=sorted(reads.missing_kinds),
                 children=[key for key in result.children if key in reads.versions],
+                since=since,
+                degraded=degraded_children(result.children, state) if outcome is State.PROGRESSING else [],
             )
             return report.model_dump_json().encode()
 
