@@ -1,6 +1,8 @@
 """An object and everything that it owns, with health."""
 
+import contextlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,14 +38,28 @@ class Node:
         }
 
 
-async def read_tree(client: Client, key: Key, overrides: HealthOverrides = NO_OVERRIDES) -> Node | None:
-    """None if there is no such object. One with several owners in the tree appears under the first."""
+async def read_tree(
+    client: Client, key: Key, overrides: HealthOverrides = NO_OVERRIDES, *, also: Sequence[Key] = ()
+) -> Node | None:
+    """None if there is no such object. One with several owners in the tree appears under the first.
+
+    `also` names children that may have no owner reference. Those that exist go under the root.
+    """
     if (root := await client.get(key.group_kind, key.name, key.namespace)) is None:
         return None
-    snapshot = await take_snapshot(client, only=key.namespace)
-    for warning in snapshot.warnings:
-        _log.warning("the tree may be incomplete: %s", warning)
-    hierarchy = Hierarchy([*snapshot.entries.values(), top := Entry.of(root)])
+    namespaces = {each.namespace for each in (key, *also)}
+    entries: dict[Key, Entry] = {}
+    for namespace in [""] if "" in namespaces else sorted(namespaces):  # "" is the whole cluster
+        snapshot = await take_snapshot(client, only=namespace)
+        entries |= snapshot.entries
+        for warning in snapshot.warnings:
+            _log.warning("the tree may be incomplete: %s", warning)
+    # One by one, for a child whose kind may be read but not listed.
+    for child in also:
+        with contextlib.suppress(ApiError, UnknownKind):
+            if child not in entries and (live := await client.get(child.group_kind, child.name, child.namespace)):
+                entries[child] = Entry.of(live)
+    hierarchy = Hierarchy([*entries.values(), top := Entry.of(root)])
     nodes: dict[Key, Node] = {}
 
     def grow(entry: Entry, depth: int) -> Node:
@@ -61,5 +77,8 @@ async def read_tree(client: Client, key: Key, overrides: HealthOverrides = NO_OV
             node.health = Health(HealthStatus.UNKNOWN, str(error))
 
     tree = grow(top, 0)
+    for child in also:
+        if child in entries and child not in nodes:
+            tree.children.append(grow(entries[child], 1))
     await concurrently(judge, nodes.values())
     return tree
