@@ -35,6 +35,8 @@ from kubebus_engine.gitops.sync.state import SyncState
 from kubebus_engine.gitops.teardown import Deletion
 from kubebus_engine.gitops.tree import Node, read_tree
 from kubebus_engine.health import Health, HealthStatus, health_of
+from kubebus_engine.health.scripts import HealthScripts
+from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaModule, run_lua
 from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.files import read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
@@ -77,11 +79,15 @@ __all__ = [
     "Fate",
     "GroupKind",
     "Health",
+    "HealthScripts",
     "HealthStatus",
     "IgnoreRule",
     "InputError",
     "Key",
     "Kind",
+    "LuaError",
+    "LuaLimits",
+    "LuaModule",
     "Manifest",
     "Node",
     "NotFound",
@@ -123,6 +129,7 @@ __all__ = [
     "read_manifests",
     "read_tree",
     "redact",
+    "run_lua",
     "run_process",
     "scratch",
     "server_diff",

@@ -9,6 +9,7 @@ from kubebus_engine.core.objects import GroupKind, Manifest, kind_of
 from kubebus_engine.health import builtin, products, workloads
 from kubebus_engine.health.generic import generic, reports_status
 from kubebus_engine.health.products import application
+from kubebus_engine.health.scripts import Script
 from kubebus_engine.health.status import Health, HealthRule, HealthStatus, progressing, unknown
 
 __all__ = ["Health", "HealthOverrides", "HealthStatus", "app_health", "application", "health_of", "reports_status"]
@@ -47,13 +48,15 @@ def health_of(manifest: Manifest, overrides: HealthOverrides = NO_OVERRIDES) -> 
     """None for an object that has no health, such as a ConfigMap. Never raises.
 
     An override comes before its kind's rule, and leaves the answer to that rule by returning None.
+    A Lua script has the last word.
     """
     try:
         if is_terminating(manifest) and HOOK_FINALIZER not in finalizers_of(manifest):
             return progressing("Pending deletion")
         kind = kind_of(manifest).group_kind
-        answer = overrides[kind](manifest) if kind in overrides else None
-        return answer or _RULES.get(kind, generic)(manifest)
+        override = overrides.get(kind)
+        answer = override(manifest) if override else None
+        return answer if answer or isinstance(override, Script) else _RULES.get(kind, generic)(manifest)
     except Exception as error:
         return unknown(f"its health cannot be judged: {error}")
 

@@ -1,0 +1,1 @@
+"""Runs users' Lua, in a process of its own and within limits."""
