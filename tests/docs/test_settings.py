@@ -11,7 +11,7 @@ from tests.support.pages import CHECKOUT, PAGES
 SOURCES = [file for folder in ("cli", "services", "shared") for file in (CHECKOUT / folder).rglob("*.py")]
 ROW = re.compile(r"^\| `(KUBEBUS_\w+)` \| (.+?) \| (.+) \|$", re.MULTILINE)
 # Read by the command itself, and so in no class.
-OF_THE_COMMAND = {"KUBEBUS_DIR", "KUBEBUS_CACHE_DIR", "KUBEBUS_SYNC_WAVE_DELAY"}
+OF_THE_COMMAND = {"KUBEBUS_DIR", "KUBEBUS_CACHE_DIR", "KUBEBUS_PROMETHEUS_URL", "KUBEBUS_SYNC_WAVE_DELAY"}
 
 
 def settings_classes():

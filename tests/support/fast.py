@@ -14,7 +14,7 @@ import pytest
 from kubebus.stack import programs
 from kubebus.stack.supervisor import Supervisor
 
-_SERVER_FIXTURES = {"stack", "container_nats_url"}
+_SERVER_FIXTURES = {"stack", "container_nats_url", "browser"}
 _LEFT_OUT = "left out of the fast tests"
 # For child processes, which the audit hook does not see. No folder can be made below /dev/null.
 _OFFLINE = {"KUBEBUS_CACHE_DIR": f"{os.devnull}/fast-tests-may-not-download", "UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}

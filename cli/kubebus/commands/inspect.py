@@ -177,12 +177,15 @@ def reconcile(
 
 def ui(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="On 127.0.0.1. With 0, a free one is picked.")] = 0,
+    prometheus: Annotated[
+        str | None, typer.Option(envvar="KUBEBUS_PROMETHEUS_URL", metavar="URL", help="Where the charts come from.")
+    ] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Serve a read-only status page on loopback, and print its address."""
     from kubebus.ui import serve
 
-    asyncio.run(serve(Client(connection), port))
+    asyncio.run(serve(Client(connection), port, prometheus))
 
 
 def _print_data(data: Manifest, output: Format) -> None:

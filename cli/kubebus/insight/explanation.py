@@ -139,6 +139,10 @@ def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iter
         if report.state == State.PAUSED:
             place = f" -n {report.root.namespace}" if report.root.namespace else ""
             yield f"To resume: kubectl annotate {report.root.group_kind}/{report.root.name}{place} {PAUSED}-"
+        elif report.degraded:
+            yield f"It may never become ready. These are Degraded: {', '.join(map(str, report.degraded))}"
+        elif RootState.of(report).overdue:
+            yield "It has been progressing for over ten minutes. Look at the health of what it wrote."
         elif report.state in _WHAT_NEXT:
             yield _WHAT_NEXT[State(report.state)]
     if dig(live, "metadata", "deletionTimestamp"):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from nats.js.errors import NotFoundError
@@ -12,12 +12,14 @@ from kubebus.insight.records import read_replicas
 from kubebus_engine import Key
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.bus import Bus
-from kubebus_runtime.bus.messages import Registration, Report
+from kubebus_runtime.bus.messages import Registration, Report, now
 from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE
 
 WATCHER = "watcher"
 FAILING = (State.FAILED, State.STALLED, State.WAITING)
-WORST_FIRST = (*FAILING, State.PAUSED, State.PROGRESSING, State.READY)
+_OVERDUE = "overdue"
+_WORST_FIRST = (*FAILING, _OVERDUE, State.PAUSED, State.PROGRESSING, State.READY)
+_PROGRESS_DEADLINE = timedelta(minutes=10)  # a Deployment's default
 
 
 class About(BaseModel):
@@ -36,9 +38,13 @@ class RootState(About):
     reason: str
     message: str
     finished_at: datetime
+    since: datetime | None = None  # when it entered this state, if its worker knows
+    degraded: list[str] = []  # children of a progressing root
+    overdue: bool = False  # progressing, but with a degraded child or for too long
 
     @classmethod
     def of(cls, report: Report) -> Self:
+        is_late = now() - (report.since or report.finished_at) > _PROGRESS_DEADLINE
         return cls(
             object=report.root,
             worker=report.worker,
@@ -46,11 +52,18 @@ class RootState(About):
             reason=report.reason,
             message=report.message,
             finished_at=report.finished_at,
+            since=report.since,
+            degraded=[str(child) for child in report.degraded],
+            overdue=report.state == State.PROGRESSING and (is_late or bool(report.degraded)),
         )
 
     @property
+    def is_troubled(self) -> bool:
+        return self.state in FAILING or self.overdue
+
+    @property
     def needs_attention(self) -> bool:
-        return self.state in FAILING or (self.state == State.PAUSED and self.reason != OUT_OF_SCOPE.reason)
+        return self.is_troubled or (self.state == State.PAUSED and self.reason != OUT_OF_SCOPE.reason)
 
 
 class WorkerState(BaseModel):
@@ -61,6 +74,7 @@ class WorkerState(BaseModel):
     oldest_wait_seconds: float
     deliveries: int  # since the queue was made
     roots: dict[str, int]  # by state
+    overdue: int  # of those that are progressing
 
 
 class WatchedKind(BaseModel):
@@ -76,10 +90,18 @@ class WatcherState(BaseModel):
     kinds: list[WatchedKind]
 
 
+class StreamState(BaseModel):
+    name: str
+    wanted: int  # copies
+    current: int
+    shortfall: str | None
+
+
 class Overview(BaseModel):
     watcher: WatcherState
     workers: list[WorkerState]
     roots: list[RootState]  # worst first
+    streams: list[StreamState]
 
 
 async def overview(bus: Bus, reports: Sequence[Report]) -> Overview:
@@ -89,12 +111,19 @@ async def overview(bus: Bus, reports: Sequence[Report]) -> Overview:
     streams = [str(stream.config.name) for stream in await bus.js.streams_info()]
     names = {stream.removeprefix(prefix) for stream in streams if stream.startswith(prefix)}
     names |= {replica.service for replica in replicas} - {WATCHER}
-    rank = {state.value: place for place, state in enumerate(WORST_FIRST)}
+    roots = sorted(map(RootState.of, reports), key=_worst_first)
+    copies = {stream.name: stream for replica in replicas for stream in replica.streams}
     return Overview(
         watcher=await _watcher(bus, [replica for replica in replicas if replica.service == WATCHER]),
-        workers=[await _worker(bus, name, replicas, reports) for name in sorted(names)],
-        roots=sorted(map(RootState.of, reports), key=lambda root: (rank.get(root.state, -1), root.worker, root.object)),
+        workers=[await _worker(bus, name, replicas, roots) for name in sorted(names)],
+        roots=roots,
+        streams=[StreamState.model_validate(copies[name], from_attributes=True) for name in sorted(copies)],
     )
+
+
+def _worst_first(root: RootState) -> tuple[int, str, Key]:
+    state = _OVERDUE if root.overdue else root.state
+    return _WORST_FIRST.index(state) if state in _WORST_FIRST else -1, root.worker, root.object
 
 
 async def _watcher(bus: Bus, replicas: Sequence[Registration]) -> WatcherState:
@@ -111,7 +140,7 @@ async def _watcher(bus: Bus, replicas: Sequence[Registration]) -> WatcherState:
     )
 
 
-async def _worker(bus: Bus, name: str, replicas: Sequence[Registration], reports: Sequence[Report]) -> WorkerState:
+async def _worker(bus: Bus, name: str, replicas: Sequence[Registration], roots: Sequence[RootState]) -> WorkerState:
     try:
         info = await bus.queue_info(name)
     except NotFoundError:
@@ -123,5 +152,6 @@ async def _worker(bus: Bus, name: str, replicas: Sequence[Registration], reports
         in_flight=(info and info.num_ack_pending) or 0,
         oldest_wait_seconds=await bus.oldest_wait(name, info) if info else 0.0,
         deliveries=info.delivered.consumer_seq if info and info.delivered else 0,
-        roots=Counter(report.state for report in reports if report.worker == name),
+        roots=Counter(root.state for root in roots if root.worker == name),
+        overdue=sum(root.overdue for root in roots if root.worker == name),
     )

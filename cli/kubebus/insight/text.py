@@ -28,6 +28,9 @@ def print_overview(overview: Overview, *, every_root: bool) -> None:
     )
     for name in [WATCHER] * (not watcher.active) + [each.name for each in overview.workers if not each.replicas]:
         typer.secho(one_line(f"No replica of {name} is active."), fg="red")
+    for stream in overview.streams:
+        if stream.shortfall:
+            typer.secho(one_line(f"The NATS stream {stream.shortfall}."), fg="red")
     if watcher.kinds:
         print()
         print_table(

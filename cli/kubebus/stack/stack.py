@@ -138,6 +138,8 @@ class Stack:
         self._progress("Starting etcd, NATS and the API server")
         nats, nats_url = ([], options.nats_url) if options.nats_url else self._nats()
         self.env = {"KUBECONFIG": str(self.kubeconfig), "KUBEBUS_NATS_URL": nats_url}
+        if self.prometheus:
+            self.env["KUBEBUS_PROMETHEUS_URL"] = self.prometheus.url
         self.supervisor.start(plane.etcd(), *nats)
         self.supervisor.start(plane.api_server())
         self._progress("Installing CRDs")

@@ -1,4 +1,4 @@
-"""The status page: three static files, and the JSON that they poll."""
+"""The status page: static files, and the JSON that they poll."""
 
 from kubebus.ui.server import serve
 

@@ -1,191 +1,118 @@
-// Whatever comes from the cluster enters the page through `element`, as a text node and never as markup.
+// Polls the server, says how far the page can be trusted, and keeps the view in the URL: ?filter=WORDS#OBJECT
+
+import { showCharts, showChartsError } from "./charts.js";
+import { showExplanation, showTree } from "./detail.js";
+import {
+  age, badge, byId, clock, counted, doubted, doubtedWorkers, element, fill, label, link, notice, queryOf, remark,
+  stateAge, stateOf,
+} from "./dom.js";
+import { showApiServerDown, showFlow } from "./flow.js";
 
 const POLL_MS = 1000;
+const CHARTS_POLL_MS = 5000;
 const TREE_POLL_MS = 15000; // a tree lists every kind
-const RATE_SECONDS = 5;
-const STATES = ["failed", "stalled", "waiting", "paused", "progressing", "ready"];
-const ROUTINE_CAUSES = {
-  requested: "kubebus reconcile",
-  resync: "a resync",
-  sweep: "the periodic sweep",
-  "kind-served": "the arrival of a kind",
-};
+const STALE_MS = 7000;
+const GIVE_UP_MS = 30000;
 
-const byId = (id) => document.getElementById(id);
-const samples = [];
-let shownSummary = null;
-
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children.flat().filter(Boolean));
-  return node;
-}
-
-// Leaves what has not changed alone, so that focus and selected text survive a poll.
-function fill(id, ...children) {
-  const target = byId(id);
-  const fresh = [...element("div", "", ...children).childNodes];
-  fresh.forEach((node, index) => {
-    const old = target.childNodes[index];
-    if (!old) target.append(node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
-  while (target.childNodes.length > fresh.length) target.lastChild.remove();
-}
-
-const quiet = (text) => element("span", "quiet", text);
-const remark = (text) => text && element("span", "remark", text);
-const badge = (word, text = word) => word && element("span", `badge ${word.toLowerCase().replace(/\W/g, "")}`, text);
-const notice = (tone, text) => element("p", `notice ${tone}`, text);
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const queryOf = ({ group, kind, namespace, name }) => `${new URLSearchParams({ group, kind, namespace, name })}`;
-const label = (key) => [quiet(`${key.kind} `), key.namespace ? `${key.namespace}/${key.name}` : key.name];
 const selected = () => location.hash.slice(1);
+const filter = () => new URLSearchParams(location.search).get("filter") ?? "";
 
-function link(key, className = "", children = label(key)) {
-  return Object.assign(element("a", className, children), { href: `#${queryOf(key)}` });
+const openedAt = Date.now();
+let overview = null; // the last good one
+let overviewAt = null;
+let failure = null; // the banners for the last poll, if it failed
+let shownObject = null;
+let shownSummary = null;
+let isTyping = false;
+
+// How far the page can be trusted
+
+function banner({ text, since, detail, severe = true }) {
+  const sentence = `${text}${since ? ` since ${clock(since)}` : ""}${detail ? `: ${detail}` : ""}`;
+  return notice(severe ? "failed" : "waiting", sentence.endsWith(".") ? sentence : `${sentence}.`);
 }
 
-function duration(seconds) {
-  const [unit, size] = [["d", 86400], ["h", 3600], ["m", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  return `${Math.max(0, Math.floor(seconds / size))}${unit}`;
+function verdict(isStale, problems) {
+  if (isStale) return badge("failed", overview ? "stale" : "offline");
+  if (!overview) return badge("loading");
+  if (problems.length) return badge(problems.some((each) => each.severe) ? "failed" : "waiting", counted(problems.length, "problem"));
+  return overview.troubled ? badge("waiting", `live, ${counted(overview.troubled, "root")} in trouble`) : badge("live");
 }
 
-const ago = (time) => `${duration((Date.now() - Date.parse(time)) / 1000)} ago`;
-
-// A counter starts again at zero when NATS is wiped.
-function rate(counter) {
-  const first = samples[0];
-  const last = samples.at(-1);
-  return Math.max(0, (counter(last) - counter(first)) / (last.clock - first.clock)) || 0;
+// This runs on a timer of its own, because a server that hangs gives neither an answer nor an error.
+function showTrust() {
+  const isStale = failure !== null || Date.now() - (overviewAt ?? openedAt) > STALE_MS;
+  const problems = isStale ? (failure ?? [{ text: "kubebus ui does not answer" }]) : (overview?.problems ?? []);
+  document.body.classList.toggle("stale", isStale);
+  document.body.classList.toggle("doubted", isStale || problems.some((each) => each.doubts_everything));
+  fill("verdict", verdict(isStale, problems));
+  fill("age", isStale && overview && `data is ${age(overviewAt)} old`);
+  fill("problems", problems.map(banner), isStale && overview && banner({ text: `What is shown is from ${clock(overviewAt)}` }));
 }
 
-const wireClass = (perSecond) => (perSecond ? "wire moving" : "wire");
-const rateText = (perSecond, noun) => `${perSecond.toFixed(perSecond < 10 ? 1 : 0)} ${noun}/s`;
-
-function lane(worker) {
-  const passes = rate((sample) => sample.workers.find((each) => each.name === worker.name)?.deliveries);
-  const wait = worker.queued ? `, oldest ${duration(worker.oldest_wait_seconds)}` : "";
-  return element(
-    "div",
-    "lane",
-    element("div", "wire"),
-    element("div", "card queue", `${worker.queued} queued${wait}`),
-    element("div", wireClass(passes), rateText(passes, "passes")),
-    element(
-      "div",
-      worker.replicas.length ? "card" : "card down",
-      element("h2", "", worker.name),
-      quiet(counted(worker.replicas.length, "replica")),
-      STATES.map((state) => worker.roots[state] && badge(state, `${worker.roots[state]} ${state}`)),
-    ),
-  );
-}
-
-function showFlow({ watcher, workers }) {
-  const objects = watcher.kinds.reduce((sum, each) => sum + each.objects, 0);
-  const lines = (...texts) => texts.map((text) => element("p", "quiet", text));
-  fill("cluster", element("h2", "", "API server"), lines(counted(watcher.kinds.length, "watched kind"), counted(objects, "object")));
-  byId("cluster").title = watcher.kinds.map((each) => `${each.kind}: ${each.objects}`).join("\n");
-  const changes = rate((sample) => sample.watcher.changes);
-  byId("changes").className = wireClass(changes);
-  fill("changes", rateText(changes, "changes"));
-  fill("watcher", element("h2", "", "watcher"), lines(`${watcher.active.length} active`, `${watcher.standby.length} on standby`));
-  byId("watcher").classList.toggle("down", !watcher.active.length);
-  fill("workers", workers.length ? workers.map(lane) : element("div", "card down", "No worker has started."));
-  fill(
-    "problems",
-    !watcher.active.length && notice("failed", "No watcher is active, so changes go unnoticed."),
-    watcher.kinds.map((each) => each.error && notice("waiting", `${each.kind} cannot be watched: ${each.error}`)),
-  );
-}
+// The list of roots
 
 function rootRow(root) {
+  const degraded = root.degraded.length ? `Degraded: ${root.degraded.join(", ")}. ` : "";
   const row = link(root.object, "root", [
-    badge(root.state),
-    element("span", "", label(root.object)),
-    remark(root.worker),
-    root.state !== "ready" && element("span", "why quiet", `${root.reason}: ${root.message}`),
+    badge(stateOf(root)),
+    element("span", "name", label(root.object)),
+    remark([element("span", "age", stateAge(root)), ` · ${root.worker}`]),
+    root.state !== "ready" && element("span", "why quiet", `${degraded}${root.reason}: ${root.message}`),
   ]);
   if (queryOf(root.object) === selected()) row.setAttribute("aria-current", "true");
-  return row;
+  return doubted(root.worker, row);
 }
 
-function showOverview(overview) {
-  samples.push(overview);
-  while (samples.length > 2 && overview.clock - samples[1].clock > RATE_SECONDS) samples.shift();
+function showOverview(answer, askedAt) {
+  // A request that is waiting for the API server would leave the old detail standing.
+  if (overview?.server_answers && !answer.server_answers) askDetail();
+  [overview, overviewAt, failure] = [answer, askedAt, null];
+  doubtedWorkers.clear();
+  for (const problem of overview.problems) doubtedWorkers.add(problem.doubts_worker);
   const hidden = overview.matching - overview.roots.length;
   fill("place", `installation ${overview.installation} on ${overview.server}`);
-  fill("link", badge("live"));
   showFlow(overview);
   fill("count", String(overview.matching));
   fill(
     "roots",
     overview.roots.map(rootRow),
-    !overview.matching && element("p", "quiet", byId("search").value ? "No root matches." : "No root has had a pass yet."),
+    !overview.matching && element("p", "quiet", filter() ? "No root matches." : "No root has had a pass yet."),
     hidden > 0 && element("p", "quiet", `${hidden} more. Narrow the filter to see them.`),
   );
+  showTrust();
 }
 
-function showOutage(message) {
-  fill("link", badge("offline"));
-  fill("problems", notice("failed", `What is shown may be old: ${message}`));
+function showOverviewError(message, outages = []) {
+  const isExplained = outages.some((each) => message.startsWith(each.text));
+  failure = isExplained ? outages : [...outages, { text: message }];
+  if (outages.some((each) => each.text.endsWith("API server"))) showApiServerDown();
+  showTrust();
 }
 
-function list(title, items) {
-  const rows = items.map((item) => element("li", "", item));
-  return rows.length ? [element("h3", "", title), element("ul", "", rows)] : [];
-}
-
-function lastPass(pass) {
-  const cause = ROUTINE_CAUSES[pass.cause.type] ?? [link(pass.cause.object), ` ${pass.cause.type}`];
-  const mark = (read) => !read.found && badge(read.found === null ? "unreadable" : "absent");
-  const health = (each) => each.health ?? (each.exists === null ? "unreadable" : !each.exists && "Missing");
-  return [
-    element(
-      "dl",
-      "",
-      element("dt", "", "Last pass"),
-      element("dd", "", `${ago(pass.finished_at)} by ${pass.worker}`, quiet(`, id ${pass.pass_id}`)),
-      element("dt", "", "Woken by"),
-      element("dd", "", cause, quiet(`, ${ago(pass.cause.seen_at)}`)),
-    ),
-    ...list("Read", [
-      ...pass.missing_kinds.map((kind) => [kind, badge("absent", "not served")]),
-      ...pass.read.map((read) => [link(read.object), mark(read)]),
-      ...pass.listed.map((each) => [quiet(each.query), each.members !== null && remark(`${each.members} found`)]),
-    ]),
-    ...list("Wrote", pass.wrote.map((each) => [link(each.object), badge(health(each)), remark(each.message)])),
-  ];
-}
-
-function showExplanation({ object, exists, advice, passes, wakes }) {
-  // A root that has changed state may have new children.
-  const summary = passes.map((pass) => `${pass.state} ${pass.wrote.length}`).join();
+function showDetail(explanation) {
+  // The tree is polled slowly, but it is out of date as soon as the root or one of its children changes state.
+  const summary = explanation.passes.map((pass) => [pass.state, pass.wrote.map((each) => [each.exists, each.health])]).join();
   if (shownSummary !== null && shownSummary !== summary) askTree();
   shownSummary = summary;
-  const states = passes.map((pass) => badge(pass.state, `${pass.state}: ${pass.reason}`));
-  fill(
-    "explanation",
-    element("div", "bar", element("h2", "", label(object)), exists ? states : badge("absent")),
-    passes.map((pass) => pass.message && notice(pass.state, pass.message)),
-    advice.map((text) => element("p", "quiet", text)),
-    passes.flatMap(lastPass),
-    list("A change to it wakes", wakes.map((each) => [link(each.object), badge(each.state), remark(each.how)])),
-    !passes.length && !wakes.length && element("p", "quiet", "No root depends on it."),
-  );
+  showExplanation(explanation);
 }
 
-function branch(node) {
-  const below = node.children.length > 0 && element("ul", "", node.children.map(branch));
-  const line = element("div", "node", link(node), badge(node.health?.status), remark(node.health?.message));
-  line.title = node.health?.message ?? "";
-  return element("li", "", line, below);
+function showDetailError(message) {
+  shownSummary = "error"; // so that the tree is asked for as soon as the detail is back
+  fill("explanation", notice("failed", message));
+  fill("tree");
 }
 
-function showTree(nodes) {
-  fill("tree", nodes.length > 0 && [element("h3", "", "Resource tree"), element("ul", "", nodes.map(branch))]);
+// Polling
+
+async function request(address) {
+  try {
+    const response = await fetch(address, { signal: AbortSignal.timeout(GIVE_UP_MS) });
+    return { ok: response.ok, body: await response.json() };
+  } catch {
+    return { ok: false, body: { error: "kubebus ui does not answer." } };
+  }
 }
 
 // Shows what `address()` answers, again and again. The function that it returns asks at once.
@@ -195,41 +122,69 @@ function poll(address, every, show, showError) {
   return async function ask() {
     const mine = ++turn;
     clearTimeout(timer);
-    if (!address()) return;
-    if (!document.hidden) {
-      try {
-        const response = await fetch(address());
-        const body = await response.json();
-        if (!response.ok) throw new Error(body.error);
-        if (mine === turn) show(body);
-      } catch (error) {
-        if (mine === turn) showError(error.message);
-      }
-    }
-    if (mine === turn) timer = setTimeout(ask, every);
+    if (!address() || document.hidden) return;
+    const askedAt = Date.now();
+    const { ok, body } = await request(address());
+    if (mine !== turn) return;
+    timer = setTimeout(ask, every);
+    if (ok) show(body, askedAt);
+    else showError(body.error, body.problems);
   };
 }
 
 const aboutSelected = (path) => () => selected() && `api/${path}?${selected()}`;
-const failing = (id) => (message) => fill(id, notice("failed", message));
-const askOverview = poll(() => `api/overview?search=${encodeURIComponent(byId("search").value)}`, POLL_MS, showOverview, showOutage);
-const askExplanation = poll(aboutSelected("explanation"), 2 * POLL_MS, showExplanation, failing("explanation"));
-const askTree = poll(aboutSelected("tree"), TREE_POLL_MS, showTree, failing("tree"));
+const overviewAddress = () => `api/overview?${new URLSearchParams({ search: filter() })}`;
+const askOverview = poll(overviewAddress, POLL_MS, showOverview, showOverviewError);
+const askCharts = poll(() => "api/history", CHARTS_POLL_MS, showCharts, showChartsError);
+const askDetail = poll(aboutSelected("explanation"), 2 * POLL_MS, showDetail, showDetailError);
+const askTree = poll(aboutSelected("tree"), TREE_POLL_MS, showTree, (message) => fill("tree", notice("failed", message)));
 
-function askAll() {
-  askOverview();
-  askExplanation();
-  askTree();
+// The view, and where the focus is
+
+function focusDetail() {
+  const detail = byId("detail");
+  detail.focus({ preventScroll: true });
+  const { top } = detail.getBoundingClientRect();
+  if (top < 0 || top > 0.7 * innerHeight) detail.scrollIntoView();
 }
 
-function select() {
+function focusList() {
+  (byId("roots").querySelector("[aria-current]") ?? byId("list")).focus();
+}
+
+function showView() {
+  isTyping = false;
+  byId("search").value = filter();
+  askOverview();
+  if (shownObject === selected()) return;
+  const isFirst = shownObject === null;
+  [shownObject, shownSummary] = [selected(), null];
+  document.body.classList.toggle("selecting", Boolean(selected()));
   fill("explanation", element("p", "quiet", selected() ? "Loading…" : "Choose a root to see what it read and wrote."));
   fill("tree");
-  shownSummary = null;
-  askAll();
+  askDetail();
+  askTree();
+  if (selected()) focusDetail();
+  else if (!isFirst) focusList();
 }
 
-byId("search").addEventListener("input", askOverview);
-document.addEventListener("visibilitychange", askAll);
-window.addEventListener("hashchange", select);
-select();
+// One history entry for each spell of typing, so that Back undoes the filter and not a letter of it.
+function storeFilter() {
+  const url = new URL(location);
+  const text = byId("search").value;
+  url.search = text ? new URLSearchParams({ filter: text }) : "";
+  history[isTyping ? "replaceState" : "pushState"](null, "", url);
+  isTyping = true;
+  askOverview();
+}
+
+byId("search").addEventListener("input", storeFilter);
+byId("search").addEventListener("blur", () => (isTyping = false));
+byId("roots").addEventListener("click", (event) => event.target.closest("[aria-current]") && focusDetail());
+byId("to-list").addEventListener("click", focusList);
+byId("detail").addEventListener("keydown", (event) => event.key === "Escape" && focusList());
+window.addEventListener("popstate", showView); // following a #link fires it too
+document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askDetail, askTree].forEach((each) => each()));
+setInterval(showTrust, POLL_MS / 2);
+showView();
+askCharts();

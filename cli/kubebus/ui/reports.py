@@ -1,4 +1,4 @@
-"""A copy of the reports bucket, so that a page which polls does not read all of it each time."""
+"""A cache of the reports bucket, kept current by a watch, so that each poll need not read all of it."""
 
 import asyncio
 import contextlib

@@ -1,31 +1,34 @@
 """Serves the page. It answers only GET, only on loopback, and never with an object's body."""
 
 import asyncio
-import contextlib
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial
 from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from nats.js.errors import NotFoundError
 
 from kubebus.errors import CommandError
 from kubebus.insight.explanation import explanation
-from kubebus.insight.overview import overview
+from kubebus.insight.overview import RootState, overview
 from kubebus.insight.records import bus_problem, open_bus, read_replicas
+from kubebus.ui.history import read_history
+from kubebus.ui.outages import Monitor, check_api_server, check_nats
+from kubebus.ui.problems import Problem, outage_problems, service_problems
 from kubebus.ui.reports import Reports
-from kubebus_engine import Client, EngineError, Key, UnknownKind
-from kubebus_engine.gitops.tree import Node, read_tree
+from kubebus_engine import Client, EngineError, Key, Kind, Manifest, dig
+from kubebus_engine.gitops.tree import read_tree
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 
-_MOST_ROOTS = 500
-_MOST_UNOWNED = 5  # the tree of each costs a list of every kind
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-}
+_MAX_ROOTS = 500
+_FILES = ("index.html", "page.css", "page.js", "dom.js", "flow.js", "charts.js", "detail.js")
+_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_NO_PROMETHEUS = "The charts need Prometheus: start `kubebus ui` with --prometheus URL or KUBEBUS_PROMETHEUS_URL."
 _OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -36,10 +39,10 @@ _HEADERS = {
 }
 
 
-async def serve(client: Client, port: int) -> None:
+async def serve(client: Client, port: int, prometheus_url: str | None = None) -> None:
     """Runs until SIGTERM or SIGINT."""
     async with client, open_bus("ui", lasting=True) as bus:
-        stopping, site = asyncio.Event(), _Site(client, bus)
+        stopping, site = asyncio.Event(), _Site(client, bus, prometheus_url)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
@@ -50,24 +53,32 @@ async def serve(client: Client, port: int) -> None:
             except OSError as error:
                 raise CommandError(f"cannot listen on port {port}: {error.strerror}; choose another --port") from None
             print(f"http://127.0.0.1:{runner.addresses[0][1]}/", flush=True)
-            await stopping.wait()
+            async with asyncio.TaskGroup() as tasks:
+                monitors = [tasks.create_task(monitor.run()) for monitor in (site.nats, site.api_server)]
+                await stopping.wait()
+                for monitor in monitors:
+                    monitor.cancel()
         finally:
             site.reports.close()
             await runner.cleanup()
 
 
 class _Site:
-    def __init__(self, client: Client, bus: Bus) -> None:
+    def __init__(self, client: Client, bus: Bus, prometheus_url: str | None) -> None:
         self.reports = Reports(bus)
+        self.nats = Monitor(partial(check_nats, bus))
+        self.api_server = Monitor(partial(check_api_server, client))
+        self._prometheus_url = prometheus_url
         self._client = client
         self._bus = bus
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._guard])
-        application.add_routes(web.get(path, self._file) for path in _FILES)
+        application.add_routes(web.get(f"/{name}", self._file) for name in ("", *_FILES))
         application.add_routes(
             [
                 web.get("/api/overview", self._overview),
+                web.get("/api/history", self._history),
                 web.get("/api/explanation", self._explanation),
                 web.get("/api/tree", self._tree),
             ]
@@ -84,51 +95,90 @@ class _Site:
         try:
             response = await handler(request)
         except EngineError as error:
-            response = web.json_response({"error": str(error)}, status=503)
+            response = self._unavailable(str(error))
+        except NotFoundError as error:
+            response = self._unavailable(str(bus_problem(self._bus, error)))
         except BUS_ERRORS as error:
-            response = web.json_response({"error": str(bus_problem(self._bus, error))}, status=503)
+            await self.nats.check_now()
+            response = self._unavailable(f"Cannot reach NATS: {str(error) or 'it does not answer'}")
         response.headers.update(_HEADERS)
         return response
 
+    def _unavailable(self, error: str) -> web.Response:
+        return web.json_response({"error": error, "problems": self._problems()}, status=503)
+
+    def _problems(self, others: Iterable[Problem] = ()) -> list[dict[str, Any]]:
+        problems = (*outage_problems(self.nats.outage, self.api_server.outage), *others)
+        return [problem.model_dump(mode="json") for problem in problems]
+
+    def _require(self, *monitors: Monitor) -> None:
+        """Fails at once, where a request would only wait for a server that is known to be down."""
+        for name, monitor in (("NATS", self.nats), ("the API server", self.api_server)):
+            if monitor in monitors and monitor.outage:
+                raise CommandError(f"Cannot reach {name}.")
+
     async def _file(self, request: web.Request) -> web.Response:
-        name, content_type = _FILES[request.path]
-        return web.Response(text=(files("kubebus.ui") / name).read_text(encoding="utf-8"), content_type=content_type)
+        name = request.path.removeprefix("/") or "index.html"
+        text = (files("kubebus.ui") / name).read_text(encoding="utf-8")
+        return web.Response(text=text, content_type=_CONTENT_TYPES[PurePath(name).suffix])
 
     async def _overview(self, request: web.Request) -> web.Response:
+        self._require(self.nats)
         found = await overview(self._bus, await self.reports.current())
-        words = request.query.get("search", "").lower().split()
-        roots = [
-            root
-            for root in found.roots
-            if all(word in f"{root.object} {root.worker} {root.state} {root.reason}".lower() for word in words)
-        ]
-        shown = found.model_copy(update={"roots": roots[:_MOST_ROOTS]}).model_dump(mode="json")
-        place = {"installation": self._bus.prefix, "server": self._client.server}
-        return web.json_response(shown | place | {"matching": len(roots), "clock": time.monotonic()})
+        words = request.query.get("search", "").casefold().split()
+        roots = [root for root in found.roots if _matches(root, words)]
+        answers = self.api_server.outage is None
+        return web.json_response(
+            found.model_copy(update={"roots": roots[:_MAX_ROOTS]}).model_dump(mode="json")
+            | {
+                "installation": self._bus.prefix,
+                "server": self._client.server,
+                "server_answers": answers,
+                "problems": self._problems(service_problems(found, api_server_answers=answers)),
+                "troubled": sum(root.is_troubled for root in found.roots),
+                "matching": len(roots),
+                "clock": time.monotonic(),
+            }
+        )
+
+    async def _history(self, _: web.Request) -> web.Response:
+        if not self._prometheus_url:
+            return web.json_response({"advice": _NO_PROMETHEUS})
+        return web.json_response(text=(await read_history(self._prometheus_url)).model_dump_json())
 
     async def _explanation(self, request: web.Request) -> web.Response:
+        key = _key(request)
+        self._require(self.nats, self.api_server)
         reports, replicas = await self.reports.current(), await read_replicas(self._bus)
-        found = await explanation(self._client, _key(request), reports, replicas)
+        found = await explanation(self._client, key, reports, replicas)
         return web.json_response(text=found.model_dump_json())
 
     async def _tree(self, request: web.Request) -> web.Response:
         key = _key(request)
-        if (tree := await read_tree(self._client, key)) is None:
-            return web.json_response([])
-        # Some children carry no owner reference, such as those in another namespace.
-        owned = set(_keys_in(tree))
+        self._require(self.nats, self.api_server)
+        # Some children have no owner reference. A report has only those that its pass touched, and a paused or
+        # stalled pass touches none, so the inventory in the root's status is read too.
         reports = [report for report in await self.reports.current() if report.root == key]
-        unowned = [child for report in reports for child in report.children if child not in owned]
-        for child in unowned[:_MOST_UNOWNED]:
-            with contextlib.suppress(UnknownKind):
-                tree.children += filter(None, [await read_tree(self._client, child)])
-        return web.json_response([tree.as_json()])
+        children = [child for report in reports for child in report.children]
+        if reports and (root := await self._client.get(key.group_kind, key.name, key.namespace)):
+            children += _inventory(root)
+        tree = await read_tree(self._client, key, also=children)
+        return web.json_response([tree.as_json()] if tree else [])
 
 
-def _keys_in(node: Node) -> Iterator[Key]:
-    yield node.key
-    for child in node.children:
-        yield from _keys_in(child)
+def _matches(root: RootState, words: list[str]) -> bool:
+    state = f"{root.state} overdue" if root.overdue else root.state
+    text = f"{root.object} {root.worker} {state} {root.reason} {root.message}".casefold()
+    return all(word in text for word in words)
+
+
+def _inventory(root: Manifest) -> list[Key]:
+    entries = dig(root, "status", "inventory")
+    return [
+        Kind(entry["apiVersion"], entry["kind"]).key(entry["name"], entry.get("namespace", ""))
+        for entry in (entries if isinstance(entries, list) else ())
+        if all(isinstance(dig(entry, field), str) for field in ("apiVersion", "kind", "name"))
+    ]
 
 
 def _key(request: web.Request) -> Key:
