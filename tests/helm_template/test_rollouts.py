@@ -1,11 +1,15 @@
 """`maxUpdate`: no change of any input gets past a cluster on which it failed."""
 
+from dataclasses import replace
+
 import pytest
 
 from kubebus.demo.fleet import CLUSTER
 from kubebus_engine import dig
 from kubebus_helm_template.clusters.clusters import Cluster
-from kubebus_helm_template.reconcile.rollout import Progress, Rollout, advance, limit_of
+from kubebus_helm_template.clusters.naming import ROLLOUT_WAVE
+from kubebus_helm_template.reconcile.rollout import Progress, Rollout, limit_of
+from kubebus_helm_template.reconcile.waves import advance_in_waves, to_check, wave_of
 from tests.helm_template.sites import FRAGILE, PER_CLUSTER
 from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually, live
@@ -20,6 +24,9 @@ STATES = {
     "down": Progress(has_spec=True, available=False),
     "asking": Progress(has_spec=True, waiting=True),
     "granted": Progress(has_spec=True, waiting=True, has_token=True),
+    "unaware": Progress(has_spec=True, provisioned=True, has_current_inputs=False),
+    "unaware,paused": Progress(has_spec=True, provisioned=True, has_current_inputs=False, available=False),
+    "checked": Progress(has_spec=True, provisioned=True, has_current_inputs=True),
 }
 
 
@@ -51,8 +58,53 @@ def test_max_update_of_ten_clusters(given, limit):
 )
 def test_who_has_a_place(states, limit, before, admitted, updating):
     clusters = {name: STATES[state] for name, state in zip("abc", states.split(), strict=False)}
-    after = advance(before, clusters, limit)
+    after = advance_in_waves(before, clusters, limit)
     assert ("".join(after.admitted), "".join(after.updating)) == (admitted, updating)
+
+
+def in_waves(states):
+    """A bar separates the waves."""
+    members = [(wave, state) for wave, part in enumerate(states.split("|")) for state in part.split()]
+    return {name: replace(STATES[state], wave=wave) for name, (wave, state) in zip("abcdefgh", members, strict=False)}
+
+
+@pytest.mark.parametrize(
+    ("states", "limit", "before", "admitted", "updating", "held"),
+    [
+        pytest.param("old | old old", 3, Rollout(), "a", "a", "bc", id="the canary goes alone"),
+        pytest.param("old | old,broken", 1, Rollout(), "a", "a", "b", id="even ahead of a broken cluster"),
+        pytest.param("old | old", 0, Rollout(), "ab", "", "", id="no limit, no waves"),
+        pytest.param("done | old old | old", 3, Rollout((), "a"), "bc", "bc", "d", id="the next wave"),
+        pytest.param("failing done | old", 3, Rollout(), "", "a", "c", id="a failure holds later waves"),
+        pytest.param("old,paused | old", 1, Rollout(), "", "", "b", id="the only canary is paused"),
+        pytest.param("old,paused done | old", 1, Rollout(), "c", "c", "", id="one of two is paused"),
+        pytest.param("down done | old", 1, Rollout((), "", "ab"), "", "a", "c", id="one goes down afterwards"),
+        pytest.param("unaware checked | asking", 1, Rollout(), "", "", "c", id="a canary has not noticed yet"),
+        pytest.param("unaware,paused | asking", 1, Rollout(), "", "", "b", id="a paused one never does"),
+        pytest.param("unaware,paused checked | asking", 1, Rollout(), "c", "c", "", id="but another has"),
+        pytest.param("asking | asking", 1, Rollout((), "b"), "a", "ab", "b", id="a correction starts at the first"),
+        pytest.param("asking | granted", 1, Rollout((), "b"), "a", "ab", "b", id="an unused token is taken back"),
+        pytest.param("done | failing", 1, Rollout((), "b"), "", "b", "", id="the last keeps its place"),
+        pytest.param("done | done", 1, Rollout((), "b"), "", "", "", id="finished"),
+    ],
+)
+def test_a_wave_starts_when_the_lower_ones_are_done(states, limit, before, admitted, updating, held):
+    after = advance_in_waves(before, in_waves(states), limit)
+    assert ["".join(keys) for keys in (after.admitted, after.updating, after.held)] == [admitted, updating, held]
+
+
+@pytest.mark.parametrize(
+    ("states", "checked"),
+    [("done | done", ""), ("done old | done asking | done", "a"), ("done done done done done done | granted", "abcde")],
+)
+def test_inputs_are_checked_only_for_a_few_clusters_ahead_of_one_that_asks(states, checked):
+    assert "".join(to_check(in_waves(states))) == checked
+
+
+@pytest.mark.parametrize(("text", "wave"), [("-1", -1), (" 2 ", 2), ("first", None), ("1.5", None), ("", None)])
+def test_the_wave_is_a_whole_number(text, wave):
+    metadata = {"name": "a", "annotations": {ROLLOUT_WAVE: text}}
+    assert wave_of(Cluster({"apiVersion": CLUSTER.api_version, "kind": "Cluster", "metadata": metadata})) == wave
 
 
 @pytest.mark.parametrize(
@@ -105,3 +157,26 @@ def test_bad_shared_values_stop_at_the_canary_whatever_becomes_of_it(site, worke
     site.runs(release=other, values={"size": 2})
     site.runs(release=canary, values={"size": 2})
     eventually(lambda: "updatingClusters" not in live(site.cluster, profile)["status"])
+
+
+def test_a_changed_input_waits_for_the_chosen_canary_although_another_cluster_noticed_first(site, worker):
+    site.add_cluster("one")
+    canary = site.patch(site.add_cluster("two"), {"metadata": {"annotations": {ROLLOUT_WAVE: "first"}}})
+    values = site.store("ConfigMap", "shared", {"v": "size: 1"})
+    chart = site.chart(PER_CLUSTER, valuesFrom=[{"kind": "ConfigMap", "name": "shared"}])
+    profile = site.profile(chart, maxUpdate="100%")
+    condition(site.cluster, profile, "InvalidRolloutWave")
+    assert site.summary(on="one") is None
+    site.patch(canary, {"metadata": {"annotations": {ROLLOUT_WAVE: "-1"}}})
+    condition(site.cluster, profile)
+
+    site.patch(canary, {"spec": {"paused": True}})
+    condition(site.cluster, site.summary(on="two"), "Paused")
+    site.patch(values, {"data": {"v": "size: 2"}})
+    condition(site.cluster, site.summary(on="one"), "WaitingForRollout")
+    wait_until_quiet(worker)
+    assert "until a cluster of wave -1" in live(site.cluster, profile)["status"]["conditions"][0]["message"]
+    site.patch(canary, {"spec": {"paused": False}})
+    site.runs(release="one", values={"size": 2})
+    releases = [next(word for word in line.split() if word in ("one", "two")) for line in site.commands()]
+    assert releases == ["two", "one", "two", "one"]

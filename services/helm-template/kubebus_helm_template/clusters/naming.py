@@ -15,6 +15,7 @@ UNMATCHED = "kubebus.dev/unmatched"  # on a DryRun summary whose cluster has sto
 CONFIRMED_UID = "kubebus.dev/confirmed-uid"  # see reconcile/restores.py
 PREREQUISITE = "kubebus.dev/prerequisite"  # on a summary that exists only because another profile depends on it
 ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see reconcile/rollout.py
+ROLLOUT_WAVE = "kubebus.dev/rollout-wave"  # on a cluster; see reconcile/waves.py
 NEEDS = "needs.kubebus.dev/"  # a summary has one such label for each of its prerequisites
 _PROFILE_LABELS = {
     "ClusterProfile": "projectsveltos.io/cluster-profile-name",

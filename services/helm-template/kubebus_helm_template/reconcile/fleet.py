@@ -24,6 +24,9 @@ class Fleet(Protocol):
     def is_deployed(self, status: SummaryStatus | None) -> bool:
         """Whether a summary's charts are on its cluster."""
 
+    async def has_current_inputs(self, scope: Scope, status: SummaryStatus) -> bool:
+        """Whether what a summary tried last is what its inputs give now. It connects to no managed cluster."""
+
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         """Raises Halt unless this summary can be acted on now."""
 
@@ -49,6 +52,9 @@ class OfflineFleet:
         return True
 
     def is_deployed(self, status: SummaryStatus | None) -> bool:
+        return True
+
+    async def has_current_inputs(self, scope: Scope, status: SummaryStatus) -> bool:
         return True
 
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:

@@ -4,13 +4,13 @@ import time
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from kubebus_engine import Access, backoff, key_of
+from kubebus_engine import Access, UnknownKind, backoff, key_of
 from kubebus_helm_template.checks.health import first_unhealthy
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.helm.releases import Action, action_for
-from kubebus_helm_template.inputs.desired import Desired, known_releases
+from kubebus_helm_template.inputs.desired import Desired, desired_releases, known_releases
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.repository import read_access
 from kubebus_helm_template.inputs.scope import Scope
@@ -39,6 +39,14 @@ class LiveFleet:
 
     def is_deployed(self, status: SummaryStatus | None) -> bool:
         return status is not None and status.provisioned
+
+    async def has_current_inputs(self, scope: Scope, status: SummaryStatus) -> bool:
+        try:
+            wanted = await desired_releases(scope, read_access)
+            current = await _inputs_hash(ReleaseReconciler(scope, status, self._clusters), wanted)
+        except (Halt, UnknownKind):
+            return False  # the summary's own pass says why
+        return bool(status.feature.get("hash") == current)
 
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         _require_available(cluster, status)
@@ -88,14 +96,18 @@ class LiveFleet:
             raise Halt(Condition.progressing("Removing", waiting))
 
 
-async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
-    status, spec = reconciler.status, reconciler.scope.spec
+async def _inputs_hash(reconciler: ReleaseReconciler, wanted: list[Desired]) -> str:
     inputs = [
         (each.id, each.options.model_dump(), each.chart and (each.chart.fingerprint, each.chart.origin))
         for each in wanted
     ]
     kubeconfig = (await reconciler.cluster()).kubeconfig
-    inputs_hash = naming.spec_hash(spec) + naming.status_hash([inputs, kubeconfig])
+    return naming.spec_hash(reconciler.scope.spec) + naming.status_hash([inputs, kubeconfig])
+
+
+async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
+    status, spec = reconciler.status, reconciler.scope.spec
+    inputs_hash = await _inputs_hash(reconciler, wanted)
     same_inputs = status.feature.get("hash") == inputs_hash
     was_provisioned = same_inputs and status.provisioned
     if same_inputs:

@@ -1,21 +1,22 @@
 """A profile's pass: one ClusterSummary for each of its clusters. The summaries' own passes run helm."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from kubebus_engine import Conflict, Key, Manifest, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import (
-    PAUSED,
     Cluster,
     ClusterId,
     chosen_clusters,
     find_cluster,
     read_cluster,
 )
+from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.static_checks import mistakes_in
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
-from kubebus_helm_template.reconcile import restores, rollout, summary_manifest
+from kubebus_helm_template.reconcile import restores, rollout, summary_manifest, waves
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.fleet import Fleet
 from kubebus_helm_template.reconcile.profile_status import (
@@ -43,12 +44,20 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
             summaries[key] = SummaryStatus(await reader.require(ClusterSummary.KIND, status.name, key.namespace))
 
     progress = {key: _progress(spec, cluster, summaries.get(key), fleet) for key, cluster in clusters.items()}
+    previous = recorded_rollout(manifest, among=clusters)
     limit = rollout.limit_of(spec.max_update, len(clusters)) if spec.limits_updates and not fleet.deploys_at_once else 0
-    plan = rollout.advance(recorded_rollout(manifest), progress, limit)
+    for key in waves.to_check(progress) if limit and spec.sync_mode != "OneTime" else ():
+        scope = Scope(reader, profile.key, clusters[key], summaries[key].spec)
+        progress[key] = replace(progress[key], has_current_inputs=await fleet.has_current_inputs(scope, summaries[key]))
+    plan = waves.advance_in_waves(previous, progress, limit)
+    # The cluster with the mistake may be the canary, so nobody goes ahead of it.
+    unordered = [key for key, cluster in clusters.items() if spec.limits_updates and waves.wave_of(cluster) is None]
+    if unordered and limit:
+        plan = replace(previous, held=list(clusters))
 
     # A cycle would keep its own summaries alive, and a dry run must deploy no prerequisite.
     pull_prerequisites = not cycle and spec.sync_mode != "DryRun"
-    admitted = set(plan.admitted)
+    admitted, held = set(plan.admitted), set(plan.held)
     failures: dict[ClusterId, str] = {}
     for key, cluster in clusters.items():
         existing, name = summaries.get(key), naming.summary_name(profile.key, key)
@@ -63,7 +72,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
         its_spec = summary_manifest.next_spec(manifest, existing, is_admitted=key in admitted)
         summary = summary_manifest.updated(summary, manifest, its_spec, pull_prerequisites=pull_prerequisites)
         if existing:
-            token = _token(spec, existing, progress[key], is_admitted=key in admitted)
+            token = "" if key in held else _token(spec, existing, progress[key], is_admitted=key in admitted)
             summary = summary_manifest.annotated(summary, {naming.ROLLOUT_TOKEN: token})
         yield Attempt(Update(summary), partial(failures.__setitem__, key))
 
@@ -87,6 +96,9 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
         condition = Condition.stalled("Unsupported", refused)
     elif not clusters and (mistakes := await mistakes_in(spec)):  # with clusters, the summaries find them
         condition = Condition.stalled("InvalidSpec", "; ".join(mistakes))
+    elif unordered:
+        message = f"{unordered[0]}: the annotation {naming.ROLLOUT_WAVE} must be a whole number"
+        condition = Condition.stalled("InvalidRolloutWave", message)
     elif failures:
         condition = Condition.failed("SummaryNotWritten", f"{min(failures)}: {failures[min(failures)]}")
     elif fleet.deploys_at_once:
@@ -141,16 +153,17 @@ async def _is_name_taken(reader: Reader, name: str, namespace: str) -> bool:
 
 
 def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None, fleet: Fleet) -> Progress:
-    available = fleet.is_ready(cluster) and not cluster.paused
+    available, wave = fleet.is_ready(cluster) and not cluster.paused, waves.wave_of(cluster) or 0
     if status is None or status.deleting:
-        return Progress(available=available)
+        return Progress(available=available, wave=wave)
     is_frozen = status.spec.sync_mode == spec.sync_mode == "OneTime"
     return Progress(
         has_spec=is_frozen or naming.spec_hash(status.spec) == naming.spec_hash(spec),
         provisioned=status.provisioned,
-        available=available and PAUSED not in status.annotations,
+        available=available and not status.paused,
         waiting=rollout.is_waiting(status),
         has_token=rollout.has_token(status),
+        wave=wave,
     )
 
 

@@ -1,6 +1,6 @@
 """A profile's status and its Ready condition."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from kubebus_engine import Manifest, dig
 from kubebus_helm_template.clusters import naming
@@ -11,12 +11,12 @@ from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, timestamp
 
 
-def recorded_rollout(profile: Manifest) -> Rollout[ClusterId]:
+def recorded_rollout(profile: Manifest, *, among: Container[ClusterId]) -> Rollout[ClusterId]:
     updating, updated = (
         [ClusterId.from_reference(each) for each in dig(profile, "status", field, "clusters", default=())]
         for field in ("updatingClusters", "updatedClusters")
     )
-    return Rollout((), updating, updated)
+    return Rollout((), [key for key in updating if key in among], [key for key in updated if key in among])
 
 
 def status_fields(
@@ -28,7 +28,7 @@ def status_fields(
 ) -> Manifest:
     def listed(keys: Sequence[ClusterId]) -> Manifest | None:
         references = [clusters[key].reference for key in keys]
-        return {"hash": naming.spec_hash(spec), "clusters": references} if rollout.updating else None
+        return {"hash": naming.spec_hash(spec), "clusters": references} if rollout.updating or rollout.held else None
 
     return {
         "matchingClusters": [cluster.reference for cluster in clusters.values()] or None,
@@ -61,6 +61,8 @@ def overall_condition(
     message = f"provisioned on {done} of {len(progress)} clusters"
     if blocking := next((key for key in rollout.updating if not progress[key].available), None):
         message += f"; {blocking} is unready or paused, and keeps its place under maxUpdate"
+    elif rollout.held and not rollout.updating:
+        message += f"; later waves wait until a cluster of wave {rollout.wave} has taken the change"
     if done < len(progress):
         return Condition.progressing("Provisioning", message)
     if leaving := summaries.keys() - progress.keys():

@@ -28,6 +28,8 @@ class Progress:
     available: bool = True  # ready, and not paused
     waiting: bool = False  # its summary has asked for a token
     has_token: bool = False
+    wave: int = 0
+    has_current_inputs: bool | None = None  # None unless the profile has checked
 
     @property
     def is_behind(self) -> bool:
@@ -43,6 +45,8 @@ class Rollout(Generic[T]):
     admitted: Sequence[T] = ()  # may take their change now
     updating: Sequence[T] = ()  # have a place, longest first
     updated: Sequence[T] = ()
+    held: Sequence[T] = ()  # wait for `wave` to finish
+    wave: int = 0
 
 
 def limit_of(max_update: int | str, clusters: int) -> int:
@@ -50,14 +54,16 @@ def limit_of(max_update: int | str, clusters: int) -> int:
     return max_update if isinstance(max_update, int) else math.ceil(int(max_update.rstrip("%")) * clusters / 100)
 
 
-def advance(previous: Rollout[T], clusters: Mapping[T, Progress], limit: int) -> Rollout[T]:
+def advance(
+    previous: Rollout[T], clusters: Mapping[T, Progress], limit: int, *, others_wait: bool = False
+) -> Rollout[T]:
     """A cluster keeps its place until it is provisioned, even if it turns unready or is paused."""
     behind = [key for key, each in clusters.items() if each.is_behind]
     if not limit:
         return Rollout(behind)
     queue = [key for key in behind if clusters[key].available]
     placed = [key for key in previous.updating if key in clusters and not clusters[key].provisioned]
-    if not (queue or placed):
+    if not (queue or placed or others_wait):
         return Rollout()
     # A cluster that fails after taking the change takes a place again. One that was down before it began does not.
     updated = set(previous.updated)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubebus_engine import Manifest, dig, key_of
+from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash
 from kubebus_helm_template.models import ClusterSummary, ProfileSpec, ReleaseId
 from kubebus_runtime import Condition, Patch, Stalled, State
@@ -27,6 +28,10 @@ class SummaryStatus:
             self.spec = ClusterSummary.parse(summary).spec.cluster_profile_spec
         except Stalled:
             self.spec = ProfileSpec()  # its own pass reports the invalid spec, and it keeps its releases
+
+    @property
+    def paused(self) -> bool:
+        return PAUSED in self.annotations or self.annotations.get("kubebus.dev/paused", "false").lower() != "false"
 
     @property
     def owners(self) -> list[Manifest]:
