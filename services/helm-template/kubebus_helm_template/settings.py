@@ -17,6 +17,9 @@ class Settings(BaseSettings):
     restore_grace_seconds: float = Field(
         600, ge=0, description="How long a restored summary waits for late objects before it changes a release."
     )
+    shard_key: str = Field(
+        "", description="Run beside Sveltos, and deploy only to clusters with this sharding.projectsveltos.io/key."
+    )
     allow_unsafe_kubeconfigs: bool = Field(
         False, description="Accept kubeconfigs that run a command or name a file on the worker."
     )

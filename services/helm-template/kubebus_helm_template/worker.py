@@ -8,7 +8,7 @@ from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
-from kubebus_helm_template.reconcile import profile, summary
+from kubebus_helm_template.reconcile import profile, sharding, summary
 from kubebus_helm_template.reconcile.fleet import Fleet, OfflineFleet
 from kubebus_helm_template.reconcile.live_fleet import LiveFleet
 from kubebus_helm_template.reconcile.summary_status import status_fields, suspension
@@ -32,6 +32,7 @@ def build_worker() -> Worker:
             finalize=partial(profile.finalize, namespaces=namespaces),
             finalizer=f"{model.KIND.kind.lower()}finalizer.projectsveltos.io",
             status_fields=lambda condition, _: suspension(condition),
+            in_scope=partial(sharding.handles_profile, settings.shard_key),
         )
         for model in (ClusterProfile, Profile)
     ]
@@ -41,6 +42,7 @@ def build_worker() -> Worker:
         finalize=with_fleet(summary.finalize),
         finalizer=SUMMARY_FINALIZER,
         status_fields=status_fields,
+        in_scope=partial(sharding.handles_summary, settings.shard_key),
     )
     return Worker(
         "helm-template",

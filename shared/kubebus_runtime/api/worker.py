@@ -3,7 +3,7 @@
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +28,7 @@ class Root(Generic[R]):
     children go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
+    `in_scope` narrows KUBEBUS_SELECTOR further. An object that it rejects is left exactly as it is.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
     `labels` and `annotations` are selectors. An object that does not match both gets no pass, and loses its children.
     `owns_status` says whether `Ready` and the inventory go in the root's status. By default they do only for a
@@ -43,6 +44,7 @@ class Root(Generic[R]):
     finalizer: str | None = None
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
     parent: Callable[[Manifest], tuple[Kind, str]] | None = None
+    in_scope: Callable[[Manifest, Reader], Awaitable[bool]] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
     labels: str = ""
     annotations: str = ""

@@ -40,6 +40,7 @@ from kubebus_runtime.reconcile.writer import Writer
 
 PAUSED = "kubebus.dev/paused"
 OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES or KUBEBUS_SELECTOR")
+_LEFT_TO_OTHERS = Condition(State.PAUSED, "OutOfScope", "the worker's settings leave it to another controller")
 _LEFT_FILTER = Condition(State.PAUSED, "OutOfScope", "its labels or annotations no longer match the worker's filter")
 _HELD_BY_OTHERS = Condition.progressing("Deleting", "other finalizers hold it")
 _CHILDREN_KEPT = Emit(
@@ -83,6 +84,8 @@ class Pass:
                 return Result(gone=True)
             if not await self._is_selected(manifest):
                 return Result(OUT_OF_SCOPE)
+            if self._root.in_scope and not await self._root.in_scope(manifest, self._reader):
+                return Result(_LEFT_TO_OTHERS)
             self._books = Bookkeeping(self._root, self._finalizer, manifest, self._writer, self._statuses, self._record)
             await self._books.load()
         except Conflict:

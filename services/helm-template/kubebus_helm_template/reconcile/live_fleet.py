@@ -15,7 +15,7 @@ from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.repository import read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import ClusterSummary, HelmChart, Options, refusal
-from kubebus_helm_template.reconcile import restores, rollout
+from kubebus_helm_template.reconcile import restores, rollout, sharding
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.report import write_report
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
@@ -60,12 +60,12 @@ class LiveFleet:
         reconciler = ReleaseReconciler(scope, status, self._clusters)
         async for step in restores.wait_for_late_inputs(reconciler, wanted, self._settings.restore_grace_seconds):
             yield step
-        yield Outcome(await restores.confirmation(scope, status))
+        yield await self._confirmation(scope, status)
         async for step in _deploy(reconciler, wanted):
             yield step
 
     async def predict(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        yield Outcome(await restores.confirmation(scope, status))
+        yield await self._confirmation(scope, status)
         leaving = naming.UNMATCHED in status.annotations and scope.spec.stop_matching_behavior == "LeavePolicies"
         async for step in write_report(ReleaseReconciler(scope, status, self._clusters), wanted, leaving=leaving):
             yield step
@@ -78,8 +78,7 @@ class LiveFleet:
         reconciler = ReleaseReconciler(scope, status, self._clusters)
         if status.feature.get("hash") is None:  # a failed removal clears the hash; a failed deployment does not
             _wait_for_backoff(status)
-        selector = naming.dependents_on(scope.profile, scope.cluster.id)
-        dependents = await scope.reader.names(ClusterSummary.KIND, selector)
+        dependents = await self._dependents(reconciler)
         options = await known_releases(scope)
         for release in reversed(status.entries):
             its_options = options.get(release) or Options()
@@ -94,6 +93,15 @@ class LiveFleet:
                 reconciler.awaited or f"waiting for {dependents[0]}, which depends on {key_of(status.summary)}, to go"
             )
             raise Halt(Condition.progressing("Removing", waiting))
+
+    async def _confirmation(self, scope: Scope, status: SummaryStatus) -> Outcome:
+        return Outcome([] if self._settings.shard_key else await restores.confirmation(scope, status))
+
+    async def _dependents(self, reconciler: ReleaseReconciler) -> list[str]:
+        scope = reconciler.scope
+        if self._settings.shard_key:
+            return sharding.dependents(scope, await reconciler.ownership.all())
+        return await scope.reader.names(ClusterSummary.KIND, naming.dependents_on(scope.profile, scope.cluster.id))
 
 
 async def _inputs_hash(reconciler: ReleaseReconciler, wanted: list[Desired]) -> str:
@@ -110,9 +118,10 @@ async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps
     inputs_hash = await _inputs_hash(reconciler, wanted)
     same_inputs = status.feature.get("hash") == inputs_hash
     was_provisioned = same_inputs and status.provisioned
+    gets_tokens = not reconciler.clusters.settings.shard_key  # Sveltos gives none
     if same_inputs:
         _wait_for_backoff(status)
-    elif rollout.needs_token(status) and await _would_change(reconciler, wanted):
+    elif gets_tokens and rollout.needs_token(status) and await _would_change(reconciler, wanted):
         raise rollout.ask_for_token(status)
     else:
         status.set_feature(consecutiveFailures=None)

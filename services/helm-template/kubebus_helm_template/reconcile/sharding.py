@@ -1,0 +1,39 @@
+"""Running beside Sveltos, as one of its shards.
+
+Sveltos deploys nothing to a cluster that is annotated with another shard's key, but it still matches the profiles and
+writes the summaries. So a shard handles only summaries. It writes only their status and finalizers, because Sveltos
+replaces their annotations.
+"""
+
+from kubebus_engine import Manifest, dig
+from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.clusters.clusters import read_cluster
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Reader
+
+SHARD_KEY = "sharding.projectsveltos.io/key"
+
+
+async def handles_profile(shard_key: str, _: Manifest, reader: Reader) -> bool:
+    """Offline there is no Sveltos to write the summaries."""
+    return not shard_key or reader.offline
+
+
+async def handles_summary(shard_key: str, summary: Manifest, reader: Reader) -> bool:
+    """Once the cluster is gone, Sveltos releases the summary."""
+    if not shard_key:
+        return True
+    cluster = await read_cluster(reader, naming.cluster_of(summary))
+    return bool(dig(cluster, "metadata", "annotations", SHARD_KEY) == shard_key)
+
+
+def dependents(scope: Scope, neighbours: list[SummaryStatus]) -> list[str]:
+    """The summaries that depend on this profile. Those that Sveltos writes have no label that says so."""
+    return [
+        each.name
+        for each in neighbours
+        if naming.profile_of(each.summary).kind == scope.profile.kind
+        and scope.profile.name in each.spec.depends_on
+        and each.spec.sync_mode != "DryRun"
+    ]
