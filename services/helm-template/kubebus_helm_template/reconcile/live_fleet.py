@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from kubebus_engine import Access, UnknownKind, backoff, key_of
+from kubebus_engine import Access, Key, UnknownKind, backoff, key_of
 from kubebus_helm_template.checks.health import first_unhealthy
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
@@ -97,7 +97,7 @@ class LiveFleet:
     async def _confirmation(self, scope: Scope, status: SummaryStatus) -> Outcome:
         return Outcome([] if self._settings.shard_key else await restores.confirmation(scope, status))
 
-    async def _dependents(self, reconciler: ReleaseReconciler) -> list[str]:
+    async def _dependents(self, reconciler: ReleaseReconciler) -> list[Key]:
         scope = reconciler.scope
         if self._settings.shard_key:
             return sharding.dependents(scope, await reconciler.ownership.all())

@@ -5,7 +5,7 @@ writes the summaries. So a shard handles only summaries. It writes only their st
 replaces their annotations.
 """
 
-from kubebus_engine import Manifest, dig
+from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import read_cluster
 from kubebus_helm_template.inputs.scope import Scope
@@ -28,10 +28,10 @@ async def handles_summary(shard_key: str, summary: Manifest, reader: Reader) -> 
     return bool(dig(cluster, "metadata", "annotations", SHARD_KEY) == shard_key)
 
 
-def dependents(scope: Scope, neighbours: list[SummaryStatus]) -> list[str]:
+def dependents(scope: Scope, neighbours: list[SummaryStatus]) -> list[Key]:
     """The summaries that depend on this profile. Those that Sveltos writes have no label that says so."""
     return [
-        each.name
+        key_of(each.summary)
         for each in neighbours
         if naming.profile_of(each.summary).kind == scope.profile.kind
         and scope.profile.name in each.spec.depends_on
