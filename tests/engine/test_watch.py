@@ -49,7 +49,8 @@ def new_kind(namespace):
 
 
 def lists(proxy):
-    return sum("limit" in each.query for each in proxy.requests)
+    """A list of one object only asks for the cluster's version."""
+    return sum(each.query.get("limit", "1") != "1" for each in proxy.requests)
 
 
 async def test_a_line_that_is_cut_is_read_again_without_a_new_list(proxy, client, namespace):

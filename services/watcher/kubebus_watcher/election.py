@@ -5,8 +5,10 @@ import contextlib
 from collections.abc import Callable
 
 from kubebus_engine import Client, Conflict, EngineError, Kind, Manifest, dig
+from kubebus_engine.cache.versions import is_older
 from kubebus_engine.core.backoff import jitter
-from kubebus_runtime.bus.messages import now
+from kubebus_runtime.api.reads import version_of
+from kubebus_runtime.bus.messages import ABSENT, now
 from kubebus_runtime.process.logs import log
 from kubebus_watcher.clock import Clock
 
@@ -18,6 +20,8 @@ _RETRY_SECONDS = 1.0
 
 
 class Election:
+    """`on_rollback` is called when the Lease is found to be older than we have written it."""
+
     def __init__(
         self,
         client: Client,
@@ -25,6 +29,7 @@ class Election:
         name: str,
         identity: str,
         on_problem: Callable[[str | None], None],
+        on_rollback: Callable[[], None],
         clock: Clock,
     ) -> None:
         self._client = client
@@ -32,7 +37,11 @@ class Election:
         self._name = name
         self._identity = identity
         self._on_problem = on_problem
+        self._on_rollback = on_rollback
         self._clock = clock
+        self._read_version = ABSENT
+        self.version_before_acquiring = ABSENT
+        self.written_version = ABSENT
         self._problem: str | None = None
         # Machines' clocks disagree, so the Lease counts as expired once we have seen it unchanged for its duration.
         self._observed: tuple[object, float] = (None, 0.0)
@@ -40,6 +49,7 @@ class Election:
     async def acquire(self) -> None:
         while not await self._try_acquire_or_renew():
             await asyncio.sleep(jitter(_RETRY_SECONDS))
+        self.version_before_acquiring = self._read_version
 
     async def keep_renewing(self) -> None:
         """Returns once the lease may be someone else's."""
@@ -63,6 +73,10 @@ class Election:
                 if lease and dig(lease, "spec", "holderIdentity") == self._identity:
                     await self._client.replace(lease | {"spec": lease["spec"] | {"holderIdentity": ""}})
 
+    async def stored_version(self, *, cached: bool) -> str:
+        """The Lease's version in etcd or, with `cached`, in the API server's watch cache."""
+        return version_of(await self._client.get(_LEASE, self._name, self._namespace, cached=cached))
+
     async def _try_acquire_or_renew(self, seconds: float = _RENEW_DEADLINE_SECONDS) -> bool:
         held, problem = False, None
         try:
@@ -79,12 +93,18 @@ class Election:
         return held
 
     async def _write_if_available(self, lease: Manifest | None) -> bool:
+        self._read_version = version_of(lease)
+        if is_rolled_back(self._read_version, self.written_version):
+            self.written_version = ABSENT
+            self._on_rollback()
         stamp = now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         ours = {"holderIdentity": self._identity, "leaseDurationSeconds": _LEASE_SECONDS, "renewTime": stamp}
         if lease is None:
             metadata = {"name": self._name, "namespace": self._namespace}
             lease = {"apiVersion": _LEASE.api_version, "kind": _LEASE.kind, "metadata": metadata}
-            await self._client.create(lease | {"spec": ours | {"acquireTime": stamp}})
+            self.written_version = version_of(
+                await self._client.create(lease | {"spec": ours | {"acquireTime": stamp}})
+            )
             return True
         spec = lease.get("spec") or {}
         if spec != self._observed[0]:
@@ -94,5 +114,10 @@ class Election:
             if spec.get("holderIdentity") and not expired:
                 return False
             ours |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
-        await self._client.replace(lease | {"spec": spec | ours})
+        self.written_version = version_of(await self._client.replace(lease | {"spec": spec | ours}))
         return True
+
+
+def is_rolled_back(found: str, written: str) -> bool:
+    """Whether the Lease has lost a write that an active watcher made."""
+    return written != ABSENT and (found == ABSENT or is_older(found, written))

@@ -44,6 +44,11 @@ class Publisher:
     def drop_routine(self, job: Job) -> None:
         self._routine[job.worker].pop(job, None)
 
+    @property
+    def is_drained(self) -> bool:
+        """Whether no urgent event waits to be sent."""
+        return not self._urgent
+
     def held_back(self, worker: str) -> int:
         return len(self._routine[worker])
 

@@ -16,7 +16,7 @@ from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, InputErr
 from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.bus import BUS_ERRORS, REGISTRATION_SECONDS, Bus
-from kubebus_runtime.bus.messages import Change, Registration, Report
+from kubebus_runtime.bus.messages import CHECKPOINT_KEY, Change, Registration, Report
 from kubebus_runtime.process.logs import log
 from kubebus_watcher import metrics
 from kubebus_watcher.clock import Clock
@@ -68,6 +68,11 @@ class Session:
     def replicas(self) -> list[Registration]:
         return list(self._replicas.values())
 
+    def resync_all(self) -> None:
+        """Wakes every root that has a report, whatever the report says. The others are woken in any case."""
+        for job in self.triggers.index.inputs:
+            self.publisher.publish(job, Change(object=job.root, type="resync"))
+
     def workers(self) -> set[str]:
         return {worker for workers in self.triggers.roots.values() for worker in workers}
 
@@ -94,6 +99,8 @@ class Session:
                 await asyncio.sleep(0)
 
     def _on_report(self, name: str, value: bytes | None) -> None:
+        if name == CHECKPOINT_KEY:
+            return
         try:
             if value:
                 report = Report.model_validate_json(value)

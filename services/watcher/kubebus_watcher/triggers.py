@@ -15,6 +15,7 @@ from typing import NamedTuple
 from cachetools import FIFOCache
 
 from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, UnknownKind, key_of
+from kubebus_engine.cache.versions import is_older
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.bus.bus import LEASE_SECONDS
 from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, key_id
@@ -53,6 +54,7 @@ class Triggers:
     def __init__(self, cache: ClusterCache, wake: Callable[[Job, Change], None], clock: Clock) -> None:
         self.index = Index()
         self.roots: dict[GroupKind, set[str]] = {}  # the workers of each root kind
+        self.on_older_version: Callable[[Key], None] = lambda _: None  # the server has one older than was reported
         self._cache = cache
         self._wake = wake
         self._clock = clock
@@ -217,6 +219,8 @@ class Triggers:
             live = version_of(await client.get(read.group_kind, read.name, read.namespace, metadata_only=True))
             if live == reported:
                 return None
+            if is_older(live, reported):
+                self.on_older_version(read)
             happened = "deleted" if live == ABSENT else "added" if reported == ABSENT else "modified"
             return Change(object=read, type=happened, resource_version=live)
         members = inputs.lists[read] or frozenset()

@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections import Counter
 
-from kubebus_engine import CacheSettings, ClusterCache, ConnectionFailed, ConnectionOptions, UnknownKind
+from kubebus_engine import ClusterCache, ConnectionFailed, ConnectionOptions, UnknownKind
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.messages import Registration, Watch
@@ -16,11 +16,12 @@ from kubebus_runtime.process.settings import load_settings
 from kubebus_watcher import metrics
 from kubebus_watcher.clock import Clock
 from kubebus_watcher.election import Election
+from kubebus_watcher.leader import Leader
+from kubebus_watcher.restores import STALE_API_SERVER, Restores
 from kubebus_watcher.session import Session
 from kubebus_watcher.settings import WatcherSettings
 
 _CHECK_SECONDS = 1.0
-_RETRY_SECONDS = 0.5
 
 
 def run_watcher(kubeconfig: str | ConnectionOptions | None = None, context: str | None = None) -> None:
@@ -37,7 +38,7 @@ class Watcher:
         self._bus = service.bus
         self._probes = service.probes
         self._registration = Registration(service="watcher", replica=service.replica, active=False)
-        self._leading: tuple[ClusterCache, Session] | None = None
+        self._leader: Leader | None = None
         self._failing: dict[str, str] = {}
         self._probes.report("election", "not started yet")
         self._election = Election(
@@ -46,8 +47,10 @@ class Watcher:
             f"{settings.installation}-watcher",
             service.replica,
             lambda problem: self._probes.report("election", problem),
+            lambda: self._restores.notice("the watcher's Lease is older than this watcher wrote it"),
             clock,
         )
+        self._restores: Restores = Restores(self._bus, self._election)
 
     async def run(self) -> None:
         await until_set(self._service.stopping, self._serve())
@@ -61,7 +64,8 @@ class Watcher:
                 await self._election.acquire()
                 log.info("leading")
                 metrics.LEADER.set(1)
-                leading = tasks.create_task(self._lead())
+                self._leader = Leader(self._settings, self._service, self._restores, self._clock)
+                leading = tasks.create_task(self._leader.run())
                 try:
                     await self._election.keep_renewing()
                     log.warning("no longer leading")
@@ -69,36 +73,9 @@ class Watcher:
                     metrics.LEADER.set(0)
                     await cancel_until_done(leading)
 
-    async def _lead(self) -> None:
-        settings = CacheSettings(namespaces=self._settings.watch_namespaces, metadata_only=True)
-        async with ClusterCache(self._service.client, settings) as cache:
-            interrupted = False
-            while True:
-                session = Session(self._bus, cache, self._settings, self._clock, sweep_first=interrupted)
-                self._probes.report("reports", "not loaded yet")
-                try:
-                    await self._run_session(cache, session)
-                except* BUS_ERRORS as errors:
-                    log.warning("starting over with NATS", error=repr(errors.exceptions[0]))
-                finally:
-                    self._leading = None
-                    self._probes.report("reports", None)
-                interrupted = True
-                await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _run_session(self, cache: ClusterCache, session: Session) -> None:
-        """Returns when messages may have been missed."""
-        reconnects, store = self._bus.reconnects, await self._bus.ensure_shared()
-        self._leading = (cache, session)
-        async with asyncio.TaskGroup() as tasks:
-            running = tasks.create_task(session.run())
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(session.loaded.wait(), _CHECK_SECONDS)
-            while reconnects == self._bus.reconnects and store == await self._bus.ensure_shared():
-                if session.loaded.is_set():
-                    self._probes.report("reports", None)
-                await asyncio.sleep(_CHECK_SECONDS)
-            running.cancel()
+    @property
+    def _leading(self) -> tuple[ClusterCache, Session] | None:
+        return self._leader.current if self._leader else None
 
     async def _keep_reporting(self) -> None:
         while True:
@@ -125,6 +102,8 @@ class Watcher:
         for name, problem in failing.items() - self._failing.items():
             log.warning("cannot watch a kind", kind=name, error=problem)
         self._failing = failing
+        if self._leader and self._leader.is_polling:
+            failing = dict.fromkeys(map(str, info.objects), STALE_API_SERVER) | failing
         # A user's object can name any kind, so only a root kind or a lost connection makes the watcher unready.
         blocking = [
             f"{kind}: {error}"
@@ -137,7 +116,7 @@ class Watcher:
         metrics.WATCH_UP.clear()
         metrics.WATCHED_OBJECTS.clear()
         for kind, count in info.objects.items():
-            metrics.WATCH_UP.labels(str(kind)).set(kind not in info.failed_kinds)
+            metrics.WATCH_UP.labels(str(kind)).set(str(kind) not in failing)
             metrics.WATCHED_OBJECTS.labels(str(kind)).set(count)
         return [Watch(kind=kind, objects=count, error=failing.get(str(kind))) for kind, count in info.objects.items()]
 

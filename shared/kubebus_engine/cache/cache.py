@@ -1,6 +1,7 @@
 """A cache of a cluster's objects that watches keep current: of every kind, or only of those that are asked for."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from kubebus_engine.cache.informer import Informer, Shared
 from kubebus_engine.cache.snapshot import ClusterSnapshot, is_worth_following
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.cache.subscribers import Subscribers
+from kubebus_engine.cache.versions import as_number, current_version, is_older
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.discovery import ApiResource
 from kubebus_engine.core.errors import ApiError, EngineError, InputError, UnknownKind
@@ -63,7 +65,11 @@ class ClusterCache:
     def __init__(self, client: Client, settings: CacheSettings | None = None) -> None:
         self.client = client
         self.settings = settings or CacheSettings()
-        self._shared = Shared(self._follow, self._entry_of, Subscribers(), Subscribers(), Subscribers())
+        self._shared = Shared(
+            self._follow, self._entry_of, Subscribers(), Subscribers(), Subscribers(), asyncio.Event()
+        )
+        self._restores: Subscribers[[]] = Subscribers()
+        self._checking: asyncio.Task[None] | None = None
         self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
         self._kinds: dict[GroupKind, Informer] = {}
         self._resources: dict[GroupKind, ApiResource] = {}
@@ -96,15 +102,15 @@ class ClusterCache:
 
     async def invalidate(self, settings: CacheSettings | None = None) -> None:
         """Stops every watch and forgets everything. Subscriptions stay."""
-        tasks = [task for task in (self._loading, self._rediscovering) if task]
+        tasks = [task for task in (self._loading, self._rediscovering, self._checking) if task]
         for task in tasks:
             task.cancel()
         tasks += [task for kind in self._kinds.values() for task in kind.stop()]
         self._kinds, self._resources = {}, {}
-        self._loading = self._rediscovering = self._failure = self._synced_at = None
+        self._loading = self._rediscovering = self._checking = self._failure = self._synced_at = None
         self.settings = settings or self.settings
         self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
-        for subscribers in (self._shared.updates, self._shared.events, self._shared.loads):
+        for subscribers in (self._shared.updates, self._shared.events, self._shared.loads, self._restores):
             subscribers.drop_pending()
         await asyncio.gather(*tasks, return_exceptions=True)
 
@@ -113,6 +119,7 @@ class ClusterCache:
         if kind not in self._kinds:
             self._kinds[kind] = Informer(kind, self._shared, announce_first_list=self._synced_at is not None)
             self._kinds[kind].start(self.settings.namespaces or ("",))
+            self._checking = self._checking or asyncio.create_task(self._keep_checking_for_restore())
 
     def unwatch(self, kind: GroupKind) -> None:
         if cached := self._kinds.pop(kind, None):
@@ -194,6 +201,13 @@ class ClusterCache:
     def on_kind_listed(self, handler: Callable[[GroupKind], object]) -> Callable[[], None]:
         """Calls `handler(kind)` after each complete list. Returns `unsubscribe`."""
         return self._shared.loads.add(handler)
+
+    def on_restored(self, handler: Callable[[], object]) -> Callable[[], None]:
+        """Calls `handler()` when etcd is found to have been restored from a snapshot. Returns `unsubscribe`.
+
+        The cache then lists every kind again, and reports every object as updated.
+        """
+        return self._restores.add(handler)
 
     def info(self) -> ClusterInfo:
         kinds = list(self._kinds.values())
@@ -296,6 +310,30 @@ class ClusterCache:
                 delay, self._discovery_error = _FAILED_LOAD_SECONDS, str(error)
             else:
                 self._reload_if_old()
+
+    async def _keep_checking_for_restore(self) -> None:
+        """The API server accepts a watch from a version that it has not reached, and sends nothing until it has."""
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.settings.timings.restore_check):
+                    await self._shared.resumed.wait()
+            self._shared.resumed.clear()
+            with contextlib.suppress(EngineError):
+                if await self._is_ahead_of_the_server():
+                    _log.warning("the cluster's resource version has gone backwards; listing every kind again")
+                    for informer in self._kinds.values():
+                        informer.restart_after_restore()
+                    self._restores.notify()
+            await asyncio.sleep(self.settings.timings.first_retry)  # many watches resume together
+
+    async def _is_ahead_of_the_server(self) -> bool:
+        """One request, for the kind that has seen the highest version."""
+        working = [informer for informer in self._kinds.values() if informer.resource and not informer.error]
+        latest = max(working, key=lambda informer: as_number(informer.highest_version), default=None)
+        if latest is None or latest.resource is None:
+            return False
+        seen = latest.highest_version
+        return is_older(await current_version(self.client, latest.resource, latest.namespaces[0]), seen)
 
     def _reload_if_old(self) -> None:
         if self._synced_at is not None and time.time() - self._synced_at >= _RELOAD_SECONDS:

@@ -9,6 +9,7 @@ from typing import Any
 from kubebus_engine.cache import watch
 from kubebus_engine.cache.store import Entry, Store
 from kubebus_engine.cache.subscribers import Subscribers
+from kubebus_engine.cache.versions import as_number
 from kubebus_engine.client.discovery import ApiResource
 from kubebus_engine.core.errors import EngineError, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Key, Manifest
@@ -25,6 +26,7 @@ class Shared:
     updates: Subscribers[[Entry | None, Entry | None]]
     events: Subscribers[[str, Manifest]]
     loads: Subscribers[[GroupKind]]
+    resumed: asyncio.Event  # a watch works again after a failure
 
 
 class Informer:
@@ -32,10 +34,12 @@ class Informer:
         self.kind = kind
         self.store = Store()
         self.resource: ApiResource | None = None
+        self.highest_version = ""
         self.attempted = asyncio.Event()  # each namespace has been listed, or has failed
         self._shared = shared
         self._announce = announce_first_list
         self._listed: set[str] = set()
+        self._restored: set[str] = set()  # namespaces whose entries are from before a restore of etcd
         self._errors: dict[str, EngineError] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
@@ -51,6 +55,15 @@ class Informer:
         """Lists anew. The entries stay meanwhile, so only what has changed or vanished is reported."""
         self.stop()
         self.start(tuple(self._tasks))
+
+    def restart_after_restore(self) -> None:
+        """Lists anew and reports every entry, because one version may now stand for different content."""
+        self.highest_version, self._restored = "", set(self._tasks)
+        self.restart()
+
+    @property
+    def namespaces(self) -> list[str]:
+        return list(self._tasks)
 
     @property
     def error(self) -> EngineError | None:
@@ -70,7 +83,10 @@ class Informer:
             async for event in events:
                 match event:
                     case watch.Changed(change, manifest):
+                        self._advance(manifest["metadata"]["resourceVersion"])
                         self._change(change, manifest)
+                    case watch.Bookmark(version):
+                        self._advance(version)
                     case watch.ListStarted(resource):
                         self.resource = resource
                         if namespace and not resource.namespaced:
@@ -78,9 +94,12 @@ class Informer:
                             return
                         unlisted = {entry.key for entry in self.store.select(namespace)}
                     case watch.Listed(manifests):
+                        restored = namespace in self._restored
                         for manifest in manifests:
-                            unlisted.discard(self._put(manifest, self._announces(namespace)))
-                    case watch.ListFinished():
+                            unlisted.discard(self._put(manifest, self._announces(namespace), restored))
+                    case watch.ListFinished(version):
+                        self._advance(version)
+                        self._restored.discard(namespace)
                         self._remove(unlisted)
                         self._listed.add(namespace)
                         self._record_attempt(namespace, None)
@@ -100,12 +119,16 @@ class Informer:
         self._errors.clear()
         self.start(("",))
 
+    def _advance(self, version: str) -> None:
+        self.highest_version = max(self.highest_version, version, key=as_number)
+
     def _announces(self, namespace: str) -> bool:
         return self._announce or namespace in self._listed or namespace in self._errors
 
     def _record_attempt(self, namespace: str, error: EngineError | None) -> None:
         if error is None:
-            self._errors.pop(namespace, None)
+            if self._errors.pop(namespace, None):
+                self._shared.resumed.set()
         else:
             self._errors[namespace] = error
         if all(each in self._listed or each in self._errors for each in self._tasks):
@@ -122,10 +145,10 @@ class Informer:
             self._put(manifest, announce=True)
         self._shared.events.notify(change, manifest)
 
-    def _put(self, manifest: Manifest, announce: bool) -> Key:
+    def _put(self, manifest: Manifest, announce: bool, even_if_same: bool = False) -> Key:
         new = self._shared.entry_of(manifest)
         old = self.store.put(new)
-        if announce and (old is None or old.resource_version != new.resource_version):
+        if announce and (old is None or even_if_same or old.resource_version != new.resource_version):
             self._shared.updates.notify(new, old)
         return new.key
 

@@ -22,6 +22,8 @@ class WatchTimings:
     relist: float = 600.0
     first_retry: float = 1.0
     longest_retry: float = 5.0
+    restore_check: float = 10.0
+    poll: float | None = None  # list this often, and never watch
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Listed:
 class ListFinished:
     """Whatever was not Listed since the last ListStarted is gone."""
 
+    version: str
+
 
 @dataclass(frozen=True, slots=True)
 class Watching:
@@ -51,13 +55,20 @@ class Changed:
 
 
 @dataclass(frozen=True, slots=True)
+class Bookmark:
+    """Nothing more has changed up to this version."""
+
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
 class Failed:
     """The watch will try again. What is known so far may be out of date until then."""
 
     error: EngineError
 
 
-WatchEvent = ListStarted | Listed | ListFinished | Watching | Changed | Failed
+WatchEvent = ListStarted | Listed | ListFinished | Watching | Changed | Bookmark | Failed
 
 
 async def follow(
@@ -83,7 +94,11 @@ async def follow(
                         listed = page_version
                         yield Listed(objects)
                 version, relist_at = listed, time.monotonic() + jitter(timings.relist)
-                yield ListFinished()
+                yield ListFinished(version)
+            if timings.poll:
+                version, failures = "", 0
+                await asyncio.sleep(jitter(timings.poll))
+                continue
             events = client.events(resource, namespace, metadata_only, version, timings.request, timings.idle)
             async with contextlib.aclosing(events):
                 async for event in events:
@@ -93,8 +108,8 @@ async def follow(
                         raise api_error(event["object"].get("code") or 500, event["object"])
                     else:
                         version, failures = event["object"]["metadata"]["resourceVersion"], 0
-                        if event["type"] != "BOOKMARK":
-                            yield Changed(event["type"], event["object"])
+                        is_bookmark = event["type"] == "BOOKMARK"
+                        yield Bookmark(version) if is_bookmark else Changed(event["type"], event["object"])
             # A server that hangs up at once must not be asked in a tight loop.
             await asyncio.sleep(max(0.0, started + timings.first_retry - time.monotonic()))
             failures = 0

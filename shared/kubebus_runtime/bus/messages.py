@@ -13,6 +13,7 @@ from kubebus_engine import GroupKind, Key, Kind
 
 ABSENT = ""
 UNKNOWN = "?"  # the read failed, so there is no version to compare; any change to the object wakes the root
+CHECKPOINT_KEY = "watcher.checkpoint"
 
 
 def key_id(worker: str, key: Key) -> str:
@@ -68,6 +69,13 @@ class Report(BaseModel, frozen=True):
     children: list[Key]
     since: AwareDatetime | None = None  # when the root entered this state
     degraded: list[Key] = []  # children of a progressing root whose health is Degraded
+
+
+class Checkpoint(BaseModel, frozen=True):
+    """How far the cluster had come when the reports were made. It is stored among them, under CHECKPOINT_KEY."""
+
+    version: int = 1
+    lease_version: str  # the resourceVersion of the watcher's Lease
 
 
 class Watch(BaseModel, frozen=True):
