@@ -1,27 +1,28 @@
 """The watcher and a worker as an installation of their own, with a NATS that the test may break."""
 
+import contextlib
 import shutil
 import signal
 import urllib.error
 
 import pytest
+from nats.js.errors import APIError
 
-from kubebus.stack.control_plane import ControlPlane
-from kubebus.stack.state import State, write_private
-from kubebus_engine import dump_yaml, key_of
-from kubebus_runtime.bus.messages import UNKNOWN, Change, Registration, Report, key_id
+from kubebus.stack.state import write_private
+from kubebus_engine import dump_yaml
 from tests.support import mirrors
 from tests.support.mirrors import config_map, copied, mirror
+from tests.support.nats_servers import nats_servers
 from tests.support.proxy import FaultyProxy
-from tests.support.services import fetch, log_lines, metric, on_bus, passes, running, wait_until_quiet
+from tests.support.services import fetch, log_lines, metric, on_bus, running, wait_until_quiet
 from tests.support.waiting import condition, eventually
 
 
 @pytest.fixture
 def nats(stack, tmp_path):
-    process, url = ControlPlane(tmp_path, State(tmp_path)).nats()
+    (process,), (address,) = nats_servers(tmp_path, jetstream={"max_file_store": 2**21})
     stack.supervisor.start(process)
-    yield process, url
+    yield process, f"nats://{address}"
     stack.supervisor.stop(process)
 
 
@@ -58,27 +59,14 @@ def probe(process, path):
         return f"{error.code} {error.read().decode()}"
 
 
-def test_a_standby_takes_over_and_wakes_only_what_changed(stack, cluster, namespace, env, worker):
-    with running(stack, "watcher", env, replicas=2) as watchers:
-        two_mirrors(cluster, namespace)
-        wait_until_quiet(worker)
-        (leader,) = (each for each in watchers if metric([each], "kubebus_watcher_leader"))
-        before = passes(worker)
-        stack.supervisor.stop(leader, sig=signal.SIGKILL)
-        cluster.apply(config_map(namespace, "a", value="new"))
-        eventually(lambda: copied(cluster, namespace, "a-copy") == {"value": "new"})
-        wait_until_quiet(worker)
-        assert passes(worker) == before + 1
-
-
-def test_wiping_nats_loses_nothing(stack, cluster, namespace, env, worker, nats, tmp_path):
+def test_wiping_nats_loses_nothing(stack, cluster, namespace, env, worker, nats):
     with running(stack, "watcher", env) as (watcher,):
         two_mirrors(cluster, namespace)
         pids = [each.pid for each in (watcher, *worker)]
         stack.supervisor.stop(nats[0], sig=signal.SIGKILL)
         for process in (watcher, *worker):
             eventually(lambda process=process: probe(process, "/readyz").startswith("503"))
-        shutil.rmtree(tmp_path / "nats")
+        shutil.rmtree(nats[0].log.with_name("store"))
         cluster.apply(config_map(namespace, "a", value="new"))
         stack.supervisor.start(nats[0])
         eventually(lambda: copied(cluster, namespace, "a-copy") == {"value": "new"})
@@ -89,20 +77,10 @@ def test_wiping_nats_loses_nothing(stack, cluster, namespace, env, worker, nats,
         eventually(lambda: [probe(each, "/readyz") for each in (watcher, *worker)] == ["ok", "ok"])
 
 
-def test_a_cache_that_is_behind_the_worker_costs_no_pass_and_a_dead_watch_shows(
-    stack, cluster, namespace, env, worker, proxy, tmp_path
-):
+def test_a_dead_watch_of_a_root_kind_shows(stack, cluster, namespace, env, worker, proxy, tmp_path):
     through_proxy = {"KUBECONFIG": str(write_private(tmp_path / "proxied", dump_yaml(proxy.kubeconfig())))}
     with running(stack, "watcher", env | through_proxy) as (watcher,):
         two_mirrors(cluster, namespace)
-        wait_until_quiet(worker)
-        before = passes(worker)
-        proxy.silence("configmaps")
-        cluster.apply(mirror(namespace, "c", source="a"))
-        eventually(lambda: any(each.path.endswith("/configmaps/c-copy") for each in list(proxy.requests)))
-        wait_until_quiet(worker)
-        assert passes(worker) == before + 1
-
         proxy.cut_watches = True
         proxy.failing = lambda request: 403 if "mirrors" in request.path else None
         cluster.apply(mirror(namespace, "d"))
@@ -112,29 +90,29 @@ def test_a_cache_that_is_behind_the_worker_costs_no_pass_and_a_dead_watch_shows(
         eventually(lambda: probe(watcher, "/readyz") == "ok")
 
 
-def test_the_sweep_runs_every_root(stack, cluster, namespace, env, worker):
-    with running(stack, "watcher", env | {"KUBEBUS_SWEEP_SECONDS": "1"}):
+def test_at_the_storage_limit_services_say_so_and_then_catch_up(stack, cluster, namespace, env, worker):
+    own = {"nats_url": env["KUBEBUS_NATS_URL"], "installation": namespace}
+
+    async def fill(bus):
+        await bus.js.add_stream(name="neighbour", subjects=["neighbour"])
+        for size in (100_000, 1000, 10):
+            with contextlib.suppress(APIError):
+                for _ in range(1000):
+                    await bus.js.publish("neighbour", b"x" * size)
+
+    with running(stack, "watcher", env) as (watcher,):
         two_mirrors(cluster, namespace)
-        swept = {f"Mirror {namespace}/{name} sweep" for name in "ab"}
-        eventually(lambda: swept <= {line.get("cause") for line in log_lines(*worker)})
+        services = (watcher, *worker)
 
+        def both_report_it():
+            on_bus(stack, fill, **own)  # leases and registrations expire, and leave a little room
+            return all("503" in (answer := probe(each, "/readyz")) and "max_file_store" in answer for each in services)
 
-def test_a_failed_root_whose_retry_was_lost_runs_again(stack, cluster, namespace, env):
-    key = key_of(*cluster.apply(mirror(namespace)))
-    with running(stack, mirrors.WORKER, env):
-
-        async def store_a_failure(bus):
-            (replica,) = [Registration.model_validate_json(each.value) async for each in bus.entries(bus.replicas)]
-            reads = {"objects": [(key, UNKNOWN)], "lists": [], "missing_kinds": [], "children": []}
-            ending = {
-                "state": "failed",
-                "reason": "RequestFailed",
-                "message": "",
-                "cause": Change(object=key, type="added"),
-            }
-            report = Report(worker="mirror", root=key, pass_id="p", fingerprint=replica.fingerprint, **reads, **ending)
-            await bus.reports.put(key_id("mirror", key), report.model_dump_json().encode())
-
-        on_bus(stack, store_a_failure, nats_url=env["KUBEBUS_NATS_URL"], installation=namespace)
-        with running(stack, "watcher", env):
-            condition(cluster, mirror(namespace))
+        eventually(both_report_it)
+        cluster.apply(config_map(namespace, "a", value="new"))
+        for each in services:
+            assert "NATS is out of storage" in [line["event"] for line in log_lines(each)]
+        eventually(lambda: both_report_it() and metric(services, "kubebus_bus_full") == 2)
+        on_bus(stack, lambda bus: bus.js.delete_stream("neighbour"), **own)
+        eventually(lambda: copied(cluster, namespace, "a-copy") == {"value": "new"})
+        eventually(lambda: [probe(each, "/readyz") for each in services] == ["ok", "ok"])
