@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands import gitops, inspect, installation, rbac, render, run, stack
+from kubebus.commands import fleet, gitops, inspect, installation, rbac, render, run, stack
 from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
@@ -23,7 +23,7 @@ PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "The local stack": (stack.demo, stack.up, stack.down),
     "Workers": (run.run, render.render, rbac.rbac),
     "GitOps": gitops.COMMANDS,
-    "On call": inspect.COMMANDS,
+    "On call": (*inspect.COMMANDS, fleet.fleet),
     "Installation": installation.COMMANDS,
 }
 for panel, commands in PANELS.items():

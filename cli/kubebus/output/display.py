@@ -11,7 +11,7 @@ from kubebus_engine.gitops.tree import Node
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _WORD_COLOURS = {
-    "green": ("Healthy", "Synced", "Succeeded", "Pruned", "Deleted", "ready"),
+    "green": ("Healthy", "Synced", "Succeeded", "Pruned", "Deleted", "Provisioned", "ready"),
     "yellow": (
         "Progressing",
         "Suspended",
@@ -20,13 +20,17 @@ _WORD_COLOURS = {
         "PruneSkipped",
         "Kept",
         "Remaining",
+        "Provisioning",
+        "Pending",
+        "Removing",
+        "Paused",
         "progressing",
         "waiting",
         "paused",
         "absent",
         "not served",
     ),
-    "red": ("Degraded", "Unknown", "SyncFailed", "Failed", "Error", "stalled", "failed", "unreadable", "none"),
+    "red": ("Degraded", "Unknown", "SyncFailed", "Failed", "FailedNonRetriable", "Conflict", "Error", "stalled", "failed", "unreadable", "none"),
 }
 
 

@@ -37,6 +37,12 @@ def spec_hash(spec: ProfileSpec) -> str:
     return status_hash(spec.model_dump(exclude_defaults=True))
 
 
+def is_hash_of_another_spec(stored: str, spec: ProfileSpec) -> bool:
+    """A feature's hash is two of our digests, the spec's first. Sveltos's has another length, and tells nothing."""
+    ours = spec_hash(spec)
+    return len(stored) == 2 * len(ours) and not stored.startswith(ours)
+
+
 def summary_name(profile: Key, cluster: ClusterId) -> str:
     return _joined(profile, cluster, "-")
 
