@@ -6,10 +6,12 @@ import {
   age, badge, byId, clock, counted, doubted, doubtedWorkers, element, fill, label, link, notice, queryOf, remark,
   stateAge, stateOf,
 } from "./dom.js";
+import { showFleet, showFleetError } from "./fleet.js";
 import { showApiServerDown, showFlow } from "./flow.js";
 
 const POLL_MS = 1000;
 const CHARTS_POLL_MS = 5000;
+const FLEET_POLL_MS = 5000;
 const TREE_POLL_MS = 15000; // a tree lists every kind
 const STALE_MS = 7000;
 const GIVE_UP_MS = 30000;
@@ -136,6 +138,7 @@ const aboutSelected = (path) => () => selected() && `api/${path}?${selected()}`;
 const overviewAddress = () => `api/overview?${new URLSearchParams({ search: filter() })}`;
 const askOverview = poll(overviewAddress, POLL_MS, showOverview, showOverviewError);
 const askCharts = poll(() => "api/history", CHARTS_POLL_MS, showCharts, showChartsError);
+const askFleet = poll(() => "api/fleet", FLEET_POLL_MS, showFleet, showFleetError);
 const askDetail = poll(aboutSelected("explanation"), 2 * POLL_MS, showDetail, showDetailError);
 const askTree = poll(aboutSelected("tree"), TREE_POLL_MS, showTree, (message) => fill("tree", notice("failed", message)));
 
@@ -184,7 +187,8 @@ byId("roots").addEventListener("click", (event) => event.target.closest("[aria-c
 byId("to-list").addEventListener("click", focusList);
 byId("detail").addEventListener("keydown", (event) => event.key === "Escape" && focusList());
 window.addEventListener("popstate", showView); // following a #link fires it too
-document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askDetail, askTree].forEach((each) => each()));
+document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askFleet, askDetail, askTree].forEach((each) => each()));
 setInterval(showTrust, POLL_MS / 2);
 showView();
 askCharts();
+askFleet();

@@ -15,18 +15,20 @@ from nats.js.errors import NotFoundError
 
 from kubebus.errors import CommandError
 from kubebus.insight.explanation import explanation
+from kubebus.insight.fleet.progress import Fleet, read_fleet
 from kubebus.insight.overview import RootState, overview
 from kubebus.insight.records import bus_problem, open_bus, read_replicas
+from kubebus.ui.grid import grid_of
 from kubebus.ui.history import read_history
 from kubebus.ui.outages import Monitor, check_api_server, check_nats
 from kubebus.ui.problems import Problem, outage_problems, service_problems
 from kubebus.ui.reports import Reports
-from kubebus_engine import Client, EngineError, Key, Kind, Manifest, dig
+from kubebus_engine import Client, EngineError, Key, Kind, Manifest, UnknownKind, dig
 from kubebus_engine.gitops.tree import read_tree
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 
 _MAX_ROOTS = 500
-_FILES = ("index.html", "page.css", "page.js", "dom.js", "flow.js", "charts.js", "detail.js")
+_FILES = ("index.html", "page.css", "page.js", "dom.js", "flow.js", "charts.js", "detail.js", "fleet.js")
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _NO_PROMETHEUS = "The charts need Prometheus: start `kubebus ui` with --prometheus URL or KUBEBUS_PROMETHEUS_URL."
 _OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
@@ -80,6 +82,7 @@ class _Site:
                 web.get("/api/overview", self._overview),
                 web.get("/api/history", self._history),
                 web.get("/api/explanation", self._explanation),
+                web.get("/api/fleet", self._fleet),
                 web.get("/api/tree", self._tree),
             ]
         )
@@ -145,6 +148,14 @@ class _Site:
         if not self._prometheus_url:
             return web.json_response({"advice": _NO_PROMETHEUS})
         return web.json_response(text=(await read_history(self._prometheus_url)).model_dump_json())
+
+    async def _fleet(self, _: web.Request) -> web.Response:
+        self._require(self.api_server)
+        try:
+            found = await read_fleet(self._client)
+        except UnknownKind:
+            found = Fleet([], [])  # profiles are not in use here
+        return web.json_response(grid_of(found))
 
     async def _explanation(self, request: web.Request) -> web.Response:
         key = _key(request)
