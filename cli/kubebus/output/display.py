@@ -30,7 +30,19 @@ _WORD_COLOURS = {
         "absent",
         "not served",
     ),
-    "red": ("Degraded", "Unknown", "SyncFailed", "Failed", "FailedNonRetriable", "Conflict", "Error", "stalled", "failed", "unreadable", "none"),
+    "red": (
+        "Degraded",
+        "Unknown",
+        "SyncFailed",
+        "Failed",
+        "FailedNonRetriable",
+        "Conflict",
+        "Error",
+        "stalled",
+        "failed",
+        "unreadable",
+        "none",
+    ),
 }
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from kubebus_engine import Manifest
 from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
-from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER
+from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER, profile_of
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
 from kubebus_helm_template.reconcile import profile, sharding, summary
@@ -43,6 +44,7 @@ def build_worker() -> Worker:
         finalizer=SUMMARY_FINALIZER,
         status_fields=status_fields,
         in_scope=partial(sharding.handles_summary, settings.shard_key),
+        group=_profile_name,
     )
     return Worker(
         "helm-template",
@@ -52,3 +54,8 @@ def build_worker() -> Worker:
         settings=settings,
         concurrency=64,  # most passes only wait for helm
     )
+
+
+def _profile_name(summary: Manifest) -> str:
+    profile = profile_of(summary)
+    return f"{profile.namespace}/{profile.name}" if profile.namespace else profile.name

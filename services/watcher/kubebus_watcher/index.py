@@ -39,6 +39,7 @@ class Inputs:
     objects: dict[Key, str]
     lists: dict[Query, frozenset[Key] | None]
     missing_kinds: tuple[Kind, ...]
+    group: str = ""
 
     @classmethod
     def of(cls, report: Report) -> "Inputs":
@@ -50,7 +51,9 @@ class Inputs:
         }
         objects = {_compact(key): version for key, version in report.objects}
         fingerprint, state = sys.intern(report.fingerprint), sys.intern(report.state)
-        return cls(report.pass_id, fingerprint, state, objects, lists, tuple(report.missing_kinds))
+        return cls(
+            report.pass_id, fingerprint, state, objects, lists, tuple(report.missing_kinds), sys.intern(report.group)
+        )
 
     @property
     def kinds(self) -> set[GroupKind]:

@@ -29,6 +29,7 @@ class Root(Generic[R]):
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
     `in_scope` narrows KUBEBUS_SELECTOR further. An object that it rejects is left exactly as it is.
+    `group` gives the name under which the metric `kubebus_grouped_roots` counts an object.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
     `labels` and `annotations` are selectors. An object that does not match both gets no pass, and loses its children.
     `owns_status` says whether `Ready` and the inventory go in the root's status. By default they do only for a
@@ -45,6 +46,7 @@ class Root(Generic[R]):
     status_fields: Callable[[Condition, Manifest], Mapping[str, Any]] | None = None
     parent: Callable[[Manifest], tuple[Kind, str]] | None = None
     in_scope: Callable[[Manifest, Reader], Awaitable[bool]] | None = None
+    group: Callable[[Manifest], str] | None = None
     may_delete: Callable[[Manifest], bool] | None = None
     labels: str = ""
     annotations: str = ""

@@ -69,6 +69,7 @@ class Report(BaseModel, frozen=True):
     children: list[Key]
     since: AwareDatetime | None = None  # when the root entered this state
     degraded: list[Key] = []  # children of a progressing root whose health is Degraded
+    group: str = ""  # see Root.group
 
 
 class Checkpoint(BaseModel, frozen=True):

@@ -177,6 +177,7 @@ class Handler:
                 missing_kinds=sorted(reads.missing_kinds),
                 children=[key for key in result.children if key in reads.versions],
                 since=since,
+                group=result.group,
                 degraded=degraded_children(result.children, state) if outcome is State.PROGRESSING else [],
             )
             return report.model_dump_json().encode()

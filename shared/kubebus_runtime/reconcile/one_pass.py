@@ -86,6 +86,7 @@ class Pass:
                 return Result(OUT_OF_SCOPE)
             if self._root.in_scope and not await self._root.in_scope(manifest, self._reader):
                 return Result(_LEFT_TO_OTHERS)
+            self._result.group = self._root.group(manifest) if self._root.group else ""
             self._books = Bookkeeping(self._root, self._finalizer, manifest, self._writer, self._statuses, self._record)
             await self._books.load()
         except Conflict:
