@@ -55,7 +55,7 @@ def run(bench: Bench) -> dict[str, float]:
         chart |= {"releaseNamespace": name, "values": "cluster: {{ .Cluster.metadata.name }}"}
         entries = [chart | {"releaseName": f"app-{number}"} for number in range(count)]
         spec = {"clusterSelector": {"matchLabels": {"fleet": "bench"}}, "helmCharts": entries}
-        seconds = cluster.run(_seconds_until_ready(cluster.client, name, spec))
+        seconds = cluster.run(seconds_until_ready(cluster.client, name, spec))
         check(name, count, version)
         return seconds
 
@@ -76,7 +76,7 @@ def run(bench: Bench) -> dict[str, float]:
     }
 
 
-async def _seconds_until_ready(client: Client, name: str, spec: Manifest) -> float:
+async def seconds_until_ready(client: Client, name: str, spec: Manifest) -> float:
     """By a watch, because polling would take CPU from one side only."""
     kind = ClusterProfile.KIND
     profile = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}, "spec": spec}

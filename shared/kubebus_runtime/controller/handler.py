@@ -126,7 +126,7 @@ class Handler:
             return None
         if result.requeue_after is not None:
             return result.requeue_after
-        return self._retries.after_pass(message, result.condition)
+        return self._retries.after_pass(message, result.condition, api_server_down=result.api_server_down)
 
     async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, PassState]:
         async def claim(name: str) -> None:

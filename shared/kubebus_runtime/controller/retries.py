@@ -28,12 +28,12 @@ class Retries:
     def after_busy(self, message: Msg) -> float:
         return _backoff(message, *_BUSY)
 
-    def after_pass(self, message: Msg, condition: Condition) -> float | None:
+    def after_pass(self, message: Msg, condition: Condition, *, api_server_down: bool = False) -> float | None:
         if condition.state not in _BY_STATE:
             return None
         delay = _backoff(message, *_BY_STATE[condition.state])
-        if condition.reason == "ConnectionFailed":
-            return delay  # the API server is down for every root, so there is nothing to leave room for
+        if api_server_down:
+            return delay  # every root is failing, so there is nothing to leave room for
         # Early retries get a larger budget, so roots that always fail cannot crowd them out.
         is_early = message.metadata.num_delivered <= _EARLY_DELIVERIES
         return self.schedule(delay, _RETRIES_PER_SECOND * (2 if is_early else 1))

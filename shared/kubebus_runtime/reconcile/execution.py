@@ -44,6 +44,7 @@ class Result:
     condition: Condition = field(default_factory=Condition)
     gone: bool = False
     ignored: bool = False  # it is outside the root's filter, and nothing had to be undone
+    api_server_down: bool = False  # our own, as the root could not even be read
     group: str = ""  # see Root.group
     requeue_after: float | None = None
     writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed

@@ -92,7 +92,7 @@ class Pass:
         except Conflict:
             raise
         except EngineError as error:
-            return Result(self._condition_for(error))
+            return Result(self._condition_for(error), api_server_down=isinstance(error, ConnectionFailed))
         is_new = may_be_new and "status" not in manifest and self._books.in_status
         is_new = is_new and self._writer.state.mode is Mode.LIVE
         self._execution = Execution(

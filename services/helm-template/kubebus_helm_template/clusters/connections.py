@@ -16,11 +16,14 @@ _REQUEST_SECONDS = 20.0
 _PROBE_SECONDS = 8.0
 _PATIENCE_SECONDS = 1.0
 _TRUSTED_SECONDS = 5.0
-_IDLE_SECONDS = 90.0
+_IDLE_SECONDS = 180.0  # longer than between two retries, so that a cluster which is down is remembered
 
 
 class StillConnecting(Exception):
-    """The first probe has not ended yet."""
+    """The first probe has not ended yet. The longer it has run, the longer a pass should stay away."""
+
+    def __init__(self, retry_after: float) -> None:
+        self.retry_after = retry_after
 
 
 class _Connection:
@@ -31,19 +34,19 @@ class _Connection:
         self._answered = float("-inf")
         self._problem: str | None = None
         self._probe: asyncio.Task[None] | None = None
+        self._probe_started = 0.0
 
     async def check(self) -> None:
         if time.monotonic() - self._answered < _TRUSTED_SECONDS:
             return
-        joined = self._probe is not None and not self._probe.done()
-        if self._probe is None or not joined:
-            self._probe = asyncio.create_task(self._ask())
-        if not (joined and self._problem):
-            await asyncio.wait([self._probe], timeout=_PATIENCE_SECONDS)
+        if self._probe is None or self._probe.done():
+            self._probe, self._probe_started = asyncio.create_task(self._ask()), time.monotonic()
+        if (patience := self._probe_started + _PATIENCE_SECONDS - time.monotonic()) > 0:
+            await asyncio.wait([self._probe], timeout=patience)
         if self._problem:
             raise ConnectionFailed(self._problem)
         if not self._probe.done():
-            raise StillConnecting
+            raise StillConnecting(min(2 * (time.monotonic() - self._probe_started), _PROBE_SECONDS))
 
     async def _ask(self) -> None:
         try:

@@ -80,8 +80,9 @@ async def _with_status(steps: Steps, status: SummaryStatus) -> Steps:
             yield step
     except Halt as halt:
         condition, requeue_after = halt.condition, halt.requeue_after
-    except StillConnecting:
-        condition, requeue_after = Condition.progressing("Connecting", "waiting for the cluster to answer"), 1.0
+    except StillConnecting as connecting:
+        condition = Condition.progressing("Connecting", "waiting for the cluster to answer")
+        requeue_after = connecting.retry_after
     yield Outcome((), condition, status=dict(status.fields), requeue_after=requeue_after)
 
 
