@@ -22,6 +22,7 @@ from kubebus.stack.prometheus import Prometheus
 from kubebus.stack.state import State, write_private
 from kubebus.stack.supervisor import Supervisor
 from kubebus_engine import Key
+from kubebus_helm_template.models import ClusterSummary
 from kubebus_runtime.bus.messages import Change, Report, key_id, now
 from kubebus_runtime.process.settings import ServiceSettings
 from tests.runtime.mirror import Mirror
@@ -251,6 +252,31 @@ def test_a_paused_root_keeps_its_tree_and_a_phone_shows_it(cluster, namespace, w
     )
     assert 0 < max(edges) < PHONE["width"]
     cluster.patch(Mirror.KIND, namespace, namespace, {"metadata": {"annotations": {"kubebus.dev/paused": None}}})
+
+
+def test_the_grid_shows_each_cluster_under_each_profile(cluster, namespace, address, page):
+    def summary(profile, on, status, message=""):
+        metadata = {"name": f"{profile}-sveltos-{on}", "namespace": namespace}
+        metadata["labels"] = {"projectsveltos.io/cluster-profile-name": profile}
+        spec = {"clusterNamespace": namespace, "clusterName": on, "clusterType": "Sveltos"}
+        kind = ClusterSummary.KIND
+        cluster.apply({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec})
+        release = {"releaseName": "app", "releaseNamespace": "apps", "status": "Managing", "chartVersion": "1.2.3"}
+        features = [{"featureID": "Helm", "status": status, "failureMessage": message}]
+        stored = {"featureSummaries": features, "helmReleaseSummaries": [release]}
+        cluster.patch(kind, metadata["name"], namespace, {"status": stored}, "status")
+
+    summary("dns", "north", "Provisioned")
+    summary("dns", "south", "Provisioned")
+    summary("web", "south", "Failed", MARKUP)
+    page.goto(address)
+    rows = page.locator("#grid tbody tr", has_text=namespace)
+    expect(rows).to_have_text([f"{namespace}/southProvisioned1.2.3Failed1.2.3", f"{namespace}/northProvisioned1.2.3"])
+    expect(page.locator("#grid thead")).to_contain_text("web0 of 1 done, 1 failed")
+    failed = rows.get_by_role("link", name="Failed")
+    assert MARKUP in failed.get_attribute("title")
+    failed.click()
+    expect(page.locator("#explanation h2")).to_have_text(f"ClusterSummary {namespace}/web-sveltos-south")
 
 
 def test_a_roots_age_outlasts_its_passes_and_restarts_with_its_state(stack, cluster, namespace, worker, address):

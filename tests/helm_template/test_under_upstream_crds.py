@@ -1,5 +1,7 @@
 """Their CRDs drop unknown fields, fill in defaults, and check what we write."""
 
+import json
+
 import pytest
 
 from kubebus.crds import install_crds
@@ -9,13 +11,18 @@ from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import CONFIRMED_UID, ROLLOUT_TOKEN
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import entries, owners
-from tests.support.services import assert_settled
+from tests.support.services import assert_settled, kubebus, metric
 from tests.support.waiting import eventually, live
 
 
 @pytest.fixture(scope="module", autouse=True)
 def their_crds(upstream_crds):
     upstream_crds("sveltos-*", "capi-*")
+
+
+def fleet(site, stack, *filters):
+    listed = json.loads(kubebus("fleet", "-n", site.namespace, "-o", "json", *filters, env=stack.env).stdout)
+    return [(each["profile"].removeprefix(site.name("")), each["version"], each["status"]) for each in listed]
 
 
 def test_a_whole_life_in_their_fields(site, stack, worker):
@@ -31,6 +38,16 @@ def test_a_whole_life_in_their_fields(site, stack, worker):
     assert [each["name"] for each in live(site.cluster, profile)["status"]["matchingClusters"]] == ["one"]
     rival = site.profile(site.chart(), name="b", kind="Profile")
     assert owners(site.shows("FailedNonRetriable", "managing it", name="b", prefix="p--")) == {"app": "Conflict"}
+    assert fleet(site, stack) == [("a", "1.0.0", "Provisioned"), ("b", "", "Conflict")]
+    assert fleet(site, stack, "--failing") == fleet(site, stack, "--message", "MANAGING") == [("b", "", "Conflict")]
+    filters = ["--cluster", f"{site.namespace}/o*", "--chart", "signpost", "--name", "app", "--version", "v1.*"]
+    assert fleet(site, stack, *filters) == [("a", "1.0.0", "Provisioned")]
+    assert fleet(site, stack, "--profile", site.name("a"), "--status", "conflict") == []
+    table = kubebus("fleet", "-n", site.namespace, env=stack.env).stdout.replace(site.namespace, "NS").splitlines()
+    assert table[1].split() == ["NS/one", "NS-a", "NS/app", "signpost", "1.0.0", "Provisioned"]
+    assert table[-1].split() == ["NS/NS-b", "0/1", "0", "0", "1"]
+    watchers = [each for each in stack.supervisor.processes if each.name.startswith("watcher")]
+    eventually(lambda: metric(watchers, "kubebus_grouped_roots", group=site.name("a"), state="ready") == 1)
     site.label(next="yes")
     site.runs("2.0.0")
     site.patch(profile, {"metadata": {"annotations": None}})
