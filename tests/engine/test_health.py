@@ -16,10 +16,19 @@ VERSIONS = {
     "policy/v1": "PodDisruptionBudget",
     "route.openshift.io/v1": "Route",
     "operators.coreos.com/v1alpha1": "ClusterServiceVersion Subscription",
-    "argoproj.io/v1alpha1": "Application Workflow",
+    "argoproj.io/v1alpha1": "Application Workflow Rollout AnalysisRun",
+    "gateway.networking.k8s.io/v1": "Gateway GatewayClass HTTPRoute BackendTLSPolicy ReferenceGrant",
+    "cert-manager.io/v1": "Certificate CertificateRequest Issuer",
+    "external-secrets.io/v1": "ExternalSecret ClusterExternalSecret",
+    "bitnami.com/v1alpha1": "SealedSecret",
+    "source.toolkit.fluxcd.io/v1": "GitRepository HelmRepository",
+    "keda.sh/v1alpha1": "ScaledObject",
+    "s3.aws.upbound.io/v1beta1": "Bucket ProviderConfig",
+    "pkg.crossplane.io/v1": "Provider",
+    "monitoring.coreos.com/v1": "Prometheus ServiceMonitor",
     "cluster.x-k8s.io/v1beta1": "Cluster",
 }
-# Kind | the object, where C(type, status, reason) is a condition | health
+# Kind | the object, where C(type, status, reason[, observedGeneration]) is a condition | health
 CASES = """
 Deployment | spec: {paused: true} | Suspended
 Deployment | metadata: {generation: 2}, status: {observedGeneration: 1} | Progressing
@@ -68,6 +77,68 @@ Other | status: {phase: "", state: RUNNING} | Healthy
 Other | status: {state: Creating} | Progressing
 Other | status: {conditions: {a: b}, phase: 3, state: [x]} | None
 Other | status: [odd] | None
+Other | status: {conditions: [C(Ready, True, A), C(NoErrors, True, B), C(FailoverReady, True, C)]} | Healthy
+Other | status: {conditions: [C(Ready, True, A), C(Synced, False, ApplyError)]} | Degraded
+Other | status: {conditions: [{type: Synced, status: "False", reason: Error, severity: Info}], phase: Ready} | Healthy
+Other | status: {conditions: [{type: Ready, status: "False", severity: Error}]} | Degraded
+Other | status: {conditions: [C(Ready, True, A)], phase: Failed} | Degraded
+Other | status: {conditions: [C(Ready, True, A), C(Paused, True, B)]} | Suspended
+Other | status: {conditions: [C(PodsHealthy, False, Starting)], phase: Running} | Progressing
+Other | SECOND, status: {conditions: [C(Ready, True, A, 1)]} | Progressing
+Other | SECOND, status: {conditions: [C(Ready, True, A, 2), C(Failed, True, B, 1)]} | Healthy
+Other | status: {conditions: [C(Succeeded, Unknown, Running)]} | Progressing
+Other | status: {conditions: [C(Succeeded, False, TimedOut)]} | Degraded
+Other | status: {conditions: [C(Complete, True, JobFailed)]} | Degraded
+Other | status: {phase: Ready, health: red} | Degraded
+Other | status: {phase: Paused} | Suspended
+Other | status: {status: "3 of 3, no errors"} | None
+Other | status: {phase: Ready, members: [{state: Up}, {state: Crashed}]} | Progressing
+Other | status: {phase: Ready, history: [{state: Failed}], backup: {lastState: Failed}} | Healthy
+Rollout | spec: {} | Progressing
+Rollout | SECOND, status: {observedGeneration: "1", phase: Healthy} | Progressing
+Rollout | SECOND, status: {observedGeneration: "2", phase: Degraded, conditions: [C(Available, True, A)]} | Degraded
+Rollout | SECOND, status: {observedGeneration: "2", phase: Paused} | Suspended
+Rollout | SECOND, status: {observedGeneration: 6f7c, abort: true} | Degraded
+Rollout | status: {observedGeneration: 6f, UP, currentPodHash: a, stableRS: a} | Healthy
+Rollout | status: {observedGeneration: 6f, UP, currentPodHash: b, stableRS: a} | Progressing
+AnalysisRun | status: {phase: Inconclusive} | Unknown
+Gateway | status: {conditions: [C(Accepted, Unknown, Pending), C(Programmed, Unknown, Pending)]} | Progressing
+Gateway | status: {conditions: [C(Accepted, False, InvalidParameters), C(Programmed, False, Invalid)]} | Degraded
+Gateway | status: {conditions: [C(Accepted, True, A), C(Programmed, False, AddressNotAssigned)]} | Progressing
+Gateway | status: {conditions: [C(Programmed, True, A)], listeners: [{conditions: [C(Conflicted, True, B)]}]} | Degraded
+Gateway | status: {conditions: [C(Programmed, True, A)], listeners: [{conditions: [C(Conflicted, False, B)]}]} | Healthy
+GatewayClass | SECOND, status: {conditions: [C(Accepted, False, InvalidParameters, 1)]} | Progressing
+HTTPRoute | spec: {} | None
+HTTPRoute | spec: {parentRefs: [{name: a}]} | Progressing
+HTTPRoute | SECOND, status: {parents: [{conditions: [C(Accepted, True, A, 1)]}]} | Progressing
+HTTPRoute | SECOND, status: {parents: [{conditions: [C(Accepted, False, A, 1), C(Accepted, True, A, 2)]}]} | Healthy
+HTTPRoute | status: {parents: [{conditions: [C(Accepted, True, A), C(ResolvedRefs, False, A)]}]} | Degraded
+BackendTLSPolicy | spec: {} | None
+ReferenceGrant | spec: {} | None
+Certificate | status: {conditions: [C(Ready, False, DoesNotExist)]} | Progressing
+Certificate | status: {conditions: [C(Ready, False, Expired), C(Issuing, True, Expired)]} | Progressing
+Certificate | status: {conditions: [C(Ready, True, Ready), C(Issuing, False, Failed)]} | Degraded
+CertificateRequest | status: {conditions: [C(Ready, False, Pending), C(Denied, True, Policy)]} | Degraded
+Issuer | status: {conditions: [C(Ready, False, ErrGetKeyPair)]} | Degraded
+ExternalSecret | spec: {} | Progressing
+ClusterExternalSecret | status: {failedNamespaces: [{namespace: a}], conditions: [C(Ready, True, A)]} | Degraded
+SealedSecret | status: {conditions: [C(Synced, False, A)]} | Degraded
+SealedSecret | SECOND, status: {observedGeneration: 1, conditions: [C(Synced, False, A)]} | Progressing
+GitRepository | SECOND, status: {conditions: [C(Reconciling, True, A, 2), C(Ready, False, B, 2)]} | Degraded
+GitRepository | SECOND, status: {conditions: [C(Stalled, True, A, 1), C(Ready, False, B, 1)]} | Progressing
+GitRepository | SECOND, status: {observedGeneration: 1, conditions: [C(Ready, False, B, 2)]} | Degraded
+GitRepository | status: {conditions: [C(Ready, False, DependencyNotReady)]} | Progressing
+HelmRepository | spec: {type: oci} | None
+ScaledObject | status: {conditions: [C(Ready, True, A), C(Active, False, B)]} | Healthy
+ScaledObject | status: {conditions: [C(Ready, True, A), C(Fallback, True, B)]} | Degraded
+Bucket | spec: {forProvider: {}} | Progressing
+Bucket | status: {conditions: [C(Ready, True, Available), C(LastAsyncOperation, False, A)]} | Degraded
+Bucket | status: {conditions: [C(Ready, True, Available), C(Synced, False, ReconcilePaused)]} | Suspended
+ProviderConfig | status: {users: 2} | None
+Provider | status: {conditions: [C(Installed, True, A), C(Healthy, False, B)]} | Progressing
+Prometheus | status: {conditions: [C(Available, Degraded, SomePodsNotReady), C(Reconciled, True, A)]} | Progressing
+Prometheus | status: {conditions: [C(Available, True, A), C(Reconciled, False, B)]} | Degraded
+ServiceMonitor | spec: {} | None
 """
 
 
@@ -76,6 +147,12 @@ def test_rules(case):
     kind, fields, expected = case.split(" | ")
     version = next((version for version, kinds in VERSIONS.items() if kind in kinds.split()), "example.com/v1")
     fields = re.sub(r"C\((\w+), (\w+), (\w+)\)", r'{type: \1, status: "\2", reason: \3}', fields)
+    fields = re.sub(
+        r"C\((\w+), (\w+), (\w+), (\d)\)", r'{type: \1, status: "\2", reason: \3, observedGeneration: \4}', fields
+    )
+    fields = fields.replace("UP", "updatedReplicas: 1, availableReplicas: 1").replace(
+        "SECOND", "metadata: {generation: 2}"
+    )
     health = health_of({"apiVersion": version, "kind": kind} | load_yaml(f"{{{fields}}}"))
     assert str(health and health.status) == expected
 

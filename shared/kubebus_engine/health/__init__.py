@@ -6,9 +6,9 @@ from types import MappingProxyType
 from kubebus_engine.core.annotations import HOOK_FINALIZER, IGNORE_HEALTH, annotation, finalizers_of, is_terminating
 from kubebus_engine.core.hooks import is_ordinary
 from kubebus_engine.core.objects import GroupKind, Manifest, kind_of
-from kubebus_engine.health import builtin, products, workloads
-from kubebus_engine.health.generic import generic, reports_status
+from kubebus_engine.health.generic import reports_status
 from kubebus_engine.health.products import application
+from kubebus_engine.health.rules import rule_for
 from kubebus_engine.health.scripts import Script
 from kubebus_engine.health.status import Health, HealthRule, HealthStatus, progressing, unknown
 
@@ -18,30 +18,6 @@ HealthOverrides = Mapping[GroupKind, HealthRule]
 NO_OVERRIDES: HealthOverrides = MappingProxyType({})
 
 _APPLICATION = ("argoproj.io", "Application")
-_RULES: dict[tuple[str, str], HealthRule] = {
-    ("", "PersistentVolumeClaim"): builtin.volume_claim,
-    ("", "Pod"): workloads.pod,
-    ("", "Service"): builtin.service,
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): builtin.custom_resource_definition,
-    ("apiregistration.k8s.io", "APIService"): builtin.api_service,
-    ("apps", "DaemonSet"): workloads.daemon_set,
-    ("apps", "Deployment"): workloads.deployment,
-    ("apps", "ReplicaSet"): workloads.replica_set,
-    ("apps", "StatefulSet"): workloads.stateful_set,
-    _APPLICATION: lambda _: None,
-    ("argoproj.io", "ApplicationSet"): products.application_set,
-    ("argoproj.io", "Workflow"): products.workflow,
-    ("autoscaling", "HorizontalPodAutoscaler"): builtin.autoscaler,
-    ("batch", "CronJob"): workloads.cron_job,
-    ("batch", "Job"): workloads.job,
-    ("cluster.x-k8s.io", "Cluster"): products.cluster,
-    ("extensions", "Ingress"): builtin.ingress,
-    ("networking.k8s.io", "Ingress"): builtin.ingress,
-    ("operators.coreos.com", "ClusterServiceVersion"): products.cluster_service_version,
-    ("operators.coreos.com", "Subscription"): products.subscription,
-    ("policy", "PodDisruptionBudget"): builtin.disruption_budget,
-    ("route.openshift.io", "Route"): products.route,
-}
 
 
 def health_of(manifest: Manifest, overrides: HealthOverrides = NO_OVERRIDES) -> Health | None:
@@ -56,7 +32,7 @@ def health_of(manifest: Manifest, overrides: HealthOverrides = NO_OVERRIDES) -> 
         kind = kind_of(manifest).group_kind
         override = overrides.get(kind)
         answer = override(manifest) if override else None
-        return answer if answer or isinstance(override, Script) else _RULES.get(kind, generic)(manifest)
+        return answer if answer or isinstance(override, Script) else rule_for(kind)(manifest)
     except Exception as error:
         return unknown(f"its health cannot be judged: {error}")
 

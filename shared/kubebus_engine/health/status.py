@@ -64,3 +64,18 @@ def count(manifest: Manifest, field: str) -> int:
 
 def is_stale(manifest: Manifest) -> bool:
     return int(dig(manifest, "metadata", "generation", default=0)) > count(manifest, "observedGeneration")
+
+
+def has_unseen_spec(manifest: Manifest) -> bool:
+    """Unlike `is_stale`, it is false if the status names no generation."""
+    return is_outdated(dig(manifest, "status"), manifest)
+
+
+def is_outdated(report: object, manifest: Manifest) -> bool:
+    """Whether a status or a condition says that it is about another generation."""
+    generation, observed = dig(manifest, "metadata", "generation"), dig(report, "observedGeneration")
+    return generation is not None and observed is not None and str(generation) != str(observed)
+
+
+def not_seen_yet() -> Health:
+    return progressing("the controller has not seen the latest spec")

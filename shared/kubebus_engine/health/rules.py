@@ -1,0 +1,78 @@
+"""Which rule judges which kind."""
+
+from kubebus_engine.core.objects import GroupKind
+from kubebus_engine.health import addons, builtin, gateway_api, products, rollouts, workloads
+from kubebus_engine.health.generic import generic
+from kubebus_engine.health.status import HealthRule
+
+_CROSSPLANE_GROUPS = (".crossplane.io", ".upbound.io")  # each provider has groups of its own
+_RULES: dict[tuple[str, str], HealthRule] = {
+    ("", "PersistentVolumeClaim"): builtin.volume_claim,
+    ("", "Pod"): workloads.pod,
+    ("", "Service"): builtin.service,
+    ("apiextensions.crossplane.io", "CompositeResourceDefinition"): addons.crossplane_definition,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): builtin.custom_resource_definition,
+    ("apiregistration.k8s.io", "APIService"): builtin.api_service,
+    ("apps", "DaemonSet"): workloads.daemon_set,
+    ("apps", "Deployment"): workloads.deployment,
+    ("apps", "ReplicaSet"): workloads.replica_set,
+    ("apps", "StatefulSet"): workloads.stateful_set,
+    ("argoproj.io", "AnalysisRun"): rollouts.run,
+    ("argoproj.io", "Application"): lambda _: None,
+    ("argoproj.io", "ApplicationSet"): products.application_set,
+    ("argoproj.io", "Experiment"): rollouts.run,
+    ("argoproj.io", "Rollout"): rollouts.rollout,
+    ("argoproj.io", "Workflow"): products.workflow,
+    ("autoscaling", "HorizontalPodAutoscaler"): builtin.autoscaler,
+    ("batch", "CronJob"): workloads.cron_job,
+    ("batch", "Job"): workloads.job,
+    ("bitnami.com", "SealedSecret"): addons.sealed_secret,
+    ("cert-manager.io", "Certificate"): addons.certificate,
+    ("cert-manager.io", "CertificateRequest"): addons.certificate_request,
+    ("cert-manager.io", "ClusterIssuer"): addons.ready,
+    ("cert-manager.io", "Issuer"): addons.ready,
+    ("cluster.x-k8s.io", "Cluster"): products.cluster,
+    ("extensions", "Ingress"): builtin.ingress,
+    ("external-secrets.io", "ClusterExternalSecret"): addons.cluster_external_secret,
+    ("external-secrets.io", "ClusterSecretStore"): addons.ready,
+    ("external-secrets.io", "ExternalSecret"): addons.ready,
+    ("external-secrets.io", "PushSecret"): addons.ready,
+    ("external-secrets.io", "SecretStore"): addons.ready,
+    ("gateway.networking.k8s.io", "BackendTLSPolicy"): gateway_api.policy,
+    ("gateway.networking.k8s.io", "GRPCRoute"): gateway_api.route,
+    ("gateway.networking.k8s.io", "Gateway"): gateway_api.gateway,
+    ("gateway.networking.k8s.io", "GatewayClass"): gateway_api.gateway_class,
+    ("gateway.networking.k8s.io", "HTTPRoute"): gateway_api.route,
+    ("gateway.networking.k8s.io", "TCPRoute"): gateway_api.route,
+    ("gateway.networking.k8s.io", "TLSRoute"): gateway_api.route,
+    ("gateway.networking.k8s.io", "UDPRoute"): gateway_api.route,
+    ("helm.toolkit.fluxcd.io", "HelmRelease"): addons.flux,
+    ("image.toolkit.fluxcd.io", "ImagePolicy"): addons.flux,
+    ("image.toolkit.fluxcd.io", "ImageRepository"): addons.flux,
+    ("image.toolkit.fluxcd.io", "ImageUpdateAutomation"): addons.flux,
+    ("keda.sh", "ScaledJob"): addons.scaled,
+    ("keda.sh", "ScaledObject"): addons.scaled,
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"): addons.flux,
+    ("monitoring.coreos.com", "Alertmanager"): addons.prometheus,
+    ("monitoring.coreos.com", "Prometheus"): addons.prometheus,
+    ("monitoring.coreos.com", "PrometheusAgent"): addons.prometheus,
+    ("monitoring.coreos.com", "ThanosRuler"): addons.prometheus,
+    ("networking.k8s.io", "Ingress"): builtin.ingress,
+    ("notification.toolkit.fluxcd.io", "Receiver"): addons.flux,
+    ("operators.coreos.com", "ClusterServiceVersion"): products.cluster_service_version,
+    ("operators.coreos.com", "Subscription"): products.subscription,
+    ("pkg.crossplane.io", "Configuration"): addons.crossplane_package,
+    ("pkg.crossplane.io", "Function"): addons.crossplane_package,
+    ("pkg.crossplane.io", "Provider"): addons.crossplane_package,
+    ("policy", "PodDisruptionBudget"): builtin.disruption_budget,
+    ("route.openshift.io", "Route"): products.route,
+    ("source.toolkit.fluxcd.io", "Bucket"): addons.flux,
+    ("source.toolkit.fluxcd.io", "GitRepository"): addons.flux,
+    ("source.toolkit.fluxcd.io", "HelmChart"): addons.flux,
+    ("source.toolkit.fluxcd.io", "HelmRepository"): addons.flux,
+    ("source.toolkit.fluxcd.io", "OCIRepository"): addons.flux,
+}
+
+
+def rule_for(kind: GroupKind) -> HealthRule:
+    return _RULES.get(kind) or (addons.crossplane if kind.group.endswith(_CROSSPLANE_GROUPS) else generic)
