@@ -16,6 +16,7 @@ from typing import Any
 
 _MOST_DEPTH = 200
 _MOST_ERROR_CHARACTERS = 1000
+_SETUP_SECONDS = 10  # to compile a script and convert its inputs, which it is not charged for
 _PYTHON_BYTES = 512 * 2**20  # for this program, the inputs and the caller's functions
 
 
@@ -26,6 +27,11 @@ class ScriptError(Exception):
 @cache
 def _prelude() -> bytes:
     return Path(__file__).with_name("prelude.lua").read_bytes()
+
+
+def _end_after(seconds: float) -> None:
+    """Of processor time, and 0 for never. The timer's signal is not handled, and so ends the process."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def _refuse(*_: object) -> None:
@@ -53,8 +59,9 @@ class State:
         chunk, error = self._compile(self._to_lua(source), self._to_lua(name))
         return chunk, error.decode(errors="replace")
 
-    def run(self, chunk: Any, request: dict[str, Any]) -> Any:
+    def run(self, chunk: Any, request: dict[str, Any], seconds: float) -> Any:
         table = self._to_lua({key: request[key] for key in ("variables", "call", "args", "modules", "open_libs")})
+        _end_after(seconds)
         self._lua.set_max_memory(self._lua.get_memory_used() + self._memory_bytes)
         succeeded, value = self._run(chunk, table)
         self._lua.set_max_memory(0)
@@ -110,7 +117,7 @@ class State:
             self._lua.set_max_memory(limit)
 
 
-def evaluate(request: dict[str, Any], memory_bytes: int) -> Any:
+def evaluate(request: dict[str, Any], seconds: float, memory_bytes: int) -> Any:
     """Argo CD and Sveltos run gopher-lua, which is Lua 5.1 with `goto`.
 
     Lua 5.2 has `goto`, and the prelude gives it 5.1's functions. But only 5.1 reads an unknown escape, such as "\\.".
@@ -121,7 +128,7 @@ def evaluate(request: dict[str, Any], memory_bytes: int) -> Any:
         try:
             chunk, error = state.compile(request["source"], request["name"])
             if chunk:
-                return state.run(chunk, request)
+                return state.run(chunk, request, seconds)
             errors.append(error)
         finally:
             state.close()
@@ -133,9 +140,9 @@ def answer(request: dict[str, Any], seconds: float, memory_bytes: int, output_by
         _, hard = resource.getrlimit(resource.RLIMIT_DATA)
         wanted = _PYTHON_BYTES + memory_bytes
         resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
-    signal.setitimer(signal.ITIMER_PROF, seconds)  # its signal is not handled, and so ends the process
+    _end_after(_SETUP_SECONDS)
     try:
-        text = json.dumps({"value": evaluate(request, memory_bytes)})
+        text = json.dumps({"value": evaluate(request, seconds, memory_bytes)})
         if len(text) <= output_bytes:
             return text
         problem = f"its result is larger than {output_bytes:,} bytes"
@@ -144,7 +151,7 @@ def answer(request: dict[str, Any], seconds: float, memory_bytes: int, output_by
     except Exception as error:
         problem = str(error)[:_MOST_ERROR_CHARACTERS]
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        _end_after(0)
     place = f"{request['name']}:"
     return json.dumps({"error": problem if problem.startswith(place) else f"{place} {problem}"})
 
