@@ -61,6 +61,20 @@ def syncing(app, env, *flags):
         print(log.read_text())
 
 
+def test_scripts_decide_a_sync_a_diff_and_a_tree(run, app, namespace, tmp_path):
+    (tmp_path / "lua" / "ConfigMap").mkdir(parents=True)
+    (tmp_path / "lua" / "ConfigMap" / "health.lua").write_text("return {status = obj.data.health, message = 'by Lua'}")
+    scripts = ["--scripts", tmp_path / "lua"]
+    later = config_map("later", notes={"argocd.argoproj.io/sync-wave": "1"}) | {"data": {"health": "Healthy"}}
+    save(app, config_map("first") | {"data": {"health": "Degraded"}}, later)
+    failed = run("sync", *app, *scripts, exits=1)
+    assert "Degraded: by Lua" in failed.stdout + failed.stderr
+    assert json.loads(run("diff", *app, *scripts, "-o", "json", exits=1).stdout)["health"] == "Degraded"
+    assert "by Lua" in run("tree", "configmap/first", "-n", namespace, *scripts).stdout
+    save(app, config_map("first") | {"data": {"health": "Healthy"}}, later)
+    run("sync", *app, *scripts)
+
+
 def test_the_example_from_diff_to_deletion(run, cluster, tmp_path):
     shop = ["--app", "shop", "-n", "shop"]
     before = run("diff", EXAMPLE, *shop, exits=1).stdout

@@ -17,6 +17,16 @@ def test_health_takes_objects_without_metadata():
     ]
 
 
+def test_a_flag_comes_before_a_script_and_a_script_before_our_rule(tmp_path):
+    (tmp_path / "_" / "_").mkdir(parents=True)
+    (tmp_path / "_" / "_" / "health.lua").write_text("return {status = 'Suspended'}")
+    text = "{apiVersion: apps/v1, kind: Deployment}\n---\n{apiVersion: a.io/v1, kind: Named}"
+    done = kubebus("health", "-", "-o", "json", "--scripts", tmp_path, "--reports-status", "Named.a.io", input=text)
+    assert [row["status"] for row in json.loads(done.stdout)] == ["Suspended", "Progressing"]
+    refused = kubebus("health", "-", "--scripts", tmp_path / "absent", input=text)
+    assert refused.returncode == 2 and "absent: there is no such folder" in refused.stderr
+
+
 def test_a_message_cannot_steer_the_terminal(capsys):
     print_table(("MESSAGE",), [("a\x1b]0;title\x07\nb",)])
     assert capsys.readouterr().out == "MESSAGE\na ]0;title  b\n"

@@ -55,7 +55,7 @@ def test_the_order_of_lookup(tmp_path, group, kind, chosen):
         "apps/Deployment",
         "..d/Job",
     )
-    folder = HealthScripts.from_folder(write(tmp_path, {name: says(name) for name in names}))
+    folder = HealthScripts.from_folder(write(tmp_path, {name: says(name) for name in names} | {"batch/Job": ""}))
     older = {"a.io/*": "short glob", "a.*/{Listed,Older}": "long glob", "a.io/Older": "older map", "a.io/Split": "lost"}
     data = {
         KEY: "".join(f'"{key}":\n  health.lua: "{says(text)}"\n' for key, text in older.items()) + "b.io/Exact: {}",

@@ -18,6 +18,7 @@ from kubebus_engine import (
     Destination,
     Engine,
     GroupKind,
+    HealthScripts,
     IgnoreRule,
     InputError,
     Project,
@@ -49,6 +50,7 @@ TakeOver = Annotated[list[str] | None, _flag("--take-over", "MANAGER", "Make thi
 SecretAnnotations = Annotated[list[str] | None, _flag("--mask-annotation", "NAME", "Mask it on Secrets, too.")]
 ReportsStatus = Annotated[list[str] | None, _flag("--reports-status", "KIND.GROUP", "No status means Progressing.")]
 IgnoreHealth = Annotated[list[str] | None, _flag("--ignore-health", "KIND.GROUP", "Always count this kind as Healthy.")]
+Scripts = Annotated[str | None, _flag("--scripts", "DIR", "Lua health scripts, as GROUP/KIND/health.lua.")]
 Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
 Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
 Output = Annotated[Style, typer.Option("--output", "-o", help="JSON is for scripts.")]
@@ -85,11 +87,15 @@ def pairs(texts: Iterable[str] | None) -> dict[str, str]:
     return dict(text.partition("=")[::2] for text in texts or ())
 
 
-def health_overrides(reporting: Iterable[str] | None, ignored: Iterable[str] | None) -> HealthOverrides:
+def health_overrides(
+    scripts: str | None, reporting: Iterable[str] | None = None, ignored: Iterable[str] | None = None
+) -> HealthOverrides:
+    """A flag that names a kind comes before a script for it."""
     rules: dict[GroupKind, HealthRule] = {}
     for kind in map(_group_kind, reporting or ()):
         rules[kind] = application if kind == ("argoproj.io", "Application") else reports_status
-    return rules | {_group_kind(text): lambda _: healthy("its health is ignored") for text in ignored or ()}
+    rules |= {_group_kind(text): lambda _: healthy("its health is ignored") for text in ignored or ()}
+    return rules if scripts is None else HealthScripts.from_folder(scripts).under(rules)
 
 
 def _group_kind(text: str) -> GroupKind:

@@ -37,10 +37,11 @@ _AGENT = "With --watch"
 def health(
     paths: Paths,
     reports_status: flags.ReportsStatus = None,
+    scripts: flags.Scripts = None,
     output: flags.Output = Style.TEXT,
 ) -> None:
     """Judge the health of objects in files. Needs no cluster."""
-    overrides, rows = flags.health_overrides(reports_status, ()), []
+    overrides, rows = flags.health_overrides(scripts, reports_status), []
     for document in read_documents(paths, need_names=False):
         key, (status, message) = key_of(document.manifest), health_of(document.manifest, overrides) or (None, "")
         rows.append(
@@ -62,6 +63,7 @@ def diff(
     settings: flags.Settings = None,
     take_over: flags.TakeOver = None,
     mask: flags.SecretAnnotations = None,
+    scripts: flags.Scripts = None,
     tracking: flags.TrackingMethod = Tracking.ANNOTATION,
     installation: flags.Installation = "",
     cluster_name: flags.ClusterName = "",
@@ -76,6 +78,7 @@ def diff(
         namespace or "",
         flags.load_project(project),
         ignore=rules,
+        health=flags.health_overrides(scripts),
         secret_annotations=tuple(mask or ()),
         tracking=tracking,
         installation_id=installation,
@@ -110,6 +113,7 @@ def sync(
     take_over: flags.TakeOver = None,
     reports_status: flags.ReportsStatus = None,
     ignore_health: flags.IgnoreHealth = None,
+    scripts: flags.Scripts = None,
     tracking: flags.TrackingMethod = Tracking.ANNOTATION,
     installation: flags.Installation = "",
     cluster_name: flags.ClusterName = "",
@@ -146,7 +150,7 @@ def sync(
         tracking=tracking,
         installation_id=installation,
         ignore=flags.load_ignore_rules(ignore),
-        health=flags.health_overrides(reports_status, ignore_health),
+        health=flags.health_overrides(scripts, reports_status, ignore_health),
     )
     options = SyncOptions(
         prune=prune,
@@ -232,15 +236,17 @@ def delete(
 def tree(
     target: Target,
     namespace: Namespace = None,
+    scripts: flags.Scripts = None,
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Draw an object and everything that it owns, with health."""
+    overrides = flags.health_overrides(scripts)
 
     async def read() -> Node:
         async with Client(connection) as client:
             key = await resolve_key(client, target, namespace)
-            if (root := await read_tree(client, key)) is None:
+            if (root := await read_tree(client, key, overrides)) is None:
                 raise CommandError(f"there is no {key}; check its name and -n")
             return root
 

@@ -98,7 +98,8 @@ def _from_summary(manifest: Manifest) -> Health | None:
     if is_outdated(summary, manifest):
         return not_seen_yet()
     # Succeeded is Unknown until the work has ended. Complete can be True of work that has failed.
-    if (summary["type"], state_of(summary)) == ("Succeeded", "False") or str(summary.get("reason")).endswith("Failed"):
+    has_failed = str(reason := summary.get("reason")).endswith("Failed") and _is_bad(reason)
+    if has_failed or (summary["type"], state_of(summary)) == ("Succeeded", "False"):
         return degraded(explain(summary))
     verdict = {"True": healthy, "False": progressing, "Unknown": progressing}.get(state_of(summary))
     return verdict(explain(summary)) if verdict else reported

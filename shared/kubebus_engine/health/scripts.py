@@ -1,15 +1,16 @@
 """Health scripts in Lua, as Argo CD takes them: from a folder, or from the data of `argocd-cm`."""
 
 import time
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.globs import compile_glob
 from kubebus_engine.core.objects import GroupKind, Manifest
-from kubebus_engine.health.status import Health, HealthStatus, unknown
+from kubebus_engine.health.status import Health, HealthRule, HealthStatus, unknown
 from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaTimeout, run_lua
 from kubebus_engine.manifests.yaml_load import load_yaml
 
@@ -79,7 +80,8 @@ class HealthScripts(Mapping[GroupKind, Script]):
         if not keys:
             raise InputError(f"holds no health script; lay them out as GROUP/KIND/{_FILE}", str(folder))
         keys.sort(key=lambda key: ("_" in key, key))
-        return cls([(key.replace("_", "*"), Script(f"{key}/{_FILE}", _read(folder / key / _FILE))) for key in keys])
+        sources = {key: source for key in keys if (source := _read(folder / key / _FILE))}  # an empty one is none
+        return cls([(key.replace("_", "*"), Script(f"{key}/{_FILE}", source)) for key, source in sources.items()])
 
     @classmethod
     def from_config(cls, data: Mapping[str, str], fallback: "HealthScripts | None" = None) -> Self:
@@ -99,6 +101,10 @@ class HealthScripts(Mapping[GroupKind, Script]):
                     (glob, Script(f"the script for {glob}", source, str(open_libs).strip().lower() in _TRUE))
                 )
         return cls([*scripts, *((glob, script) for glob, _, script in (fallback._scripts if fallback else ()))])
+
+    def under(self, rules: Mapping[GroupKind, HealthRule]) -> Mapping[GroupKind, HealthRule]:
+        """These scripts, for the kinds that `rules` lacks. Merging the two as dicts would lose the globs."""
+        return ChainMap(dict(rules), cast(dict[GroupKind, HealthRule], self))  # a ChainMap writes only to its first
 
     def __getitem__(self, kind: GroupKind) -> Script:
         if kind not in self._found:
