@@ -9,10 +9,7 @@ from kubebus_engine import InputError, dig, key_of
 from kubebus_engine.core.secrets import MASK
 from kubebus_engine.manifests.files import Document
 from kubebus_routes import build_worker
-from kubebus_routes.models import APPLICATION
-from kubebus_runtime import Delete, Reader
 from kubebus_runtime.offline.render import render
-from kubebus_runtime.offline.simulation import Simulation
 from tests.routes.tenants import DATA, DELEGATED, DIRECT, OURS, UI, Site, config, named, public_secret, route
 from tests.support.services import kubebus
 
@@ -160,18 +157,6 @@ async def test_without_status_the_application_shows_who_has_a_namespace():
     application = (await rendered())[0]["Application", "tenant-t1"]
     _, result = await rendered(application, Site(name="earlier-by-name").tenant(namespace=SITE.namespace))
     assert result.problems == ["file:1: Tenant earlier-by-name: the namespace tenant-t1 belongs to Tenant t1"]
-
-
-@pytest.mark.parametrize("taken", [False, True])
-async def test_a_namespace_is_not_deleted_under_the_application_of_another(taken):
-    tenant = SITE.tenant(deleteNamespace=True) | {"status": {"claims": [f"namespace/{SITE.namespace}"]}}
-    theirs = named(*APPLICATION, SITE.namespace, "openshift-gitops")
-    cluster = Simulation(namespaced={APPLICATION.group_kind: True})
-    namespace = cluster.put(named("v1", "Namespace", SITE.namespace))
-    if taken:
-        cluster.put(theirs)
-    first = await anext(build_worker().roots[0].finalize(tenant, Reader(cluster, key_of(tenant))), None)
-    assert first == (None if taken else Delete(namespace))
 
 
 def test_the_command_previews_a_flip_of_the_packaged_example():

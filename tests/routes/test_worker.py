@@ -8,6 +8,7 @@ import pytest
 
 from kubebus_engine import Kind, dig
 from kubebus_routes.models import APPLICATION, CONFIG_MAP, NAMESPACE, ROUTE, SECRET, Tenant
+from kubebus_runtime import ROOT_UID_ANNOTATION
 from tests.routes.router import CANONICAL
 from tests.routes.tenants import (
     ARGOCD,
@@ -28,6 +29,7 @@ from tests.routes.tenants import (
     public_secret,
     route,
 )
+from tests.support.restore import restore
 from tests.support.services import assert_settled, passes, wait_until_quiet, writes
 from tests.support.waiting import eventually, live
 
@@ -280,15 +282,26 @@ def test_deletion_takes_the_application_first_and_needs_no_input(cluster, site):
     assert "deletionTimestamp" not in cluster.get(NAMESPACE, site.namespace)["metadata"]
 
 
-def test_an_orphaning_delete_keeps_everything(cluster, site):
-    before = site.deploy(deleteNamespace=True).versions()
+def test_an_orphaning_delete_keeps_everything_even_after_a_restore(cluster, site):
+    cluster.apply(site.tenant(deleteNamespace=True))
+    site.reports("Installing")
+    site.deploy(deleteNamespace=True)
+    before, saved = site.versions().keys(), live(cluster, site.tenant())
+    for delete_at_once in (False, True):
+        cluster.delete(Tenant.KIND, site.name, propagation="Orphan")
+        eventually(lambda: live(cluster, site.tenant()) is None)
+        uid = restore(cluster, saved, status=True)["metadata"]["uid"]
+        if not delete_at_once:
+            eventually(lambda uid=uid: site.route_field(DATA, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid)
     cluster.delete(Tenant.KIND, site.name, propagation="Orphan")
     eventually(lambda: live(cluster, site.tenant()) is None)
-    assert site.versions() == before
+    assert site.versions().keys() == before
+    assert "deletionTimestamp" not in cluster.get(NAMESPACE, site.namespace)["metadata"]
 
 
 def test_a_namespace_is_deleted_only_by_its_holder_and_on_request(cluster, site):
-    site.deploy(deleteNamespace=True)
+    cluster.apply(site.tenant(deleteNamespace=True))
+    site.reports("Installing")
     rival = Site(cluster).deploy("NamespaceConflict", namespace=site.namespace, deleteNamespace=True)
     cluster.delete(Tenant.KIND, rival.name)
     eventually(lambda: live(cluster, rival.tenant()) is None)

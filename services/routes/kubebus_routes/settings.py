@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kubebus_runtime import DnsLabel, DnsName, matching
+from kubebus_runtime import CommaList, DnsLabel, DnsName, matching
 
 LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
@@ -38,6 +38,9 @@ class Settings(BaseSettings):
         "rhacs-fleetshard", description="The app.kubernetes.io/managed-by label that marks an object as the worker's."
     )
     label_prefix: DnsName = Field("rhacs.redhat.com", description="Prefix of the tenant labels on a namespace.")
+    allowed_system_namespaces: CommaList = Field(
+        (), description="The kube-* and openshift-* namespaces that a Tenant may name."
+    )
 
     timeout: _Duration = Field("10m", description="The router's timeout on the reencrypt Route.")
     enable_throttling: bool = Field(True, description="Whether the router applies the three limits.")

@@ -8,19 +8,17 @@ from kubebus_routes.reconcile.tenant import reconcile
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Root, ServiceSettings, Worker, load_settings, stand_in_crd
 
-# Deleting one of these would take far more than one tenant with it.
-_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
-
 
 def build_worker() -> Worker:
     settings, own_namespace = load_settings(Settings), load_settings(ServiceSettings).namespace
     config = GitopsConfig(settings.config_map, own_namespace, settings.cluster_id)
-    shared = {own_namespace, settings.argocd_namespace, *_SYSTEM_NAMESPACES}
     root = Root(
         Tenant,
         partial(reconcile, config=config, settings=settings, own_namespace=own_namespace),
-        finalize=partial(finalize, argocd_namespace=settings.argocd_namespace, shared_namespaces=shared),
+        finalize=partial(finalize, settings=settings, own_namespace=own_namespace),
         may_delete=partial(may_delete, managed_by=settings.managed_by),
+        owns_status=True,
+        track_orphaning=True,
     )
     stand_ins = [stand_in_crd(ROUTE), stand_in_crd(APPLICATION, status=False)]
     return Worker("routes", [root], stand_ins=stand_ins, settings=settings)

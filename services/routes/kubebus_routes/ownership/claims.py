@@ -10,7 +10,9 @@ from collections.abc import Iterable
 
 from kubebus_engine import Key, Manifest, dig
 from kubebus_routes.models import Tenant
+from kubebus_routes.ownership import restore
 from kubebus_routes.ownership.children import marked_for
+from kubebus_routes.ownership.restore import Refusal
 from kubebus_runtime import Condition, Halt, Outcome, Patch, Reader, Steps, Waiting
 
 _PREFIX = "claims.kubebus.dev/"
@@ -22,7 +24,8 @@ def namespace_claim(name: str) -> str:
 
 
 def held_by(tenant: Manifest | None) -> set[str]:
-    claims = dig(tenant, "status", "claims")
+    """A status that came from a backup does not count until a pass has checked it against the other Tenants."""
+    claims = None if restore.held_before(tenant) else dig(tenant, "status", "claims")
     return {claim for claim in claims if isinstance(claim, str)} if isinstance(claims, list) else set()
 
 
@@ -30,42 +33,54 @@ def wanted_by(tenant: Tenant) -> set[str]:
     return {namespace_claim(tenant.spec.namespace), *(f"host/{host}" for host in tenant.hosts)}
 
 
-def relabel(tenant: Manifest, claims: Iterable[str]) -> Patch:
-    labels = dig(tenant, "metadata", "labels", default={})
-    wanted = dict(map(_label, claims))
-    stale = {name: None for name in labels if name.startswith(_PREFIX) and name not in wanted}
-    return Patch(tenant, {"metadata": {"labels": wanted | stale}})
-
-
 async def acquire(tenant: Tenant, application: Manifest | None, reader: Reader) -> Steps:
     """Takes all of the Tenant's claims, or halts the pass and takes none."""
+    stored = reader.root_manifest
+    held, wanted = held_by(stored), wanted_by(tenant)
+    new = sorted(wanted - held, reverse=True)  # every pass uses this order, so that one of them gets all
+    claims = sorted(held | restore.held_before(stored) | wanted)
+    await restore.wait_for_holder(stored, new, reader)
+    refusal = await _refusal_by_application(tenant, application, reader)
+    if refusal is None:
+        yield _patch_metadata(stored, labels=_labels(stored, claims))
+        refusal = await _refusal_by_rivals(new, restore.held_before(stored), reader)
+    if refusal:
+        yield _patch_metadata(stored, annotations=restore.refusal_annotations(stored, refusal))
+        kind, _, name = refusal.claim.partition("/")
+        raise Halt(
+            Condition.stalled(f"{kind.title()}Conflict", f"the {kind} {name} belongs to Tenant {refusal.holder}")
+        )
+    yield Patch(stored, {"status": {"claims": claims}}, "status")
+    yield _patch_metadata(stored, annotations=restore.holding_annotations(stored, claims))
+
+
+def release_unused(tenant: Tenant, stored: Manifest) -> Outcome:
+    """Frees what the Tenant held before an edit, for a pass that is about to prune what used it."""
+    in_use = sorted(wanted_by(tenant))
+    patch = _patch_metadata(
+        stored, labels=_labels(stored, in_use), annotations=restore.holding_annotations(stored, in_use)
+    )
+    return Outcome([patch], status={"claims": in_use})
+
+
+async def _refusal_by_application(tenant: Tenant, application: Manifest | None, reader: Reader) -> Refusal | None:
+    """The Application's mark shows who has a namespace, even if that Tenant has lost every record of it."""
     holder = (marked_for(application) or "").removeprefix(Tenant.KIND.key("").path)
     if holder not in ("", tenant.metadata.name) and await reader.get(Tenant.KIND, holder):
-        raise Halt(taken(namespace_claim(tenant.spec.namespace), holder))
-    stored = await reader.require(Tenant.KIND, tenant.metadata.name)
-    held, wanted = held_by(stored), wanted_by(tenant)
-    yield relabel(stored, held | wanted)
-    new = sorted(wanted - held, reverse=True)  # every pass uses this order, so that one of them gets all
+        return Refusal(claim=namespace_claim(tenant.spec.namespace), holder=holder)
+    return None
+
+
+async def _refusal_by_rivals(new: list[str], held_before: set[str], reader: Reader) -> Refusal | None:
     for claim in new:
         await reader.claim(claim)
     for claim in new:
-        for rival in await _others_asking(claim, reader):
-            if claim in held_by(await reader.get(Tenant.KIND, rival.name)):
-                raise Halt(taken(claim, rival.name))
-    yield Patch(stored, {"status": {"claims": sorted(held | wanted)}}, "status")
-
-
-async def release_unused(tenant: Tenant, reader: Reader) -> Outcome:
-    """Frees what the Tenant held before an edit, for a pass that is about to prune what used it."""
-    in_use = sorted(wanted_by(tenant))
-    return Outcome(
-        [relabel(await reader.require(Tenant.KIND, tenant.metadata.name), in_use)], status={"claims": in_use}
-    )
-
-
-def taken(claim: str, holder: str) -> Condition:
-    kind, _, name = claim.partition("/")
-    return Condition.stalled(f"{kind.title()}Conflict", f"the {kind} {name} belongs to Tenant {holder}")
+        for key in await _others_asking(claim, reader):
+            rival = await reader.get(Tenant.KIND, key.name)
+            # If two restored Tenants both held it, their backups differ in age, and the first to get here wins.
+            if claim in held_by(rival) | (restore.held_before(rival) - held_before):
+                return Refusal(claim=claim, holder=key.name)
+    return None
 
 
 async def _others_asking(claim: str, reader: Reader) -> list[Key]:
@@ -76,6 +91,15 @@ async def _others_asking(claim: str, reader: Reader) -> list[Key]:
         if reader.root in asking:
             return [key for key in asking if key != reader.root]
     raise Waiting("ClaimPending", f"the API server's cache is too far behind to tell whether {claim} is free")
+
+
+def _patch_metadata(tenant: Manifest, **metadata: Manifest) -> Patch:
+    return Patch(tenant, {"metadata": metadata}, shown=False)
+
+
+def _labels(tenant: Manifest, claims: Iterable[str]) -> Manifest:
+    stale = {name: None for name in dig(tenant, "metadata", "labels", default={}) if name.startswith(_PREFIX)}
+    return stale | dict(map(_label, claims))
 
 
 def _label(claim: str) -> tuple[str, str]:

@@ -1,29 +1,33 @@
 """Deleting a Tenant. It needs no config, no Secret and no valid spec."""
 
-from collections.abc import Collection
-
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION, NAMESPACE
+from kubebus_routes.ownership import namespaces
 from kubebus_routes.ownership.claims import held_by, namespace_claim
-from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Halt, Reader, Steps
+from kubebus_routes.settings import Settings
+from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Emit, Halt, Reader, Steps, is_system_namespace
 
 
-async def finalize(
-    tenant: Manifest, reader: Reader, *, argocd_namespace: str, shared_namespaces: Collection[str]
-) -> Steps:
+async def finalize(tenant: Manifest, reader: Reader, *, settings: Settings, own_namespace: str) -> Steps:
     """Deletes the Application first, or Argo CD would put back what goes next. The runtime prunes the rest."""
     for application in await _applications(tenant, reader):
         yield Delete(application)
-    _wait_until_gone(await _applications(tenant, reader))
+    for application in await _applications(tenant, reader):
+        raise _still_there(application)
 
-    for namespace in await _namespaces(tenant, reader, argocd_namespace, shared_namespaces):
-        yield Delete(namespace)
-    _wait_until_gone(await _namespaces(tenant, reader, argocd_namespace, shared_namespaces))
+    name = dig(tenant, "spec", "namespace", default="")
+    if dig(tenant, "spec", "deleteNamespace") is not True or not (namespace := await reader.get(NAMESPACE, name)):
+        return
+    if reason := await _reason_to_keep(namespace, tenant, reader, settings, own_namespace):
+        yield Emit("NamespaceKept", f"{key_of(namespace)} stays despite spec.deleteNamespace: {reason}", warning=True)
+        return
+    yield Delete(namespace)
+    if await reader.get(NAMESPACE, name):
+        raise _still_there(namespace)
 
 
-def _wait_until_gone(remaining: list[Manifest]) -> None:
-    if remaining:
-        raise Halt(Condition.progressing("Deleting", f"waiting for {key_of(remaining[0])} to go"))
+def _still_there(live: Manifest) -> Halt:
+    return Halt(Condition.progressing("Deleting", f"waiting for {key_of(live)} to go"))
 
 
 async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
@@ -36,13 +40,17 @@ async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
     return [live for live in found if live and dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid]
 
 
-async def _namespaces(tenant: Manifest, reader: Reader, argocd: str, shared: Collection[str]) -> list[Manifest]:
-    name = dig(tenant, "spec", "namespace", default="")
-    if dig(tenant, "spec", "deleteNamespace") is not True or name in shared:
-        return []
+async def _reason_to_keep(
+    namespace: Manifest, tenant: Manifest, reader: Reader, settings: Settings, own_namespace: str
+) -> str | None:
+    name = key_of(namespace).name
+    if is_system_namespace(name) or name in ("default", own_namespace, settings.argocd_namespace):
+        return "it serves the whole cluster"
+    if not namespaces.belongs_to(tenant, namespace, settings):
+        return "it was neither made for this Tenant nor handed over to it"
     if namespace_claim(name) not in held_by(tenant):
-        return []  # it only asked for the namespace, which is another tenant's
-    if await reader.serves(APPLICATION) and await reader.get(APPLICATION, name, argocd):
-        return []  # ours is gone by now, so this one deploys there for someone else
-    live = await reader.get(NAMESPACE, name)
-    return [live] if live else []
+        return "this Tenant only asked for it, and did not hold it"
+    # The Tenant's own Application is gone by now.
+    if await reader.serves(APPLICATION) and await reader.get(APPLICATION, name, settings.argocd_namespace):
+        return f"{APPLICATION.key(name, settings.argocd_namespace)} still deploys to it"
+    return None

@@ -7,12 +7,11 @@ from kubebus_routes import manifests
 from kubebus_routes.inputs.certificates import read_certificates
 from kubebus_routes.inputs.values import GitopsConfig, Values
 from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
-from kubebus_routes.ownership import claims
-from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY
+from kubebus_routes.ownership import claims, namespaces
 from kubebus_routes.reconcile.admission import admission_condition, admitted_routes
 from kubebus_routes.reconcile.handover import Plan, delegate, serve_directly
 from kubebus_routes.settings import Settings
-from kubebus_runtime import Apply, Condition, Create, Halt, Outcome, Patch, Reader, Steps, Waiting, Write
+from kubebus_runtime import Apply, Condition, Halt, Outcome, Reader, Steps
 
 _NOT_SERVED = Condition.waiting("RoutesNotServed", f"the cluster does not serve {ROUTE}, so no host is exposed")
 
@@ -20,6 +19,7 @@ _NOT_SERVED = Condition.waiting("RoutesNotServed", f"the cluster does not serve 
 async def reconcile(
     tenant: Tenant, reader: Reader, *, config: GitopsConfig, settings: Settings, own_namespace: str
 ) -> Steps:
+    namespaces.refuse_if_reserved(tenant.spec.namespace, settings)
     values = await config.values_for(tenant, reader)
     application = await reader.get(APPLICATION, tenant.spec.namespace, settings.argocd_namespace)
     async for step in claims.acquire(tenant, application, reader):
@@ -30,9 +30,10 @@ async def reconcile(
         await reader.require(NAMESPACE, settings.argocd_namespace)
     from_fleetshard = manifests.HASH_LABEL in dig(application, "metadata", "labels", default={})
     wanted = Apply(manifests.application(tenant, values, settings), owner=False, adopt=from_fleetshard)
-    before = dig(await reader.require(Tenant.KIND, tenant.metadata.name), "status", "mode", default=values.mode)
+    before = dig(reader.root_manifest, "status", "mode", default=values.mode)
     notes = [f"flips from {before} to {values.mode}"] if before != values.mode else []
-    yield Outcome([await _namespace(tenant, reader, settings), wanted], notes=notes)
+    namespace = await reader.get(NAMESPACE, tenant.spec.namespace)
+    yield Outcome([*namespaces.writes(tenant, reader.root_manifest, namespace, settings), wanted], notes=notes)
     yield Outcome(status={"mode": values.mode})
 
     if not await reader.serves(ROUTE):
@@ -50,22 +51,8 @@ async def reconcile(
     if plan.obstacle:
         raise Halt(plan.obstacle)
     condition = admission_condition(tenant.hosts, routes, _argocd_progress(key_of(wanted.manifest), application))
-    released = await claims.release_unused(tenant, reader)
+    released = claims.release_unused(tenant, reader.root_manifest)
     yield replace(released, condition=replace(condition, message=reader.redact(condition.message)))
-
-
-async def _namespace(tenant: Tenant, reader: Reader, settings: Settings) -> Write:
-    wanted = manifests.namespace(tenant, settings)
-    live = await reader.get(NAMESPACE, tenant.spec.namespace)
-    if live is None:
-        return Create(wanted)
-    if dig(live, "metadata", "deletionTimestamp"):
-        raise Waiting("NamespaceTerminating", f"{key_of(live)} is being deleted; it is made again once it is gone")
-    labels, present = wanted["metadata"]["labels"], dig(live, "metadata", "labels", default={})
-    if present.get(MANAGED_BY) != settings.managed_by:
-        # Someone else made it. It gets what it lacks, and nothing that says it is ours.
-        labels = {name: value for name, value in labels.items() if name not in (MANAGED_BY, INSTANCE, *present)}
-    return Patch(live, {"metadata": {"labels": labels}})
 
 
 async def _plan(
