@@ -5,7 +5,7 @@ metadata:
 rules:
   - apiGroups: [v2.edp.epam.com]
     resources: [cdpipelines]
-    verbs: [get, patch]
+    verbs: [get, list, patch]
   # A pipeline's Stages are deleted with it.
   - apiGroups: [v2.edp.epam.com]
     resources: [stages]
@@ -21,7 +21,7 @@ rules:
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [applicationsets]
-    verbs: [get, create, update, delete]
+    verbs: [get, list, create, update, delete]
   # Has no effect through a RoleBinding.
   - apiGroups: [""]
     resources: [namespaces]

@@ -3,7 +3,7 @@
 Several values end up inside the set's Go template, a URL or quoted YAML, so their characters are limited.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
@@ -21,6 +21,13 @@ User = Annotated[str, matching(r"[-\w.+%@]*", "a user name")]
 GitPath = Annotated[str, matching(r"[-\w./~+%@:=, ]*\w[-\w./~+%@:=, ]*", "a repository path such as /group/app")]
 Image = Annotated[str, matching(r"[-\w./:\[\]]+", "an image name such as registry.example.com/team/app")]
 Text = Annotated[str, Field(min_length=1)]
+
+
+class Destination(NamedTuple):
+    """Where a Stage's applications run. The names are also an element's keys."""
+
+    cluster: str
+    namespace: str
 
 
 class CDPipelineSpec(Model):
@@ -58,6 +65,10 @@ class Stage(Resource):
     @property
     def target_namespace(self) -> str:
         return self.spec.namespace or f"{self.metadata.namespace}-{self.metadata.name}"
+
+    @property
+    def destination(self) -> Destination:
+        return Destination(self.spec.cluster_name, self.target_namespace)
 
     @model_validator(mode="after")
     def _has_a_namespace(self) -> Self:

@@ -31,7 +31,7 @@ def build_worker() -> Worker:
             ),
             Root(
                 CDPipeline,
-                pipeline.reconcile,
+                partial(pipeline.reconcile, settings=settings),
                 finalize=pipeline.finalize,
                 status_fields=pipeline_status,
                 read_only=settings.beside_upstream,

@@ -1,70 +1,49 @@
-"""Reads what a pipeline's set depends on, by name or by label, so the cost does not grow with the namespace."""
+"""Reads what a pipeline's set depends on, so that the cost does not grow with the namespace."""
 
 import re
-from collections.abc import AsyncIterator
 
-from kubebus_applicationset.models import (
-    APPLICATION_SET,
-    PIPELINE_LABEL,
-    CDPipeline,
-    Codebase,
-    CodebaseImageStream,
-    GitServer,
-    Stage,
-)
-from kubebus_applicationset.sets.elements import Slot, elements_of, stage_names
-from kubebus_applicationset.sets.plan import Application, Inputs, Repository, names_pipeline
-from kubebus_engine import Selector, dig, is_label_value
+from kubebus_applicationset.inputs.applications import read_applications
+from kubebus_applicationset.inputs.lookup import FEW
+from kubebus_applicationset.models import APPLICATION_SET, PIPELINE_LABEL, CDPipeline, Stage
+from kubebus_applicationset.sets.elements import elements_of, stage_names
+from kubebus_applicationset.sets.history import START_AFRESH, History
+from kubebus_applicationset.sets.inputs import Inputs
+from kubebus_applicationset.sets.owners import check_owner
+from kubebus_applicationset.settings import Settings
+from kubebus_engine import dig, is_label_value
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
-_VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"
-_BRANCH_LABEL = "app.edp.epam.com/codebasebranch"
 
-
-async def read_inputs(pipeline: CDPipeline, reader: Reader, *, claim_names: bool = True) -> tuple[Inputs, bool]:
-    """Also says whether every Stage of the namespace had to be read."""
+async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) -> Inputs:
     name = pipeline.metadata.name
     if not is_label_value(name):
         raise Stalled("InvalidSpec", f"{pipeline.key}: metadata.name is a label's value, so at most 63 characters")
-    applications = {
-        each: await _application(each, pipeline, reader) for each in dict.fromkeys(pipeline.spec.applications)
-    }
-    values = await _values_repository(reader)
-    # As late as it can be: a deploy that writes the set between this read and our write costs a new pass.
-    existing = await read_set(name, reader)
-    elements = elements_of(existing)
+    applications, values = await read_applications(pipeline, reader)
     stages, invalid = _parse_stages(await labelled_stages(name, reader))
-    # The label is only a hint. Before an element goes, a live read without it must confirm that.
-    looks_gone = bool(stage_names(elements) - {stage.spec.name for stage in stages}) and not invalid
-    if looks_gone:
-        stages, invalid = _parse_stages(await all_stages(name, reader))
-    new = {Slot(stage.spec.name, codebase) for stage in stages for codebase in applications} - elements.keys()
-    new_names = {slot.application_name(name) for slot in new}
-    for each in sorted(new_names) if claim_names else ():
-        await reader.claim(f"application/{pipeline.metadata.namespace}/{each}")
-    taken = await _names_of_other_pipelines(new_names, name, reader)
-    return Inputs(pipeline, applications, stages, existing, values, invalid, taken), looks_gone
-
-
-async def read_set(pipeline: str, reader: Reader) -> Manifest | None:
-    found = await reader.get(APPLICATION_SET, pipeline)
-    if found is not None and not belongs_to(found, pipeline):
+    # As late as it can be: a deploy that writes the set between this read and our write costs a new pass.
+    existing = await reader.get(APPLICATION_SET, name)
+    if existing is not None:
+        check_owner(existing, pipeline)
+    history = History.of(pipeline, existing)
+    if history.awaits_set:
+        # A restore skips an object that exists, so a new set would take the place of the one with the tags.
         raise Waiting(
-            "SetConflict",
-            f"ApplicationSet {pipeline} exists and is not owned by this CDPipeline; "
-            "give it an ownerReference to the pipeline, or delete it",
+            "SetNotRestored",
+            f"this CDPipeline was restored, and ApplicationSet {name}, which has the deployed tags, is not back yet; "
+            f"restore it, or annotate the CDPipeline {START_AFRESH}=true if there is no backup of it",
         )
-    return found
-
-
-def belongs_to(application_set: Manifest, pipeline: str) -> bool:
-    return any(
-        names_pipeline(each, pipeline) for each in dig(application_set, "metadata", "ownerReferences", default=())
-    )
+    # The label is only a hint. Before an element goes, a live read without it must confirm that.
+    if stage_names(elements_of(existing)) - {stage.spec.name for stage in stages} and not invalid:
+        stages, invalid = _parse_stages(await all_stages(name, reader))
+    return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings)
 
 
 async def labelled_stages(pipeline: str, reader: Reader) -> list[Manifest]:
-    keys = await reader.names(Stage, f"{PIPELINE_LABEL}={pipeline}")
+    selector = f"{PIPELINE_LABEL}={pipeline}"
+    keys = await reader.names(Stage, selector)
+    # To answer a live list, the API server may have to go through every Stage of the namespace.
+    if len(keys) > FEW:
+        return _of_pipeline(list(await reader.list(Stage.KIND, selector)), pipeline)
     return _of_pipeline([await reader.get(Stage.KIND, key.name) for key in keys], pipeline)
 
 
@@ -92,61 +71,3 @@ def _parse_stages(manifests: list[Manifest]) -> tuple[list[Stage], dict[str, Con
             except Stalled as error:
                 invalid[manifest["metadata"]["name"]] = error.condition
     return stages, invalid
-
-
-async def _repository(name: str, reader: Reader) -> Repository:
-    codebase = await reader.require(Codebase, name)
-    return Repository(codebase, await reader.require(GitServer, codebase.spec.git_server))
-
-
-async def _application(name: str, pipeline: CDPipeline, reader: Reader) -> Application:
-    repository = await _repository(name, reader)
-    branch = repository.codebase.spec.default_branch
-    async for candidate in _stream_names(f"{name}-{branch}", pipeline, reader):
-        stream = await reader.get(CodebaseImageStream.KIND, candidate)
-        if stream is not None and dig(stream, "spec", "codebase") == name:
-            return Application(repository, CodebaseImageStream.parse(stream).spec.image_name)
-    raise Waiting(
-        "CodebaseImageStreamMissing",
-        f"Codebase {name} has no CodebaseImageStream: create {name}-{branch.replace('/', '-')} "
-        f"with spec.codebase {name}, or name one in spec.inputDockerStreams",
-    )
-
-
-async def _stream_names(exact: str, pipeline: CDPipeline, reader: Reader) -> AsyncIterator[str]:
-    """Best first. Streams are named after branches, with `/` and in older releases `.` made `-`."""
-    yield exact
-    yield exact.replace("/", "-")
-    yield exact.replace("/", "-").replace(".", "-")
-    for listed in pipeline.spec.input_docker_streams:
-        names = [listed]
-        if listed and is_label_value(listed):
-            names += [key.name for key in await reader.names(CodebaseImageStream, f"{_BRANCH_LABEL}={listed}")]
-        for name in names:
-            if not name.endswith("-verified"):  # those hold what one stage has promoted
-                yield name
-
-
-async def _values_repository(reader: Reader) -> Repository | None:
-    names = [key.name for key in await reader.names(Codebase, _VALUES_REPOSITORY)]
-    live = [await reader.get(Codebase.KIND, name) for name in names]
-    selector = Selector.parse(_VALUES_REPOSITORY)
-    names = [each["metadata"]["name"] for each in live if each and selector.matches(each["metadata"].get("labels", {}))]
-    if len(names) > 1:
-        raise Stalled(
-            "ValuesRepositoryAmbiguous", f"Codebases {', '.join(names)} are all labelled {selector}; keep one"
-        )
-    repository = await _repository(names[0], reader) if names else None
-    if repository and repository.codebase.spec.type != "system":
-        raise Stalled("InvalidInput", f"{repository.codebase.key}: spec.type must be system in the values repository")
-    return repository
-
-
-async def _names_of_other_pipelines(wanted: set[str], pipeline: str, reader: Reader) -> dict[str, str]:
-    """Which of these Application names another set has. Its name can only be a prefix of theirs."""
-    rivals = {name.rsplit("-", cuts)[0] for name in wanted for cuts in range(2, name.count("-") + 1)} - {pipeline}
-    taken = {}
-    for rival in sorted(rivals):
-        for slot in elements_of(await reader.get(APPLICATION_SET, rival)):
-            taken[slot.application_name(rival)] = rival
-    return taken

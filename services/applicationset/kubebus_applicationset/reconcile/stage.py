@@ -1,14 +1,17 @@
 """A Stage's pass: link it to its pipeline, make its namespace, and say whether it is in the set."""
 
-from kubebus_applicationset.inputs.pipeline import all_stages, belongs_to, read_inputs, read_set
+from kubebus_applicationset.inputs.pipeline import all_stages
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
-from kubebus_applicationset.sets.elements import Slot, elements_of, with_elements
-from kubebus_applicationset.sets.plan import names_pipeline, plan
+from kubebus_applicationset.reconcile.verdicts import Verdicts
+from kubebus_applicationset.sets.elements import Slot, destination_of, elements_of, with_elements
+from kubebus_applicationset.sets.owners import belongs_to, has_stale_owner, names_pipeline, owners_of
+from kubebus_applicationset.sets.placement import reserved_namespace
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
 from kubebus_runtime import (
     Condition,
     Create,
+    Halt,
     Kind,
     Manifest,
     Outcome,
@@ -25,12 +28,14 @@ _TENANT_LABEL = "app.edp.epam.com/tenant"
 
 
 async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
-    manifest = await reader.require(Stage.KIND, stage.metadata.name)
+    manifest = reader.root_manifest
     pipeline = await reader.get(CDPipeline.KIND, stage.spec.cd_pipeline)
-    yield Patch(manifest, _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline))
+    yield Patch(manifest, _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline), shown=False)
     if pipeline is None or dig(pipeline, "metadata", "deletionTimestamp"):
         state = "is being deleted" if pipeline else "does not exist"
         raise Waiting("CDPipelineMissing", f"CDPipeline {stage.spec.cd_pipeline} {state}")
+    if reserved := reserved_namespace(stage, settings.allowed_system_namespaces):
+        raise Halt(reserved)
 
     if stage.spec.cluster_name == LOCAL_CLUSTER and settings.create_namespaces:
         metadata = {"name": stage.target_namespace, "labels": {_TENANT_LABEL: stage.metadata.namespace}}
@@ -41,7 +46,7 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
 
 
 async def finalize(stage: Manifest, reader: Reader) -> Outcome:
-    """Takes the Stage's elements out. That needs only the set, so a broken pipeline cannot hold it up."""
+    """Takes the Stage's elements out. That needs no input, so a broken pipeline cannot hold it up."""
     pipeline, name = dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name")
     if not isinstance(pipeline, str) or not await reader.serves(APPLICATION_SET):
         return Outcome()
@@ -50,6 +55,8 @@ async def finalize(stage: Manifest, reader: Reader) -> Outcome:
     kept = {slot: element for slot, element in elements.items() if slot.stage != name}
     if application_set is None or not belongs_to(application_set, pipeline) or kept == elements:
         return Outcome()
+    if has_stale_owner(owners_of(stage), pipeline, dig(await reader.get(CDPipeline.KIND, pipeline), "metadata", "uid")):
+        return Outcome()  # the garbage collector has deleted a restored Stage, which nobody asked for
     for other in await all_stages(pipeline, reader):
         if dig(other, "spec", "name") == name and not dig(other, "metadata", "deletionTimestamp"):
             return Outcome()
@@ -63,7 +70,7 @@ def pipeline_of(stage: Manifest) -> tuple[Kind, str]:
 def _link_to_pipeline(stage: Manifest, pipeline_name: str, pipeline: Manifest | None) -> Manifest:
     """A patch with the label by which the pipeline lists its Stages, and the owner reference that deletes them."""
     metadata: Manifest = {"labels": {PIPELINE_LABEL: pipeline_name}}
-    current = dig(stage, "metadata", "ownerReferences", default=[])
+    current = owners_of(stage)
     owners = [owner for owner in current if not names_pipeline(owner) or owner["name"] == pipeline_name]
     adoptable = dig(pipeline, "metadata", "uid") and not dig(pipeline, "metadata", "deletionTimestamp")
     if pipeline and adoptable and not any(owner["uid"] == pipeline["metadata"]["uid"] for owner in owners):
@@ -78,17 +85,23 @@ async def _condition(stage: Stage, manifest: Manifest, reader: Reader) -> Condit
     pipeline = CDPipeline.parse(manifest)
     if stage.spec.cluster_name == LOCAL_CLUSTER and not await reader.get(_NAMESPACE, stage.target_namespace):
         raise Waiting("NamespaceMissing", f"Namespace {stage.target_namespace} does not exist; create it")
-    elements = elements_of(await read_set(pipeline.metadata.name, reader))
-    is_in_set = all(
-        dig(elements.get(Slot(stage.spec.name, codebase)), "namespace") == stage.target_namespace
+    name, verdicts = pipeline.metadata.name, Verdicts.of(pipeline)
+    is_decided = verdicts.covers(stage, pipeline)
+    if problem := verdicts.halted or (verdicts.problems.get(stage.metadata.name) if is_decided else None):
+        return problem
+    # A pass that failed, for example in writing the set, has left the verdicts of an earlier one.
+    has_failed = dig(manifest, "status", "result") == "error" and not verdicts.problems
+    if (is_decided and not has_failed) or await _is_in_set(stage, pipeline, reader):
+        return Condition.ready(f"its applications are in ApplicationSet {name}")
+    return Condition.progressing("Pending", f"not in ApplicationSet {name} yet")
+
+
+async def _is_in_set(stage: Stage, pipeline: CDPipeline, reader: Reader) -> bool:
+    application_set = await reader.get(APPLICATION_SET, pipeline.metadata.name)
+    if application_set is None or not belongs_to(application_set, pipeline.metadata.name):
+        return False
+    elements = elements_of(application_set)
+    return all(
+        destination_of(elements.get(Slot(stage.spec.name, codebase), {})) == stage.destination
         for codebase in pipeline.spec.applications
     )
-    # The pipeline's other inputs are read only when there is something to explain.
-    if not is_in_set or dig(manifest, "status", "result") == "error":
-        inputs, _ = await read_inputs(pipeline, reader, claim_names=False)
-        if problem := plan(inputs).problems.get(stage.metadata.name):
-            return problem
-    name = pipeline.metadata.name
-    if not is_in_set:
-        return Condition.progressing("Pending", f"not in ApplicationSet {name} yet")
-    return Condition.ready(f"its applications are in ApplicationSet {name}")

@@ -6,6 +6,7 @@ The elements are the only record of which version is deployed, and removing one 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from kubebus_applicationset.models import Destination
 from kubebus_engine import dig
 from kubebus_runtime import Manifest
 
@@ -20,6 +21,9 @@ class Slot(NamedTuple):
 
     def application_name(self, pipeline: str) -> str:
         return f"{pipeline}-{self.stage}-{self.codebase}"
+
+    def __str__(self) -> str:
+        return f"{self.codebase} in stage {self.stage}"
 
 
 def elements_of(application_set: Manifest | None) -> dict[Slot, Manifest]:
@@ -44,6 +48,10 @@ def with_elements(application_set: Manifest, elements: Mapping[Slot, Manifest]) 
 def slots_of_other_lists(application_set: Manifest | None) -> set[Slot]:
     others = _split_generators(application_set)[1]
     return {slot for generator in others for element in _raw_elements(generator) if (slot := _slot(element))}
+
+
+def destination_of(element: Manifest) -> Destination:
+    return Destination(str(element.get("cluster", "")), str(element.get("namespace", "")))
 
 
 def stage_names(slots: Iterable[Slot]) -> set[str]:

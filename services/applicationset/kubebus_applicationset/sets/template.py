@@ -11,6 +11,7 @@ _BASIC_REVISION = '{{ if eq .versionType "edp" }}' + _BUILD_TAG
 _EXTENDED_REVISION = '{{ if or (eq .versionType "edp") (eq .versionType "semver") }}' + _BUILD_TAG
 _PARAMETERS = {"image.tag": "{{ .imageTag }}", "image.repository": "{{ .imageRepository }}"}
 _EXTENDED_PARAMETERS = _PARAMETERS | {"image.digest": "{{ .imageDigest }}"}
+_PIPELINE_LABEL = "app.edp.epam.com/pipeline"
 _FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 # Everything is inside the `if`: a patch that renders to a bare `spec:` wipes the Application's spec.
@@ -37,6 +38,12 @@ def has_extended_template(spec: Manifest) -> bool:
     return bool(dig(spec, "template", "spec", "source", "repoURL") == _OWN_URL)
 
 
+def is_template_of(template: object, pipeline: str) -> bool:
+    """Whether it was written for this pipeline, by this worker or by the upstream operator."""
+    name, label = dig(template, "metadata", "name"), dig(template, "metadata", "labels", _PIPELINE_LABEL)
+    return bool(name == _application_name(pipeline) and label == pipeline)
+
+
 def template(existing: object, pipeline: str, project: str, git_server_url: str | None) -> Manifest:
     """`existing` with our fields set. Without one GitServer's URL for all, it has the extended shape."""
     basic = git_server_url is not None
@@ -44,11 +51,11 @@ def template(existing: object, pipeline: str, project: str, git_server_url: str 
     parameters = _items(dig(existing, "spec", "source", "helm", "parameters"))
     ours = {
         "metadata": {
-            "name": f"{pipeline}-{{{{ .stage }}}}-{{{{ .codebase }}}}",
+            "name": _application_name(pipeline),
             "finalizers": finalizers if _FINALIZER in finalizers else [*finalizers, _FINALIZER],
             "labels": {
                 "app.edp.epam.com/app-name": "{{ .codebase }}",
-                "app.edp.epam.com/pipeline": pipeline,
+                _PIPELINE_LABEL: pipeline,
                 "app.edp.epam.com/stage": "{{ .stage }}",
             },
         },
@@ -77,6 +84,10 @@ def values_patch(pipeline: str, values_url: str) -> str:
     )
     literals = {"values_url": values_url, "pipeline": pipeline, "revision": _EXTENDED_REVISION}
     return _VALUES_PATCH % (literals | {"parameters": parameters})
+
+
+def _application_name(pipeline: str) -> str:
+    return f"{pipeline}-{{{{ .stage }}}}-{{{{ .codebase }}}}"
 
 
 def _with_parameters(existing: list[Any], ours: dict[str, str]) -> list[Any]:

@@ -1,0 +1,67 @@
+"""Reads a pipeline's Codebases, with their GitServers and image streams."""
+
+from collections.abc import AsyncIterator
+
+from kubebus_applicationset.inputs.lookup import Lookup
+from kubebus_applicationset.models import CDPipeline, Codebase, CodebaseImageStream, GitServer
+from kubebus_applicationset.sets.inputs import Application, Repository
+from kubebus_engine import dig, is_label_value, key_of
+from kubebus_runtime import Reader, Stalled, Waiting
+
+_VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"
+_BRANCH_LABEL = "app.edp.epam.com/codebasebranch"
+
+
+async def read_applications(pipeline: CDPipeline, reader: Reader) -> tuple[dict[str, Application], Repository | None]:
+    """The applications by name, and the values repository if there is one."""
+    names = dict.fromkeys(pipeline.spec.applications)
+    codebases = await Lookup.open(Codebase.KIND, reader, wanted=len(names))
+    streams = await Lookup.open(CodebaseImageStream.KIND, reader, wanted=len(names))
+    applications = {}
+    for name in names:
+        # A listed Codebase is not read again: the reader remembers it.
+        repository = await _repository(await reader.require(Codebase, name), reader)
+        applications[name] = Application(repository, await _image(repository.codebase, pipeline, streams))
+    return applications, await _values_repository(codebases, reader)
+
+
+async def _repository(codebase: Codebase, reader: Reader) -> Repository:
+    return Repository(codebase, await reader.require(GitServer, codebase.spec.git_server))
+
+
+async def _image(codebase: Codebase, pipeline: CDPipeline, streams: Lookup) -> str:
+    name, branch = codebase.metadata.name, codebase.spec.default_branch
+    async for candidate in _stream_names(f"{name}-{branch}", pipeline, streams):
+        stream = await streams.get(candidate)
+        if stream is not None and dig(stream, "spec", "codebase") == name:
+            return CodebaseImageStream.parse(stream).spec.image_name
+    raise Waiting(
+        "CodebaseImageStreamMissing",
+        f"Codebase {name} has no CodebaseImageStream: create {name}-{branch.replace('/', '-')} "
+        f"with spec.codebase {name}, or name one in spec.inputDockerStreams",
+    )
+
+
+async def _stream_names(exact: str, pipeline: CDPipeline, streams: Lookup) -> AsyncIterator[str]:
+    """Best first. Streams are named after branches, with `/` and in older releases `.` made `-`."""
+    yield exact
+    yield exact.replace("/", "-")
+    yield exact.replace("/", "-").replace(".", "-")
+    for listed in pipeline.spec.input_docker_streams:
+        names = [listed]
+        if listed and is_label_value(listed):
+            names += [key_of(stream).name for stream in await streams.labelled(f"{_BRANCH_LABEL}={listed}")]
+        for name in names:
+            if not name.endswith("-verified"):  # those hold what one stage has promoted
+                yield name
+
+
+async def _values_repository(codebases: Lookup, reader: Reader) -> Repository | None:
+    found = await codebases.labelled(_VALUES_REPOSITORY)
+    if len(found) > 1:
+        names = ", ".join(key_of(codebase).name for codebase in found)
+        raise Stalled("ValuesRepositoryAmbiguous", f"Codebases {names} are all labelled {_VALUES_REPOSITORY}; keep one")
+    repository = await _repository(Codebase.parse(found[0]), reader) if found else None
+    if repository and repository.codebase.spec.type != "system":
+        raise Stalled("InvalidInput", f"{repository.codebase.key}: spec.type must be system in the values repository")
+    return repository

@@ -1,0 +1,47 @@
+"""What the pipeline's pass has decided about each Stage, which it leaves in an annotation on the pipeline.
+
+A Stage's pass reads that, and neither the set nor the pipeline's inputs. So a deploy wakes no Stage.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+
+from pydantic import BaseModel, ValidationError
+
+from kubebus_applicationset.models import CDPipeline, Stage
+from kubebus_runtime import Condition, Manifest
+
+VERDICTS = "kubebus.dev/stage-verdicts"
+
+
+class Verdicts(BaseModel):
+    pipeline_uid: str = ""
+    halted: Condition | None = None  # what stops the whole pipeline
+    stages: dict[str, str] = {}  # by object name, a digest of what the verdict was about
+    problems: dict[str, Condition] = {}
+
+    @classmethod
+    def of(cls, pipeline: CDPipeline) -> "Verdicts":
+        try:
+            verdicts = cls.model_validate_json(pipeline.metadata.annotations.get(VERDICTS, ""))
+        except ValidationError:
+            return cls()  # absent, or edited by hand
+        return verdicts if verdicts.pipeline_uid == pipeline.metadata.uid else cls()
+
+    @classmethod
+    def about(cls, stages: Iterable[Stage], pipeline: CDPipeline, problems: Mapping[str, Condition]) -> "Verdicts":
+        digests = {stage.metadata.name: _digest(stage, pipeline) for stage in stages}
+        return cls(stages=digests, problems={name: problems[name] for name in digests if name in problems})
+
+    def covers(self, stage: Stage, pipeline: CDPipeline) -> bool:
+        """False for a Stage that is new, or that has been edited since."""
+        return self.stages.get(stage.metadata.name) == _digest(stage, pipeline)
+
+    def annotations(self, pipeline: CDPipeline) -> Manifest:
+        stamped = self.model_copy(update={"pipeline_uid": pipeline.metadata.uid})
+        return {VERDICTS: stamped.model_dump_json(exclude_defaults=True)}
+
+
+def _digest(stage: Stage, pipeline: CDPipeline) -> str:
+    words = [stage.spec.name, *stage.destination, *sorted(set(pipeline.spec.applications))]
+    return hashlib.blake2b(" ".join(words).encode(), digest_size=6).hexdigest()

@@ -1,0 +1,71 @@
+"""Tells an object that was deleted from one that a restore has not brought back yet.
+
+Both are simply absent. So the pipeline keeps an annotation that lists what its passes have seen, with its own UID
+and its set's. A restore changes those. Everything on the list is then awaited until it has been seen again.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from kubebus_applicationset.models import CDPipeline
+from kubebus_engine import Key, dig
+from kubebus_runtime import Manifest
+
+HISTORY = "kubebus.dev/history"
+START_AFRESH = "kubebus.dev/start-afresh"
+
+
+class History(BaseModel):
+    """Each map's keys are stage names, as in `spec.name` and in the elements."""
+
+    pipeline_uid: str = ""
+    set_uid: str = ""
+    stages: dict[str, str] = {}  # the Stage object that has the name
+    awaited_stages: dict[str, str] = {}
+    rivals: dict[str, Key] = {}  # another pipeline's set, which has something that the stage was refused
+    awaited_rivals: dict[str, Key] = {}
+    awaits_set: bool = False
+
+    @classmethod
+    def of(cls, pipeline: CDPipeline, application_set: Manifest | None) -> Self:
+        try:
+            history = cls.model_validate_json(pipeline.metadata.annotations.get(HISTORY, ""))
+        except ValidationError:
+            return cls()  # absent, or edited by hand
+        set_uid = dig(application_set, "metadata", "uid", default=history.set_uid)
+        if pipeline.metadata.uid and (history.pipeline_uid, history.set_uid) != (pipeline.metadata.uid, set_uid):
+            history = cls(
+                awaited_stages=history.awaited_stages | history.stages,
+                awaited_rivals=history.awaited_rivals | history.rivals,
+                awaits_set=application_set is None,
+            )
+        if pipeline.metadata.annotations.get(START_AFRESH) == "true":
+            return cls(stages=history.stages, rivals=history.rivals)
+        return history
+
+    def after(
+        self,
+        *,
+        seen: Mapping[str, str],
+        in_set: Collection[str],
+        rivals: Mapping[str, Key],
+        still_awaited: Collection[str],
+    ) -> "History":
+        """With the Stages that a pass has `seen`, for the stages that are `in_set` afterwards.
+
+        `still_awaited` names the stages whose rival is not restored yet.
+        """
+        stages = {name: stage for name, stage in (self.stages | dict(seen)).items() if name in in_set}
+        awaited = {name: stage for name, stage in self.awaited_stages.items() if name in in_set and name not in stages}
+        return History(
+            stages=dict(sorted(stages.items())),
+            awaited_stages=awaited,
+            rivals=dict(sorted(rivals.items())),
+            awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if name in still_awaited},
+        )
+
+    def annotations(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
+        uids = {"pipeline_uid": pipeline.metadata.uid, "set_uid": dig(application_set, "metadata", "uid", default="")}
+        return {HISTORY: self.model_copy(update=uids).model_dump_json(exclude_defaults=True), START_AFRESH: None}
