@@ -48,9 +48,10 @@ from kubebus_engine.sources.confinement import die_with_parent
 from kubebus_engine.sources.downloads import download
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.sharing import SharedWork
-from kubebus_engine.ssa.apply import ApplyOptions, apply_object
+from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff
+from kubebus_engine.ssa.holders import find_holders
 from kubebus_engine.ssa.ignore import IgnoreRule
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "ApiError",
     "App",
     "ApplyOptions",
+    "ApplyPlan",
     "CacheSettings",
     "ChartCache",
     "ChartRef",
@@ -116,6 +118,7 @@ __all__ = [
     "dump_yaml",
     "finalize_application",
     "finalize_project",
+    "find_holders",
     "health_of",
     "helm_environment",
     "is_label_value",
@@ -126,6 +129,8 @@ __all__ = [
     "load_yaml",
     "merge_patch",
     "path_inside",
+    "plan_apply",
+    "prepare_apply",
     "read_manifests",
     "read_tree",
     "redact",

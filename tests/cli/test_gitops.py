@@ -101,7 +101,8 @@ def test_the_example_from_diff_to_deletion(run, cluster, tmp_path):
         "Job",
     }
     assert [(each["kind"], "clusterResourceWhitelist" in each["reason"]) for each in report["kept"]] == [
-        ("Namespace", True)
+        ("Namespace", True),
+        ("CustomResourceDefinition", False),
     ]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from kubebus_engine import (
     App,
+    Client,
     Conflict,
     Engine,
     Kind,
@@ -16,6 +17,7 @@ from kubebus_engine import (
     finalize_project,
 )
 from tests.engine.apps import A, config_map, crd, names, owned_by, pod, project, read, set_status, thing, with_metadata
+from tests.support.proxy import FaultyProxy
 
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
@@ -64,6 +66,7 @@ async def test_the_highest_wave_goes_first_and_what_is_kept_says_why(client, app
     for name, why in {
         "option": "Delete=false",
         "helm": "keep",
+        definition["metadata"]["name"]: "all its objects",
         "denied": "Blacklist",
         app.name: "namespace default",
     }.items():
@@ -134,3 +137,43 @@ async def test_an_application_needs_its_project_and_the_project_waits_for_it(cli
     assert await read(client, application) is None
     assert await finalize_project(client, "team", app.namespace) == []
     assert await read(client, team) is None
+
+
+async def test_what_a_post_delete_hook_needs_goes_last(client, app):
+    hook, rbac = pod("farewell", "PostDelete"), "rbac.authorization.k8s.io"
+    hook["spec"] |= {"serviceAccountName": "cleaner", "volumes": [{"name": "a", "configMap": {"name": "script"}}]}
+    binding = {
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "cleaner"},
+        "subjects": [{"kind": "ServiceAccount", "name": "cleaner"}],
+    }
+    needed = [
+        thing("v1", "Namespace", app.namespace),
+        thing("v1", "ServiceAccount", "cleaner"),
+        thing(f"{rbac}/v1", "Role", "cleaner"),
+        thing(f"{rbac}/v1", "RoleBinding", "cleaner", **binding),
+        config_map("script"),
+    ]
+    targets = [*needed, config_map("other"), hook]
+    await deploy(client, app, *targets)
+    deleting = asyncio.create_task(Engine(client).delete(app, targets=targets))
+    await set_status(client, hook, app.namespace, phase="Failed")
+    report = await deleting
+    assert (names_in(report.deleted), len(report.remaining), report.complete) == (["other"], len(needed), False)
+    await client.delete(await read(client, hook, app.namespace))
+    # With no time, it does not wait for the Namespace to go.
+    targets[-1] = config_map("farewell", hook="PostDelete")
+    report = await Engine(client).delete(app, SyncOptions(timeout=0), targets=targets)
+    assert (report.errors, report.deleted[-1].kind) == ([], "Namespace")
+    assert (await Engine(client).delete(app, SyncOptions(timeout=0), targets=targets)).errors == []
+
+
+async def test_a_group_that_is_down_fails_a_deletion_only_if_the_app_uses_it(client, stack, app):
+    await deploy(client, app, config_map("map"))
+    async with FaultyProxy(stack) as proxy, Client(proxy.kubeconfig()) as behind:
+        proxy.failing = lambda request: 400 if request.path.startswith("/apis/argoproj.io/") else None
+        report = await Engine(behind).delete(app)
+        assert (report.complete, names_in(report.deleted)) == (True, ["map"])
+        assert "cannot list argoproj.io/" in report.warnings[0]
+        assert "cannot list argoproj.io/" in (await Engine(behind).delete(app, targets=[project()])).errors[0]
+        proxy.failing = lambda request: 400 if request.path.endswith("/secrets") else None
+        assert "cannot list Secret" in (await Engine(behind).delete(app)).errors[0]

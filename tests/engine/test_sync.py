@@ -323,3 +323,16 @@ async def test_any_text_arrives_as_it_is(shop):
     target = config_map("map", data={"a": "\U0001f680 é \x00\x7f\x85\u2028\ufeff\uffff \\ud83d / \t\n"})
     await shop.sync(target)
     assert (await shop.read(target))["data"] == target["data"]
+
+
+async def test_wait_covers_the_last_wave_and_a_sync_that_changes_nothing(shop):
+    await shop.sync(claim("disk"))
+    assert "disk: timed out after 0 s: Progressing" in (await shop.attempt(claim("disk"), wait=True, timeout=0)).message
+    syncing = await shop.waiting(claim("disk"), config_map("map"), on="disk", wait=True)
+    await shop.report(claim("disk"), phase="Bound")
+    assert (await syncing).succeeded
+
+
+async def test_no_objects_is_no_success(shop):
+    assert "no objects" in (await shop.attempt()).message
+    await shop.sync(allow_empty=True)

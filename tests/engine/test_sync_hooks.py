@@ -81,3 +81,11 @@ async def test_saved_results_let_another_engine_go_on(shop):
     assert [result.key.name for result in state.results] == ["hook", "first"]
     assert (await Engine(shop.client).sync(targets, shop.app, resume=state)).succeeded
     assert [write for write in writes if write[1] != "leases"] == [("patch", "configmaps")]
+
+
+async def test_an_edited_hook_runs_on_request(shop):
+    await shop.sync(config_map("map"), config_map("hook", hook="PreSync"))
+    edited = config_map("hook", hook="PreSync", data={"a": "2"})
+    for run_hooks, value in ((False, "1"), (True, "2")):
+        await shop.sync(config_map("map"), edited, run_hooks=run_hooks)
+        assert (await shop.read(edited))["data"] == {"a": value}

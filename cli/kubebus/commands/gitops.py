@@ -83,6 +83,8 @@ def diff(
         tracking=tracking,
         installation_id=installation,
     )
+    if not targets:
+        warn(["the files hold no objects"])
     options = SyncOptions(take_over=tuple(take_over or ()), settings=flags.pairs(settings))
     comparison = flags.with_engine(
         lambda engine, app: engine.compare(targets, app, options),
@@ -100,8 +102,10 @@ def sync(
     name: flags.AppName,
     namespace: Namespace = None,
     prune: Annotated[bool, typer.Option("--prune", help="Delete the app's objects that left the files.")] = False,
-    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Prune even if the files hold nothing.")] = False,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Accept files that hold no objects.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and write nothing.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Succeed only once every object is healthy.")] = False,
+    run_hooks: Annotated[bool, typer.Option("--run-hooks", help="Run the hooks even if nothing differs.")] = False,
     project: flags.ProjectFile = None,
     timeout: flags.Timeout = SyncOptions.timeout,
     wave_delay: Annotated[
@@ -156,6 +160,8 @@ def sync(
         prune=prune,
         allow_empty=allow_empty,
         dry_run=dry_run,
+        wait=wait,
+        run_hooks=run_hooks,
         timeout=timeout,
         wave_delay=wave_delay,
         confirmed=confirm,
@@ -166,14 +172,14 @@ def sync(
     async def once(engine: Engine, app: App) -> SyncState:
         return await engine.sync(targets, app, options, revision=source.revision(), on_progress=Progress())
 
-    async def for_good(engine: Engine, app: App) -> None:
+    async def keep_syncing(engine: Engine, app: App) -> None:
         from kubebus.agent.server import run_agent
 
         await run_agent(engine, app, options, source, output, resync_seconds, (host, port), flags.pairs(cluster_label))
 
     client = Client(replace(connection, interactive=not watch))
     if watch:
-        flags.with_engine(for_good, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
+        flags.with_engine(keep_syncing, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
         return
     state = flags.with_engine(once, app, client, cluster_name=cluster_name, verbose=verbose)
     if state is None:
@@ -187,7 +193,7 @@ def sync(
 def delete(
     name: flags.AppName,
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[PATH...]", help="Files that hold PreDelete or PostDelete hooks.")
+        list[str] | None, typer.Argument(metavar="[PATH...]", help="The app's files, for their delete hooks.")
     ] = None,
     namespace: Namespace = None,
     project: flags.ProjectFile = None,

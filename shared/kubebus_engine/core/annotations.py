@@ -16,6 +16,7 @@ SYNC_WAVE = _PREFIX + "sync-wave"
 TRACKING_ID = _PREFIX + "tracking-id"
 
 OPERATION = "kubebus.dev/operation"
+SYNCED_BY = "kubebus.dev/synced-by"
 
 HELM_HOOK = "helm.sh/hook"
 HELM_HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy"

@@ -3,15 +3,29 @@
 import functools
 import json
 from collections.abc import Container, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in, same_json
 
 # The steps of managedFields (`f:name`, `k:{"port":80}`, `v:"item"`), and `p:token` for a step of a JSON pointer.
 Path = tuple[str, ...]
 FieldSet = dict[str, Any]
 
 ABSENT: Any = object()
+# A file may leave out a key field of a list item if it has a default.
+_KEY_DEFAULTS = {"protocol": "TCP"}
+
+
+class Difference(NamedTuple):
+    """A field or list item in which a manifest and a live object differ. Either value may be ABSENT."""
+
+    path: Path
+    wanted: Any
+    found: Any
+
+    @property
+    def is_item(self) -> bool:
+        return self.path[-1].startswith("k:")
 
 
 def pointer_path(pointer: str) -> Path:
@@ -35,6 +49,57 @@ def paths(fields: FieldSet, *, leaves_only: bool = False, above: Path = ()) -> I
             if not below or ("." in below and not leaves_only):
                 yield (*above, step)
             yield from paths(below, leaves_only=leaves_only, above=(*above, step))
+
+
+def subset(fields: FieldSet, path: Path) -> FieldSet | None:
+    """What is owned below `path`. It is empty for a field that is owned as a whole, and None for one that is not."""
+    for step in path:
+        if step not in fields:
+            return None
+        fields = fields[step]
+    return fields
+
+
+def named_by(value: Any, fields: FieldSet) -> FieldSet:
+    """The part of `fields` that `value` sets."""
+    children = ((step, lookup(value, (step,))) for step in fields if step != ".")
+    return {step: named_by(child, fields[step]) for step, child in children if child is not ABSENT}
+
+
+def including(fields: FieldSet, path: Path) -> FieldSet:
+    return _merge(fields, {path[0]: including({}, path[1:])}) if path else fields
+
+
+def excluding(fields: FieldSet, path: Path) -> FieldSet:
+    """Without the field at `path`, everything below it, and the parents that only led to it."""
+    if subset(fields, path) is None:
+        return fields
+    below = excluding(fields[path[0]], path[1:]) if path[1:] else {}
+    return {step: rest for step, rest in fields.items() if step != path[0]} | ({path[0]: below} if below else {})
+
+
+def differences(wanted: Any, found: Any, owned: FieldSet, path: Path = ()) -> Iterator[Difference]:
+    """`owned` shows which lists have keyed items. Any other list is compared as a whole. A null counts as absent."""
+    children: dict[str, tuple[Any, Any]]
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        children = {
+            f"f:{name}": (dig(wanted, name, default=ABSENT), dig(found, name, default=ABSENT))
+            for name in wanted | found
+        }
+    elif isinstance(wanted, list) and isinstance(found, list) and (steps := [s for s in owned if s.startswith("k:")]):
+        ours, theirs = _by_step(wanted, steps), _by_step(found, steps)
+        children = {step: (ours.get(step, ABSENT), theirs.get(step, ABSENT)) for step in ours | theirs}
+    else:
+        if not same_json(wanted, found) and not (wanted in ({}, []) and found is ABSENT):
+            yield Difference(path, wanted, found)
+        return
+    for step, (one, other) in children.items():
+        yield from differences(one, other, owned.get(step, {}), (*path, step))
+
+
+def key_fields(step: str) -> list[str]:
+    """The names of the fields by which a `k:` step identifies an item."""
+    return list(_identity(step))
 
 
 def lookup(value: Any, path: Path) -> Any:
@@ -77,9 +142,21 @@ def names_item(step: str, item: Any) -> bool:
     identity = _identity(step)
     if step[0] == "v" or not isinstance(item, dict):
         return bool(item == identity)
-    # A file may leave out a key field that has a default, such as a port's protocol.
-    given = identity.keys() & item.keys()
-    return bool(given) and all(item[name] == identity[name] for name in given)
+    agrees = all(item.get(name, _KEY_DEFAULTS.get(name, value)) == value for name, value in identity.items())
+    return agrees and not identity.keys().isdisjoint(item)
+
+
+def _by_step(items: list[Any], known: list[str]) -> dict[str, Manifest]:
+    """Each item under its step, in the spelling that `known` has for it, if any."""
+    names = sorted(key_fields(known[0]))
+
+    def spell(item: Manifest) -> str:
+        identity = {name: item.get(name, _KEY_DEFAULTS.get(name)) for name in names}
+        given = {name: value for name, value in identity.items() if value is not None}
+        return "k:" + json.dumps(given, separators=(",", ":"))
+
+    spellings = {spell(_identity(step)): step for step in known}
+    return {spellings.get(step := spell(item), step): item for item in maps_in(items)}
 
 
 def _items_within(fields: FieldSet, key_names: list[str], changed: list[Any], original: list[Any]) -> list[Any]:

@@ -59,6 +59,7 @@ class Key(NamedTuple):
 
 CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
 NAMESPACE = GroupKind("", "Namespace")
+SERVICE = GroupKind("", "Service")
 
 
 def kind_of(manifest: Manifest) -> Kind:
@@ -108,3 +109,13 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[name] = merge_patch(merged.get(name), value)
     return merged
+
+
+def merge_patch_between(old: Manifest, new: Manifest) -> Manifest:
+    """The merge patch that turns `old` into `new`."""
+    patch: Manifest = dict.fromkeys(old.keys() - new.keys())
+    for name, value in new.items():
+        if not same_json(before := old.get(name), value):
+            are_maps = isinstance(before, dict) and isinstance(value, dict)
+            patch[name] = merge_patch_between(old[name], value) if are_maps else value
+    return patch

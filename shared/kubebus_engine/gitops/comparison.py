@@ -26,6 +26,7 @@ from kubebus_engine.gitops.inventory import Inventory
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.health import HealthStatus, app_health
+from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.ssa.apply import ApplyOptions
 from kubebus_engine.ssa.deletion import DeletionRules, Fate
 from kubebus_engine.ssa.diff import Diff, DiffOptions, local_diff, server_diff, writable
@@ -82,6 +83,11 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether there is no object to sync, not even a hook."""
+        return not (self.hooks or any(pair.target for pair in self.pairs))
+
+    @property
     def status(self) -> SyncStatus:
         return max((pair.status for pair in self.pairs), key=list(SyncStatus).index, default=SyncStatus.SYNCED)
 
@@ -96,9 +102,11 @@ class Comparison:
 
     def apply_options(self, target: Manifest) -> ApplyOptions:
         """How a sync writes this target."""
+        key = key_of(target)
+        ignored_managers = {manager for rule in self.app.ignore if rule.covers(key) for manager in rule.managers}
         return ApplyOptions(
             keep=self.app.ignore if self.options.is_on("RespectIgnoreDifferences") else (),
-            take_over=self.options.earlier_managers(target),
+            take_over=tuple(name for name in self.options.earlier_managers(target) if name not in ignored_managers),
             replace=self.options.is_on("Replace", target),
             validate=self.options.is_on("Validate", target),
         )
@@ -141,7 +149,8 @@ class Comparer:
         kinds = list({kind_of(target) for target in targets})
         scopes = dict(zip(kinds, await concurrently(self._scope, kinds), strict=True))
         coming = coming_kinds(targets)
-        for target in targets:
+        for given in targets:
+            target = without_duplicates(given, comparison.warnings.append)
             kind, scope, problem = kind_of(target), scopes[kind_of(target)], ""
             if isinstance(scope, UnknownKind) and kind.group_kind in coming:
                 scope = coming[kind.group_kind]

@@ -10,7 +10,7 @@ from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.core.annotations import TRACKING_ID, annotation
 from kubebus_engine.core.errors import EngineError, InputError
-from kubebus_engine.core.hooks import SyncPhase, hook_phases
+from kubebus_engine.core.hooks import DELETE_PHASES, SyncPhase, hook_phases
 from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.core.tracing import Span, Tracer
 from kubebus_engine.gitops.app import INSTANCE_LABEL, App
@@ -78,7 +78,8 @@ class Engine:
         interrupted = await journal.load() if keeps_journal else None
         state = resume or interrupted or SyncState(revision or digest)
         state.warnings = list(comparison.warnings)
-        with_hooks = comparison.has_work or journal.has_record or resume is not None or not comparison.pairs
+        is_unfinished = journal.has_record or resume is not None
+        with_hooks = options.run_hooks or comparison.has_work or is_unfinished or not comparison.pairs
         save = journal.save if keeps_journal and with_hooks else _save_nothing
         operation = Operation(self._live, comparison, state, with_hooks=with_hooks, save=save, on_progress=on_progress)
         return await self._drive(operation)
@@ -91,34 +92,35 @@ class Engine:
         targets: Iterable[Manifest] = (),
         on_progress: Progress = lambda _: None,
     ) -> Deletion:
-        """Deletes what it may, and waits until that is gone. Only the delete hooks of `targets` are used."""
+        """Deletes the app's objects that nothing protects, and waits until they are gone. `targets` supply hooks."""
         if options.dry_run:
             raise InputError("a deletion has no dry run")
         app, targets = app.on(self.client), list(targets)
-        teardown = Teardown(self._live, app, options)
+        teardown = Teardown(self._live, app, options, targets)
+        report = teardown.report
+        before, after = ([each for each in targets if phase in hook_phases(each)] for phase in DELETE_PHASES)
 
-        async def run_hooks(phase: SyncPhase) -> None:
-            hooks = [target for target in targets if phase in hook_phases(target)]
-            if hooks and await teardown.is_approved() and (phase == SyncPhase.POST_DELETE or teardown.report.remaining):
-                comparison = await self.compare(hooks, app, replace(options, prune=False))
-                state = SyncState("deleted")
-                await self._drive(
-                    Operation(
-                        self._live, comparison, state, phases=[phase], save=_save_nothing, on_progress=on_progress
-                    )
-                )
-                if not state.succeeded:
-                    teardown.report.errors.append(f"a {phase} hook failed: {state.message}")
+        async def run_hooks(phase: SyncPhase, hooks: list[Manifest]) -> None:
+            comparison = await self.compare(hooks, app, replace(options, prune=False))
+            state = SyncState("deleted")
+            await self._drive(
+                Operation(self._live, comparison, state, phases=[phase], save=_save_nothing, on_progress=on_progress)
+            )
+            if not state.succeeded:
+                report.errors.append(f"a {phase} hook failed: {state.message}")
 
-        await run_hooks(SyncPhase.PRE_DELETE)
-        if not teardown.report.errors:
-            await teardown.run()
-        if teardown.report.complete:
+        if before and await teardown.is_approved() and report.remaining and not await teardown.have_hooks_run():
+            await run_hooks(SyncPhase.PRE_DELETE, before)
+        if not report.errors and await teardown.run():
             journal = Journal(self.client, app)
             await journal.load()
             await journal.clear()
-            await run_hooks(SyncPhase.POST_DELETE)
-        return teardown.report
+            if after and not await teardown.have_hooks_run():
+                await run_hooks(SyncPhase.POST_DELETE, after)
+            if not report.errors:
+                await teardown.delete_what_hooks_needed()
+        await teardown.list_kept_definitions()
+        return report
 
     async def _drive(self, operation: Operation) -> SyncState:
         changed, pause, awaited = asyncio.Event(), _SHORTEST_PAUSE, operation.awaited

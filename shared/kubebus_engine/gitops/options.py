@@ -1,4 +1,4 @@
-"""How one sync or deletion is to go."""
+"""The options of one sync or deletion."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.core.annotations import object_option
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.objects import CRD, NAMESPACE, Manifest, kind_of
-from kubebus_engine.ssa.takeover import CLIENT_SIDE_APPLY
+from kubebus_engine.ssa.takeover import ARGO_CD, CLIENT_SIDE_APPLY
 
 _OFF, _ON = ("false", "true"), ("true", "false")
 # Each option's values, the default first.
@@ -37,7 +37,9 @@ class SyncOptions:
     """`settings` holds Argo CD's sync options for the whole app, such as `{"PruneLast": "true"}`.
 
     `confirmed` answers `Prune=confirm` and `Delete=confirm`. A sync asks a function until it agrees or time is up.
-    `take_over` names field managers whose fields become ours, besides kubectl's client-side one.
+    `take_over` names field managers whose fields become ours, besides Argo CD's and kubectl's client-side one.
+    With `wait`, a sync succeeds only once everything is healthy. With `run_hooks`, hooks run even if nothing differs;
+    a sync that goes step by step ignores that, and runs them whenever its manifests have changed.
     """
 
     prune: bool = False
@@ -48,6 +50,8 @@ class SyncOptions:
     confirmed: bool | Callable[[], bool] = False
     take_over: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
+    wait: bool = False
+    run_hooks: bool = False
 
     def __post_init__(self) -> None:
         for name, value in self.settings.items():
@@ -71,9 +75,8 @@ class SyncOptions:
         return self.is_on("Force", target) and kind_of(target).group_kind not in (CRD, NAMESPACE)
 
     def earlier_managers(self, target: Manifest) -> tuple[str, ...]:
-        return (
-            (*self.take_over, CLIENT_SIDE_APPLY) if self.is_on("ClientSideApplyMigration", target) else self.take_over
-        )
+        by_default = (CLIENT_SIDE_APPLY, ARGO_CD) if self.is_on("ClientSideApplyMigration", target) else ()
+        return (*self.take_over, *by_default)
 
     @property
     def propagation(self) -> Propagation:

@@ -4,15 +4,17 @@ import difflib
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core import fields
-from kubebus_engine.core.annotations import LAST_APPLIED, with_metadata
+from kubebus_engine.core.annotations import LAST_APPLIED, SYNCED_BY, with_metadata
 from kubebus_engine.core.objects import Key, Manifest, dig, key_of, kind_of, same_json
 from kubebus_engine.core.secrets import is_secret, mask_pair, with_data_only
+from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.yaml_dump import dump_yaml
-from kubebus_engine.ssa.apply import ApplyOptions, apply_object
+from kubebus_engine.ssa.apply import ApplyOptions, plan_apply
 from kubebus_engine.ssa.ignore import IgnoreRule, ignored_paths, with_live_values
 from kubebus_engine.ssa.ownership import is_applied
 from kubebus_engine.ssa.takeover import after_takeover, earlier_entries
@@ -50,20 +52,23 @@ class Diff:
 async def server_diff(
     cluster: Cluster, target: Manifest | None, live: Manifest | None, options: DiffOptions = DiffOptions()
 ) -> Diff:
-    """Makes at most one request, a dry run. Raises ApiError if the server would refuse the write."""
+    """Makes only dry runs, and as a rule at most one. Raises ApiError if the server would refuse the write."""
     if target is None or live is None:
-        return local_diff(live, target and writable(target), options)
+        return local_diff(live, target and writable(without_duplicates(target)), options)
     target, write = writable(target), options.write
     taking_over = not write.replace and bool(earlier_entries(live, write.take_over))
     if not taking_over and is_applied(with_live_values(target, live, write.keep), live, cluster.manager):
         return local_diff(live, live, options)
-    answer = await apply_object(cluster, target, live, write, dry_run=True)
-    predicted = answer
+    plan = await plan_apply(cluster, target, live, write)
+    predicted = answer = plan.predicted
     if not options.include_mutations:
         ours = fields.union(fields.managed_by(live, [cluster.manager]) + fields.managed_by(answer, [cluster.manager]))
-        predicted = fields.within(ours, answer, live) if ours else answer
+        predicted = fields.within(reduce(fields.including, plan.blockers, ours), answer, live) if ours else answer
     if taking_over:
         owners = answer["metadata"].get("managedFields", [])
+        if plan.blockers:
+            # That dry run was a patch, which does not record the fields that the apply shares with the earlier tool.
+            owners = [*owners, {"fieldsV1": fields.named_by(plan.manifest, fields.union(owners))}]
         predicted = after_takeover(with_metadata(predicted, managedFields=owners), write.take_over)
     return local_diff(live, predicted, options)
 
@@ -88,7 +93,7 @@ def writable(manifest: Manifest) -> Manifest:
     if is_secret(body) and isinstance(body.get("data"), dict):
         body["data"] = {name: "" if value is None else value for name, value in body["data"].items()}
     annotations = dig(body, "metadata", "annotations", default={})
-    annotations = {name: value for name, value in annotations.items() if name != LAST_APPLIED}
+    annotations = {name: value for name, value in annotations.items() if name not in (LAST_APPLIED, SYNCED_BY)}
     return with_metadata(body, **_SET_BY_THE_SERVER, annotations=annotations or None)
 
 

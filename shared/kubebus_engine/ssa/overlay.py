@@ -8,6 +8,7 @@ from typing import Any
 from kubebus_engine.core.fields import FieldSet, names_item, union
 from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.core.secrets import with_data_only
+from kubebus_engine.manifests.duplicates import without_duplicates
 
 
 def applied_over(live: Manifest, desired: Manifest, manager: str) -> Manifest:
@@ -15,7 +16,7 @@ def applied_over(live: Manifest, desired: Manifest, manager: str) -> Manifest:
     entries = dig(live, "metadata", "managedFields", default=[])
     own = [entry for entry in entries if entry.get("manager") == manager and not entry.get("subresource")]
     ours, theirs = union(own), union([entry for entry in entries if entry not in own])
-    result: Manifest = _overlay(live, with_data_only(desired), ours or None, theirs)
+    result: Manifest = _overlay(live, with_data_only(without_duplicates(desired)), ours or None, theirs)
     if "generation" in live["metadata"] and _content(result) != _content(live):
         result["metadata"] = result["metadata"] | {"generation": live["metadata"]["generation"] + 1}
     return result

@@ -5,6 +5,7 @@ from typing import Any
 from kubebus_engine.core.fields import names_item
 from kubebus_engine.core.objects import Manifest, dig, same_json
 from kubebus_engine.core.secrets import with_data_only
+from kubebus_engine.manifests.duplicates import without_duplicates
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 
@@ -14,12 +15,9 @@ def is_applied(desired: Manifest, live: Manifest, manager: str) -> bool:
 
     It errs towards False: a value that the server rewrites, such as `1000m`, costs a harmless apply.
     """
+    desired = without_duplicates(desired)
     for entry in dig(live, "metadata", "managedFields", default=()):
-        if (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (
-            manager,
-            "Apply",
-            None,
-        ):
+        if (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (manager, "Apply", None):
             fields = {
                 name: value for name, value in with_data_only(desired).items() if name not in ("apiVersion", "kind")
             }

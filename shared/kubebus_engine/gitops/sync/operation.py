@@ -1,4 +1,4 @@
-"""The state machine. Each step does what it can and returns."""
+"""The state machine of a sync. Each step starts or checks whatever it can, and returns rather than wait."""
 
 import itertools
 import time
@@ -86,10 +86,13 @@ class Operation:
     async def _begin(self) -> None:
         self._note_skipped_prunes()
         await preflight(self._tasks, self._comparison, self._live, self._writes)
-        if doomed := [task for task in self._tasks if task.problem]:
-            for task in doomed:
+        if refused := [task for task in self._tasks if task.problem]:
+            for task in refused:
                 self._record(task, Code.SYNC_FAILED, Phase.FAILED, task.problem)
-            self.state.phase, self.state.message = Phase.FAILED, _name(doomed, lambda task: task.problem)
+            self.state.phase, self.state.message = Phase.FAILED, _name(refused, lambda task: task.problem)
+        elif self._is_sync and self._comparison.is_empty and not self._options.allow_empty:
+            self.state.phase = Phase.FAILED
+            self.state.message = "the files hold no objects to sync; if that is intended, use allow-empty"
         elif self._options.dry_run:
             for task in (task for task in self._tasks if task.phase != SyncPhase.SYNC_FAIL):
                 verb = "pruned" if task.target is None else "configured" if task.live else "created"
@@ -119,9 +122,9 @@ class Operation:
         wave = [task for task in remaining if (task.phase, task.wave) == (remaining[0].phase, remaining[0].wave)]
         self._enter(wave[0])
         await self._start([task for task in wave if not task.result])
-        # Nothing comes after the last wave, so only a hook in it makes it worth waiting for.
+        # Nothing comes after the last wave, so by default it is waited for only if it holds a hook.
         is_last = len(wave) == len(remaining) and not self._holds_hook(wave[0])
-        if is_last or self._is_idle:
+        if (is_last or self._is_idle) and not self._options.wait:
             for task in wave:
                 self._settle(task, Phase.SUCCEEDED, "")
         elif time.monotonic() >= self._not_before:

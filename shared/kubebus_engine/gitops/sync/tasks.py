@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, finalizers_of, with_metadata
 from kubebus_engine.core.hooks import SyncPhase, hook_phases, wave_of
 from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, dig, key_of, kind_of
-from kubebus_engine.gitops.comparison import Comparison, coming_kinds
+from kubebus_engine.gitops.comparison import Comparison, Pair, coming_kinds
 from kubebus_engine.gitops.sync.state import Code, Phase, Result, SyncState
 
 _KINDS = """
@@ -35,6 +35,7 @@ class Task:
     created_early: bool = False
     problem: str = ""  # why it can never start
     obstacle: str = ""  # why it cannot start, or end, yet
+    holders: list[Pair] = field(default_factory=list)  # outgoing objects that have a port or the like that it needs
     result: Result | None = None
 
     @property

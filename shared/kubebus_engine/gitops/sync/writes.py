@@ -7,16 +7,18 @@ import dataclasses
 from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, annotation, finalizers_of, is_terminating
 from kubebus_engine.core.errors import ApiError, Conflict, InputError, NotFound, UnknownKind
 from kubebus_engine.core.hooks import DeletePolicy, delete_policies
-from kubebus_engine.core.objects import Manifest, key_of, kind_of
+from kubebus_engine.core.objects import CRD, Manifest, key_of, kind_of
 from kubebus_engine.gitops.comparison import Comparison
+from kubebus_engine.gitops.definitions import record_app
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.tasks import Task
 from kubebus_engine.health.status import conditions_of, find
 from kubebus_engine.ssa.apply import apply_object
 from kubebus_engine.ssa.deletion import Fate, Removal, delete_permitted
+from kubebus_engine.ssa.holders import is_over_quota, shares_address, without_addresses
+from kubebus_engine.ssa.refusals import INVALID
 
 _ATTEMPTS = 5
-_INVALID = 422
 _ESTABLISH_POLLS, _ESTABLISH_PAUSE = 30, 0.1
 
 
@@ -41,8 +43,9 @@ class Writes:
                 if not (task.live and self._options.may_recreate(target)):
                     raise
         # The old object will be gone by then, and the server validates before it finds the name taken.
+        successor = without_addresses(target, filter(None, [task.live]))
         with contextlib.suppress(Conflict):
-            await self._client.create(target, dry_run=True, validate=self._options.is_on("Validate", target))
+            await self._client.create(successor, dry_run=True, validate=self._options.is_on("Validate", target))
 
     async def write(self, task: Task, target: Manifest) -> str:
         """Leaves the server's answer in `task.live`, and says what was done. May raise NotYet."""
@@ -55,9 +58,16 @@ class Writes:
                 task.live = await self.read(target)
             if task.hook and is_from(task.live, task):
                 return "created"
+            await self._await_holders(task, target)
             verb = await self._write(task, target)
         except UnknownKind:
             raise NotYet(f"the cluster does not serve {task.kind} yet") from None
+        except ApiError as error:
+            if task.holders and is_over_quota(error):
+                raise NotYet(str(error)) from None  # a quota's usage is counted again only some time after a deletion
+            raise
+        if task.live and task.key.group_kind == CRD:
+            task.live = await record_app(self._client, self._app, task.live)
         self._live.remember(task.key, task.live)
         return verb
 
@@ -79,7 +89,7 @@ class Writes:
             return None
 
     async def remove(self, live: Manifest) -> Manifest | None:
-        """Deletes a hook, or an object that is to be made anew. Returns what is left of it."""
+        """Deletes a hook, or an object that is to be created again. Returns what is left of it."""
         await release_hook(self._live, live)
         left = (await delete_permitted(self._client, live, None)).live
         self._live.remember(key_of(live), left)
@@ -91,22 +101,28 @@ class Writes:
                 return
             await asyncio.sleep(_ESTABLISH_PAUSE)
 
+    async def _await_holders(self, task: Task, target: Manifest) -> None:
+        for holder in task.holders:
+            live = await self.read(holder.live or {})
+            if live and (holder.target is None or shares_address(live, target)):
+                raise NotYet(f"{holder.key} still holds what it needs")
+
     async def _write(self, task: Task, target: Manifest) -> str:
         verb, may_recreate = "configured" if task.live else "created", self._options.may_recreate(target)
         stale_hook = task.hook and DeletePolicy.BEFORE_CREATION in delete_policies(target)
         if task.live and (stale_hook or is_terminating(task.live) or (may_recreate and self._replaces(target))):
-            await self._make_room(task)
+            await self._delete_old(task)
             verb = "recreated"
         try:
             task.live = await self._send_until_current(target, task.live)
         except ApiError as error:
-            if not (may_recreate and task.live and error.status == _INVALID):
+            if not (may_recreate and task.live and error.status == INVALID):
                 raise
-            await self._make_room(task)
+            await self._delete_old(task)
             task.live, verb = await self._send(target, None), "recreated"
         return verb
 
-    async def _make_room(self, task: Task) -> None:
+    async def _delete_old(self, task: Task) -> None:
         task.live = task.live and await self.remove(task.live)
         if task.live:
             raise NotYet("the old object is still being deleted")

@@ -1,0 +1,91 @@
+"""Finds the outgoing objects that hold what a new one needs: a node port, a host name, a share of a quota."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kubebus_engine.client.protocol import Cluster
+from kubebus_engine.core.errors import ApiError, NotFound
+from kubebus_engine.core.objects import SERVICE, Manifest, dig, key_of, kind_of, maps_in
+from kubebus_engine.ssa.apply import ApplyOptions, apply_object
+
+_TAKEN = re.compile(r"\b(already|conflict\w*|in use|taken|claimed|duplicate\w*|unique|only one)\b", re.IGNORECASE)
+_WORD = re.compile(r"[\w*]+(?:[-.]+\w+)*")
+
+
+async def find_holders(
+    cluster: Cluster,
+    target: Manifest,
+    live: Manifest | None,
+    leaving: Iterable[Manifest],
+    options: ApplyOptions = ApplyOptions(),
+) -> list[Manifest]:
+    """Those of the live objects in `leaving` that have to go before `target` can be applied. Writes nothing.
+
+    If there are any, but the target would be refused even without them, it raises that ApiError.
+    """
+    key = key_of(target)
+    rivals = [each for each in leaving if key_of(each).group_kind == key.group_kind and key_of(each) != key]
+    if not rivals:
+        return []
+    holders = [each for each in rivals if shares_address(each, target)]
+    try:
+        # The server allocates before it validates, so a taken port would hide any other fault.
+        await apply_object(cluster, without_addresses(target, holders), live, options, dry_run=True)
+    except NotFound:
+        pass  # its namespace is yet to be created
+    except ApiError as refusal:
+        blamed = [each for each in rivals if _is_blamed(each, target, refusal)]
+        if holders and not blamed:
+            raise
+        holders += [each for each in blamed if each not in holders]
+    return holders
+
+
+def is_over_quota(refusal: ApiError) -> bool:
+    return "exceeded quota" in str(refusal)
+
+
+def shares_address(one: Manifest, other: Manifest) -> bool:
+    """Whether two Services name the same node port or cluster IP."""
+    return bool(_addresses(one) & _addresses(other))
+
+
+def without_addresses(service: Manifest, holders: Iterable[Manifest]) -> Manifest:
+    """Without the node ports and cluster IPs that `holders` have. Objects of other kinds pass through."""
+    if not (taken := _addresses(service) & {address for holder in holders for address in _addresses(holder)}):
+        return service
+
+    def freed(parent: Manifest, *names: str) -> Manifest:
+        return {name: value for name, value in parent.items() if name not in names or taken.isdisjoint(_texts(value))}
+
+    spec = freed(service["spec"], "clusterIP", "clusterIPs", "healthCheckNodePort")
+    return service | {"spec": spec | {"ports": [freed(port, "nodePort") for port in maps_in(spec.get("ports"))]}}
+
+
+def _addresses(manifest: Manifest) -> set[str]:
+    if kind_of(manifest).group_kind != SERVICE:
+        return set()
+    values = [dig(manifest, "spec", name) for name in ("clusterIP", "clusterIPs", "healthCheckNodePort")]
+    values += [port.get("nodePort") for port in maps_in(dig(manifest, "spec", "ports"))]
+    return set(_texts(values)) - {"None"}
+
+
+def _is_blamed(rival: Manifest, target: Manifest, refusal: ApiError) -> bool:
+    """Admission gives its reasons only as text: the rival's name, or the value that both objects claim."""
+    if is_over_quota(refusal):
+        return key_of(rival).namespace == key_of(target).namespace
+    if "is already allocated" in str(refusal) or not _TAKEN.search(str(refusal)):
+        return False
+    shared = set(_texts(rival.get("spec"))) & set(_texts(target.get("spec")))
+    claims = {key_of(rival).name, *shared} - {key_of(target).name}
+    # A value that is repeated within the target itself is no one else's fault.
+    return "Duplicate value" not in str(refusal) and not claims.isdisjoint(_WORD.findall(str(refusal)))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value and not isinstance(value, bool):
+        yield str(value)
