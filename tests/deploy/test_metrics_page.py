@@ -5,6 +5,7 @@ import re
 from prometheus_client.metrics import MetricWrapperBase
 
 from kubebus_engine import load_yaml
+from kubebus_helm_template import metrics as helm_metrics
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.controller import metrics as worker_metrics
 from kubebus_watcher import metrics as watcher_metrics
@@ -14,7 +15,7 @@ PAGE = (REPOSITORY / "docs" / "metrics.md").read_text()
 RULES = load_yaml((REPOSITORY / "dashboards" / "alerts.yaml").read_text())["groups"][0]["rules"]
 EXPORTED = {
     each._name + "_total" * (each._type == "counter"): (each._type, each._labelnames)
-    for module in (worker_metrics, watcher_metrics)
+    for module in (worker_metrics, watcher_metrics, helm_metrics)
     for each in vars(module).values()
     if isinstance(each, MetricWrapperBase)
 }
@@ -31,7 +32,7 @@ def test_every_metric_is_listed_with_its_type_and_labels():
 
 
 def test_no_label_can_grow_with_the_number_of_objects():
-    bounded = {"worker", "kind", "outcome", "state", "reason", "cause", "type", "verb", "resource", "code"}
+    bounded = {"worker", "kind", "outcome", "state", "reason", "cause", "type", "verb", "resource", "code", "field"}
     assert {label for _, labels in EXPORTED.values() for label in labels} <= bounded
 
 

@@ -143,9 +143,18 @@ class Site:
     def gone(self, release="app"):
         eventually(lambda: not self.made(release) and not self.revisions(release), 25)
 
+    def events(self, reason):
+        """The messages of the summaries' Events with this reason."""
+        found = self.cluster.list(Kind("v1", "Event"), self.namespace)
+        return [each["message"] for each in found if each["reason"] == reason]
+
     def commands(self, verb=""):
         lines = self.helm_log.read_text().splitlines()
-        return [line for line in lines if line.startswith(verb) and f"--namespace={self.namespace}" in line]
+        return [
+            line
+            for line in lines
+            if line.startswith(verb) and f"--namespace={self.namespace}" in line and not _only_renders(line)
+        ]
 
     def helm(self, *arguments):
         """helm by hand."""
@@ -174,6 +183,10 @@ class Site:
 
     def _statuses(self):
         return str([each.get("status") for each in self.cluster.list(ClusterSummary.KIND, self.namespace)])
+
+
+def _only_renders(command):
+    return command.startswith("template") or "--dry-run" in command
 
 
 def entries(summary):

@@ -183,7 +183,7 @@ def test_a_dry_run_reports_and_one_time_deploys_once(site, worker):
     wait_until_quiet(worker)
     site.patch(profile, {"spec": {"syncMode": "DryRun"}})
     lines = site.reports(("app", "Update Values"), ("dropped", "Delete"))
-    assert lines[0]["message"] == "these values change: pin"
+    assert lines[0]["message"].startswith("these values change: pin\n")
     rival = site.profile(site.chart(version="2.0.0"), charts[1], name="b", syncMode="DryRun")
     site.reports(("app", "Conflict"), ("dropped", "Conflict"), name="b")
     site.patch(rival, {"spec": {"tier": 1}})

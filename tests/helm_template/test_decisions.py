@@ -29,6 +29,7 @@ DEPLOYED = Release("deployed", "web", "v1.0.0", {"a": 1.0}, CHART.fingerprint)
         ({}, Action.NONE),
         ({"status": "uninstalled"}, Action.INSTALL),
         ({"status": "failed"}, Action.UPGRADE),
+        ({"status": "failed", "never_deployed": True}, Action.INSTALL),
         ({"version": "1.1.0"}, Action.UPGRADE),
         ({"fingerprint": "other"}, Action.UPGRADE),
         ({"values": {"a": True}}, Action.UPDATE_VALUES),
@@ -91,9 +92,9 @@ def test_options_toggle_flags(flags, options, toggled):
     assert (set(flags(Options.model_validate(options))) ^ set(flags(Options()))) - REPLACED == toggled
 
 
-@pytest.mark.parametrize("verb", ["upgrade", "uninstall"])
+@pytest.mark.parametrize("verb", ["install", "upgrade", "uninstall"])
 def test_helm_knows_every_flag(verb, tmp_path):
-    rows = [row for row in FLAGS if (row[0] is uninstall_flags) == (verb == "uninstall")]
+    rows = [row for row in FLAGS if row[0] is {"install": installing, "upgrade": upgrading}.get(verb, uninstall_flags)]
     every = {flag for flags, options, _ in rows for flag in flags(Options.model_validate(options))}
     done = subprocess.run([program("helm"), verb, *every, "--help"], env={"HOME": str(tmp_path)}, capture_output=True)
     assert done.returncode == 0, done.stderr

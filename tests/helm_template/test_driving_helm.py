@@ -30,8 +30,8 @@ def test_every_stuck_state_is_recovered_and_a_release_made_by_hand_is_adopted(si
     profile = site.profile(*charts, site.chart("adopted", values="kept: a"))
     site.shows()
     assert [site.revisions(name) for name in (*stuck, "unwanted", "adopted")] == [
-        {1: "superseded", 2: "deployed"},
-        {1: "superseded", 2: "deployed"},
+        {1: "failed", 2: "deployed"},
+        {1: "failed", 2: "deployed"},
         {1: "deployed"},
         {},
         {1: "deployed"},

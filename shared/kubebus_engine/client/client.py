@@ -1,6 +1,7 @@
 """An asynchronous Kubernetes client for any kind, on plain JSON data."""
 
 import contextlib
+import copy
 import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, Self
@@ -63,6 +64,12 @@ class Client:
     def namespace(self) -> str:
         """The namespace of the kubeconfig's context, or of the Pod."""
         return self._transport.credentials.namespace
+
+    def as_manager(self, manager: str) -> Self:
+        """A client on the same connection whose writes belong to another field manager. It needs no closing."""
+        other = copy.copy(self)
+        other.manager = manager
+        return other
 
     def on_request(self, observer: Callable[[RequestRecord], None]) -> None:
         self._transport.observers.append(observer)

@@ -1,51 +1,100 @@
-"""Finds objects of a release that were edited or deleted on the managed cluster."""
+"""Finds the objects of a release that were edited or deleted, and remembers which repairs did not last."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from kubebus_engine import Client, Key, Manifest, UnknownKind, dig, key_of, kind_of, load_documents
-from kubebus_helm_template.inputs.exclusions import excluded_paths, without
-from kubebus_helm_template.models import DriftExclusion
+from kubebus_engine import Client, GroupKind, Key, concurrently, dig, drifted_fields
+from kubebus_helm_template.clusters.naming import status_hash
+from kubebus_helm_template.helm import objects
+from kubebus_helm_template.helm.objects import Located
+from kubebus_helm_template.helm.releases import Release
+from kubebus_helm_template.inputs.exclusions import ignore_rules
+from kubebus_helm_template.models import DriftExclusion, ReleaseId
 
 _IGNORE = "projectsveltos.io/driftDetectionIgnore"
-_BOOKKEEPING = ("/status", "/metadata/managedFields", "/metadata/resourceVersion", "/metadata/generation")
+_REPAIRS = "kubebus.dev/drift-repairs"
+_MOST_REPAIRS_OF_A_PROGRAM, _MOST_REPAIRS = 2, 5
+_MOST_OBJECTS, _MOST_FIELDS = 5, 6
 
 
-async def find_drift(
-    client: Client, manifests: str, namespace: str, exclusions: Sequence[DriftExclusion]
-) -> Key | None:
-    """The first object that applying its manifest again would change."""
-    for manifest in _objects(manifests):
-        if not _is_exempt(manifest) and await _has_drifted(client, manifest, namespace, exclusions):
-            return key_of(manifest)
-    return None
+class Drift(NamedTuple):
+    """One field of an object. With no `field`, the whole object is missing."""
+
+    key: Key
+    field: str = ""
+    by_hand: bool = True
+
+    @property
+    def id(self) -> str:
+        return status_hash(self)
 
 
-async def _has_drifted(
-    client: Client, manifest: Manifest, namespace: str, exclusions: Sequence[DriftExclusion]
-) -> bool:
-    key, ignored = key_of(manifest), [*excluded_paths(manifest, namespace, exclusions), *_BOOKKEEPING]
-    try:
-        namespace = (key.namespace or namespace) if await client.is_namespaced(kind_of(manifest)) else ""
-        live = await client.get(kind_of(manifest), key.name, namespace)
-    except UnknownKind:
-        return True
-    if live is None or _is_exempt(live):
-        return live is None
-    # Only the API server knows its defaults, and that 1000m is 1.
-    placed = manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
-    reapplied = await client.apply(placed, dry_run=True, validate=False)
-    # If it changed between the two requests, they cannot be compared. The next check will tell.
-    comparable = reapplied["metadata"].get("resourceVersion") == live["metadata"]["resourceVersion"]
-    return comparable and without(reapplied, ignored) != without(live, ignored)
+class Repairs(dict[str, int]):
+    """How often in a row each drift was repaired, by its id.
 
+    It is an annotation on the latest revision, so all replicas see it and an ordinary upgrade starts afresh.
+    """
 
-def _objects(manifests: str) -> Iterator[Manifest]:
-    for _, document in load_documents(manifests, "the release's manifest"):
-        is_list = str(dig(document, "kind")).endswith("List") and "items" in document
-        yield from (
-            each for each in (document["items"] or () if is_list else [document]) if dig(each, "metadata", "name")
+    @classmethod
+    def of(cls, release: Release) -> "Repairs":
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            stored = json.loads(objects.annotation(release.secret, _REPAIRS) or "{}")
+            return cls({name: int(count) for name, count in stored.items()})
+        return cls()
+
+    def is_futile(self, drift: Drift) -> bool:
+        """A program that undoes a repair will undo the next one too. A person gets more tries."""
+        return self.get(drift.id, 0) >= (_MOST_REPAIRS if drift.by_hand else _MOST_REPAIRS_OF_A_PROGRAM)
+
+    def after_upgrade(self, found: Iterable[Drift], remaining: Iterable[Drift]) -> "Repairs":
+        counted = {drift.id: self.get(drift.id, 0) + 1 for drift in found}
+        # What the upgrade did not remove needs no second try.
+        return Repairs(self | counted | {drift.id: _MOST_REPAIRS for drift in remaining if drift.id in counted})
+
+    def only(self, drifts: Iterable[Drift]) -> "Repairs":
+        return Repairs({drift.id: self[drift.id] for drift in drifts if drift.id in self})
+
+    async def store(self, client: Client, release: Release) -> None:
+        await client.patch(
+            release.secret, {"metadata": {"annotations": {_REPAIRS: json.dumps(self) if self else None}}}
         )
 
 
-def _is_exempt(manifest: Manifest) -> bool:
-    return _IGNORE in dig(manifest, "metadata", "annotations", default={})
+async def find_drift(
+    client: Client, release: ReleaseId, manifest: str, exclusions: Sequence[DriftExclusion]
+) -> list[Drift]:
+    """What an upgrade would put back. `client` has to be helm's field manager."""
+
+    async def check(located: Located) -> list[Drift]:
+        if any(objects.annotation(each, _IGNORE) is not None for each in (located.rendered, located.live)):
+            return []
+        if located.live is None:
+            return [] if _is_meant_to_go(located) else [Drift(located.key)]
+        rules = ignore_rules(located.rendered, release.namespace, exclusions)
+        fields = await drifted_fields(client, located.target, located.live, rules)
+        return [Drift(located.key, field.name, field.by_hand) for field in fields]
+
+    located = await objects.locate(client, await objects.parse(manifest), release)
+    # Of an object that the chart renders twice, the last is applied last.
+    checked = await concurrently(check, {each.key: each for each in located}.values())
+    return [drift for drifts in checked for drift in drifts]
+
+
+def _is_meant_to_go(located: Located) -> bool:
+    """Kubernetes deletes such a Job once it has finished. A generated name cannot be looked up at all."""
+    expires = dig(located.target, "spec", "ttlSecondsAfterFinished") is not None
+    return not located.key.name or (expires and located.key.group_kind == GroupKind("batch", "Job"))
+
+
+def describe(drifts: Iterable[Drift]) -> str:
+    """Such as `Deployment web/app (spec.replicas); Service web/app (deleted)`. It never holds a value."""
+    fields: dict[Key, list[str]] = {}
+    for drift in drifts:
+        fields.setdefault(drift.key, []).append(drift.field or "deleted")
+    return listed([f"{key} ({listed(names, _MOST_FIELDS)})" for key, names in fields.items()], _MOST_OBJECTS, "; ")
+
+
+def listed(items: Sequence[str], most: int = 20, separator: str = ", ") -> str:
+    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -1,10 +1,20 @@
 """A chart entry's options as helm 4 flags. Each value is joined to its flag, so it cannot become another."""
 
 from kubebus_helm_template.helm.releases import FINGERPRINT
+from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.models import Options
+
+_STEPS = 5  # helm's timeout bounds each of them: hooks, waiting, hooks, and a rollback's
+_SPARE_SECONDS = 60
+
+
+def deadline_of(options: Options) -> float:
+    """How many seconds one helm process may take."""
+    return _STEPS * fields.seconds(options.timeout) + _SPARE_SECONDS
 
 
 def upgrade_flags(options: Options, fingerprint: str, *, installing: bool) -> list[str]:
+    """For `helm install` if `installing`, and otherwise for `helm upgrade`."""
     install, upgrade = options.install_options, options.upgrade_options
     operation = install if installing else upgrade
     replacing = upgrade.force and not installing
@@ -22,16 +32,30 @@ def upgrade_flags(options: Options, fingerprint: str, *, installing: bool) -> li
         "--dependency-update": options.dependency_update,
         "--no-hooks": options.disable_hooks or operation.disable_hooks,
         "--take-ownership": operation.take_ownership,
-        "--create-namespace": installing and install.create_namespace,
-        "--reset-values": not upgrade.keeps_old_values,
-        "--reuse-values": upgrade.keeps_old_values and upgrade.reuse_values,
-        "--reset-then-reuse-values": upgrade.keeps_old_values and not upgrade.reuse_values,
-        "--cleanup-on-fail": upgrade.cleanup_on_fail,
-        "--render-subchart-notes": upgrade.sub_notes,
         f"--description={options.description}": bool(options.description),
+        "--render-subchart-notes": upgrade.sub_notes,
     }
+    if installing:
+        switches |= {"--replace": True, "--create-namespace": install.create_namespace}
+    else:
+        switches |= {
+            "--reset-values": not upgrade.keeps_old_values,
+            "--reuse-values": upgrade.keeps_old_values and upgrade.reuse_values,
+            "--reset-then-reuse-values": upgrade.keeps_old_values and not upgrade.reuse_values,
+            "--cleanup-on-fail": upgrade.cleanup_on_fail,
+            f"--history-max={max(1, upgrade.max_history)}": True,
+        }
     labels = [f"--labels={name}={value}" for name, value in (options.labels | {FINGERPRINT: fingerprint}).items()]
-    return [f"--timeout={options.timeout}", f"--history-max={max(1, upgrade.max_history)}", *labels, *_on(switches)]
+    return [f"--timeout={options.timeout}", *labels, *_on(switches)]
+
+
+def template_flags(options: Options, kube_version: str) -> list[str]:
+    switches = {
+        "--skip-schema-validation": options.skip_schema_validation,
+        "--dependency-update": options.dependency_update,
+        f"--kube-version={kube_version}": bool(kube_version),
+    }
+    return _on(switches)
 
 
 def uninstall_flags(options: Options) -> list[str]:

@@ -1,42 +1,25 @@
 """Everything that is done on one managed cluster."""
 
-import asyncio
-import json
-import sys
-import tarfile
-from collections.abc import Sequence
+import contextlib
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from kubebus_engine import (
-    Client,
-    EngineError,
-    Manifest,
-    RunFailed,
-    delete_permitted,
-    dig,
-    dump_json_as_yaml,
-    key_of,
-    load_documents,
-    scratch,
-)
+from kubebus_engine import Client, Manifest, RunFailed, scratch
 from kubebus_helm_template.clusters.connections import Connections
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
-from kubebus_helm_template.helm import releases
-from kubebus_helm_template.helm.flags import uninstall_flags, upgrade_flags
-from kubebus_helm_template.helm.helm import Helm, locate
+from kubebus_helm_template.helm import objects, releases
+from kubebus_helm_template.helm.crds import apply_crds
+from kubebus_helm_template.helm.flags import deadline_of, uninstall_flags, upgrade_flags
+from kubebus_helm_template.helm.helm import Helm
+from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.inputs import fields
-from kubebus_helm_template.inputs.desired import Chart, Desired
+from kubebus_helm_template.helm.rendering import ChartRun, chart_run
+from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import DriftExclusion, Options, ReleaseId
+from kubebus_helm_template.inputs.values import merged
+from kubebus_helm_template.models import Options, ReleaseId
 from kubebus_helm_template.settings import Settings
-from kubebus_runtime import CRD
-
-_STEPS = 5  # helm's timeout bounds each of them: hooks, waiting, hooks, and a rollback's
-_SPARE_SECONDS = 60
-_PLUGIN = "kubebus"
 
 
 class ManagedClusters:
@@ -64,118 +47,97 @@ class ManagedCluster:
         async with self.clusters.connections.to(self.kubeconfig, probe=True) as client:
             return await releases.latest(client, release)
 
-    async def deploy(
-        self,
-        desired: Desired,
-        chart: Chart,
-        release: Release | None,
-        exclusions: Sequence[DriftExclusion],
-        failures: int,
-    ) -> None:
-        """Installs or upgrades, from whatever state the release is in."""
-        options = desired.options
-        with scratch() as folder:
-            archive = await self.clusters.charts.place(chart.as_written, folder)
-            installing = await self._prepare_release(desired, release, failures)
-            if options.upgrade_options.upgrade_crds and not installing:
-                await self._upgrade_crds(archive, options)
-            (folder / "values.json").write_text(dump_json_as_yaml(chart.values), encoding="utf-8")
-            arguments = [
-                *("upgrade", "--install", f"--values={folder / 'values.json'}"),
-                *upgrade_flags(options, chart.fingerprint, installing=installing),
-                *self._post_renderer(folder, desired.id, chart.patches, () if installing else exclusions),
-            ]
-            location = await asyncio.to_thread(_unpacked, archive) if options.dependency_update else archive
+    @contextlib.asynccontextmanager
+    async def client_as_helm(self) -> AsyncIterator[Client]:
+        """Its dry runs predict exactly what helm's own apply would do."""
+        async with self.client() as client:
+            yield client.as_manager(objects.HELM)
+
+    def chart_run(self, desired: Desired) -> AbstractAsyncContextManager[ChartRun]:
+        return chart_run(self.clusters.helm, self.clusters.charts, desired)
+
+    async def deploy(self, deployment: Deployment, failures: int) -> list[str]:
+        """Installs or upgrades, from whatever state the release is in. Returns warnings about the chart."""
+        desired, options = deployment.desired, deployment.desired.options
+        async with self.chart_run(desired) as run, self.client_as_helm() as client:
+            await self._recover(deployment, failures)
+            if options.upgrade_options.upgrade_crds and not deployment.installs:
+                async with self.client() as own_client:
+                    await apply_crds(own_client, await self.crds(run, deployment), options.timeout)
+            # helm would undo a failed install by deleting its objects, even those that it took from a predecessor.
+            undo_ourselves = options.atomic and deployment.installs and bool(deployment.predecessors)
+            if undo_ourselves:
+                options = options.model_copy(update={"atomic": False, "wait": True})
+            preparation = Preparation(client, deployment)
+            arguments = command_for(replace(deployment, desired=replace(desired, options=options)), run)
             try:
-                await self._helm(arguments, desired.id, options, folder, str(location))
-            except RunFailed:
-                if (complaint := folder / "plugins" / _PLUGIN / "error").exists():
-                    raise RunFailed(f"cannot apply the patches: {complaint.read_text(encoding='utf-8')}") from None
+                await run.run(arguments, self.kubeconfig, preparation.prepare, must_adjust=bool(deployment.exclusions))
+            except Exception:
+                await preparation.give_back()
+                if undo_ourselves:
+                    await self.uninstall(desired.id, options)
                 raise
+            finally:
+                if deployment.installs and deployment.release:
+                    await releases.trim_failed(client, desired.id, options.upgrade_options.max_history)
+            return run.warnings
+
+    async def crds(self, run: ChartRun, deployment: Deployment) -> list[Manifest]:
+        values, release = run.chart.values, deployment.release
+        if release and run.desired.options.upgrade_options.keeps_old_values and not deployment.installs:
+            values = merged(release.values, values)
+        async with self.client() as client:
+            return await run.crds(await client.version(), values)
 
     async def test(self, desired: Desired) -> None:
-        with scratch() as folder:
-            try:
-                await self._helm(["test", f"--timeout={desired.options.timeout}"], desired.id, desired.options, folder)
-            except RunFailed as error:
-                raise RunFailed(f"its tests failed: {error}") from None
+        try:
+            await self._helm(["test", f"--timeout={desired.options.timeout}"], desired.id, desired.options)
+        except RunFailed as error:
+            raise RunFailed(f"its tests failed: {error}") from None
 
     async def uninstall(self, release: ReleaseId, options: Options) -> None:
-        with scratch() as folder:
-            await self._helm(["uninstall", *uninstall_flags(options)], release, options, folder)
-
-    async def _helm(self, arguments: list[str], release: ReleaseId, options: Options, folder: Path, *rest: str) -> None:
-        arguments = [*arguments, f"--namespace={release.namespace}", "--", release.name, *rest]
-        seconds = _STEPS * fields.seconds(options.timeout) + _SPARE_SECONDS
-        await self.clusters.helm.run(arguments, folder, seconds, self.kubeconfig)
-
-    async def _prepare_release(self, desired: Desired, release: Release | None, failures: int) -> bool:
-        """Returns whether what follows is an install."""
-        install = desired.options.install_options
-        if release is None:
-            return True
-        if release.status == "uninstalling":
-            await self.uninstall(desired.id, desired.options)
-            return True
+        """Spares the objects that have passed to another release, which helm would delete all the same."""
         async with self.client() as client:
-            if release.pending:
+            if found := await releases.latest(client, release):
+                located = await objects.locate(client, await objects.parse(found.manifest), release)
+                own = [each.rendered for each in located if objects.release_of(each.live) in (release, None)]
+                if len(own) < len(located):
+                    await releases.set_manifest(client, found, await objects.serialize(own))
+        await self._helm(["uninstall", *uninstall_flags(options)], release, options)
+
+    async def has_lost_objects(self, deployment: Deployment) -> bool:
+        """Whether a predecessor holds objects of the release, as it does when a move is reverted half way."""
+        if not (deployment.release and deployment.predecessors):
+            return False
+        async with self.client() as client:
+            rendered = await objects.parse(deployment.release.manifest)
+            located = await objects.locate(client, rendered, deployment.desired.id)
+        return any(objects.release_of(each.live) in deployment.predecessors for each in located)
+
+    async def _helm(self, arguments: list[str], release: ReleaseId, options: Options) -> None:
+        with scratch() as folder:
+            arguments = [*arguments, f"--namespace={release.namespace}", "--", release.name]
+            await self.clusters.helm.run(arguments, folder, deadline_of(options), self.kubeconfig)
+
+    async def _recover(self, deployment: Deployment, failures: int) -> None:
+        """Brings the release into a state that helm accepts."""
+        desired, release = deployment.desired, deployment.release
+        if release is None:
+            return
+        install = desired.options.install_options
+        async with self.client() as client:
+            if release.status == "uninstalling":
+                await self.uninstall(desired.id, desired.options)
+            elif release.pending:
                 await releases.mark_failed(client, release)
             elif release.status == "uninstalled":
                 every = install.recover_after_consecutive_failures
                 if failures and every > 0 and failures % every == 0:
-                    for revision in await releases.history(client, desired.id):
-                        await delete_permitted(client, revision, None)
+                    await releases.clear_history(client, desired.id)
                 elif not install.replace:
                     raise RunFailed("an uninstalled release has that name, and installOptions.replace is false")
-        return release.status == "uninstalled"
-
-    async def _upgrade_crds(self, archive: Path, options: Options) -> None:
-        shown = await self.clusters.helm.run(["show", "crds", "--", str(archive)], archive.parent, _SPARE_SECONDS)
-        crds = [each for _, each in load_documents(shown.read_text(encoding="utf-8"), "the chart's CRDs")]
-        async with self.client() as client:
-            for crd in crds:
-                await client.apply(crd, validate=False)
-            try:
-                async with asyncio.timeout(fields.seconds(options.timeout)):
-                    for crd in (each for each in crds if each["kind"] == CRD.kind):
-                        while not _is_established(await client.get(CRD, key_of(crd).name)):
-                            await asyncio.sleep(0.2)
-            except TimeoutError:
-                raise EngineError(f"{key_of(crd)} was not established within {options.timeout}") from None
-
-    def _post_renderer(
-        self, folder: Path, release: ReleaseId, patches: list[Manifest], exclusions: Sequence[DriftExclusion]
-    ) -> list[str]:
-        """helm 4 takes a post-renderer only as a plugin."""
-        if not (patches or exclusions):
-            return []
-        home = folder / "plugins" / _PLUGIN
-        home.mkdir(parents=True)
-        plan = {
-            "kubectl": locate(self.clusters.settings.kubectl, "KUBECTL") if patches else None,
-            "namespace": release.namespace,
-            "patches": patches,
-            "exclusions": [each.model_dump(by_alias=True) for each in exclusions],
-        }
-        command = {"command": sys.executable, "args": ["-m", f"{__package__}.post_render", str(home / "plan.json")]}
-        plugin = {"apiVersion": "v1", "type": "postrenderer/v1", "name": _PLUGIN, "version": "1.0.0"}
-        plugin_runtime = {"runtime": "subprocess", "runtimeConfig": {"platformCommand": [command]}}
-        (home / "plan.json").write_text(json.dumps(plan))
-        (home / "plugin.yaml").write_text(json.dumps(plugin | plugin_runtime))
-        return [f"--post-renderer={_PLUGIN}"]
 
 
-def _is_established(crd: Manifest | None) -> bool:
-    true = {each["type"] for each in dig(crd, "status", "conditions", default=()) if each["status"] == "True"}
-    return true >= {"Established", "NamesAccepted"}
-
-
-def _unpacked(archive: Path) -> Path:
-    """helm fetches missing dependencies only into a folder."""
-    folder = archive.with_suffix("")
-    try:
-        with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter="data")
-        return next(folder.glob("*/Chart.yaml")).parent
-    except (tarfile.TarError, StopIteration):
-        raise RunFailed("the download is not a chart archive") from None
+def command_for(deployment: Deployment, run: ChartRun) -> list[str]:
+    flags = upgrade_flags(deployment.desired.options, run.chart.fingerprint, installing=deployment.installs)
+    return ["install" if deployment.installs else "upgrade", *flags]

@@ -1,36 +1,70 @@
-"""helm's post-renderer: `python -m kubebus_helm_template.helm.post_render PLAN` patches the manifests on its input."""
+"""Lets the worker see and change what helm has rendered, before helm applies any of it.
 
+helm 4 takes a post-renderer only as a plugin. Ours is `relay`, which signals through two named pipes. So the work
+happens in the worker, with its open connection to the cluster, and a chart is rendered only once.
+"""
+
+import asyncio
+import contextlib
 import json
-import subprocess
+import os
 import sys
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from kubebus_engine import InputError, dump_yaml, load_documents
-from kubebus_helm_template.inputs.exclusions import excluded_paths, without
-from kubebus_helm_template.models import DriftExclusion
+from kubebus_helm_template.helm import relay
+
+Transform = Callable[[str], Awaitable[str]]
 
 
-def post_render(manifests: str, plan_file: Path) -> str:
-    plan, folder = json.loads(plan_file.read_bytes()), plan_file.parent
-    if plan["patches"] and manifests.strip():
-        (folder / "manifests.yaml").write_text(manifests, encoding="utf-8")
-        kustomization = {"resources": ["manifests.yaml"], "patches": plan["patches"]}
-        (folder / "kustomization.yaml").write_text(dump_yaml(kustomization), encoding="utf-8")
-        done = subprocess.run([plan["kubectl"], "kustomize", str(folder)], capture_output=True, check=False)
-        if done.returncode:
-            raise InputError(done.stderr.decode(errors="replace").removeprefix("error: ").strip())
-        manifests = done.stdout.decode()
-    if exclusions := [DriftExclusion.model_validate(each) for each in plan["exclusions"]]:
-        objects = (each for _, each in load_documents(manifests))
-        cut = (without(each, excluded_paths(each, plan["namespace"], exclusions)) for each in objects)
-        manifests = "---\n".join(map(dump_yaml, cut))
-    return manifests
+@contextlib.asynccontextmanager
+async def post_renderer(folder: Path, transform: Transform) -> AsyncIterator[str]:
+    """Gives the flag for one helm run in `folder`. An error in `transform` stops helm, and is raised in its place."""
+    (folder / "plugins").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder / "plugins") as name, contextlib.ExitStack() as pipes:
+        home = Path(name)
+        _write_plugin(home)
+        for pipe in ("asked", "answered"):
+            os.mkfifo(home / pipe, 0o600)
+        asked, answered = (pipes.enter_context(open(home / pipe, "r+b", 0)).fileno() for pipe in ("asked", "answered"))
+        server = asyncio.create_task(_answer(asked, answered, home / "manifests.yaml", transform))
+        try:
+            yield "--post-renderer=kubebus"
+        except Exception:
+            if server.done():
+                server.result()
+            raise
+        finally:
+            server.cancel()
+            await asyncio.gather(server, return_exceptions=True)
 
 
-if __name__ == "__main__":
+async def _answer(asked: int, answered: int, manifests: Path, transform: Transform) -> None:
+    loop, question = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(asked, question.set)
     try:
-        sys.stdout.buffer.write(post_render(sys.stdin.buffer.read().decode(), Path(sys.argv[1])).encode())
-    except InputError as error:
-        # helm does not pass a plugin's complaint on.
-        Path(sys.argv[1]).with_name("error").write_text(str(error), encoding="utf-8")
-        sys.exit(1)
+        await question.wait()
+    finally:
+        loop.remove_reader(asked)
+    verdict = b"n"
+    try:
+        result = await transform(manifests.read_bytes().decode())
+        # helm refuses an empty answer, although a chart may well have no templates.
+        manifests.write_bytes(result.encode() if result.strip() else b"---\n")
+        verdict = b"y"
+    finally:
+        os.write(answered, verdict)
+
+
+def _write_plugin(home: Path) -> None:
+    command = {"command": sys.executable, "args": ["-I", "-S", relay.__file__, str(home)]}
+    plugin = {
+        "apiVersion": "v1",
+        "type": "postrenderer/v1",
+        "name": "kubebus",
+        "version": "1.0.0",
+        "runtime": "subprocess",
+        "runtimeConfig": {"platformCommand": [command]},
+    }
+    (home / "plugin.yaml").write_text(json.dumps(plugin))

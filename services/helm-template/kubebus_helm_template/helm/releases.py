@@ -10,14 +10,15 @@ from enum import StrEnum
 
 import orjson
 
-from kubebus_engine import Client, EngineError, Manifest, Selector, dig, key_of
+from kubebus_engine import Client, EngineError, Manifest, Selector, delete_permitted, dig, key_of
+from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.values import contains, same
 from kubebus_helm_template.models import SECRET, ReleaseId
 
 FINGERPRINT = "kubebus.dev/fingerprint"
 _MAX_BYTES = 64 * 2**20
-_OUR_HASH_LENGTH = 24  # Sveltos's are longer
+_HASH_LENGTH = 24  # Sveltos's have 44 characters, and ours one or two times this many
 
 
 class Action(StrEnum):
@@ -42,10 +43,52 @@ class Release:
     started: float = 0.0
     manifest: str = field(default="", repr=False)
     secret: Manifest = field(default_factory=dict, repr=False)
+    never_deployed: bool = False  # its install failed or was interrupted, and nothing has succeeded since
+
+    @property
+    def needs_install(self) -> bool:
+        """An upgrade would skip the install hooks."""
+        return self.never_deployed or self.status in ("uninstalled", "uninstalling")
 
     @property
     def pending(self) -> bool:
         return self.status.startswith("pending-")
+
+
+def receipt(chart: Chart) -> str:
+    """The `valuesHash` of a summary's entry once the chart is deployed: the values' hash, then that of all inputs."""
+    return status_hash(chart.values) + status_hash(chart.fingerprint)
+
+
+def void_receipt(recorded: Manifest) -> str | None:
+    """The `valuesHash` while helm runs. If the pass dies then, what it deployed must not pass for an edit by hand."""
+    values_hash: str | None = recorded.get("valuesHash")
+    return values_hash[:_HASH_LENGTH] if values_hash and len(values_hash) == 2 * _HASH_LENGTH else values_hash
+
+
+def is_edited_by_hand(desired: Desired, release: Release | None, recorded: Manifest) -> bool:
+    """We deployed what is wanted, and someone has upgraded the release or rolled it back since."""
+    if not (desired.chart and release and release.status == "deployed"):
+        return False
+    was_deployed = recorded.get("valuesHash") == receipt(desired.chart)
+    return was_deployed and action_for(desired, release, recorded) is not Action.NONE
+
+
+def dropped_values(desired: Desired, release: Release | None) -> list[str]:
+    """The paths of the values that someone else gave the release, and that our next upgrade resets."""
+    if not (desired.chart and release) or release.needs_install or desired.options.upgrade_options.keeps_old_values:
+        return []
+    return _paths_not_in(release.values, desired.chart.values)
+
+
+def _paths_not_in(values: Manifest, others: Manifest) -> list[str]:
+    paths = []
+    for name, value in sorted(values.items()):
+        if isinstance(value, dict) and isinstance(inner := others.get(name, {}), dict):
+            paths += [f"{name}.{path}" for path in _paths_not_in(value, inner)]
+        elif name not in others:
+            paths.append(name)
+    return paths
 
 
 def action_for(desired: Desired, release: Release | None, recorded: Manifest) -> Action:
@@ -53,9 +96,9 @@ def action_for(desired: Desired, release: Release | None, recorded: Manifest) ->
     absent = release is None or release.status == "uninstalled"
     if (chart := desired.chart) is None:
         return Action.NONE if absent else Action.DELETE
-    if release is None or absent or release.status == "uninstalling":
+    if release is None or release.needs_install:
         return Action.INSTALL
-    if release.status != "deployed" or not _same_version(release.version, chart.source.version):
+    if release.status != "deployed" or not same_version(release.version, chart.source.version):
         return Action.UPGRADE
     if release.fingerprint is None:
         return _action_for_adopted(chart, release, recorded)
@@ -68,14 +111,14 @@ def action_for(desired: Desired, release: Release | None, recorded: Manifest) ->
 
 def _action_for_adopted(chart: Chart, release: Release, recorded: Manifest) -> Action:
     """Someone else installed it. It stays as it is if it has all that we want, until what we want changes."""
-    adopted_with = recorded.get("valuesHash", "")
-    changed = len(adopted_with) == _OUR_HASH_LENGTH and adopted_with != chart.hashes["valuesHash"]
+    adopted_with = void_receipt(recorded) or ""
+    changed = len(adopted_with) == _HASH_LENGTH and adopted_with != chart.hashes["valuesHash"]
     if changed or not contains(release.values, chart.values):
         return Action.UPDATE_VALUES
     return Action.UPGRADE if chart.patches or release.chart != chart.source.name.rpartition("/")[2] else Action.NONE
 
 
-def _same_version(deployed: str, wanted: str) -> bool:
+def same_version(deployed: str, wanted: str) -> bool:
     deployed = deployed.removeprefix("v")
     return wanted in (deployed, deployed.partition("+")[0])
 
@@ -92,24 +135,60 @@ async def latest(client: Client, release: ReleaseId) -> Release | None:
     while revisions := await history(client, release):
         # Absent only if helm removed it just now, and then the list has changed too.
         if secret := await client.get(SECRET, key_of(revisions[-1]).name, release.namespace):
-            return await asyncio.to_thread(_release_in, secret)
+            return await asyncio.to_thread(_release_in, secret, {_status_of(each) for each in revisions})
     return None
+
+
+async def last_deployed(client: Client, release: ReleaseId) -> Release | None:
+    deployed = [each for each in await history(client, release) if _status_of(each) == "deployed"]
+    secret = await client.get(SECRET, key_of(deployed[-1]).name, release.namespace) if deployed else None
+    return await asyncio.to_thread(_release_in, secret, {"deployed"}) if secret else None
+
+
+async def clear_history(client: Client, release: ReleaseId) -> None:
+    for revision in await history(client, release):
+        await delete_permitted(client, revision, None)
+
+
+async def trim_failed(client: Client, release: ReleaseId, limit: int) -> None:
+    """`helm install` has no limit on history, so each retry would leave one more revision."""
+    for revision in (await history(client, release))[: -max(1, limit)]:
+        if _status_of(revision) == "failed":
+            await delete_permitted(client, revision, None)
 
 
 async def mark_failed(client: Client, release: Release) -> None:
     """Frees a release that a dead helm left pending. Deleting the revision would forget what it created."""
     record = _decoded(release.secret)
     record["info"] |= {"status": "failed", "description": f"Interrupted while {release.status}"}
+    await _store(client, release, record)
+
+
+async def set_manifest(client: Client, release: Release, manifest: str) -> None:
+    await _store(client, release, _decoded(release.secret) | {"manifest": manifest})
+
+
+async def _store(client: Client, release: Release, record: Manifest) -> None:
     encoded = base64.b64encode(base64.b64encode(gzip.compress(orjson.dumps(record)))).decode()
-    metadata = {"resourceVersion": release.secret["metadata"]["resourceVersion"], "labels": {"status": "failed"}}
+    labels = {"status": record["info"]["status"]}
+    metadata = {"resourceVersion": release.secret["metadata"]["resourceVersion"], "labels": labels}
     await client.patch(release.secret, {"metadata": metadata, "data": {"release": encoded}})
 
 
-def _release_in(secret: Manifest) -> Release:
+def _status_of(revision: Manifest) -> str:
+    return str(dig(revision, "metadata", "labels", "status"))
+
+
+def _release_in(secret: Manifest, statuses: set[str]) -> Release:
+    """`statuses` are those of all its revisions."""
     record = _decoded(secret)
+    status = dig(record, "info", "status", default="unknown")
     started = dig(record, "info", "last_deployed") or secret["metadata"]["creationTimestamp"]
+    # An install over an uninstalled release marks that one as superseded, so only the dates tell it from an upgrade.
+    is_install = started == dig(record, "info", "first_deployed")
+    is_unfinished = status == "failed" or status.startswith("pending-")
     return Release(
-        status=dig(record, "info", "status", default="unknown"),
+        status=status,
         chart=dig(record, "chart", "metadata", "name", default=""),
         version=dig(record, "chart", "metadata", "version", default=""),
         values=dig(record, "config", default={}),
@@ -117,6 +196,7 @@ def _release_in(secret: Manifest) -> Release:
         started=datetime.fromisoformat(started).timestamp(),
         manifest=dig(record, "manifest", default=""),
         secret=secret,
+        never_deployed=is_unfinished and "deployed" not in statuses and (is_install or "superseded" not in statuses),
     )
 
 

@@ -1,12 +1,10 @@
 """`driftExclusions`: fields that are somebody else's to change."""
 
-import copy
 import fnmatch
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from kubebus_engine import InputError, Manifest, Selector, dig, key_of
+from kubebus_engine import IgnoreRule, InputError, Manifest, Selector, dig, key_of
 from kubebus_helm_template.models import DriftExclusion, Target
 
 _PARTS = ("group", "version", "kind", "namespace", "name")
@@ -25,28 +23,10 @@ def check_exclusion(exclusion: DriftExclusion) -> None:
     Selector.parse(exclusion.target.annotation_selector)
 
 
-def excluded_paths(manifest: Manifest, namespace: str, exclusions: Sequence[DriftExclusion]) -> list[str]:
-    """`namespace` is the release's, for a manifest that names none."""
-    return [path for each in exclusions if _is_target(manifest, namespace, each.target) for path in each.paths]
-
-
-def without(manifest: Manifest, pointers: Sequence[str]) -> Manifest:
-    result = copy.deepcopy(manifest)
-    for pointer in pointers:
-        _remove(result, [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]])
-    return result
-
-
-def _remove(value: Any, steps: list[str]) -> None:
-    step: Any = steps[0]
-    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-        step = int(step)
-    elif not (isinstance(value, dict) and step in value):
-        return
-    if steps[1:]:
-        _remove(value[step], steps[1:])
-    else:
-        del value[step]
+def ignore_rules(manifest: Manifest, namespace: str, exclusions: Sequence[DriftExclusion]) -> tuple[IgnoreRule, ...]:
+    """The exclusions that cover this object, in the engine's form. `namespace` is for a manifest that names none."""
+    covering = (each for each in exclusions if _is_target(manifest, namespace, each.target))
+    return tuple(IgnoreRule("*", "*", json_pointers=each.paths) for each in covering)
 
 
 def _is_target(manifest: Manifest, namespace: str, target: Target) -> bool:

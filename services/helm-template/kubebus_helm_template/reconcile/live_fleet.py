@@ -9,7 +9,7 @@ from kubebus_helm_template.checks.health import first_unhealthy
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
-from kubebus_helm_template.helm.releases import Action, action_for
+from kubebus_helm_template.helm.releases import Action
 from kubebus_helm_template.inputs.desired import Desired, desired_releases, known_releases
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.repository import read_access
@@ -22,6 +22,7 @@ from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Halt, Outcome, Stalled, State, Steps, timestamp
 
 _RETRY_SECONDS = (2.0, 300.0)
+_SHORTEST_REFRESH_SECONDS = 20.0
 _HELM_FAILED, _GAVE_UP = "HelmFailed", "TooManyFailures"
 
 
@@ -57,7 +58,7 @@ class LiveFleet:
         return await read_access(scope, chart, url, path)
 
     async def deploy(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        reconciler = ReleaseReconciler(scope, status, self._clusters)
+        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted)
         async for step in restores.wait_for_late_inputs(reconciler, wanted, self._settings.restore_grace_seconds):
             yield step
         yield await self._confirmation(scope, status)
@@ -67,7 +68,8 @@ class LiveFleet:
     async def predict(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
         yield await self._confirmation(scope, status)
         leaving = naming.UNMATCHED in status.annotations and scope.spec.stop_matching_behavior == "LeavePolicies"
-        async for step in write_report(ReleaseReconciler(scope, status, self._clusters), wanted, leaving=leaving):
+        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted)
+        async for step in write_report(reconciler, wanted, leaving=leaving):
             yield step
         status.clear_feature()
         condition = Condition.ready("nothing is changed; see the ClusterReport", "DryRun")
@@ -137,16 +139,21 @@ async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps
     if reconciler.failures:
         _fail(reconciler, limit=spec.max_consecutive_failures)
     status.set_feature(consecutiveFailures=None)
-    drift_check = (
-        reconciler.clusters.settings.recheck_seconds if spec.sync_mode == "ContinuousWithDriftDetection" else None
-    )
+    recheck = _recheck_after(reconciler)
     if reconciler.conflicts:
-        raise Halt(Condition.stalled("Conflict", "; ".join(reconciler.conflicts)), drift_check)
+        raise Halt(Condition.stalled("Conflict", "; ".join(reconciler.conflicts)), recheck)
     if spec.validate_healths and (reconciler.ran_helm or not was_provisioned):
         await _require_health(reconciler)
     status.set_state("Provisioned")
-    if drift_check:
-        raise Halt(Condition.ready(), drift_check)
+    if recheck:
+        raise Halt(Condition.ready(), recheck)
+
+
+def _recheck_after(reconciler: ReleaseReconciler) -> float | None:
+    """Nothing watches a managed cluster. Even without drift detection, status has to follow a rollback by hand."""
+    seconds = reconciler.clusters.settings.recheck_seconds
+    intervals = {"ContinuousWithDriftDetection": seconds, "Continuous": max(seconds, _SHORTEST_REFRESH_SECONDS)}
+    return intervals.get(reconciler.scope.spec.sync_mode)
 
 
 async def _converge_in_order(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
@@ -173,10 +180,7 @@ async def _would_change(reconciler: ReleaseReconciler, wanted: list[Desired]) ->
     """Whether helm has anything to do. New credentials, for example, change the inputs but no release."""
     status, cluster = reconciler.status, await reconciler.cluster()
     for desired in wanted:
-        if (
-            action_for(desired, await cluster.release(desired.id), status.entries.get(desired.id, {}))
-            is not Action.NONE
-        ):
+        if reconciler.action(desired, await cluster.release(desired.id)) is not Action.NONE:
             return True
     return any(map(status.manages, status.entries.keys() - {desired.id for desired in wanted}))
 

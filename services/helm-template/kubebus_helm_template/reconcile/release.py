@@ -1,21 +1,25 @@
 """The steps that bring one release in line, or let go of it."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from kubebus_engine import EngineError
-from kubebus_helm_template.helm.drift import find_drift
+from kubebus_engine import EngineError, Manifest
+from kubebus_helm_template.helm import releases
+from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
-from kubebus_helm_template.helm.releases import Action, Release, action_for
+from kubebus_helm_template.helm.preparation import Deployment
+from kubebus_helm_template.helm.releases import Action, Release
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import Options, ReleaseId
+from kubebus_helm_template.reconcile import release_events
+from kubebus_helm_template.reconcile.drift_repair import DriftRepair
 from kubebus_helm_template.reconcile.ownership import Ownership
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Condition, Effect, Halt, Steps
+from kubebus_runtime import Condition, Effect, Emit, Halt, Steps
 
 _LONGEST_ERROR = 1500
 _PENDING_POLL_SECONDS = 5.0
@@ -29,6 +33,7 @@ class ReleaseReconciler:
     scope: Scope
     status: SummaryStatus
     clusters: ManagedClusters
+    wanted: Sequence[Desired] = ()
     failures: dict[ReleaseId, str] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
     awaited: str | None = None  # a hand-over that cannot happen yet
@@ -57,10 +62,10 @@ class ReleaseReconciler:
             self.status.set_state("Provisioning")
         yield self.status.save()
 
-    async def _not_installed(self, releases: list[ReleaseId]) -> list[ReleaseId]:
+    async def _not_installed(self, candidates: list[ReleaseId]) -> list[ReleaseId]:
         # One that exists is left out: after a crash, the record would make it ours to uninstall.
         cluster = await self.cluster()
-        return [each for each in await self.ownership.unrecorded(releases) if await cluster.release(each) is None]
+        return [each for each in await self.ownership.unrecorded(candidates) if await cluster.release(each) is None]
 
     def cancel_reservations(self) -> None:
         """For the releases that the pass did not get to."""
@@ -74,18 +79,22 @@ class ReleaseReconciler:
                 self._progress_due = time.monotonic() + _PROGRESS_SECONDS
                 yield status.save()
             release = await cluster.release(desired.id)
-            self._reserved.remove(desired.id)
-            async for step in self._perform(self._action(desired, release), cluster, desired, release):
+            async for step in self._perform(self.action(desired, release), desired, release):
                 yield step
             return
-        drifted = False
+        repair, is_broken = None, False
         if status.manages(desired.id):
             release = await cluster.release(desired.id)
-            current = self._action(desired, release) is Action.NONE and not self._needs_tests(desired, release)
-            drifted = current and await self._has_drifted(cluster, desired, release)
-            if current and not drifted:
-                self._confirm(desired)
-                return
+            if self.action(desired, release) is Action.NONE and not self._needs_tests(desired, release):
+                if desired.chart and release and self._detects_drift:
+                    repair = DriftRepair(self.scope, cluster, desired.id, release)
+                    async for step in repair.check():
+                        yield step
+                is_broken = bool(repair and repair.is_needed) or await self._is_half_moved(desired, release)
+                if not is_broken:
+                    async for step in self._confirm(desired, release, repair):
+                        yield step
+                    return
         elif await self._is_denied(desired.id):
             return
         await self.ownership.claim(desired.id)
@@ -95,25 +104,41 @@ class ReleaseReconciler:
         for weaker in await self.ownership.managers(desired.id):
             weaker.mark_conflict(desired.id, status.name)
             yield weaker.save()
-        action = Action.UPGRADE if drifted else self._action(desired, release)
+        action = self.action(desired, release)
+        action = Action.UPGRADE if is_broken and action is Action.NONE else action
         status.mark_managed(desired.id)
         if action is not Action.NONE:
             status.set_state("Provisioning")
-        yield status.save()
-        async for step in self._perform(action, cluster, desired, release):
+        async for step in self._perform(action, desired, release, repair):
             yield step
 
     async def _perform(
-        self, action: Action, cluster: ManagedCluster, desired: Desired, release: Release | None
+        self, action: Action, desired: Desired, release: Release | None, repair: DriftRepair | None = None
     ) -> Steps:
+        cluster, recorded = await self.cluster(), self._entry(desired.id)
+        if action is not Action.NONE:
+            self.status.update_entry(desired.id, valuesHash=releases.void_receipt(recorded))
+        if desired.id not in self._reserved:
+            yield self.status.save()
+        self._reserved.discard(desired.id)
         if action is not Action.NONE:
             _wait_while_pending(desired.id, release, desired.options)
-            yield self._effect(action, desired.id, self._operation(cluster, desired, release))
+            warnings: list[str] = []
+            yield self._effect(action, desired.id, partial(self._run_helm, desired, release, warnings))
+            if desired.id in self.failures:
+                return
+            if warnings:
+                yield Emit("DuplicatesDropped", self.scope.redact(f"release {desired.id}: {listed(warnings, 5)}"), True)
+            async for step in (
+                repair.after_upgrade() if repair else release_events.upgraded(self.scope, desired, release, recorded)
+            ):
+                yield step
         tests = desired.options.run_tests and desired.chart and action is not Action.NONE
-        if desired.id not in self.failures and (tests or self._needs_tests(desired, release)):
+        if tests or self._needs_tests(desired, release):
             yield self._effect("Test", desired.id, partial(cluster.test, desired))
         if desired.id not in self.failures:
-            self._confirm(desired)
+            async for step in self._confirm(desired, release if action is Action.NONE else None, repair):
+                yield step
 
     async def relinquish(self, release: ReleaseId, options: Options, *, may_uninstall: bool = True) -> Steps:
         """Hands a recorded release to whoever else wants it, and otherwise uninstalls it."""
@@ -143,35 +168,51 @@ class ReleaseReconciler:
             status.drop(release)
             yield status.save()
 
-    def _action(self, desired: Desired, release: Release | None) -> Action:
-        return action_for(desired, release, self.status.entries.get(desired.id, {}))
+    def action(self, desired: Desired, release: Release | None) -> Action:
+        """Without drift detection, an upgrade or a rollback by hand lasts until what we want changes."""
+        recorded = self._entry(desired.id)
+        if not self._detects_drift and releases.is_edited_by_hand(desired, release, recorded):
+            return Action.NONE
+        return releases.action_for(desired, release, recorded)
 
-    def _operation(
-        self, cluster: ManagedCluster, desired: Desired, release: Release | None
-    ) -> Callable[[], Awaitable[None]]:
+    async def deployment(self, desired: Desired, release: Release | None) -> Deployment:
+        dropped = self.status.entries.keys() - {each.id for each in self.wanted if each.chart}
+        predecessors = [
+            each
+            for each in sorted(filter(self.status.manages, dropped))
+            if not (await self.ownership.next_owner(each) or await self.ownership.expected(each))
+        ]
+        return Deployment(desired, release, self.scope.spec.drift_exclusions, predecessors)
+
+    @property
+    def _detects_drift(self) -> bool:
+        return self.scope.spec.sync_mode == "ContinuousWithDriftDetection"
+
+    def _entry(self, release: ReleaseId) -> Manifest:
+        return self.status.entries.get(release, {})
+
+    async def _is_half_moved(self, desired: Desired, release: Release | None) -> bool:
+        if desired.chart is None or self.status.entries.keys() <= {each.id for each in self.wanted}:
+            return False
+        return await (await self.cluster()).has_lost_objects(await self.deployment(desired, release))
+
+    async def _run_helm(self, desired: Desired, release: Release | None, warnings: list[str]) -> None:
+        cluster = await self.cluster()
         if desired.chart is None:
-            return partial(cluster.uninstall, desired.id, desired.options)
-        failures = self.status.feature.get("consecutiveFailures", 0)
-        return partial(cluster.deploy, desired, desired.chart, release, self.scope.spec.drift_exclusions, failures)
+            await cluster.uninstall(desired.id, desired.options)
+        else:
+            failures = self.status.feature.get("consecutiveFailures", 0)
+            warnings += await cluster.deploy(await self.deployment(desired, release), failures)
 
     def _needs_tests(self, desired: Desired, release: Release | None) -> bool:
         """We deployed it, and its tests then failed or were cut short."""
         if not (desired.options.run_tests and desired.chart and release and release.fingerprint):
             return False
-        entry = self.status.entries.get(desired.id, {})
-        return any(entry.get(name) != value for name, value in self._as_deployed(desired.chart).items())
-
-    async def _has_drifted(self, cluster: ManagedCluster, desired: Desired, release: Release | None) -> bool:
-        spec = self.scope.spec
-        if spec.sync_mode != "ContinuousWithDriftDetection" or desired.chart is None or release is None:
+        entry, tested = self._entry(desired.id), self._as_deployed(desired.chart)
+        if entry.get("valuesHash") == tested["valuesHash"]:
             return False
-        async with cluster.client() as client:
-            try:
-                return (
-                    await find_drift(client, release.manifest, desired.id.namespace, spec.drift_exclusions) is not None
-                )
-            except EngineError as error:
-                raise EngineError(f"cannot check {desired.id} for drift: {self.scope.redact(str(error))}") from None
+        # An entry that an older kubebus wrote has no receipt, so its other fields have to tell.
+        return any(entry.get(name) != value for name, value in (tested | desired.chart.hashes).items())
 
     async def _is_denied(self, release: ReleaseId) -> bool:
         if owner := await self.ownership.blocking_owner(release):
@@ -179,13 +220,25 @@ class ReleaseReconciler:
             self.conflicts.append(f"cannot manage the release {release}: ClusterSummary {owner.name} managing it")
         return owner is not None
 
-    def _confirm(self, desired: Desired) -> None:
-        deployed = self._as_deployed(desired.chart) if desired.chart else {"chartVersion": None, "failureMessage": None}
+    async def _confirm(self, desired: Desired, untouched: Release | None, repair: DriftRepair | None) -> Steps:
+        """Records what is deployed. `untouched` is the release, unless helm has just changed it."""
+        recorded = self._entry(desired.id)
+        if desired.chart is None:
+            self.status.update_entry(desired.id, chartVersion=None, failureMessage=None)
+            return
+        deployed = self._as_deployed(desired.chart) | {"failureMessage": repair.complaint if repair else None}
+        if untouched and releases.is_edited_by_hand(desired, untouched, recorded):
+            deployed |= release_events.edited_by_hand(self.scope, desired.chart, untouched)
         self.status.update_entry(desired.id, **deployed)
+        if (message := deployed["failureMessage"]) and message != recorded.get("failureMessage"):
+            yield Emit("DriftRemains" if repair else "EditedByHand", f"release {desired.id}: {message}", warning=True)
+        if "valuesHash" not in recorded and (note := release_events.values_at_risk(self.scope, desired, untouched)):
+            yield Emit("Adopted", f"release {desired.id}: {note}", warning=True)
 
     def _as_deployed(self, chart: Chart) -> dict[str, str | None]:
         source, shown = chart.source, self.scope.shown
         return chart.hashes | {
+            "valuesHash": releases.receipt(chart),
             "repoURL": shown(source.url),
             "repositoryName": shown(chart.repository_name) or None,
             "chartName": shown(source.name),

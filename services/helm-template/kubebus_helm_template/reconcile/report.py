@@ -1,21 +1,33 @@
 """What would be done: the ClusterReport of a DryRun, and the previews of `kubebus render`."""
 
-from kubebus_engine import Manifest, dig, key_of
+from cachetools import TTLCache
+
+from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.helm.releases import Action, action_for
-from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.helm.drift import listed
+from kubebus_helm_template.helm.prediction import Prediction, predict
+from kubebus_helm_template.helm.releases import Action, Release, action_for, is_edited_by_hand
+from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.values import changed_paths
+from kubebus_helm_template.inputs.values import changed_paths, merged
 from kubebus_helm_template.models import ClusterReport, ReleaseId
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
-from kubebus_runtime import Create, Effect, Patch, Steps, owner_reference
+from kubebus_helm_template.reconcile.release_events import deployed_version, values_at_risk
+from kubebus_helm_template.reconcile.shown_diff import shown_diff
+from kubebus_runtime import Create, Effect, Emit, Patch, Steps, owner_reference
 
-_MOST_PATHS = 20
+_LONGEST_ERROR = 1500
+_LONGEST_REPORT = 2**18  # characters of diff, shared between its releases
+# A report is refreshed every minute, and a chart's random values would make each one differ from the last.
+_PREDICTIONS: TTLCache[bytes, Prediction] = TTLCache(
+    2**24, ttl=600, getsizeof=lambda each: min(2**24, 1024 + sum(map(len, each.diffs.values())))
+)
 
 
 async def write_report(reconciler: ReleaseReconciler, wanted: list[Desired], *, leaving: bool) -> Steps:
     scope, status = reconciler.scope, reconciler.status
-    lines = [await _predict(reconciler, each) for each in wanted]
+    new_kinds: set[GroupKind] = set()
+    lines = [await _predict(reconciler, each, new_kinds) for each in wanted]
     for release in sorted(status.entries.keys() - {each.id for each in wanted}):
         if status.manages(release):
             lines.append(await _predict_removal(reconciler, release, leaving))
@@ -31,24 +43,65 @@ async def write_report(reconciler: ReleaseReconciler, wanted: list[Desired], *, 
         },
         "spec": {"clusterNamespace": cluster.namespace, "clusterName": cluster.name},
     }
+    stored = await scope.reader.get(ClusterReport.KIND, key_of(report).name)
+    for line in lines[: len(wanted)]:
+        is_new = line not in dig(stored, "status", "releaseReports", default=())
+        if is_new and line["action"] == Action.NONE and "message" in line:
+            yield Emit("DryRun", f"release {line['releaseNamespace']}/{line['chartName']}: {line['message']}", True)
     yield Create(report)
     yield Patch(report, {"status": {"releaseReports": lines or None}}, "status")
 
 
-async def _predict(reconciler: ReleaseReconciler, desired: Desired) -> Manifest:
-    version = reconciler.scope.shown(desired.chart.source.version) if desired.chart else ""
+async def _predict(reconciler: ReleaseReconciler, desired: Desired, new_kinds: set[GroupKind]) -> Manifest:
+    """Adds to `new_kinds` those that this release would define for the ones after it."""
+    scope, chart = reconciler.scope, desired.chart
+    version = scope.shown(chart.source.version) if chart else ""
     if owner := await reconciler.ownership.blocking_owner(desired.id):
         return _line(desired.id, version, "Conflict", f"ClusterSummary {owner.name} managing it")
     release = await (await reconciler.cluster()).release(desired.id)
-    action, message = action_for(desired, release, reconciler.status.entries.get(desired.id, {})), ""
-    if release and desired.chart and action is Action.UPDATE_VALUES:
-        # Only where they differ: either side may have come from a Secret.
-        paths = changed_paths(release.values, desired.chart.values)
-        message = reconciler.scope.redact(f"these values change: {', '.join(paths[:_MOST_PATHS])}")
-        message += f" and {len(paths) - _MOST_PATHS} more" if len(paths) > _MOST_PATHS else ""
-    elif release and action is Action.UPGRADE:
-        message = f"the release is {release.status} at version {reconciler.scope.shown(release.version)}"
-    return _line(desired.id, version or (release.version if release else ""), action.value, message)
+    recorded = reconciler.status.entries.get(desired.id, {})
+    action = action_for(desired, release, recorded)
+    if chart is None or action is Action.NONE:
+        version = version or (release.version if release else "")
+        return _line(desired.id, version, action.value, values_at_risk(scope, desired, release))
+    notes = _reasons(scope, desired, chart, release) if release and not release.needs_install else []
+    if is_edited_by_hand(desired, release, recorded):
+        notes.append("it was changed by hand, which only drift detection or the next change would undo")
+    if release and (release.pending or release.status == "uninstalling"):  # helm refuses even a dry run
+        return _line(desired.id, version, action.value, "; ".join(notes))
+    try:
+        prediction = await _dry_run(reconciler, desired, chart, release, new_kinds)
+    except (EngineError, OSError) as error:
+        failure = f"it would fail: {scope.redact(str(error))[:_LONGEST_ERROR]}"
+        return _line(desired.id, version, action.value, "; ".join([failure, *notes]))
+    new_kinds |= prediction.new_kinds
+    limit = _LONGEST_REPORT // max(8, len(reconciler.wanted))
+    diff = shown_diff(scope, chart, release, prediction.diffs, limit) if release else ""
+    return _line(desired.id, version, action.value, "\n".join(filter(None, ["; ".join(notes), diff])))
+
+
+def _reasons(scope: Scope, desired: Desired, chart: Chart, release: Release) -> list[str]:
+    reasons = []
+    deployed = deployed_version(scope, chart, release)
+    if release.status != "deployed" or deployed != scope.shown(chart.source.version):
+        reasons.append(f"the release is {release.status} at version {deployed}")
+    keeps_old_values = desired.options.upgrade_options.keeps_old_values
+    values = merged(release.values, chart.values) if keeps_old_values else chart.values
+    if paths := changed_paths(release.values, values):
+        reasons.append(scope.redact(f"these values change: {listed(paths)}"))
+    return reasons
+
+
+async def _dry_run(
+    reconciler: ReleaseReconciler, desired: Desired, chart: Chart, release: Release | None, kinds: set[GroupKind]
+) -> Prediction:
+    cluster, deployment = await reconciler.cluster(), await reconciler.deployment(desired, release)
+    revision = release and release.secret["metadata"]["resourceVersion"]
+    inputs = [desired.id, desired.options, chart.fingerprint, chart.source, deployment.exclusions]
+    key = naming.digest([cluster.kubeconfig, revision, inputs, deployment.predecessors, sorted(kinds)])
+    if (prediction := _PREDICTIONS.get(key)) is None:
+        prediction = _PREDICTIONS[key] = await predict(cluster, deployment, kinds)
+    return prediction
 
 
 async def _predict_removal(reconciler: ReleaseReconciler, release: ReleaseId, leaving: bool) -> Manifest:

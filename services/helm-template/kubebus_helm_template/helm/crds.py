@@ -1,0 +1,61 @@
+"""The CRDs in a chart's `crds` folders, which helm installs but never upgrades."""
+
+import asyncio
+import shutil
+from pathlib import Path
+
+from kubebus_engine import (
+    ApplyOptions,
+    Client,
+    EngineError,
+    Manifest,
+    RunFailed,
+    apply_object,
+    dig,
+    key_of,
+    kind_of,
+    unpack,
+)
+from kubebus_helm_template.inputs import fields
+from kubebus_runtime import CRD
+
+_POLL_SECONDS = 0.2
+
+
+def unpack_chart(archive: Path, folder: Path) -> Path:
+    """Returns the chart's own folder."""
+    unpack(archive, folder)
+    if (found := next(folder.glob("*/Chart.yaml"), None)) is None:
+        raise RunFailed("the download is not a chart archive")
+    return found.parent
+
+
+def remove_templates(chart: Path) -> Path:
+    """From an unpacked chart and its subcharts. helm can then pick the enabled CRDs, whatever the templates need."""
+    shutil.rmtree(chart / "templates", ignore_errors=True)
+    for archive in list(chart.glob("charts/*.tgz")):
+        unpack_chart(archive, archive.with_suffix(".unpacked")).rename(archive.with_suffix(".chart"))
+        shutil.rmtree(archive.with_suffix(".unpacked"))
+        archive.unlink()
+    for subchart in chart.glob("charts/*/Chart.yaml"):
+        remove_templates(subchart.parent)
+    return chart
+
+
+async def apply_crds(client: Client, crds: list[Manifest], timeout: str) -> None:
+    """Returns once the API server serves them."""
+    for crd in crds:
+        live = await client.get(kind_of(crd), key_of(crd).name)
+        await apply_object(client, crd, live, ApplyOptions(validate=False))
+    try:
+        async with asyncio.timeout(fields.seconds(timeout)):
+            for crd in (each for each in crds if each["kind"] == CRD.kind):
+                while not _is_established(await client.get(CRD, key_of(crd).name)):
+                    await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise EngineError(f"{key_of(crd)} was not established within {timeout}") from None
+
+
+def _is_established(crd: Manifest | None) -> bool:
+    true = {each["type"] for each in dig(crd, "status", "conditions", default=()) if each["status"] == "True"}
+    return true >= {"Established", "NamesAccepted"}

@@ -1,0 +1,112 @@
+"""The objects of a release: read from its manifest, found on the cluster, and marked as helm marks them."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from kubebus_engine import (
+    Client,
+    Key,
+    Manifest,
+    UnknownKind,
+    concurrently,
+    dig,
+    dump_yaml,
+    key_of,
+    kind_of,
+    load_documents,
+    load_manifest_documents,
+    merge_patch,
+    redact,
+    secret_values,
+)
+from kubebus_helm_template.models import ReleaseId
+
+HELM = "helm"  # its name as a field manager
+RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+TEMPLATE_FILE = "postrenderer.helm.sh/postrender-filename"
+
+
+class Located(NamedTuple):
+    """`rendered` is the object as the chart gave it, and `target` as helm sends it to the API server."""
+
+    rendered: Manifest
+    target: Manifest
+    live: Manifest | None
+    is_served: bool = True
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.target)
+
+
+async def parse(text: str, warn: Callable[[str], object] | None = None) -> list[Manifest]:
+    """With `warn`, the text is a chart's fresh output, and is checked for repeated keys."""
+
+    def read() -> list[Manifest]:
+        source, objects = "the chart's manifests", []
+        for _, document in load_manifest_documents(text, source, warn) if warn else load_documents(text, source):
+            is_list = str(dig(document, "kind")).endswith("List") and "items" in document
+            objects += (document["items"] or ()) if is_list else [document]
+        # A template that renders only a comment can leave a document with nothing but helm's own annotation.
+        return [each for each in objects if isinstance(each, dict) and each.keys() - {"metadata"}]
+
+    return await asyncio.to_thread(read)
+
+
+async def serialize(objects: Iterable[Manifest]) -> str:
+    return await asyncio.to_thread(lambda: "".join(f"---\n{dump_yaml(each)}" for each in objects))
+
+
+async def locate(client: Client, objects: Iterable[Manifest], release: ReleaseId) -> list[Located]:
+    """Reads the live form of each object."""
+
+    async def one(rendered: Manifest) -> Located:
+        key, kind = key_of(rendered), kind_of(rendered)
+        try:
+            namespace = (key.namespace or release.namespace) if await client.is_namespaced(kind) else ""
+            live = await client.get(kind, key.name, namespace) if key.name else None
+        except UnknownKind:
+            return Located(rendered, as_applied(rendered, release, key.namespace), None, is_served=False)
+        return Located(rendered, as_applied(rendered, release, namespace), live)
+
+    return await concurrently(one, objects)
+
+
+def as_applied(rendered: Manifest, release: ReleaseId, namespace: str) -> Manifest:
+    metadata = marks_of(release) | {"namespace": namespace or None}
+    marked: Manifest = merge_patch(without_template_name(rendered), {"metadata": metadata})
+    return marked
+
+
+def without_template_name(rendered: Manifest) -> Manifest:
+    """helm adds that annotation for the post-renderer, and removes it afterwards."""
+    annotations = dig(rendered, "metadata", "annotations", default={})
+    has_others = annotations != {TEMPLATE_FILE: dig(annotations, TEMPLATE_FILE)}
+    patch = {"metadata": {"annotations": {TEMPLATE_FILE: None} if has_others else None}}
+    return merge_patch(rendered, patch) if dig(annotations, TEMPLATE_FILE) else rendered
+
+
+def marks_of(release: ReleaseId) -> Manifest:
+    """The metadata by which helm tells that an object belongs to a release."""
+    annotations = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
+    return {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}
+
+
+def release_of(live: Manifest | None) -> ReleaseId | None:
+    namespace, name = (annotation(live, each) for each in (RELEASE_NAMESPACE, RELEASE_NAME))
+    return ReleaseId(namespace, name) if namespace and name else None
+
+
+def without_secrets(message: str, manifest: Manifest) -> str:
+    """The API server may quote a value of the Secret that it refuses."""
+    return redact(message, secret_values(manifest))
+
+
+def is_hook(manifest: Manifest) -> bool:
+    return annotation(manifest, "helm.sh/hook") is not None
+
+
+def annotation(manifest: Manifest | None, name: str) -> str | None:
+    value: str | None = dig(manifest, "metadata", "annotations", name)
+    return value

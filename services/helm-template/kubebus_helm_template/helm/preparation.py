@@ -1,0 +1,179 @@
+"""Clears the way for helm, between its rendering a chart and applying it.
+
+helm applies server-side and gives up at the first refusal. What a sync does about a refusal is done here beforehand,
+by the same functions of the engine.
+"""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from kubebus_engine import (
+    ApiError,
+    ApplyOptions,
+    Client,
+    Conflict,
+    DeletionRules,
+    GroupKind,
+    IgnoreRule,
+    Manifest,
+    apply_object,
+    concurrently,
+    delete_permitted,
+    dig,
+    find_holders,
+    prepare_apply,
+    take_over,
+    with_live_values,
+    writable,
+)
+from kubebus_helm_template.helm import objects, releases
+from kubebus_helm_template.helm.objects import HELM, Located
+from kubebus_helm_template.helm.releases import Release
+from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.inputs.exclusions import ignore_rules
+from kubebus_helm_template.models import DriftExclusion, ReleaseId
+
+_ATTEMPTS = 5
+_HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Secret", "Namespace")
+_HOLD_ADDRESSES = (GroupKind("", "Service"), GroupKind("networking.k8s.io", "Ingress"))
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What to install or upgrade. `predecessors` are the profile's releases that go once this one is deployed."""
+
+    desired: Desired
+    release: Release | None
+    exclusions: Sequence[DriftExclusion] = ()
+    predecessors: Collection[ReleaseId] = ()
+
+    @property
+    def installs(self) -> bool:
+        return self.release is None or self.release.needs_install
+
+    @property
+    def replaces(self) -> bool:
+        return self.desired.options.upgrade_options.force and not self.installs
+
+    def may_write(self, live: Manifest) -> bool:
+        options = self.desired.options
+        takes_any = (options.install_options if self.installs else options.upgrade_options).take_ownership
+        return takes_any or objects.release_of(live) in (self.desired.id, *self.predecessors)
+
+    def with_excluded_fields(self, located: Located) -> Manifest:
+        """The rendered object, with the live value of each field that `driftExclusions` names."""
+        if not (located.live and (rules := self.rules_for(located))):
+            return located.rendered
+        kept = with_live_values(writable(located.target), located.live, rules)
+        return _as_rendered(kept, located)
+
+    def rules_for(self, located: Located) -> tuple[IgnoreRule, ...]:
+        return ignore_rules(located.rendered, self.desired.id.namespace, self.exclusions)
+
+
+@dataclass
+class Preparation:
+    """For one helm run. `client` writes as helm."""
+
+    client: Client
+    deployment: Deployment
+    _taken: dict[ReleaseId, list[Located]] = field(default_factory=dict)
+
+    async def prepare(self, rendered: list[Manifest]) -> list[Manifest]:
+        """Returns the objects for helm to apply."""
+        release = self.deployment.desired.id
+        located = await objects.locate(self.client, [each for each in rendered if not objects.is_hook(each)], release)
+        await self._prune_early(located)
+        prepared = iter(await concurrently(self._prepare_with_retries, located))
+        return [each if objects.is_hook(each) else next(prepared) for each in rendered]
+
+    async def give_back(self) -> None:
+        """After a failure: restores the objects that were taken from predecessors, which are still in service."""
+        for predecessor, taken in self._taken.items():
+            keys = {each.key for each in taken}
+            for each in await self._objects_of(predecessor):
+                if each.key in keys and each.live:
+                    await apply_object(self.client, each.target, each.live, ApplyOptions(validate=False))
+
+    async def _prepare_with_retries(self, located: Located) -> Manifest:
+        for _ in range(_ATTEMPTS - 1):
+            with contextlib.suppress(Conflict):
+                return await self._prepare(located)
+            (located,) = await objects.locate(self.client, [located.rendered], self.deployment.desired.id)
+        return await self._prepare(located)
+
+    async def _prepare(self, located: Located) -> Manifest:
+        deployment, live = self.deployment, located.live
+        rendered = deployment.with_excluded_fields(located)
+        if live is None or not deployment.may_write(live):
+            return rendered
+        if (owner := objects.release_of(live)) and owner in deployment.predecessors:
+            self._taken.setdefault(owner, []).append(located)
+            live = await self.client.patch(live, {"metadata": objects.marks_of(deployment.desired.id)})
+        if deployment.replaces:
+            return rendered
+        target = objects.as_applied(rendered, deployment.desired.id, located.key.namespace)
+        options = ApplyOptions(keep=deployment.rules_for(located), validate=False)
+        try:
+            live = await take_over(self.client, live, _earlier_managers(located.live or live))
+            prepared = await prepare_apply(self.client, target, live, options, manager=HELM)
+        except Conflict:
+            raise
+        except ApiError:
+            return rendered  # a hook may yet remove the cause, and otherwise helm reports it
+        return rendered if prepared == target else _as_rendered(prepared, located)
+
+    async def _prune_early(self, wanted: list[Located]) -> None:
+        """Deletes the outgoing objects that helm would delete too late, or never."""
+        deployment, keys = self.deployment, {each.key for each in wanted}
+        if (failed := deployment.release) and failed.never_deployed:
+            # A second install does not look at what the first one made.
+            for live in _outgoing(await self._objects_of(deployment.desired.id, failed), keys):
+                if live["kind"] not in _HOLD_DATA:
+                    await delete_permitted(self.client, live, DeletionRules("Delete"))
+        # helm creates before it deletes, so a renamed Service would find its node port taken.
+        arriving = [each for each in wanted if each.live is None and each.key.group_kind in _HOLD_ADDRESSES]
+        for release in (deployment.desired.id, *deployment.predecessors) if arriving else ():
+            leaving = _outgoing(await self._objects_of(release), keys)
+            for each in arriving:
+                with contextlib.suppress(ApiError):
+                    for holder in await find_holders(self.client, each.target, None, leaving):
+                        await delete_permitted(self.client, holder, DeletionRules("Delete"))
+
+    async def _objects_of(self, release: ReleaseId, revision: Release | None = None) -> list[Located]:
+        revision = revision or await releases.last_deployed(self.client, release)
+        return await objects.locate(self.client, await objects.parse(revision.manifest if revision else ""), release)
+
+
+def _outgoing(previous: list[Located], wanted: Collection[object]) -> list[Manifest]:
+    """The live objects that the release still owns, and no longer wants."""
+    gone = (each for each in previous if each.key not in wanted)
+    return [
+        each.live for each in gone if each.live and objects.release_of(each.live) == objects.release_of(each.target)
+    ]
+
+
+def _earlier_managers(live: Manifest) -> list[str]:
+    """The tools that deployed this object before helm did. A field of theirs would outlast its removal from a chart."""
+    entries = dig(live, "metadata", "managedFields", default=())
+    earlier = ["argocd-controller"]
+    if not any(entry["manager"] == HELM for entry in entries):
+        earlier.append("kubectl-client-side-apply")
+    # Sveltos and Flux run helm under their own names. Only helm, or a person with kubectl, writes this annotation.
+    for entry in entries:
+        marks = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{objects.RELEASE_NAME}")
+        if marks is not None and entry["manager"] != HELM and not entry["manager"].startswith("kubectl"):
+            earlier.append(entry["manager"])
+    return earlier
+
+
+def _as_rendered(target: Manifest, located: Located) -> Manifest:
+    """With the annotation by which helm remembers the object's template."""
+    template = {name: text for name, text in _annotations(located.rendered).items() if name == objects.TEMPLATE_FILE}
+    return target | {"metadata": target["metadata"] | {"annotations": _annotations(target) | template}}
+
+
+def _annotations(manifest: Manifest) -> Manifest:
+    found: Manifest = dig(manifest, "metadata", "annotations", default={})
+    return found
