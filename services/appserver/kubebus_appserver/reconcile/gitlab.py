@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from kubebus_appserver.components.appserver import deployment
+from kubebus_appserver.components.migrations import job
 from kubebus_appserver.manifests.config import config_maps
-from kubebus_appserver.manifests.deployment import deployment
 from kubebus_appserver.manifests.ingress import ingress
-from kubebus_appserver.manifests.job import job
 from kubebus_appserver.manifests.pod import PodInputs
 from kubebus_appserver.manifests.service import service
 from kubebus_appserver.models import GitLab
