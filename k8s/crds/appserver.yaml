@@ -251,6 +251,133 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         description: A feature that has no destination is turned off.
                     x-kubernetes-preserve-unknown-fields: true
+                  smtp:
+                    type: object
+                    properties:
+                      address:
+                        type: string
+                      port:
+                        type: integer
+                      domain:
+                        type: string
+                        description: The name to greet the server with.
+                      security:
+                        type: string
+                      authentication:
+                        type: object
+                        properties:
+                          method:
+                            type: string
+                          basic:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: A Secret in the same namespace.
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: A Secret with the keys username and password.
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  email:
+                    type: object
+                    properties:
+                      from:
+                        type: string
+                        description: The default is gitlab@<host>.
+                      replyTo:
+                        type: string
+                        description: The default is noreply@<host>.
+                      displayName:
+                        type: string
+                      subjectSuffix:
+                        type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                  omniauth:
+                    type: object
+                    properties:
+                      providers:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: A Secret in the same namespace.
+                            key:
+                              type: string
+                              description: 'Its value is the provider as a YAML map: name, label, args.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      allowSingleSignOn:
+                        x-kubernetes-preserve-unknown-fields: true
+                      blockAutoCreatedUsers:
+                        type: boolean
+                      autoLinkUser:
+                        x-kubernetes-preserve-unknown-fields: true
+                      autoLinkLdapUser:
+                        type: boolean
+                      autoLinkSamlUser:
+                        type: boolean
+                      autoSignInWithProvider:
+                        type: string
+                      syncProfileFromProvider:
+                        x-kubernetes-preserve-unknown-fields: true
+                      syncProfileAttributes:
+                        x-kubernetes-preserve-unknown-fields: true
+                      externalProviders:
+                        type: array
+                        items:
+                          type: string
+                      allowBypassTwoFactor:
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Besides `providers`, each field is gitlab.yml's of the same name.
+                  ldap:
+                    type: object
+                    properties:
+                      servers:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            label:
+                              type: string
+                            host:
+                              type: string
+                            port:
+                              type: integer
+                            uid:
+                              type: string
+                            base:
+                              type: string
+                            encryption:
+                              type: string
+                            bindDn:
+                              type: string
+                            userFilter:
+                              type: string
+                            password:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  description: A Secret in the same namespace.
+                                key:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: By id, which is usually main.
+                      preventSignIn:
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                  trustedProxies:
+                    type: array
+                    items:
+                      type: string
+                    description: Addresses or CIDR ranges whose X-Forwarded-For is believed.
+                  gitlabYml:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Further settings, merged into gitlab.yml below production. It is no place for secrets.
                 x-kubernetes-preserve-unknown-fields: true
               podTemplate:
                 type: object
@@ -266,6 +393,145 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate.
+                  autoscaling:
+                    type: object
+                    properties:
+                      minReplicas:
+                        type: integer
+                        description: The default is 2, and 1 for Sidekiq.
+                      maxReplicas:
+                        type: integer
+                      cpu:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    x-kubernetes-preserve-unknown-fields: true
+                  disruptionBudget:
+                    type: object
+                    properties:
+                      maxUnavailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              sidekiq:
+                type: object
+                properties:
+                  replicas:
+                    type: integer
+                    description: When absent, the count is left to kubectl or an autoscaler.
+                  podTemplate:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate.
+                  autoscaling:
+                    type: object
+                    properties:
+                      minReplicas:
+                        type: integer
+                        description: The default is 2, and 1 for Sidekiq.
+                      maxReplicas:
+                        type: integer
+                      cpu:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    x-kubernetes-preserve-unknown-fields: true
+                  disruptionBudget:
+                    type: object
+                    properties:
+                      maxUnavailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  concurrency:
+                    type: integer
+                    description: Threads in each Pod.
+                  timeoutSeconds:
+                    type: integer
+                    description: How long running jobs get to finish when a Pod stops.
+                x-kubernetes-preserve-unknown-fields: true
+                description: Runs background jobs. {} turns it on.
+              shell:
+                type: object
+                properties:
+                  replicas:
+                    type: integer
+                    description: When absent, the count is left to kubectl or an autoscaler.
+                  podTemplate:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate.
+                  autoscaling:
+                    type: object
+                    properties:
+                      minReplicas:
+                        type: integer
+                        description: The default is 2, and 1 for Sidekiq.
+                      maxReplicas:
+                        type: integer
+                      cpu:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    x-kubernetes-preserve-unknown-fields: true
+                  disruptionBudget:
+                    type: object
+                    properties:
+                      maxUnavailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  version:
+                    type: string
+                    description: gitlab-shell's own version. It is required after GitLab 17.3.
+                  host:
+                    type: string
+                    description: As clients see it. The default is that of externalUrl.
+                  port:
+                    type: integer
+                  service:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      nodePort:
+                        type: integer
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                  hostKeys:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: A Secret in the same namespace.
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: A Secret with ssh_host_<type>_key. By default one is generated.
+                x-kubernetes-preserve-unknown-fields: true
+                description: Serves git over SSH. {} turns it on.
+              certificates:
+                type: object
+                properties:
+                  authorities:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        secret:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        configMap:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            key:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Private CAs for every Pod to trust, with one PEM certificate in each key.
                 x-kubernetes-preserve-unknown-fields: true
               ingress:
                 type: object

@@ -38,61 +38,82 @@ class Booted:
     volumes: Path
 
 
-def boot(deployment, objects, folder):
-    found, volumes = containers(deployment), folder / "volumes"
-    for volume in pod(deployment)["volumes"]:
-        _write_volume(volumes / volume["name"], _files_of(volume, objects))
+class Pod:
+    """A workload's volumes on disk, after its `configure` container has run."""
 
-    def mounts(name):
-        return {
-            each["mountPath"]: volumes / each["name"] / each.get("subPath", "") for each in found[name]["volumeMounts"]
-        }
+    def __init__(self, workload, objects, folder):
+        self.containers, self.volumes, self._folder = containers(workload), folder / "volumes", folder
+        for volume in pod(workload)["volumes"]:
+            _write_volume(self.volumes / volume["name"], _files_of(volume, objects))
+        *shell, script = self.containers["configure"]["command"]
+        for _ in range(2):  # a Pod that restarts runs it again
+            subprocess.run([*shell, _relocated(script, self.mounts("configure"))], check=True)
+        for name in self.containers:
+            assert all(path.exists() for path in self.mounts(name).values()), name
 
-    *shell, script = found["configure"]["command"]
-    for _ in range(2):  # a Pod that restarts runs it again
-        subprocess.run([*shell, _relocated(script, mounts("configure"))], check=True)
-    for name in found:
-        assert all(path.exists() for path in mounts(name).values()), name
+    def mounts(self, name):
+        listed = self.containers[name]["volumeMounts"]
+        return {each["mountPath"]: self.volumes / each["name"] / each.get("subPath", "") for each in listed}
 
-    def templates(name):
-        source = mounts(name)[env(found[name])["CONFIG_TEMPLATE_DIRECTORY"]]
-        secrets = str(mounts(name)["/etc/gitlab"])
+    def templates(self, name):
+        source = self.mounts(name)[env(self.containers[name])["CONFIG_TEMPLATE_DIRECTORY"]]
+        secrets = str(self.mounts(name).get("/etc/gitlab"))
         # Only the tags are moved, so that paths which are values stay as they are.
         tag = re.compile(r'(?<=[Rr]ead[( ]")/etc/gitlab')
         return {file.name: tag.sub(secrets, file.read_text()) for file in source.glob("[!.]*")}
 
-    def files(name):
-        root = mounts(name)["/etc/gitlab"]
+    def files(self, name, path="/etc/gitlab"):
+        root = self.mounts(name)[path]
         assert not any(path.is_symlink() for path in root.rglob("*"))
         return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
+    def rails(self, name):
+        secrets = self.mounts(name)["/srv/gitlab/config/secrets.yml"]
+        return _load_rails(self.templates(name), secrets, self._folder / "rails")
+
+    def mail(self, name):
+        assert self.mounts(name)["/srv/gitlab/config/initializers/smtp_settings.rb"].is_file()
+        (initializer := self._folder / "smtp_settings.rb").write_text(self.templates(name)[initializer.name])
+        return _run_ruby("load_mail.rb", initializer)
+
+
+def boot(deployment, objects, folder):
+    started = Pod(deployment, objects, folder)
     return Booted(
-        {name: files(name) for name in ("webservice", "gitlab-workhorse")},
-        _load_rails(templates("webservice"), mounts("webservice")["/srv/gitlab/config/secrets.yml"], folder / "rails"),
-        _load_workhorse(templates("gitlab-workhorse")["workhorse-config.toml.tpl"], folder / "chart"),
-        volumes,
+        {name: started.files(name) for name in ("webservice", "gitlab-workhorse")},
+        started.rails("webservice"),
+        _load_workhorse(started.templates("gitlab-workhorse")["workhorse-config.toml.tpl"], folder / "chart"),
+        started.volumes,
     )
 
 
-def assert_references_resolve(workload, objects):
-    """Every mount has a volume and every volume a mount, each source and key exists, and each probe has a port."""
+def assert_references_resolve(workload, objects, listening=()):
+    """Every mount has a volume and every volume a mount, each source and key exists, and each probe has a port.
+
+    `listening` are ports that the config files open, and that the Pod does not list.
+    """
     found, volumes = containers(workload).values(), pod(workload)["volumes"]
     assert {mount["name"] for each in found for mount in each["volumeMounts"]} == {each["name"] for each in volumes}
     for volume in volumes:
         assert "emptyDir" in volume or all(_files_of(volume, objects).values())
     for each in found:
         probed = {probe["httpGet"]["port"] for name, probe in each.items() if "Probe" in name and "httpGet" in probe}
-        assert probed <= {port["containerPort"] for port in each.get("ports", ())}
+        assert probed <= {*listening, *(port["containerPort"] for port in each.get("ports", ()))}
 
 
 def _files_of(volume, objects):
     data = {(each["kind"], each["metadata"]["name"]): mounted_files(each) for each in objects}
     if "configMap" in volume:
         return data["ConfigMap", volume["configMap"]["name"]]
-    sources = [each["secret"] for each in volume.get("projected", {}).get("sources", ())]
+    sources = volume.get("projected", {}).get("sources", ())
     if "secret" in volume:
-        sources = [volume["secret"] | {"name": volume["secret"]["secretName"]}]
-    return {item["path"]: data["Secret", each["name"]][item["key"]] for each in sources for item in each["items"]}
+        sources = [{"secret": volume["secret"] | {"name": volume["secret"]["secretName"]}}]
+    return {
+        item["path"]: data[kind[0].upper() + kind[1:], source["name"]][item["key"]]
+        for each in sources
+        for kind, source in each.items()
+        for item in source["items"]
+    }
 
 
 def _write_volume(root, files):
@@ -118,8 +139,12 @@ def _load_rails(templates, secrets_file, folder):
     folder.mkdir()
     for name, text in templates.items():
         (folder / name).write_text(text)
+    return _run_ruby("load_config.rb", folder, secrets_file)
+
+
+def _run_ruby(script, *arguments):
     command, variables = _ruby()
-    arguments = [Path(__file__).with_name("load_config.rb"), folder, secrets_file]
+    arguments = [Path(__file__).with_name(script), *arguments]
     done = subprocess.run([*command, *arguments], env=os.environ | variables, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)

@@ -5,6 +5,7 @@ import json
 import subprocess
 
 import pytest
+from cryptography.hazmat.primitives import serialization
 
 from kubebus.demo import walk
 from kubebus.demo.tour import Tour
@@ -14,6 +15,7 @@ from kubebus_appserver.objects import CONFIG_MAP, DEPLOYMENT, INGRESS, JOB, SECR
 from kubebus_engine import ApiError, Kind, dig, dump_yaml, load_yaml
 from kubebus_runtime.api.digest import mounted_files
 from tests.appserver.boot import AWKWARD, assert_references_resolve, boot
+from tests.appserver.everything import EVERYTHING, SECRETS
 from tests.appserver.gitlabs import containers, digest, env, inputs, pod, secret, with_pod_template
 from tests.support.restore import restore
 from tests.support.services import assert_settled, wait_until_quiet
@@ -21,6 +23,7 @@ from tests.support.waiting import condition, eventually, live
 
 POD = Kind("v1", "Pod")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet")
+HOST_KEYS = [f"ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")]
 GENERATED = ["forge-initial-root-password", "forge-rails-secret", "forge-shell-secret", "forge-workhorse-secret"]
 
 
@@ -362,3 +365,23 @@ def test_a_failed_migration_is_reported_and_runs_again_when_deleted(site):
     site.cluster.delete(JOB, job["metadata"]["name"], site.namespace)
     site.reports("Migrating")
     assert site.list(JOB)[0]["metadata"]["uid"] != job["metadata"]["uid"]
+
+
+def test_every_component_is_admitted_as_restricted_and_settles(site, cluster, stack, worker):
+    restricted = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    cluster.patch(Kind("v1", "Namespace"), site.namespace, "", restricted)
+    scaled = {"autoscaling": {"cpu": 0.5}, "disruptionBudget": {"maxUnavailable": "25%"}}
+    site.install(EVERYTHING | {"sidekiq": scaled, "shell": {"autoscaling": {"cpu": "2000m"}}}, SECRETS)
+    eventually(lambda: all(map(site.pods, ("appserver", "sidekiq", "shell", "migrations"))))
+    assert "forge-sidekiq" in site.migrate()
+    assert_settled(stack, worker, "appserver", site.root)
+
+    keys = mounted_files(site.get(SECRET, "forge-shell-host-keys"))
+    assert {name: serialization.load_ssh_private_key(keys[name], None).public_key() for name in HOST_KEYS} == {
+        name: serialization.load_ssh_public_key(keys[f"{name}.pub"]) for name in HOST_KEYS
+    }
+
+
+def test_a_refused_ingress_does_not_hold_up_replicas_or_the_job(site):
+    site.install({"ingress": {"annotations": {"not a key": "x"}}, "appServer": {"replicas": 0}}, reason="RequestFailed")
+    assert (site.get(DEPLOYMENT)["spec"]["replicas"], len(site.list(JOB)), site.get(INGRESS)) == (0, 1, None)

@@ -3,23 +3,18 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StrictInt, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from kubebus_appserver.fields import versions
+from kubebus_appserver.fields.common import Bucket, Endpoint, Port, SecretKey, SecretKeyRef, SecretName, Text
+from kubebus_appserver.fields.integrations import Certificates, Email, Ldap, OmniAuth, Proxy, Smtp
 from kubebus_appserver.fields.nulls import with_applied_nulls
 from kubebus_appserver.fields.url import ExternalUrl
 from kubebus_appserver.fields.versions import Version
-from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, matching
+from kubebus_appserver.fields.workloads import AppServer, Shell, Sidekiq
+from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource
 
 _LONGEST_NAME = 63 - len("-appserver")
-_ENDPOINT = r"https?://([-.\w]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^?# ]*)?"
-
-
-def _plain(text: str) -> str:
-    # The images render config files as ERB or gomplate templates, which would run such text as code.
-    if not text.isprintable() or set(text) & set("<>{}"):
-        raise ValueError("must have no <, >, {, } or control character")
-    return text
 
 
 def _supported(text: str) -> str:
@@ -39,22 +34,6 @@ def _default_storage(name: str) -> str:
     if name != "default":
         raise ValueError("must be default, because GitLab needs a storage of that name")
     return name
-
-
-Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_plain)]
-Bucket = Annotated[Text, matching(r"[^/ :]+(/.*)?", "a bucket's name, or bucket/prefix")]
-Endpoint = Annotated[Text, matching(_ENDPOINT, "like http(s)://host[:port][/path], with no user or query")]
-SecretKey = Annotated[str, matching(r"[-.\w]{1,253}", "a Secret's key: letters, digits, dashes, dots and underscores")]
-Port = Annotated[StrictInt, Field(ge=1, le=65535)]
-
-
-class SecretName(Model):
-    name: DnsName
-    """A Secret in the same namespace."""
-
-
-class SecretKeyRef(SecretName):
-    key: SecretKey
 
 
 class TokenRef(SecretName):
@@ -148,18 +127,19 @@ class ObjectStore(Model):
 
 class AppConfig(Model):
     object_store: ObjectStore
+    smtp: Smtp | None = None
+    email: Email | None = None
+    omniauth: OmniAuth | None = None
+    ldap: Ldap | None = None
+    trusted_proxies: tuple[Proxy, ...] = ()
+    """Addresses or CIDR ranges whose X-Forwarded-For is believed."""
+    gitlab_yml: dict[str, Any] = {}
+    """Further settings, merged into gitlab.yml below production. It is no place for secrets."""
 
 
 class Tls(Model):
     certificate: SecretName | None = None
     """The Ingress's certificate. It may be made later."""
-
-
-class AppServer(Model):
-    replicas: Annotated[StrictInt, Field(ge=0, lt=2**31)] | None = None
-    """When absent, the count is left to kubectl or an autoscaler."""
-    pod_template: dict[str, Any] = {}
-    """A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate."""
 
 
 class IngressOptions(Model):
@@ -182,6 +162,11 @@ class GitLabSpec(Model):
     pod_template: dict[str, Any] = {}
     """A strategic merge patch for the Pod template of every workload."""
     app_server: AppServer = AppServer()
+    sidekiq: Sidekiq | None = None
+    """Runs background jobs. {} turns it on."""
+    shell: Shell | None = None
+    """Serves git over SSH. {} turns it on."""
+    certificates: Certificates = Certificates()
     ingress: IngressOptions = IngressOptions()
 
 
@@ -204,6 +189,11 @@ class GitLab(Resource):
     def name_of(self, part: str) -> str:
         return f"{self.metadata.name}-{part}"
 
+    def address_of(self, provider: Provider, default_port: int) -> dict[str, Any]:
+        service = provider.service
+        host = f"{service.name}.{service.namespace or self.metadata.namespace}.svc"
+        return {"host": host, "port": service.port or default_port}
+
     @model_validator(mode="before")
     @classmethod
     def _keeps_nulls(cls, manifest: Any) -> Any:
@@ -220,4 +210,6 @@ class GitLab(Resource):
             raise ValueError("spec.tls needs an https spec.externalUrl")
         if self.url.path and self.version < versions.SUB_PATHS:
             raise ValueError(f"a path in spec.externalUrl needs spec.version {versions.SUB_PATHS} or later")
+        if self.spec.shell and not (self.spec.shell.version or self.version.series in versions.SHELL):
+            raise ValueError(f"spec.shell.version is required for GitLab {self.version}; see its GITLAB_SHELL_VERSION")
         return self

@@ -11,12 +11,19 @@ SERVICE = Kind("v1", "Service")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 JOB = Kind("batch/v1", "Job")
 INGRESS = Kind("networking.k8s.io/v1", "Ingress")
+AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler")
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 
 APPSERVER = "appserver"
 MIGRATIONS = "migrations"
+SIDEKIQ = "sidekiq"
+SHELL = "shell"
 
 VERSION_LABEL = "app.kubernetes.io/version"
 DIGEST = "gitlab.com/config-digest"
+
+# How long a stopping Puma fails its readiness probe before it stops serving.
+BLACKOUT_SECONDS = 10
 
 
 class Port(NamedTuple):
@@ -27,6 +34,8 @@ class Port(NamedTuple):
 PUMA = Port("http-webservice", 8080)
 WORKHORSE = Port("http-workhorse", 8181)
 METRICS = Port("http-metrics-ws", 8083)
+SIDEKIQ_METRICS = Port("http-metrics", 3807)
+SIDEKIQ_HEALTH = 3808
 
 
 def selector(gitlab: GitLab, component: str = APPSERVER) -> dict[str, str]:

@@ -15,7 +15,7 @@ from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Condition, Write
 from kubebus_runtime.api.state import Mode
 from kubebus_runtime.api.worker import Worker
-from kubebus_runtime.offline.render import empty_cluster
+from kubebus_runtime.offline.render import known_scopes
 from kubebus_runtime.offline.rounds import Job, Setup, jobs_in, settle
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
@@ -23,7 +23,7 @@ from kubebus_runtime.reconcile.status import StatusWriter
 
 Input = Manifest | str | os.PathLike[str]
 
-_KEPT_BY_THE_SERVER = ("uid", "generation", "finalizers", "deletionTimestamp")
+_KEPT_BY_THE_SERVER = ("finalizers", "deletionTimestamp")
 
 
 class ListCall(NamedTuple):
@@ -62,6 +62,21 @@ class Run:
         return [each for key, each in sorted(self.objects.items()) if key.group_kind == _kind(kind).group_kind]
 
 
+class _Server(Simulation):
+    """Gives each object a UID and a generation. Without one, a Deployment that never started would look healthy."""
+
+    def put(self, manifest: Manifest) -> Manifest:
+        key = key_of(manifest)
+        old = self._objects[key.group_kind].get(key) or {"metadata": {"uid": str(uuid.uuid4())}}
+        generation = old["metadata"].get("generation")
+        if generation is None:
+            generation = manifest["metadata"].get("generation", 1)
+        elif manifest.get("spec") != old.get("spec"):
+            generation += 1
+        uid = manifest["metadata"].get("uid") or old["metadata"]["uid"]
+        return super().put(with_metadata(manifest, uid=uid, generation=generation))
+
+
 class Harness:
     """`Harness(worker, *inputs).run()`. An input is a manifest, or the path of a file or folder.
 
@@ -73,7 +88,7 @@ class Harness:
         manifests = list(_manifests(inputs))
         self._worker = worker
         self._namespace = namespace
-        self._cluster = empty_cluster([worker], manifests)
+        self._cluster = _Server(namespaced=known_scopes([worker], manifests))
         self._events = Simulation()
         self._setup = Setup(load_settings(WorkerSettings), Mode.SIMULATED, StatusWriter(self._events, worker.name))
         self._roots: dict[Key, Job] = {}
@@ -86,15 +101,14 @@ class Harness:
             manifest = with_metadata(
                 manifest, namespace=key_of(manifest).namespace or self._namespace if namespaced else None
             )
-            old = self._cluster.stored().get(key_of(manifest)) or {"metadata": {"uid": str(uuid.uuid4())}}
+            old = self._cluster.stored().get(key_of(manifest)) or {"metadata": {}}
             kept = {name: old["metadata"][name] for name in _KEPT_BY_THE_SERVER if name in old["metadata"]}
             status = {"status": old["status"]} if "status" in old else {}
-            self._store(status | manifest | {"metadata": kept | manifest["metadata"]}, old)
+            self._cluster.put(status | manifest | {"metadata": kept | manifest["metadata"]})
 
     def patch(self, kind: Kind | type[Resource], name: str, patch: Manifest, namespace: str | None = None) -> None:
         """A merge patch, of status too: a field that is None is removed."""
-        old = self._require(kind, name, namespace)
-        self._store(merge_patch(old, patch), old)
+        self._cluster.put(merge_patch(self._require(kind, name, namespace), patch))
 
     def delete(
         self,
@@ -142,11 +156,6 @@ class Harness:
         if (found := self._cluster.stored().get(key)) is None:
             raise InputError(f"{key} does not exist")
         return found
-
-    def _store(self, manifest: Manifest, old: Manifest) -> None:
-        generation = dig(manifest, "metadata", "generation", default=0)
-        is_edited = not generation or manifest.get("spec") != old.get("spec")
-        self._cluster.put(with_metadata(manifest, generation=generation + is_edited))
 
     def _dependents(self, owners: set[str]) -> list[Manifest]:
         return [each for each in self._cluster.stored().values() if each and owners & _owners_of(each)]

@@ -52,7 +52,7 @@ async def render(
     namespace: str = "default",
     expand: bool = False,
 ) -> Rendered:
-    cluster = empty_cluster(workers, [document.manifest for document in documents])
+    cluster = Simulation(namespaced=known_scopes(workers, [document.manifest for document in documents]))
     origins = {}
     for document in documents:  # of two with one name the last wins, as with kubectl
         origins[key_of(cluster.put(await placed(document, cluster, namespace)))] = document
@@ -88,11 +88,11 @@ async def render(
     return rendered
 
 
-def empty_cluster(workers: Sequence[Worker], manifests: Iterable[Manifest]) -> Simulation:
-    """It knows which kinds are namespaced from the workers' models, and from the CRDs among `manifests`."""
+def known_scopes(workers: Sequence[Worker], manifests: Iterable[Manifest]) -> dict[GroupKind, bool]:
+    """Which kinds are namespaced, from the workers' models and from the CRDs among `manifests`."""
     models = [model for worker in workers for model in (*(root.model for root in worker.roots), *worker.inputs)]
     crds = [*(crd for worker in workers for crd in worker.stand_ins), *manifests]
-    return Simulation(namespaced={model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds))
+    return {model.KIND.group_kind: model.NAMESPACED for model in models} | scopes_in(crds)
 
 
 def problem_of(key: Key, result: Result, origin: Document | None) -> str:

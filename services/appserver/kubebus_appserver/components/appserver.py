@@ -1,28 +1,23 @@
-"""The Deployment: Puma and Workhorse in one Pod."""
+"""Puma and Workhorse, in one Pod."""
 
-from kubebus_appserver.manifests.config import BLACKOUT_SECONDS
 from kubebus_appserver.manifests.pod import (
     CONFIG_ENV,
     TEMPLATES,
+    Component,
     PodInputs,
+    before_stopping,
     container,
+    http_get,
+    mail_mounts,
     memory_volume,
     mount,
-    patched,
-    pod_template,
+    ports,
+    probe,
     rails_mounts,
+    rails_setup,
+    wait_for_schema,
 )
-from kubebus_appserver.objects import (
-    APPSERVER,
-    DEPLOYMENT,
-    METRICS,
-    PUMA,
-    WORKHORSE,
-    Port,
-    labels,
-    new_object,
-    selector,
-)
+from kubebus_appserver.objects import APPSERVER, BLACKOUT_SECONDS, METRICS, PUMA, WORKHORSE
 from kubebus_runtime import Manifest
 
 # Despite its name, Rails reads WORKHORSE_ARCHIVE_CACHE_DISABLED. Without it, archives fill the Pod's disk.
@@ -31,32 +26,19 @@ _SERVING_ENV = {"TMPDIR": "/tmp/gitlab", "SHUTDOWN_BLACKOUT_SECONDS": str(BLACKO
 _GRACE_SECONDS = 75  # the blackout, then the 61 s in which Workhorse drains
 
 
-def deployment(inputs: PodInputs) -> Manifest:
-    gitlab, options = inputs.gitlab, inputs.gitlab.spec.app_server
-    template = pod_template(
-        inputs,
+def appserver(inputs: PodInputs) -> Component:
+    return Component(
         APPSERVER,
-        init_containers=[_dependencies(inputs)],
+        rails_setup(inputs, inputs.files),
+        init_containers=[wait_for_schema(inputs.edition_image("webservice"), _RAILS_ENV)],
         containers=[_webservice(inputs), _workhorse(inputs)],
         volumes=[
-            {"name": "workhorse-config", "configMap": {"name": gitlab.name_of("workhorse")}},
+            {"name": "workhorse-config", "configMap": {"name": inputs.gitlab.name_of("workhorse")}},
             {"name": "shared-upload-directory", "emptyDir": {}},
             memory_volume("webservice-metrics"),
         ],
-        terminationGracePeriodSeconds=_GRACE_SECONDS,
+        fields={"terminationGracePeriodSeconds": _GRACE_SECONDS},
     )
-    spec = {
-        **({} if options.replicas is None else {"replicas": options.replicas}),
-        "selector": {"matchLabels": selector(gitlab)},
-        "template": patched(inputs, APPSERVER, template, options.pod_template, "spec.appServer.podTemplate"),
-    }
-    return new_object(DEPLOYMENT, gitlab.name_of(APPSERVER), labels(gitlab), spec=spec)
-
-
-def _dependencies(inputs: PodInputs) -> Manifest:
-    """Holds the Pod back until Redis answers and the database has this version's schema."""
-    image = inputs.image("webservice")
-    return container("dependencies", image, {"cpu": "50m"}, _RAILS_ENV, rails_mounts(), args=["/scripts/wait-for-deps"])
 
 
 def _webservice(inputs: PodInputs) -> Manifest:
@@ -72,20 +54,18 @@ def _webservice(inputs: PodInputs) -> Manifest:
         "prometheus_multiproc_dir": "/metrics",
         **({"RAILS_RELATIVE_URL_ROOT": root} if root else {}),
     }
-    alive, ready = (
-        {"httpGet": {"path": f"{root}/-/{name}", "port": PUMA.number}} for name in ("liveness", "readiness")
-    )
+    alive, ready = (http_get(f"{root}/-/{name}", PUMA.number) for name in ("liveness", "readiness"))
     return container(
         "webservice",
-        inputs.image("webservice"),
+        inputs.edition_image("webservice"),
         {"cpu": "300m", "memory": "2500M"},
         _RAILS_ENV | _SERVING_ENV | env,
-        [*rails_mounts(), *_shared_mounts(), mount("webservice-metrics", "/metrics")],
-        ports=_ports(PUMA, METRICS),
-        startupProbe=_probe(alive, period=10, timeout=5, failures=60),
-        livenessProbe=_probe(alive, delay=20, period=60, timeout=30, failures=3),
-        readinessProbe=_probe(ready, period=5, timeout=2, failures=2),
-        lifecycle=_before_stopping("pkill -SIGINT -o ruby"),
+        [*rails_mounts(), *_shared_mounts(), mount("webservice-metrics", "/metrics"), *mail_mounts(inputs.gitlab)],
+        ports=ports(PUMA, METRICS),
+        startupProbe=probe(alive, period=10, timeout=5, failures=60),
+        livenessProbe=probe(alive, delay=20, period=60, timeout=30, failures=3),
+        readinessProbe=probe(ready, period=5, timeout=2, failures=2),
+        lifecycle=before_stopping("pkill -SIGINT -o ruby"),
     )
 
 
@@ -99,32 +79,18 @@ def _workhorse(inputs: PodInputs) -> Manifest:
     own_mounts = [mount("workhorse-config", TEMPLATES), mount("workhorse-secrets", "/etc/gitlab", read_only=True)]
     return container(
         "gitlab-workhorse",
-        inputs.image("workhorse"),
+        inputs.edition_image("workhorse"),
         {"cpu": "100m", "memory": "100M"},
         CONFIG_ENV | _SERVING_ENV | env,
         [*own_mounts, *_shared_mounts()],
-        ports=_ports(WORKHORSE),
-        livenessProbe=_probe(healthy, delay=20, period=60, timeout=30, failures=3),
-        readinessProbe=_probe(healthy, period=10, timeout=2, failures=3),
+        ports=ports(WORKHORSE),
+        livenessProbe=probe(healthy, delay=20, period=60, timeout=30, failures=3),
+        readinessProbe=probe(healthy, period=10, timeout=2, failures=3),
         # If Workhorse stopped before Puma, the requests that still arrive would get 502.
-        lifecycle=_before_stopping("sleep $SHUTDOWN_BLACKOUT_SECONDS"),
+        lifecycle=before_stopping("sleep $SHUTDOWN_BLACKOUT_SECONDS"),
     )
 
 
 def _shared_mounts() -> list[Manifest]:
     """Workhorse hands uploads to Rails by path."""
     return [mount("shared-tmp", "/tmp"), mount("shared-upload-directory", "/srv/gitlab/public/uploads/tmp")]
-
-
-def _ports(*ports: Port) -> list[Manifest]:
-    return [{"name": port.name, "containerPort": port.number, "protocol": "TCP"} for port in ports]
-
-
-def _probe(handler: Manifest, *, delay: int = 0, period: int, timeout: int, failures: int) -> Manifest:
-    # The server does not store a delay of 0, which would then always look like a change.
-    timing = {"periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": failures}
-    return handler | ({"initialDelaySeconds": delay} if delay else {}) | timing
-
-
-def _before_stopping(script: str) -> Manifest:
-    return {"preStop": {"exec": {"command": ["/bin/bash", "-c", script]}}}

@@ -3,8 +3,19 @@
 import hashlib
 import json
 
-from kubebus_appserver.manifests.pod import CONFIG, CONFIG_ENV, PodInputs, container, mount, pod_template, rails_mounts
+from kubebus_appserver.manifests.pod import (
+    CONFIG,
+    CONFIG_ENV,
+    Component,
+    PodInputs,
+    container,
+    mount,
+    rails_mounts,
+    rails_setup,
+)
+from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import JOB, MIGRATIONS, labels, new_object
+from kubebus_appserver.secrets.credentials import SMTP_PASSWORD, SMTP_USERNAME
 from kubebus_appserver.secrets.generated import ROOT_PASSWORD
 from kubebus_runtime import Manifest
 
@@ -13,17 +24,16 @@ _PASSWORD_FILE = "initial_root_password"
 _HASH_LENGTH = 10
 
 
-def job(inputs: PodInputs, appserver_pod: Manifest) -> Manifest:
-    """The Job takes its security context, pull secrets and node placement from the patched `appserver_pod`."""
+def migrations(inputs: PodInputs) -> Component:
     gitlab = inputs.gitlab
     password = {
         "secretName": gitlab.name_of(ROOT_PASSWORD.suffix),
         "items": [{"key": ROOT_PASSWORD.key, "path": _PASSWORD_FILE}],
         "defaultMode": 0o400,
     }
-    migrations = container(
+    migrate = container(
         "migrations",
-        inputs.image("toolbox"),
+        inputs.edition_image("toolbox"),
         {"cpu": "250m", "memory": "200Mi"},
         CONFIG_ENV | {"ENABLE_BOOTSNAP": "1", "BYPASS_SCHEMA_VERSION": "true"},
         [
@@ -33,7 +43,13 @@ def job(inputs: PodInputs, appserver_pod: Manifest) -> Manifest:
         args=["/scripts/wait-for-deps", "/scripts/db-migrate"],
     )
     volumes = [{"name": "root-password", "secret": password}]
-    template = pod_template(inputs, MIGRATIONS, [migrations], volumes, restartPolicy="OnFailure")
+    # It sends no mail, so a new mail password does not run it again.
+    setup = rails_setup(inputs, [file for file in inputs.files if file.path not in (SMTP_USERNAME, SMTP_PASSWORD)])
+    return Component(MIGRATIONS, setup, [migrate], volumes, fields={"restartPolicy": "OnFailure"})
+
+
+def job(gitlab: GitLab, template: Manifest, appserver_pod: Manifest) -> Manifest:
+    """The Job takes its security context, pull secrets and node placement from the patched `appserver_pod`."""
     own = {name: value for name, value in template["spec"].items() if name not in _INHERITED}
     template |= {"spec": own | {name: appserver_pod[name] for name in _INHERITED if name in appserver_pod}}
     # A Job's template cannot be changed, so a new template needs a new name.

@@ -1,1 +1,1 @@
-"""Parses the fields of a GitLab that are more than plain values."""
+"""The parts of the GitLab resource, and the parsing of those that are more than plain values."""

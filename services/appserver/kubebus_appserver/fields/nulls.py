@@ -10,7 +10,7 @@ from typing import Any
 from kubebus_engine import dig
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_PATCHES = (("spec", "podTemplate"), ("spec", "appServer", "podTemplate"))
+_PATCHES = [("spec", "podTemplate"), *(("spec", part, "podTemplate") for part in ("appServer", "sidekiq", "shell"))]
 
 
 def with_applied_nulls(manifest: Any) -> Any:

@@ -30,6 +30,8 @@ OLDEST = Version(16, 11)
 SHARED_SECURE_FILES = Version(17, 0)
 REDIS_USERNAME = Version(17, 3)
 SUB_PATHS = Version(18, 4)
+# gitlab-shell has versions of its own. These are the ones that GitLab's chart uses.
+SHELL = {(16, 11): "14.35.0", (17, 0): "14.35.0", (17, 1): "14.36.0", (17, 2): "14.37.0", (17, 3): "14.38.0"}
 
 
 def next_stop(version: Version) -> tuple[int, int]:

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from kubebus_appserver.fields import versions
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import SECRET
+from kubebus_engine import InputError, dig, load_yaml
 from kubebus_runtime import Manifest, Reader, Stalled, Waiting, mounted_files
 
 POSTGRES_USERNAME = "postgres/username"
 REDIS_USERNAME = "redis/username"
 REDIS_PASSWORD = "redis/password"
+SMTP_USERNAME = "smtp/username"
+SMTP_PASSWORD = "smtp/password"
 
 # A username that is absent, or is one of these, is not given to the Pod.
 _NO_USERNAME = {POSTGRES_USERNAME: ("",), REDIS_USERNAME: ("", "default")}
@@ -55,7 +58,28 @@ async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile
                 "InvalidSecret",
                 f"Secret {file.secret_name} has a Redis username; that needs GitLab {versions.REDIS_USERNAME} or later",
             )
+        if file.path.startswith("omniauth/"):
+            _check_provider(file)
     return files
+
+
+def provider_path(index: int) -> str:
+    return f"omniauth/{index}/provider"
+
+
+def ldap_password_path(server: str) -> str:
+    return f"ldap/{server}/password"
+
+
+def _check_provider(file: SecretFile) -> None:
+    try:
+        is_valid = isinstance(dig(load_yaml(text_of(file.secret, file.key)), "name"), str)
+    except InputError:
+        is_valid = False  # the parser's message could quote the client secret
+    if not is_valid:
+        raise Stalled(
+            "InvalidSecret", f"the key {file.key} of Secret {file.secret_name} must be a YAML map with a name"
+        )
 
 
 def text_of(secret: Manifest, key: str) -> str:
@@ -88,4 +112,13 @@ def _references(gitlab: GitLab) -> list[tuple[str, str, str]]:
     ]
     if redis := spec.redis.authentication.basic:
         references += [(REDIS_USERNAME, redis.name, "username"), (REDIS_PASSWORD, redis.name, "password")]
+    config = spec.app_config
+    if config.smtp and config.smtp.authentication:
+        login = config.smtp.authentication.basic.name
+        references += [(SMTP_USERNAME, login, "username"), (SMTP_PASSWORD, login, "password")]
+    for index, provider in enumerate(config.omniauth.providers if config.omniauth else ()):
+        references.append((provider_path(index), provider.name, provider.key))
+    for name, server in sorted(config.ldap.servers.items()) if config.ldap else ():
+        if server.password:
+            references.append((ldap_password_path(name), server.password.name, server.password.key))
     return references

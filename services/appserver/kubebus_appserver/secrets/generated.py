@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kubebus_appserver.models import GitLab
@@ -22,10 +22,11 @@ class Generated:
 RAILS = Generated("rails-secret", "secrets.yml", keys.complete_rails_secrets)
 ROOT_PASSWORD = Generated("initial-root-password", "password", keys.complete_token)
 RAILS_FILE = "rails-secrets/secrets.yml"
+SHELL_FILE = "shell/.gitlab_shell_secret"
 _FILES = {
     RAILS_FILE: RAILS,
     "gitlab-workhorse/secret": Generated("workhorse-secret", "shared_secret", keys.complete_workhorse_secret),
-    "shell/.gitlab_shell_secret": Generated("shell-secret", "secret", keys.complete_token),
+    SHELL_FILE: Generated("shell-secret", "secret", keys.complete_token),
 }
 _ALL = (*_FILES.values(), ROOT_PASSWORD)
 
@@ -65,5 +66,5 @@ async def look_up_generated(gitlab: GitLab, reader: Reader) -> list[SecretFile]:
     ]
 
 
-def has_placeholders(files: list[SecretFile]) -> bool:
+def has_placeholders(files: Sequence[SecretFile]) -> bool:
     return any(keys.PLACEHOLDER in text_of(file.secret, file.key) for file in files if file.path == RAILS_FILE)

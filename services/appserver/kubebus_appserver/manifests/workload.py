@@ -1,0 +1,46 @@
+"""A component's Deployment, and the autoscaler and disruption budget that go with it."""
+
+from collections.abc import Iterator
+
+from kubebus_appserver.fields.workloads import Workload
+from kubebus_appserver.models import GitLab
+from kubebus_appserver.objects import AUTOSCALER, DEPLOYMENT, DISRUPTION_BUDGET, labels, new_object, selector
+from kubebus_runtime import Manifest
+
+_SCALE_DOWN_SECONDS = 300
+
+
+def deployment(gitlab: GitLab, component: str, options: Workload, template: Manifest) -> Manifest:
+    spec = {
+        **({} if options.replicas is None else {"replicas": options.replicas}),
+        "selector": {"matchLabels": selector(gitlab, component)},
+        "template": template,
+    }
+    return new_object(DEPLOYMENT, gitlab.name_of(component), labels(gitlab, component), spec=spec)
+
+
+def scaling(gitlab: GitLab, component: str, options: Workload) -> Iterator[Manifest]:
+    name = gitlab.name_of(component)
+    if autoscaling := options.autoscaling:
+        target = {"type": "AverageValue", "averageValue": _as_stored(autoscaling.cpu or options.CPU_TARGET)}
+        spec = {
+            "scaleTargetRef": {"apiVersion": DEPLOYMENT.api_version, "kind": DEPLOYMENT.kind, "name": name},
+            "minReplicas": autoscaling.min_replicas or min(options.MIN_REPLICAS, autoscaling.max_replicas),
+            "maxReplicas": autoscaling.max_replicas,
+            "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
+            "behavior": {"scaleDown": {"stabilizationWindowSeconds": _SCALE_DOWN_SECONDS}},
+        }
+        yield new_object(AUTOSCALER, name, labels(gitlab, component), spec=spec)
+    if budget := options.disruption_budget:
+        most = budget.max_unavailable
+        spec = {
+            "maxUnavailable": most if str(most).endswith("%") else int(most),
+            "selector": {"matchLabels": selector(gitlab, component)},
+        }
+        yield new_object(DISRUPTION_BUDGET, name, labels(gitlab, component), spec=spec)
+
+
+def _as_stored(cpu: str | float) -> str:
+    """As the API server spells it. Any other spelling would look like a change on every pass."""
+    millicores = int(cpu[:-1]) if isinstance(cpu, str) and cpu.endswith("m") else max(1, round(float(cpu) * 1000))
+    return f"{millicores}m" if millicores % 1000 else str(millicores // 1000)

@@ -1,0 +1,34 @@
+"""A resource that uses nothing new renders as it did. Any other byte in a Pod template would roll a workload."""
+
+import json
+import subprocess
+import sys
+
+from tests.appserver.gitlabs import inputs, storage
+
+SIDECARS = {
+    "spec": {"containers": [{"name": name, "image": "mine"} for name in ("sidekiq", "gitlab-shell", "certificates")]}
+}
+GITLABS = [
+    {},
+    {"version": "17.3.0", "edition": "ce", "redis": {"authentication": None}, "podTemplate": SIDECARS},
+    {"version": "18.4.0", "externalUrl": "http://code.example.com:8080/git", "tls": None, "appServer": {"replicas": 3}},
+    storage(
+        provider={"aws": {"endpoint": None, "region": "zürich & co"}}, destinations={"lfs": None, "ciSecureFiles": None}
+    ),
+]
+
+
+def rendered(python, objects):
+    text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    command = [python, "-P", "-m", "kubebus", "render", "-", "--output=json"]
+    return json.loads(subprocess.run(command, input=text, text=True, stdout=subprocess.PIPE, check=True).stdout)[
+        "items"
+    ]
+
+
+def test_a_gitlab_renders_as_it_did(released_python):
+    objects = [each for index, spec in enumerate(GITLABS) for each in inputs(spec, namespace=f"site-{index}")]
+    released = rendered(released_python, objects)
+    assert len(released) == 10 * len(GITLABS)
+    assert rendered(sys.executable, objects) == released
