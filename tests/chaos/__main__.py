@@ -16,7 +16,7 @@ from kubebus.stack.lifecycle import interrupted_once
 from kubebus_engine import EngineError
 from kubebus_runtime.process.logs import configure_logging
 from tests.chaos.checks import Checks
-from tests.chaos.faults import ALWAYS_FAILING, FAULTS, NATS_LEADER_KILLED, SILENT_WATCHES
+from tests.chaos.faults import ALWAYS_FAILING, FAULTS, NEED_A_NATS_CLUSTER, RESTORES, SILENT_WATCHES
 from tests.chaos.inputs import CLUSTERS, Wanted
 from tests.chaos.traffic import Traffic
 from tests.chaos.world import World
@@ -39,6 +39,7 @@ class Run:
         self._together = together
         wanted = Wanted(world.charts.url, world.stack.managed_kubeconfigs[0], random.Random(seed))
         self.traffic, self.checks = Traffic(world.cluster, wanted), Checks(world, wanted)
+        world.wanted, world.traffic, world.checks = wanted, self.traffic, self.checks
         self.traffic.send_everything()
         for name in CLUSTERS:
             ready = {"status": {"initialization": {"controlPlaneInitialized": True}}}
@@ -80,7 +81,7 @@ class Run:
 
     def round(self, faults, seconds=3):
         """Returns what went wrong, and how long after the faults' end the cluster was right."""
-        with self.traffic.flowing(), contextlib.ExitStack() as injected:
+        with self.traffic.flowing(reshape=not any(fault.alone for fault in faults)), contextlib.ExitStack() as injected:
             for fault in faults:
                 injected.enter_context(fault.inject(self.world, self._random))
             time.sleep(max([fault.seconds for fault in faults], default=seconds))
@@ -123,19 +124,23 @@ def catches(run, safeguard, symptom):
 
 
 def inject_every_kind(run, count):
-    silent, clustered = 1 + count // 200, count // 6
-    with run.installation(nats_servers=3):
-        others = [fault for fault in FAULTS if fault.upsets in ("worker", "watcher", "queue", "rights")]
-        run.rounds(clustered, [NATS_LEADER_KILLED, *others])
+    """However short the run, it has both faults of a NATS cluster, RESTORES, silent watches and failing objects."""
+    silent, clustered = 1 + count // 200, max(len(NEED_A_NATS_CLUSTER), count // 6)
+    with run.installation(servers=3):
+        run.rounds(len(NEED_A_NATS_CLUSTER), NEED_A_NATS_CLUSTER)
+        others = [fault for fault in FAULTS if fault.target in ("worker", "watcher", "queue", "rights")]
+        run.rounds(clustered - len(NEED_A_NATS_CLUSTER), [*NEED_A_NATS_CLUSTER, *others])
     with run.installation():
-        run.rounds(count - clustered - silent - 1, [each for each in FAULTS if each is not NATS_LEADER_KILLED])
+        run.rounds(len(RESTORES), RESTORES)
+        remaining = count - clustered - len(RESTORES) - silent - 1
+        run.rounds(remaining, [each for each in FAULTS if each not in NEED_A_NATS_CLUSTER])
         for fault in [SILENT_WATCHES] * silent + [ALWAYS_FAILING]:
             run.record([fault])
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make chaos", description=sys.modules[__package__].__doc__)
-    parser.add_argument("--faults", type=int, default=20, help="how many to inject; 20 tries every kind")
+    parser.add_argument("--faults", type=int, default=23, help="how many to inject, at least 7; 23 tries every kind")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--together", type=int, default=4, choices=range(1, 6), help="faults at once")
     parser.add_argument("--failing-objects", type=int, default=2000)
@@ -157,8 +162,9 @@ def main():
         for safeguard, symptom in () if arguments.no_broken_builds else _SYMPTOMS.items():
             caught[safeguard] = catches(run, safeguard, symptom)
         if arguments.only:
-            with run.installation(nats_servers=3 if NATS_LEADER_KILLED.name in arguments.only else 1):
-                run.rounds(arguments.faults, [_BY_NAME[name] for name in arguments.only])
+            chosen = [_BY_NAME[name] for name in arguments.only]
+            with run.installation(servers=3 if set(chosen) & set(NEED_A_NATS_CLUSTER) else 1):
+                run.rounds(arguments.faults, chosen)
         else:
             inject_every_kind(run, arguments.faults)
     return bool(run.violations) or not all(caught.values())

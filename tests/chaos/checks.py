@@ -52,8 +52,8 @@ class Checks:
         self._kinds |= {kind_of(each) for each in rendered.objects if each["kind"] != "RenderedChart"}
 
     def differences(self):
-        """Between the cluster and `render`. They are allowed until the time for recovery is up."""
-        objects = self._live_objects()
+        """Differences between the cluster and `render`. They are allowed until the time for recovery is up."""
+        objects = self.live_objects()
         for expected in self._expected:
             key = key_of(expected)
             if expected["kind"] == "RenderedChart":
@@ -67,10 +67,10 @@ class Checks:
                 yield f"{key} should have been pruned"
 
     def harm(self):
-        """What no amount of waiting can put right."""
+        """Damage that waiting cannot repair."""
         return [*self._deletions(), *self._changed_secrets(), *self._faults_in_logs(), *self._leaks()]
 
-    def _live_objects(self):
+    def live_objects(self):
         return {key_of(each): each for kind in self._kinds for each in self._world.cluster.list(kind)}
 
     def _release_differences(self, chart):
@@ -91,7 +91,7 @@ class Checks:
 
     def _deletions(self):
         """An object that was wanted before and after a round must be the very same object."""
-        objects, uids = self._live_objects(), {}
+        objects, uids = self.live_objects(), {}
         for expected in self._expected:
             if expected["kind"] == "RenderedChart":
                 chart = expected["spec"]

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,14 +12,16 @@ from dataclasses import dataclass
 from benchmarks.measure import at_once
 from kubebus.blocking import wait_for
 from kubebus.crds import crds_of, install_crds
-from kubebus.stack.programs import program
 from kubebus.workers import BUILT_IN, built_in_workers
 from kubebus_applicationset.models import CDPipeline
 from kubebus_runtime.api.crds import CRD
 from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS
 from kubebus_runtime.bus.messages import key_id
+from kubebus_runtime.process.settings import ServiceSettings
+from kubebus_watcher.replication import Replication
 from tests.applicationset.pipelines import Inputs
 from tests.chaos.inputs import DELIVERY, PIPELINES
+from tests.chaos.restores import etcd_restored, orphaned_while_down, roots_restored
 from tests.chaos.world import GROUPS
 from tests.support.services import metric
 from tests.support.waiting import eventually
@@ -28,26 +29,29 @@ from tests.support.waiting import eventually
 
 @dataclass(frozen=True)
 class Fault:
-    """Faults that upset different things may be injected together, in the order of FAULTS."""
+    """Faults with different targets may be injected together, in the order of FAULTS."""
 
     name: str
     inject: Callable
-    upsets: str
+    target: str
     seconds: float = 3
     weight: float = 1
     recovery_seconds: float = 30
     spares: str = ""  # what must be left alone meanwhile, or the fault would have no effect
+    alone: bool = False  # with no other fault, and with no input added or removed in its round
 
     def fits_with(self, other):
-        return self.upsets not in (other.upsets, other.spares) and other.upsets != self.spares
+        if self.alone or other.alone:
+            return False
+        return self.target not in (other.target, other.spares) and other.target != self.spares
 
 
 def _worker(world, random):
-    return random.choice([each for each in world.services if each.name != "watcher"])
+    return random.choice(world.workers())
 
 
 def _active_watcher(world, _random):
-    watchers = [each for each in world.services if each.name == "watcher"]
+    watchers = world.watchers()
     return eventually(lambda: [each for each in watchers if metric([each], "kubebus_watcher_leader")])[0]
 
 
@@ -80,32 +84,25 @@ def _paused(choose):
 
 
 @contextlib.contextmanager
-def _down(world, *processes, sig=signal.SIGKILL):
-    world.supervisor.stop(*processes, sig=sig)
-    yield
-    world.supervisor.start(*processes)
-
-
-@contextlib.contextmanager
 def _api_server_restarted(world, _random):
     # A controller manager that stays up can back off for a minute, and the appserver waits for its Job controller.
-    with _down(world, *world.stack.processes("kube-controller-manager")), _down(world, world.api_server):
+    with world.down(*world.stack.processes("kube-controller-manager")), world.down(world.api_server):
         yield
 
 
 def _nats_restarted(world, random):
-    return _down(world, *world.nats, sig=random.choice([signal.SIGKILL, signal.SIGINT]))
+    return world.down(*world.nats, sig=random.choice([signal.SIGKILL, signal.SIGINT]))
 
 
 @contextlib.contextmanager
 def _nats_wiped(world, _random):
-    with _down(world, *world.nats):
+    with world.down(*world.nats):
         for server in world.nats:
             shutil.rmtree(server.log.with_name("store"))
         yield
 
 
-def _nats_leader_killed(world, random):
+def _stream_leader(world, random):
     stream = random.choice(["KV_kubebus_leases", "KV_kubebus_reports", *map(world.bus.queue_stream, BUILT_IN)])
 
     def leader():
@@ -113,7 +110,26 @@ def _nats_leader_killed(world, random):
             return world.cluster.run(world.bus.js.stream_info(stream)).cluster.leader
 
     name = eventually(leader)
-    return _down(world, *(server for server in world.nats if server.name == name))
+    return next(server for server in world.nats if server.name == name)
+
+
+def _nats_leader_killed(world, random):
+    return world.down(_stream_leader(world, random))
+
+
+@contextlib.contextmanager
+def _nats_server_wiped(world, random):
+    """As when a Pod with an emptyDir is replaced: the server comes back under its name, with nothing."""
+    with world.down(server := _stream_leader(world, random)):
+        shutil.rmtree(server.log.with_name("store"))
+    replication = Replication(world.bus, ServiceSettings(), time.monotonic)
+
+    def has_every_copy():
+        world.cluster.run(replication.check([], BUILT_IN))
+        return all(stream.current == len(world.nats) for stream in replication.streams)
+
+    world.expect(has_every_copy, "the wiped server has not got its copies back")
+    yield
 
 
 @contextlib.contextmanager
@@ -150,14 +166,11 @@ def _silent_watches(world, _random):
 
 @contextlib.contextmanager
 def _compacted(world, _random):
-    files = world.stack.control_plane.certificates
-    etcdctl = [program("etcd").with_name("etcdctl"), f"--endpoints={world.stack.control_plane.etcd_url}"]
-    etcdctl += [f"--cacert={files.ca}", f"--cert={files.cert}", f"--key={files.key}"]
     before = world.proxy.expired_watches
     with _proxy_set(world, cut_watches=True):  # so that they fall behind
         yield
-        status = json.loads(subprocess.check_output([*etcdctl, "endpoint", "status", "-wjson"]))
-        subprocess.check_output([*etcdctl, "compact", str(status[0]["Status"]["header"]["revision"])])
+        status = json.loads(world.etcdctl("endpoint", "status", "-wjson"))
+        world.etcdctl("compact", str(status[0]["Status"]["header"]["revision"]))
     world.expect(lambda: world.proxy.expired_watches > before, "no watch has had a 410 yet")
 
 
@@ -186,13 +199,20 @@ def _always_failing(world, _random):
     world.cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "doomed"}})
     pipelines = (Inputs("doomed").pipeline("app", name=f"p{number}") for number in range(world.doomed))
     world.cluster.run(at_once(world.cluster.client.create, pipelines, 4))
-    watchers = [each for each in world.services if each.name == "watcher"]
+    watchers = world.watchers()
     eventually(lambda: metric(watchers, "kubebus_roots", state="failed") >= world.doomed, 600, every=1)
     yield
 
 
 _PAST_THE_LEASE = LEASE_SECONDS + 2
 NATS_LEADER_KILLED = Fault("NATS leader killed", _nats_leader_killed, "nats", weight=4)
+NATS_SERVER_WIPED = Fault("one NATS server of three wiped", _nats_server_wiped, "nats", weight=4)
+NEED_A_NATS_CLUSTER = (NATS_LEADER_KILLED, NATS_SERVER_WIPED)
+RESTORES = (
+    Fault("roots restored with new UIDs", roots_restored, "roots", weight=0.3, alone=True),
+    Fault("orphan deletion with the workers down", orphaned_while_down, "roots", weight=0.3, alone=True),
+    Fault("etcd restored", etcd_restored(restart_api_server=False), "etcd", weight=0.3, alone=True),
+)
 ALWAYS_FAILING = Fault("objects that always fail", _always_failing, "proxy")
 SILENT_WATCHES = Fault("watches go silent", _silent_watches, "proxy", recovery_seconds=90)
 FAULTS = (
@@ -203,7 +223,7 @@ FAULTS = (
     Fault("watcher killed", _killed(_active_watcher), "watcher"),
     Fault("worker paused", _paused(_worker), "worker", _PAST_THE_LEASE, 0.7),
     Fault("worker killed", _killed(_worker), "worker", weight=2),
-    NATS_LEADER_KILLED,
+    *NEED_A_NATS_CLUSTER,
     Fault("NATS restarted", _nats_restarted, "nats"),
     Fault("NATS wiped", _nats_wiped, "nats"),
     Fault("HTTP 429", _refusing(429), "proxy"),
@@ -211,4 +231,6 @@ FAULTS = (
     Fault("watches cut mid-line", lambda world, _: _proxy_set(world, cut_watches=True), "proxy"),
     Fault("etcd compacted", _compacted, "proxy", spares="watcher"),  # a new leader lists afresh
     Fault("API server restarted", _api_server_restarted, "proxy", 1, 0.5),
+    *RESTORES,
+    Fault("etcd restored, API server restarted", etcd_restored(restart_api_server=True), "etcd", 1, 0.3, alone=True),
 )

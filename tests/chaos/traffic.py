@@ -1,6 +1,7 @@
 """What goes on during a fault: people edit inputs, and a deploy job sets image tags."""
 
 import contextlib
+import copy
 import itertools
 import threading
 
@@ -24,19 +25,21 @@ class Traffic:
         # For each pipeline, the last tag known to be stored, and any sent since whose answer was lost.
         self._tags = {name: {"NaN"} for name in PIPELINES}
         self._lost = []
+        self._editing, self._deploying = threading.Lock(), threading.Lock()
 
     @contextlib.contextmanager
-    def flowing(self):
+    def flowing(self, *, reshape=True):
         stop = threading.Event()
 
-        def repeat(step, seconds):
+        def repeat(step, lock, seconds):
             while not stop.is_set():
-                with contextlib.suppress(EngineError):
+                with lock, contextlib.suppress(EngineError):
                     step()
                 stop.wait(seconds)
 
-        self._note(self._wanted.reshape())
-        steps = ((self._edit, _EDIT_SECONDS), (self._deploy, _DEPLOY_SECONDS))
+        if reshape:
+            self._note(self._wanted.reshape())
+        steps = ((self._edit, self._editing, _EDIT_SECONDS), (self._deploy, self._deploying, _DEPLOY_SECONDS))
         threads = [threading.Thread(target=repeat, args=step, daemon=True) for step in steps]
         for thread in threads:
             thread.start()
@@ -47,6 +50,20 @@ class Traffic:
             for thread in threads:
                 thread.join()
         eventually(self._try_to_send)
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Inside, the cluster has every edit, and no more are made."""
+        with self._editing, self._deploying:
+            eventually(self._try_to_send)
+            yield
+
+    def snapshot(self):
+        return copy.deepcopy((self._wanted.objects, self._tags))
+
+    def restore(self, snapshot):
+        """The edits and tags since the snapshot are lost with etcd, and nobody makes them again."""
+        self._wanted.objects, self._tags = snapshot
 
     def send_everything(self):
         self._note(sorted(self._wanted.objects, key=lambda key: key.kind != "Namespace"))

@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,13 +11,13 @@ from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
 from kubebus.stack.stack import Stack, StackOptions
-from kubebus.stack.state import free_port, write_private
-from kubebus.stack.supervisor import Process, listens
+from kubebus.stack.state import write_private
 from kubebus.workers import BUILT_IN
 from kubebus_engine import dump_yaml
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 from kubebus_runtime.process.settings import ServiceSettings
 from tests.chaos.inputs import MARKER
+from tests.support.nats_servers import nats_servers, recent_nats_server
 from tests.support.proxy import FaultyProxy
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -48,6 +48,7 @@ class World:
         self.doomed = doomed
         self.destroyed_kinds = set()  # whose objects a fault itself has deleted
         self.expectations = []
+        self.wanted = self.traffic = self.checks = None  # the run sets them
         self.stack = exits.enter_context(Stack(folder, StackOptions(workers=(), watcher=False, managed_clusters=1)))
         self.supervisor = self.stack.supervisor
         # Without its own history of changes, the API server resumes watches from etcd, where compaction bites.
@@ -65,8 +66,26 @@ class World:
         self.services, self.nats, self.logs, self.pauses = [], [], set(), []
         self.bus, self.messages, self.leaked_subjects = None, 0, set()
 
+    def watchers(self):
+        return [each for each in self.services if each.name == "watcher"]
+
+    def workers(self):
+        return [each for each in self.services if each.name != "watcher"]
+
+    @contextlib.contextmanager
+    def down(self, *processes, sig=signal.SIGKILL):
+        self.supervisor.stop(*processes, sig=sig)
+        yield
+        self.supervisor.start(*processes)
+
+    def etcdctl(self, *arguments):
+        files = self.stack.control_plane.certificates
+        command = [program("etcd").with_name("etcdctl"), f"--endpoints={self.stack.control_plane.etcd_url}"]
+        command += [f"--cacert={files.ca}", f"--cert={files.cert}", f"--key={files.key}"]
+        return subprocess.run([*command, *arguments], check=True, capture_output=True).stdout
+
     def expect(self, check, otherwise):
-        """Holds the round open until a fault has shown its effect."""
+        """The round goes on until `check` is true, and fails with `otherwise` if it never is."""
         self.expectations.append((check, otherwise))
 
     def unmet(self):
@@ -74,7 +93,7 @@ class World:
         return [otherwise for _, otherwise in self.expectations]
 
     def queues(self):
-        """How each stands, to tell a queue that is stuck from a change that was never published."""
+        """The state of each queue, to tell a queue that is stuck from a change that was never published."""
         for worker in BUILT_IN:
             try:
                 stream = self.cluster.run(self.bus.js.stream_info(self.bus.queue_stream(worker))).state
@@ -93,10 +112,10 @@ class World:
         self.cluster.apply({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": "chaos"}, "rules": rules})
 
     @contextlib.contextmanager
-    def running(self, *, nats_servers=1, without=None):
+    def running(self, *, servers=1, without=None):
         """Two of each service, on a NATS of their own."""
-        self.nats, url = self._nats(nats_servers)
-        env = {"KUBECONFIG": str(self._kubeconfig), "KUBEBUS_NATS_URL": url, "KUBEBUS_NATS_REPLICAS": str(nats_servers)}
+        self.nats, url = self._nats(servers)
+        env = {"KUBECONFIG": str(self._kubeconfig), "KUBEBUS_NATS_URL": url, "KUBEBUS_NATS_REPLICAS": str(servers)}
         env["PYTHONPATH"] = str(Path(__file__).parents[2])
         self.services = [self.stack.service(name, env) for name in ("watcher", *BUILT_IN) for _ in range(2)]
         for service in self.services if without else ():
@@ -124,18 +143,10 @@ class World:
         return bus
 
     def _nats(self, count):
-        ports, peers = ([free_port() for _ in range(count)] for _ in range(2))
-        password, servers = self.stack.state.secret("nats"), []
-        for port, peer in zip(ports, peers, strict=True):
-            folder = self.stack.folder / f"nats-{port}"
-            config = {"server_name": folder.name, "listen": f"127.0.0.1:{port}"}
-            config |= {"jetstream": {"store_dir": str(folder / "store")}, "authorization": {"token": password}}
-            if count > 1:
-                routes = [f"nats://127.0.0.1:{each}" for each in peers if each != peer]
-                config["cluster"] = {"name": "chaos", "listen": f"127.0.0.1:{peer}", "routes": routes}
-            path = write_private(folder / "nats.conf", json.dumps(config, indent=1))
-            servers.append(Process(folder.name, [program("nats-server"), "-c", path], folder / "log", listens(port)))
-        return servers, ",".join(f"nats://{password}@127.0.0.1:{port}" for port in ports)
+        """A cluster runs the version that the manifests ship. A single server is the local one, which may be older."""
+        token, binary = self.stack.state.secret("nats"), recent_nats_server() if count > 1 else None
+        servers, addresses = nats_servers(self.stack.folder, count, binary, authorization={"token": token})
+        return servers, ",".join(f"nats://{token}@{address}" for address in addresses)
 
     def _account(self):
         self.grant()
