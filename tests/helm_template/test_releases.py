@@ -253,9 +253,8 @@ def test_values_and_rollbacks_by_hand_are_told_of_and_last_until_the_next_change
 def test_a_dry_run_gives_helms_errors_and_a_diff_without_secrets(site):
     kind = Kind(f"{site.namespace}.example.com/v1", "Sign")
     instance = {"templates/sign.yaml": f"{{apiVersion: {kind.api_version}, kind: Sign, metadata: {{name: sign}}}}"}
-    secret = {
-        "templates/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {k: made-by-{{ .Chart.Version }}}"
-    }
+    template = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {k: made-by-{{ .Chart.Version }}}"
+    secret = {"templates/s.yaml": template}
     site.charts.publish("1.0.0", "2.0.0", name="secretive", files=secret)
     site.charts.publish("1.0.0", name="needs-crd", files=instance)
     site.charts.publish("1.0.0", name="has-crd", files=instance | {"crds/sign.yaml": dump_yaml(stand_in_crd(kind))})

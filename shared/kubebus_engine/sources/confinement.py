@@ -81,7 +81,7 @@ def confined(limits: Limits, folder: Path, on_our_death: signal.Signals) -> Iter
 def _ruleset(readable: Sequence[Path], writable: Path) -> int:
     everything = _REFER - 1 | (_REFER if _landlock_version() > 1 else 0)
     rules = _call(_CREATE_RULESET, struct.pack("=Q", everything), 8, 0)
-    grants = {Path(path): _EXECUTE | _READ_FILE | _READ_DIR for path in (*_SYSTEM, *readable)}
+    grants = dict.fromkeys((*map(Path, _SYSTEM), *readable), _EXECUTE | _READ_FILE | _READ_DIR)
     for path, rights in (grants | {writable: everything, Path(os.devnull): _READ_FILE | _WRITE_FILE}).items():
         with contextlib.suppress(FileNotFoundError, PermissionError):
             handle = os.open(path, os.O_PATH)

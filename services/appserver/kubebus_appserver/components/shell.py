@@ -1,4 +1,4 @@
-"""gitlab-shell, which serves git over SSH. It only calls Workhorse, so it needs neither the database nor its secrets."""
+"""gitlab-shell, which serves git over SSH. It only calls Workhorse, so it needs no access to the database."""
 
 from collections.abc import Sequence
 

@@ -72,7 +72,7 @@ def _object_storage(gitlab: GitLab) -> Tree:
     features: Tree = {}
     for name, bucket in buckets.items():
         features[name] = {"enabled": bool(bucket)}
-        # Before 17.0, secure files need their own block. Giving any other type one would make GitLab ignore the shared one.
+        # Before 17.0, secure files need their own block. On any other type, one makes GitLab ignore the shared one.
         if bucket and name == "ci_secure_files" and gitlab.version < versions.SHARED_SECURE_FILES:
             own = {"enabled": True, "remote_directory": bucket, "proxy_download": True, "connection": dict(connection)}
             features[name]["object_store"] = own

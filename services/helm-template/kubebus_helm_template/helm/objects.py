@@ -44,7 +44,7 @@ async def parse(text: str, warn: Callable[[str], object] | None = None) -> list[
     """With `warn`, the text is a chart's fresh output, and is checked for repeated keys."""
 
     def read() -> list[Manifest]:
-        source, objects = "the chart's manifests", []
+        source, objects = "the chart's manifests", list[Manifest]()
         for _, document in load_manifest_documents(text, source, warn) if warn else load_documents(text, source):
             is_list = str(dig(document, "kind")).endswith("List") and "items" in document
             objects += (document["items"] or ()) if is_list else [document]

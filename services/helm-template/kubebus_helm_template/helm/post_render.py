@@ -25,9 +25,10 @@ async def post_renderer(folder: Path, transform: Transform) -> AsyncIterator[str
     with tempfile.TemporaryDirectory(dir=folder / "plugins") as name, contextlib.ExitStack() as pipes:
         home = Path(name)
         _write_plugin(home)
-        for pipe in ("asked", "answered"):
-            os.mkfifo(home / pipe, 0o600)
-        asked, answered = (pipes.enter_context(open(home / pipe, "r+b", 0)).fileno() for pipe in ("asked", "answered"))
+        paths = (home / "asked", home / "answered")
+        for path in paths:
+            os.mkfifo(path, 0o600)
+        asked, answered = (pipes.enter_context(path.open("r+b", 0)).fileno() for path in paths)
         server = asyncio.create_task(_answer(asked, answered, home / "manifests.yaml", transform))
         try:
             yield "--post-renderer=kubebus"

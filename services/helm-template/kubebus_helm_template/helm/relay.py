@@ -5,21 +5,21 @@ It imports nothing of ours, so that it starts in milliseconds. `post_render` is 
 
 import os
 import sys
+from pathlib import Path
 
 
-def relay(folder: str) -> int:
-    with open(os.path.join(folder, "manifests.yaml"), "wb") as manifests:
-        manifests.write(sys.stdin.buffer.read())
+def relay(folder: Path) -> int:
+    manifests = folder / "manifests.yaml"
+    manifests.write_bytes(sys.stdin.buffer.read())
     # Without O_NONBLOCK, opening a named pipe would wait for ever for a worker that has died.
-    answered = os.open(os.path.join(folder, "answered"), os.O_RDONLY | os.O_NONBLOCK)
-    os.write(os.open(os.path.join(folder, "asked"), os.O_WRONLY | os.O_NONBLOCK), b"?")
+    answered = os.open(folder / "answered", os.O_RDONLY | os.O_NONBLOCK)
+    os.write(os.open(folder / "asked", os.O_WRONLY | os.O_NONBLOCK), b"?")
     os.set_blocking(answered, True)
     if os.read(answered, 1) != b"y":
         return 1
-    with open(os.path.join(folder, "manifests.yaml"), "rb") as manifests:
-        sys.stdout.buffer.write(manifests.read())
+    sys.stdout.buffer.write(manifests.read_bytes())
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(relay(sys.argv[1]))
+    sys.exit(relay(Path(sys.argv[1])))
