@@ -25,6 +25,8 @@ CASES = {
     "KubebusWorkerAbsent": (5, {'kubebus_worker_replicas{worker="routes"}': ("1+0", "0+0")}),
     "KubebusReplicaDown": (10, {'up{job="kubebus"}': ("1+0", "0+0"), 'up{job="other"}': ("0+0", "0+0")}),
     "KubebusWatchDown": (10, {'kubebus_watch_up{kind="Secret"}': ("1+0", "0+0")}),
+    "KubebusBusFull": (2, {'kubebus_bus_full{instance="a"}': ("0+0", "1+0")}),
+    "KubebusStreamsUnderReplicated": (10, {'kubebus_streams_under_replicated{instance="a"}': ("0+0", "5+0")}),
     "KubebusQueueStuck": (5, {'kubebus_queue_oldest_seconds{worker="routes"}': ("200+0", "301+60")}),
     "KubebusSlowToWrite": (
         16,

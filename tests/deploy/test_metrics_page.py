@@ -33,6 +33,7 @@ def test_every_metric_is_listed_with_its_type_and_labels():
 
 def test_no_label_can_grow_with_the_number_of_objects():
     bounded = {"worker", "kind", "outcome", "state", "reason", "cause", "type", "verb", "resource", "code", "field"}
+    bounded.add("group")  # the watcher names only the largest groups
     assert {label for _, labels in EXPORTED.values() for label in labels} <= bounded
 
 

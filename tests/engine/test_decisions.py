@@ -76,14 +76,14 @@ async def test_a_reload_reports_only_what_vanished():
     async def follow(*_):
         yield watch.ListStarted(None)
         yield watch.Listed([config_map(name, "shop") for name in listings.pop(0)])
-        yield watch.ListFinished()
+        yield watch.ListFinished("1")
         listed.put_nowait(None)
         await asyncio.Event().wait()
 
     async def note(new, old):
         updates.put_nowait((new, old.key.name))
 
-    shared = Shared(follow, Entry.of, Subscribers(), Subscribers(), Subscribers())
+    shared = Shared(follow, Entry.of, Subscribers(), Subscribers(), Subscribers(), Subscribers())
     unsubscribe = shared.updates.add(note)
     cached = Informer(GroupKind("", "ConfigMap"), shared, announce_first_list=False)
     async with asyncio.timeout(5):

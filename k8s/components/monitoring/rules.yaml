@@ -24,6 +24,22 @@ spec:
       annotations:
         summary: The worker {{ $labels.worker }} has no replica.
         description: Look at its Pods for a crash, a bad setting or a refused NATS password; the last line of the log names it. Its queue keeps one message for each object until it is back. If you removed the worker on purpose, restart the watcher, which then forgets it.
+    - alert: KubebusBusFull
+      expr: max(kubebus_bus_full) == 1
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: NATS is out of storage, so nothing is reconciled.
+        description: 'The log and /readyz of a service name the limit: the server''s max_file_store, the account''s storage, or KUBEBUS_NATS_STORAGE. Raise it, or free some room. What is deployed stays as it is, and the services catch up by themselves.'
+    - alert: KubebusStreamsUnderReplicated
+      expr: max(kubebus_streams_under_replicated) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: Some streams have fewer copies than KUBEBUS_NATS_REPLICAS asks for.
+        description: '`kubebus status` names them, with NATS''s reason. Check that every NATS Pod runs and has joined the cluster, and that the account has room for the copies. Until then, the loss of one more server can stop all work.'
     - alert: KubebusReplicaDown
       expr: up{job="kubebus"} == 0
       for: 10m

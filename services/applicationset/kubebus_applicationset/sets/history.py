@@ -51,11 +51,11 @@ class History(BaseModel):
         seen: Mapping[str, str],
         in_set: Collection[str],
         rivals: Mapping[str, Key],
-        still_awaited: Collection[str],
+        other_sets: Collection[Key],
     ) -> "History":
         """With the Stages that a pass has `seen`, for the stages that are `in_set` afterwards.
 
-        `still_awaited` names the stages whose rival is not restored yet.
+        A rival is awaited until it is among the `other_sets` that a pass has read, even if its loser is not back yet.
         """
         stages = {name: stage for name, stage in (self.stages | dict(seen)).items() if name in in_set}
         awaited = {name: stage for name, stage in self.awaited_stages.items() if name in in_set and name not in stages}
@@ -63,7 +63,7 @@ class History(BaseModel):
             stages=dict(sorted(stages.items())),
             awaited_stages=awaited,
             rivals=dict(sorted(rivals.items())),
-            awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if name in still_awaited},
+            awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if rival not in other_sets},
         )
 
     def annotations(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:

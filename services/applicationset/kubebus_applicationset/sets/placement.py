@@ -39,7 +39,6 @@ class Placement:
         self._inputs = inputs
         self._pipeline = inputs.pipeline.metadata.name
         self._rivals: dict[str, Key] = {}
-        self._awaiting_rival: set[str] = set()
         self.problems: dict[str, Condition] = {}
         existing = elements_of(inputs.existing)
         self.stages = self._one_stage_per_name(existing)
@@ -64,7 +63,7 @@ class Placement:
         # A Stage whose owner reference is stale may yet be taken by the garbage collector, which nobody asked for.
         seen = {name: stage.metadata.name for name, stage in self.stages.items() if not self._has_stale_owner(stage)}
         return self._inputs.history.after(
-            seen=seen, in_set=stage_names(self.elements), rivals=self._rivals, still_awaited=self._awaiting_rival
+            seen=seen, in_set=stage_names(self.elements), rivals=self._rivals, other_sets=self._inputs.rivals
         )
 
     def _has_stale_owner(self, stage: Stage) -> bool:
@@ -120,7 +119,6 @@ class Placement:
             return reserved
         awaited = self._inputs.history.awaited_rivals.get(stage.spec.name)
         if awaited and awaited not in self._inputs.rivals:
-            self._awaiting_rival.add(stage.spec.name)
             return _not_restored(stage, "one of its releases or Application names", str(awaited))
         if stage.target_namespace in self._inputs.settings.shared_namespaces:
             return None
