@@ -1,9 +1,14 @@
 """Sidekiq, SSH, private CAs and autoscaling: what each adds, and what a change to it rolls."""
 
+import shutil
+import subprocess
+
 import pytest
 
+from kubebus.stack.programs import debian_program
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import AUTOSCALER, CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, JOB, SECRET, SERVICE
+from kubebus_appserver.secrets.host_keys import key_pair
 from kubebus_engine import key_of, load_yaml, merge_patch
 from tests.appserver.boot import Pod, assert_references_resolve
 from tests.appserver.everything import EVERYTHING, certificate, harness, workloads
@@ -87,6 +92,15 @@ def test_ready_waits_for_every_deployment(monkeypatch):
         assert key_of(deployment).name in site.run().condition.message
         site.apply(deployment | ROLLED_OUT)
     assert site.run().condition.reason == "Reconciled"
+
+
+@pytest.mark.parametrize("key_type", ["rsa", "ecdsa", "ed25519"])
+def test_openssh_reads_a_generated_host_key(key_type, tmp_path):
+    private, public = key_pair(key_type)
+    (file := tmp_path / "key").touch(0o600)
+    file.write_bytes(private)
+    ssh_keygen = shutil.which("ssh-keygen") or debian_program("openssh-client", "usr/bin/ssh-keygen")
+    assert subprocess.check_output([ssh_keygen, "-y", "-f", file]).split() == public.split()
 
 
 def test_removing_a_part_prunes_its_objects_but_not_the_host_keys():

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kubebus_engine.manifests.yaml_load import load_documents
+from tests.runtime.on_built_in_kinds import deployment
 from tests.support.services import kubebus
 
 EXAMPLE = Path("examples/pipeline.yaml")
@@ -17,6 +18,13 @@ def test_yaml_and_json_hold_the_same_objects_and_need_no_cluster():
     assert (as_yaml.returncode, as_yaml.stderr, listed["kind"]) == (0, "", "List")
     assert [value for _, value in load_documents(as_yaml.stdout)] == listed["items"]
     assert [each["kind"] for each in listed["items"]] == ["Namespace"] * 2 + ["ApplicationSet"] + ["Application"] * 4
+
+
+def test_a_patched_object_is_shown():
+    given = json.dumps(deployment("shop", labels={"stamp": "me"}))
+    done = kubebus("render", "-", "--worker=tests.runtime.on_built_in_kinds:stamper", "-o", "json", input=given)
+    (shown,) = json.loads(done.stdout)["items"]
+    assert shown["spec"]["template"]["metadata"]["annotations"] == {"stamped": "yes"}
 
 
 def test_what_kubectl_exports_renders_as_the_files_do(stack, cluster):

@@ -1,6 +1,6 @@
 """Workers whose roots belong to Kubernetes itself."""
 
-from kubebus_runtime import Kind, Resource, Root, Worker
+from kubebus_runtime import Kind, Patch, Resource, Root, Worker
 from tests.support.mirrors import config_map
 
 NAMESPACE, QUOTA, DEPLOYMENT = Kind("v1", "Namespace"), Kind("v1", "ResourceQuota"), Kind("apps/v1", "Deployment")
@@ -25,6 +25,15 @@ async def describe(deployment, reader):
     return [config_map(deployment.metadata.namespace, f"{deployment.metadata.name}-about")]
 
 
+async def stamp(deployment, reader):
+    return [Patch(reader.root_manifest, {"spec": {"template": {"metadata": {"annotations": {"stamped": "yes"}}}}})]
+
+
+async def wave_goodbye(deployment, reader):
+    return []
+
+
+stamper = Worker("stamper", [Root(Deployment, stamp, finalize=wave_goodbye, labels="stamp")])
 quotas = Worker("quotas", [Root(Namespace, limit)])
 describer = Worker("describer", [Root(Deployment, describe, labels="!quiet", annotations="example.com/describe")])
 

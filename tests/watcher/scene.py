@@ -38,8 +38,9 @@ class Scene:
         metadata = {"name": name, "namespace": "n", "labels": labels}
         return self.cluster.put({"apiVersion": "v1", "kind": kind.kind, "metadata": metadata})
 
-    async def register(self, fingerprint="code"):
-        registration = Registration(service="w", replica="r", roots=[ROOT.group_kind], fingerprint=fingerprint)
+    async def register(self, fingerprint="code", filters=()):
+        roots = [ROOT.group_kind]
+        registration = Registration(service="w", replica="r", roots=roots, filters=filters, fingerprint=fingerprint)
         await self.bus.replicas.put("w.r", registration.model_dump_json().encode())
 
     async def lease(self, name, pass_id):

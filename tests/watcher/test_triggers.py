@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubebus_runtime.bus.messages import RootFilter
 from tests.watcher.scene import INPUT, ROOT, in_a_scene
 
 
@@ -101,3 +102,17 @@ async def test_the_sweep_runs_every_root(scene):
     await scene.settle(sweep_seconds=50)
     assert await scene.woken(within=36) == []
     assert await scene.woken(within=22) == ["a sweep", "b sweep"]
+
+
+@in_a_scene
+async def test_an_object_outside_a_workers_filter_wakes_nothing_until_it_joins(scene):
+    await scene.settle()
+    scene.edit(ROOT, "c")
+    assert await scene.woken(within=1) == ["c added"]
+    await scene.register("filtered", [RootFilter(kind=ROOT.group_kind, labels="wanted")])
+    assert await scene.woken(within=3) == ["a resync", "b resync"]  # they have reports, and may have children
+    scene.edit(ROOT, "c", other="label")
+    scene.edit(ROOT, "d")
+    assert await scene.woken(within=3) == []
+    scene.edit(ROOT, "d", wanted="yes")
+    assert await scene.woken(within=1) == ["d modified"]

@@ -10,6 +10,7 @@ from kubebus_runtime.controller.service import Service
 from kubebus_runtime.process.cancellation import cancel_until_done
 from kubebus_runtime.process.logs import log
 from kubebus_watcher.clock import Clock
+from kubebus_watcher.filters import Filters
 from kubebus_watcher.restores import STALE_API_SERVER, Restores
 from kubebus_watcher.session import Session
 from kubebus_watcher.settings import WatcherSettings
@@ -62,14 +63,15 @@ class Leader:
             self._restores.notice("the cluster's resource version is lower than the watches have shown")
 
         timings = WatchTimings(poll=_POLL_SECONDS if self.is_polling else None)
-        settings = CacheSettings(namespaces=self._settings.watch_namespaces, metadata_only=True, timings=timings)
+        filters, namespaces = Filters(), self._settings.watch_namespaces
+        settings = CacheSettings(namespaces, metadata_only=True, inspect=filters.inspect, timings=timings)
         async with ClusterCache(self._client, settings) as cache:
             cache.on_restored(on_restored)
             interrupted = False
             while True:
                 self._probes.report("reports", "not loaded yet")
                 try:
-                    await self._run_session(cache, self._new_session(cache, interrupted))
+                    await self._run_session(cache, self._new_session(cache, filters, interrupted))
                 except* BUS_ERRORS as errors:
                     log.warning("starting over with NATS", error=repr(errors.exceptions[0]))
                 finally:
@@ -78,8 +80,8 @@ class Leader:
                 interrupted = True
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    def _new_session(self, cache: ClusterCache, interrupted: bool) -> Session:
-        session = Session(self._bus, cache, self._settings, self._clock, sweep_first=interrupted)
+    def _new_session(self, cache: ClusterCache, filters: Filters, interrupted: bool) -> Session:
+        session = Session(self._bus, cache, filters, self._settings, self._clock, sweep_first=interrupted)
         # After a restore, reports stay ahead of the cluster until their roots have had a pass. That is no news.
         if not self._after_restore:
             session.triggers.on_older_version = lambda key: self._restores.notice(f"{key} is older than a pass read it")

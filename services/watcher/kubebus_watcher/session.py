@@ -20,6 +20,7 @@ from kubebus_runtime.bus.messages import CHECKPOINT_KEY, Change, Registration, R
 from kubebus_runtime.process.logs import log
 from kubebus_watcher import metrics
 from kubebus_watcher.clock import Clock
+from kubebus_watcher.filters import Filters
 from kubebus_watcher.index import Inputs, Job
 from kubebus_watcher.publisher import Publisher
 from kubebus_watcher.replication import Replication
@@ -32,14 +33,22 @@ _COMPARISONS_PER_TURN = 200
 
 class Session:
     def __init__(
-        self, bus: Bus, cache: ClusterCache, settings: WatcherSettings, clock: Clock, *, sweep_first: bool
+        self,
+        bus: Bus,
+        cache: ClusterCache,
+        filters: Filters,
+        settings: WatcherSettings,
+        clock: Clock,
+        *,
+        sweep_first: bool,
     ) -> None:
         self.publisher = Publisher(bus)
-        self.triggers = Triggers(cache, self.publisher.publish, clock)
+        self.triggers = Triggers(cache, self._wake, clock)
         self.replication = Replication(bus, settings, clock)
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
+        self._filters = filters
         self._sweep_seconds = settings.sweep_seconds
         self._sweep_first = sweep_first
         self._replicas: TTLCache[str, Registration] = TTLCache(math.inf, REGISTRATION_SECONDS, clock)
@@ -75,6 +84,20 @@ class Session:
 
     def workers(self) -> set[str]:
         return {worker for workers in self.triggers.roots.values() for worker in workers}
+
+    def _is_wanted(self, job: Job) -> bool:
+        """A root that has a report was inside the worker's filter, so it gets a pass when it leaves."""
+        if job in self.triggers.index.inputs:
+            return True
+        return self._filters.admits(job.worker, job.root.group_kind, self._cache.get(job.root))
+
+    def _wake(self, job: Job, change: Change) -> None:
+        if self._is_wanted(job):
+            self.publisher.publish(job, change)
+
+    def _wake_when_idle(self, job: Job, reason: str) -> None:
+        if self._is_wanted(job):
+            self.publisher.publish_when_idle(job, reason)
 
     async def _on_change(self, new: Entry | None, old: Entry | None) -> None:
         entry = new or old
@@ -138,6 +161,8 @@ class Session:
             self._fingerprints[worker] = fingerprints
             for workers in self.triggers.roots.values():
                 workers.discard(worker)
+            for kind in self._filters.register(worker, replicas):
+                self._cache.unwatch(kind)  # so that it is listed again
             for kind in kinds:
                 self.triggers.roots.setdefault(kind, set()).add(worker)
                 self._cache.watch(kind)
@@ -149,7 +174,7 @@ class Session:
             for entry in self._cache.select(kind):
                 inputs = self.triggers.index.inputs.get(Job(worker, entry.key))
                 if inputs is None or not self._is_settled(worker, inputs):
-                    self.publisher.publish_when_idle(Job(worker, entry.key), "resync")
+                    self._wake_when_idle(Job(worker, entry.key), "resync")
 
     def _is_settled(self, worker: str, inputs: Inputs) -> bool:
         # A failed pass has not read all of its inputs, and its retry may have been lost with NATS's store.
@@ -174,7 +199,7 @@ class Session:
             for kind, workers in self.triggers.roots.items():
                 for entry in self._cache.select(kind):
                     for worker in workers:
-                        self.publisher.publish_when_idle(Job(worker, entry.key), "sweep")
+                        self._wake_when_idle(Job(worker, entry.key), "sweep")
             if delay:
                 await self._clean_up()
             delay = jitter(self._sweep_seconds)

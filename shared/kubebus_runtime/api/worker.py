@@ -11,11 +11,12 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from kubebus_engine import GroupKind, InputError, Kind, Manifest, Selector, dig
+from kubebus_engine import GroupKind, InputError, Kind, Manifest, Selector
 from kubebus_runtime.api.crds import crd_for, is_custom
 from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Condition, Decision
 from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.bus.messages import RootFilter
 
 R = TypeVar("R", bound=Resource)
 
@@ -63,12 +64,10 @@ class Root(Generic[R]):
     def is_filtered(self) -> bool:
         return bool(self.labels or self.annotations)
 
-    def selects(self, manifest: Manifest) -> bool:
-        return all(
-            Selector.parse(selector).matches(dig(manifest, "metadata", section, default={}))
-            for section, selector in (("labels", self.labels), ("annotations", self.annotations))
-            if selector
-        )
+    @property
+    def may_have_records(self) -> bool:
+        """Whether it is known beforehand that its inventories are kept outside the roots."""
+        return self.is_filtered or not (is_custom(self.model.KIND) if self.owns_status is None else self.owns_status)
 
     @property
     def is_writable(self) -> bool:
@@ -103,6 +102,10 @@ class Worker:
     def finalizer_of(self, root: Root[Any]) -> str:
         return root.finalizer or f"kubebus.dev/{self.name}"
 
+    def filter_of(self, root: Root[Any]) -> RootFilter:
+        kind, finalizer = root.model.KIND.group_kind, self.finalizer_of(root)
+        return RootFilter(kind=kind, labels=root.labels, annotations=root.annotations, finalizer=finalizer)
+
     def crds(self) -> list[Manifest]:
         """For the custom kinds among its roots and inputs."""
         models = [(root.model, True) for root in self.roots] + [(model, False) for model in self.inputs]
@@ -111,6 +114,7 @@ class Worker:
     def fingerprint(self, scope: str) -> str:
         """Changes with the code and the settings, either of which can change what a pass decides."""
         digest = hashlib.sha256(f"{version('kubebus')} {scope} {self.settings!r}".encode())
+        digest.update(repr([(root.labels, root.annotations) for root in self.roots]).encode())
         functions = [function for root in self.roots for function in (root.reconcile, root.finalize) if function]
         # Reader and Kind stand for the runtime and the engine, which take part in every pass.
         packages = {_top_level_package(code) for code in (*functions, Reader, Kind)}

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from kubebus_engine import GroupKind, Key, Kind
+from kubebus_engine import GroupKind, Key, Kind, Manifest, Selector, dig
 
 ABSENT = ""
 UNKNOWN = "?"  # the read failed, so there is no version to compare; any change to the object wakes the root
@@ -100,6 +100,26 @@ class StreamCopies(BaseModel, frozen=True):
         return f"{self.name} has {self.current} of {self.wanted} copies" + (f": {self.error}" if self.error else "")
 
 
+class RootFilter(BaseModel, frozen=True):
+    """Which objects of a kind a worker wants. See `Root.labels`."""
+
+    kind: GroupKind
+    labels: str = ""
+    annotations: str = ""
+    finalizer: str = ""
+
+    def selects(self, manifest: Manifest) -> bool:
+        return all(
+            Selector.parse(selector).matches(dig(manifest, "metadata", section, default={}))
+            for section, selector in (("labels", self.labels), ("annotations", self.annotations))
+            if selector
+        )
+
+    def admits(self, manifest: Manifest) -> bool:
+        """An object that has left the filter needs a pass for as long as the worker's finalizer holds it."""
+        return self.finalizer in dig(manifest, "metadata", "finalizers", default=()) or self.selects(manifest)
+
+
 class Registration(BaseModel, frozen=True):
     """A live replica. A report with another `fingerprint` was made by other code or settings."""
 
@@ -107,6 +127,7 @@ class Registration(BaseModel, frozen=True):
     service: str
     replica: str
     roots: list[GroupKind] = []
+    filters: list[RootFilter] = []  # for those of `roots` that have one
     fingerprint: str = ""
     started_at: AwareDatetime = Field(default_factory=now)
     active: bool = True  # false in a standby watcher

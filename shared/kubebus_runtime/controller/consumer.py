@@ -4,18 +4,20 @@ import asyncio
 import contextlib
 
 from nats.js.api import ConsumerInfo
+from nats.js.errors import KeyNotFoundError
 
-from kubebus_engine import ConnectionOptions
+from kubebus_engine import ApiError, ConnectionOptions, EngineError
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
 from kubebus_runtime.bus.connection import describe
 from kubebus_runtime.bus.leases import RENEW_SECONDS
-from kubebus_runtime.bus.messages import Registration
+from kubebus_runtime.bus.messages import Change, Event, Registration, key_id
 from kubebus_runtime.bus.streams import is_saturated
 from kubebus_runtime.controller.handler import Handler
 from kubebus_runtime.controller.service import Service, run_service
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
+from kubebus_runtime.reconcile.inventory import recorded_roots
 
 _PULL_SECONDS = 5.0
 _CHECK_SECONDS = 2.0
@@ -42,6 +44,7 @@ class Consumer:
             service=worker.name,
             replica=service.replica,
             roots=[root.model.KIND.group_kind for root in worker.roots],
+            filters=[worker.filter_of(root) for root in worker.roots if root.is_filtered],
             fingerprint=self._handler.fingerprint,
         )
         service.probes.report("consumer", "not started yet")
@@ -64,7 +67,7 @@ class Consumer:
 
     async def _maintain_queue(self) -> None:
         """Creates the streams again if NATS has lost them. Pulls cannot show that: they only time out."""
-        store = problem = None
+        store = swept = problem = None
         while True:
             try:
                 found = await self._bus.ensure_shared()
@@ -76,6 +79,8 @@ class Consumer:
                 store = found
                 self._warn_if_saturated(await self._bus.streams.ensure_queue(self._worker.name))
                 await self._bus.register(self._registration)
+                if swept != store and await self._wake_recorded_roots():
+                    swept = store
             except BUS_ERRORS as error:
                 if describe(error) != problem:
                     log.warning("cannot set up the queue or register", error=describe(error))
@@ -87,6 +92,26 @@ class Consumer:
                 self._queue_ready.set()
                 self._service.probes.report("consumer", None)
                 await asyncio.sleep(_CHECK_SECONDS)
+
+    async def _wake_recorded_roots(self) -> bool:
+        """Finds the roots that went, or left the filter, while no report told the watcher that they had children.
+
+        Returns False if it should be tried again.
+        """
+        if not any(root.may_have_records for root in self._worker.roots):
+            return True
+        name = self._worker.name
+        try:
+            roots = await recorded_roots(self._service.client, name, self._settings.namespace)
+        except EngineError as error:
+            log.debug("cannot list the inventory records", error=str(error))
+            return isinstance(error, ApiError) and error.status == 403  # a worker with no children needs no such right
+        for root in roots:
+            try:
+                await self._bus.reports.get(key_id(name, root))
+            except KeyNotFoundError:
+                await self._bus.enqueue(name, Event(root=root, cause=Change(object=root, type="resync")))
+        return True
 
     def _warn_if_saturated(self, consumer: ConsumerInfo) -> None:
         was_saturated, self._saturated = self._saturated, is_saturated(consumer)

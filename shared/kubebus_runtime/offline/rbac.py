@@ -96,7 +96,7 @@ class _Needs:
                 self.everywhere.add(kind.group_kind, "patch", subresource="status")
             if root.is_writable and root.finalize:
                 self.everywhere.add(kind.group_kind, "patch")
-            if root.is_filtered or not owns:
+            if root.may_have_records:
                 self.at_home.add(RECORD.group_kind, *_CHILD, "list")
 
     def add(self, run: Run) -> None:

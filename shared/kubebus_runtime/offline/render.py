@@ -9,7 +9,7 @@ from kubebus_engine.core.annotations import is_terminating
 from kubebus_engine.core.secrets import MASK, mask_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import CRD
-from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, State, Sync, Update, Write
+from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, Patch, State, Sync, Update, Write
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, jobs_in, settle
 from kubebus_runtime.offline.simulation import Simulation
@@ -70,7 +70,7 @@ async def render(
         async for job, result, _reads in settle(cluster, setup, next_round, roots=len(list(jobs_in(cluster, workers)))):
             results[job.key] = result
             for write in result.writes:
-                outputs.add(job.worker, write)
+                await outputs.add(job.worker, write)
             notes.take(job.key, result)
     except NotSettled as error:
         rendered.problems.append(str(error))
@@ -134,11 +134,17 @@ class _Outputs:
     def __init__(self, cluster: Simulation) -> None:
         self.objects: dict[Key, tuple[Worker, Manifest]] = {}
         self._cluster = cluster
+        self._sensitive: dict[Key, Sequence[Sequence[str]]] = {}
 
-    def add(self, worker: Worker, write: Write) -> None:
+    async def add(self, worker: Worker, write: Write) -> None:
         match write:
             case Apply(manifest, sensitive=paths):
                 self.objects[key_of(manifest)] = worker, _printable(manifest, paths)
+                self._sensitive[key_of(manifest)] = paths
+            case Patch(target, subresource="", shown=True):
+                key = key_of(target)
+                if patched := await self._cluster.get(kind_of(target), key.name, key.namespace):
+                    self.objects[key] = worker, _printable(patched, self._sensitive.get(key, ()))
             case Create(manifest) | Update(manifest) | Effect(preview=dict(manifest)):
                 self.objects[key_of(manifest)] = worker, _printable(manifest, ())
             case Sync():

@@ -8,7 +8,7 @@ import hashlib
 import json
 from typing import Any
 
-from kubebus_engine import ApiError, Key, Kind, Manifest, dig, key_of
+from kubebus_engine import ApiError, Cluster, Key, Kind, Manifest, Selector, dig, key_of
 from kubebus_engine.core.annotations import annotation
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
 from kubebus_runtime.reconcile.writer import Writer
@@ -18,9 +18,11 @@ RECORD_OF = "kubebus.dev/inventory-of"  # a label, whose value is the worker's n
 _ENTRIES = "kubebus.dev/inventory"
 
 
-def root_of(record: Manifest) -> Key | None:
-    parts = annotation(record, ROOT_ANNOTATION).split("/")
-    return Key(*parts) if len(parts) == len(Key._fields) else None
+async def recorded_roots(cluster: Cluster, worker: str, namespace: str) -> list[Key]:
+    """The roots for which this worker has a record."""
+    records = await cluster.list(RECORD, namespace, selector=Selector.of({RECORD_OF: worker}), metadata_only=True)
+    paths = [annotation(record, ROOT_ANNOTATION).split("/") for record in records]
+    return [Key(*parts) for parts in paths if len(parts) == len(Key._fields)]
 
 
 class InventoryRecord:

@@ -65,6 +65,7 @@ class Pass:
     ) -> None:
         self._root = root
         self._finalizer = worker.finalizer_of(root)
+        self._filter = worker.filter_of(root) if root.is_filtered else None
         self._reader = reader
         self._writer = writer
         self._statuses = statuses
@@ -138,7 +139,7 @@ class Pass:
             return True
         if is_terminating(manifest):
             return await self._finalize(manifest)
-        if not self._root.selects(manifest):
+        if self._filter and not self._filter.selects(manifest):
             return await self._leave(manifest)
         # A restored root has its finalizer back, and needs a marker for its new UID even if its spec is invalid.
         if self._books.is_held:

@@ -73,4 +73,4 @@ def record_on_root(root: Manifest, gitlab: GitLab, history: History) -> Patch:
     removed = dict.fromkeys((START_AFRESH, *HISTORY_ANNOTATIONS))
     annotations = removed | history.annotations(gitlab) | {DEPLOYED_UID: gitlab.metadata.uid}
     annotations[_HAS_HOST_KEYS] = "true" if generated_name(gitlab) else None
-    return Patch(root, {"metadata": {"annotations": annotations}})
+    return Patch(root, {"metadata": {"annotations": annotations}}, shown=False)

@@ -33,7 +33,7 @@ def serve_directly(tenant: Tenant, routes: Sequence[Manifest], live: Live, setti
             obstacle = obstacle or taken
             continue
         if present and (patch := stray_fields(route, present)):
-            writes.append(Patch(present, patch))
+            writes.append(Patch(present, patch, shown=False))
         writes.append(Apply(route, owner=False, adopt=True, sensitive=_FROM_SECRETS))
     return Plan(writes, obstacle)
 
