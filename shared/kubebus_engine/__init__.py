@@ -39,7 +39,7 @@ from kubebus_engine.health import Health, HealthStatus, health_of
 from kubebus_engine.health.scripts import HealthScripts
 from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaModule, run_lua
 from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
-from kubebus_engine.manifests.files import read_manifests
+from kubebus_engine.manifests.files import parse_manifests, read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml
 from kubebus_engine.sources.access import Access
@@ -47,8 +47,12 @@ from kubebus_engine.sources.archives import path_inside, unpack, verify_digest
 from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
 from kubebus_engine.sources.confinement import die_with_parent
 from kubebus_engine.sources.downloads import download
+from kubebus_engine.sources.git_access import normalize_git_url
 from kubebus_engine.sources.processes import run_process, scratch, workspace
+from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sharing import SharedWork
+from kubebus_engine.sources.sources import Rendered, Sources
+from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
 from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff, writable
@@ -97,6 +101,8 @@ __all__ = [
     "Node",
     "NotFound",
     "Project",
+    "RenderContext",
+    "Rendered",
     "RepositoryUnavailable",
     "RequestRecord",
     "Requirement",
@@ -104,6 +110,8 @@ __all__ = [
     "Selector",
     "SharedWork",
     "SourceError",
+    "SourceSettings",
+    "Sources",
     "Span",
     "SyncOptions",
     "SyncState",
@@ -134,6 +142,8 @@ __all__ = [
     "load_manifest_documents",
     "load_yaml",
     "merge_patch",
+    "normalize_git_url",
+    "parse_manifests",
     "path_inside",
     "plan_apply",
     "prepare_apply",

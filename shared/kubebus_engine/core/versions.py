@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 _SUFFIXES = r"(-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?"
@@ -61,6 +62,7 @@ def _version(numbers: tuple[int, ...], suffix: str) -> _Version:
     return _Version((*numbers, 0, 0, 0)[:3], not parts, prerelease)
 
 
+@lru_cache(maxsize=256)
 def _alternatives(constraint: str) -> list[list[tuple[str, str, str]]] | None:
     texts = _HYPHEN_RANGE.sub(r">=\1 <=\2", constraint).split("||")
     if any(not _TERM.search(text) or _TERM.sub("", text).strip(", \t\n") for text in texts):

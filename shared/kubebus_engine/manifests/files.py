@@ -46,7 +46,9 @@ def read_documents(
     paths: Iterable[str | os.PathLike[str]], *, need_names: bool = True, warn: Warn = _log.warning
 ) -> list[Document]:
     texts = (text for path in paths for text in _texts(os.fspath(path)))
-    return _deduplicated([each for source, text in texts for each in _parse(text, source, need_names, warn)], warn)
+    return deduplicated(
+        [each for source, text in texts for each in parse_text(text, source, warn, need_names=need_names)], warn
+    )
 
 
 def fingerprint(paths: Iterable[str]) -> list[object]:
@@ -70,10 +72,20 @@ def parse_documents(
     text: str, source: str = "", *, need_names: bool = True, warn: Warn = _log.warning
 ) -> list[Document]:
     """The objects in YAML or JSON text, with Lists unpacked."""
-    return _deduplicated(_parse(text, source, need_names, warn), warn)
+    return deduplicated(parse_text(text, source, warn, need_names=need_names), warn)
 
 
-def _parse(text: str, source: str, need_names: bool, warn: Warn) -> list[Document]:
+def parse_manifests(text: str, source: str = "") -> list[Manifest]:
+    return [document.manifest for document in parse_documents(text, source)]
+
+
+def read_text(file: Path, source: str) -> str:
+    with file.open("rb") as stream:
+        return _read(stream, source)
+
+
+def parse_text(text: str, source: str, warn: Warn, *, need_names: bool = True) -> list[Document]:
+    """Leaves repeated list items in, for `deduplicated` to see all of an app's files together."""
     values = _json_values(text, source, warn) or load_manifest_documents(text, source, warn)
     return [
         Document(manifest, source, line)
@@ -82,7 +94,7 @@ def _parse(text: str, source: str, need_names: bool, warn: Warn) -> list[Documen
     ]
 
 
-def _deduplicated(documents: list[Document], warn: Warn) -> list[Document]:
+def deduplicated(documents: list[Document], warn: Warn) -> list[Document]:
     def deduplicate(document: Document) -> Document:
         manifest, source, line = document
         cleaned = without_duplicates(manifest, lambda problem: warn(str(InputError(problem, source, line))))

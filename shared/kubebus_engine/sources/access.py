@@ -26,6 +26,7 @@ class Access(NamedTuple):
     proxy: str = ""
     no_proxy: str = ""
     enable_oci: bool = False
+    force_basic_auth: bool = False
 
     def __repr__(self) -> str:
         return "Access(...)"

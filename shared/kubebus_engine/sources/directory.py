@@ -1,0 +1,73 @@
+"""A folder of YAML, JSON and jsonnet files."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kubebus_engine.core.errors import InputError, SourceError, Warn
+from kubebus_engine.core.globs import matches
+from kubebus_engine.manifests.files import Document, parse_text, read_text
+from kubebus_engine.sources.archives import path_inside
+from kubebus_engine.sources.job import Job
+from kubebus_engine.sources.jsonnet import render_jsonnet
+from kubebus_engine.sources.spec import Directory
+
+_SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")
+_SKIP_MARK = "+argocd:skip-file-rendering"
+_MOST_BYTES = 10 * 10**6
+_FIELD = re.compile(r"""(apiVersion|kind|metadata)["']?\s*:""")
+_TOP_FIELD = re.compile(r"""(?:^|^ {0,4}"|\A\{\s*")(apiVersion|kind|metadata)"?\s*:""", re.MULTILINE)
+
+
+async def render_directory(job: Job, recipe: Directory) -> list[Document]:
+    def read_plain_files() -> tuple[list[Document], list[Path]]:
+        files = list(_files(job, recipe))
+        plain = [each for each in files if each.suffix != ".jsonnet"]
+        if sum(each.stat().st_size for each in plain) > _MOST_BYTES:
+            raise SourceError(f"its manifests are larger than the limit of {_MOST_BYTES // 10**6} MB")
+        documents = [document for each in plain for document in read_if_manifests(each, job.name_of(each), job.warn)]
+        return documents, [each for each in files if each.suffix == ".jsonnet"]
+
+    documents, programs = await asyncio.to_thread(read_plain_files)
+    return documents + await render_jsonnet(job, recipe.jsonnet, programs)
+
+
+def is_selected(relative: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
+    def any_matches(patterns: Sequence[str]) -> bool:
+        return any(matches(pattern, relative, braces=True) for pattern in patterns if pattern)
+
+    return (not any(include) or any_matches(include)) and not any_matches(exclude)
+
+
+def read_if_manifests(file: Path, name: str, warn: Warn) -> list[Document]:
+    """A file that is plainly something else is skipped. A broken manifest is an error, or it would be pruned."""
+    text = read_text(file, name)
+    if _SKIP_MARK in text:
+        warn(f"{name}: skipped, because it holds {_SKIP_MARK}")
+        return []
+    try:
+        return parse_text(text, name, warn)
+    except InputError:
+        if len(set(_FIELD.findall(text))) == 3 or len(set(_TOP_FIELD.findall(text))) > 1:
+            raise
+        warn(f"{name}: skipped, because it holds no Kubernetes objects")
+        return []
+
+
+def _files(job: Job, recipe: Directory) -> Iterator[Path]:
+    """As in Argo CD, hidden files count, and links to folders are not followed."""
+    for parent, folders, names in os.walk(job.folder, onerror=_raise):
+        folders[:] = sorted(name for name in folders if recipe.recurse and name != ".git")
+        for file in (Path(parent, name) for name in sorted(names) if name.endswith(_SUFFIXES)):
+            if not is_selected(file.relative_to(job.folder).as_posix(), [recipe.include], [recipe.exclude]):
+                continue
+            if not file.is_symlink() or path_inside(job.root, file.name, file.parent).is_file():
+                yield file
+            else:
+                job.warn(f"{job.name_of(file)}: skipped, because it is a link to nothing")
+
+
+def _raise(error: OSError) -> None:
+    raise error

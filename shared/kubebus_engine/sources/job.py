@@ -1,0 +1,40 @@
+"""What every renderer is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kubebus_engine.core.errors import RunFailed, Warn
+from kubebus_engine.manifests.files import Document, parse_text, read_text
+from kubebus_engine.sources.access import AccessFor, anonymous
+from kubebus_engine.sources.charts import ChartCache
+from kubebus_engine.sources.settings import Programs
+from kubebus_engine.sources.spec import RenderContext
+
+
+@dataclass(frozen=True)
+class Job:
+    """`root` and `folder` are real paths. Nothing outside `root` and `refs` may be read."""
+
+    programs: Programs
+    charts: ChartCache
+    root: Path
+    folder: Path
+    context: RenderContext
+    warn: Warn
+    access_for: AccessFor = anonymous
+    refs: Mapping[str, Path] = field(default_factory=dict)  # the roots of other sources, by `$name`
+
+    def name_of(self, path: Path) -> str:
+        return str(path if self.programs.settings.trusted else path.relative_to(self.root))
+
+    def failure(self, program: str, error: RunFailed) -> RunFailed:
+        """Without the cache's folder names, which would make the same error look like another."""
+        text = str(error).removeprefix("error: ").partition("\n\nUse --debug flag")[0].replace("copy/", "")
+        return RunFailed(
+            f"{program} failed: {text if self.programs.settings.trusted else text.replace(f'{self.root}/', '')}"
+        )
+
+    def parse_output(self, program: str, output: Path) -> list[Document]:
+        name = f"the output of {program}"
+        return parse_text(read_text(output, name), name, self.warn)

@@ -1,0 +1,38 @@
+"""Run as a script by jsonnet.py. It prints a JSON list with the output of each file, and imports nothing of ours."""
+
+import importlib
+import json
+import os
+import sys
+from pathlib import Path
+
+
+def main(request_file: str) -> None:
+    request = json.loads(Path(request_file).read_bytes())
+    sys.path.append(request["module_folder"])
+    jsonnet = importlib.import_module("_jsonnet")
+
+    def load(importer_folder: str, name: str) -> tuple[str, bytes]:
+        for folder in (importer_folder, *request["search"]):
+            path = Path(os.path.realpath(Path(folder, name)))
+            if path.is_relative_to(request["root"]) and path.is_file():
+                return str(path), path.read_bytes()
+        raise RuntimeError("there is no such file in the repository")
+
+    def evaluate(file: str) -> str:
+        text = Path(file).read_text(encoding="utf-8-sig")
+        return str(jsonnet.evaluate_snippet(file, text, import_callback=load, **request["variables"]))
+
+    outputs = []
+    for file in request["files"]:
+        try:
+            outputs.append(evaluate(file))
+        except RuntimeError as error:
+            sys.exit(str(error))
+        except ValueError:
+            sys.exit(f"{file}: not UTF-8 text; save the file as UTF-8")
+    print(json.dumps(outputs))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,238 @@
+"""An Argo CD `source` block, checked, with its override files and variables applied."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from kubebus_engine.core.errors import UnsupportedSource
+from kubebus_engine.core.objects import Manifest, merge_patch
+from kubebus_engine.manifests.files import read_text
+from kubebus_engine.manifests.yaml_load import load_yaml
+from kubebus_engine.sources.archives import path_inside
+
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+SourceType = Literal["Directory", "Helm", "Kustomize"]
+_NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision", "ref")
+_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|\w+))", re.ASCII)  # as Go's os.Expand
+
+
+@dataclass(frozen=True)
+class RenderContext:
+    """The Application that a source belongs to, and the cluster that it is for."""
+
+    name: str = ""
+    instance_name: str = ""  # `<namespace>_<name>` outside Argo CD's namespace
+    namespace: str = ""
+    project: str = ""
+    kube_version: str = ""
+    api_versions: tuple[str, ...] = ()
+    kustomize_options: str = ""
+    helm_repositories: tuple[tuple[str, str], ...] = ()  # name and URL, for dependencies written as @name
+    value_file_schemes: tuple[str, ...] = ("http", "https")
+
+
+class _Block(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+
+
+class JsonnetVariable(_Block):
+    name: str
+    value: str = ""
+    code: bool = False
+
+
+class Jsonnet(_Block):
+    ext_vars: list[JsonnetVariable] = []
+    tlas: list[JsonnetVariable] = []
+    libs: list[str] = []
+
+
+class Directory(_Block):
+    recurse: bool = False
+    include: str = ""
+    exclude: str = ""
+    jsonnet: Jsonnet = Field(default_factory=Jsonnet)
+
+
+class Parameter(_Block):
+    name: str
+    value: str = ""
+    force_string: bool = False
+
+
+class FileParameter(_Block):
+    name: str
+    path: str
+
+
+class Helm(_Block):
+    value_files: list[str] = []
+    values: str = ""
+    values_object: Manifest | None = None
+    parameters: list[Parameter] = []
+    file_parameters: list[FileParameter] = []
+    release_name: str = ""
+    namespace: str = ""
+    kube_version: str = ""
+    api_versions: list[str] = []
+    version: Literal["", "v3", "v4"] = ""
+    pass_credentials: bool = False
+    ignore_missing_value_files: bool = False
+    skip_crds: bool = False
+    skip_tests: bool = False
+    skip_schema_validation: bool = False
+
+
+class Replicas(_Block):
+    name: str
+    count: int
+
+
+class Kustomize(_Block):
+    name_prefix: str = ""
+    name_suffix: str = ""
+    images: list[str] = []
+    replicas: list[Replicas] = []
+    common_labels: dict[str, str] = {}
+    force_common_labels: bool = False
+    label_without_selector: bool = False
+    label_include_templates: bool = False
+    common_annotations: dict[str, str] = {}
+    force_common_annotations: bool = False
+    common_annotations_envsubst: bool = False
+    namespace: str = ""
+    patches: list[Manifest] = []
+    components: list[str] = []
+    ignore_missing_components: bool = False
+    version: str = ""
+    kube_version: str = ""
+    api_versions: list[str] = []
+
+
+class Source(_Block):
+    repo_url: str = Field("", alias="repoURL")
+    path: str = ""
+    chart: str = ""
+    target_revision: str = ""
+    ref: str = Field("", pattern=r"^[a-zA-Z0-9_-]*$")
+    name: str = ""
+    directory: Directory | None = None
+    helm: Helm | None = None
+    kustomize: Kustomize | None = None
+    plugin: Any = None
+
+
+def parse_source(block: Mapping[str, Any]) -> Source:
+    try:
+        source = Source.model_validate(dict(block))
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = " is not supported" if first["type"] == "extra_forbidden" else f": {first['msg']}"
+        raise UnsupportedSource(f"source.{'.'.join(map(str, first['loc']))}{problem}") from None
+    types = [name for name in ("directory", "helm", "kustomize") if getattr(source, name)]
+    problems = {
+        "source.plugin: config management plugins are not supported": source.plugin is not None,
+        "source.kustomize.version is not supported": source.kustomize and source.kustomize.version,
+        f"a source can be of one type only, but this has {' and '.join(types)}": len(types) > 1,
+        "a source with a chart cannot have a ref": source.chart and source.ref,
+        "source.repoURL: oci:// artifacts are not supported; for a chart, leave oci:// out and set source.chart": (
+            source.repo_url.startswith("oci://") and not source.chart
+        ),
+    }
+    if problem := next((text for text, applies in problems.items() if applies), ""):
+        raise UnsupportedSource(problem)
+    return source
+
+
+def with_overrides(source: Source, root: Path, folder: Path, context: RenderContext) -> Source:
+    for name in (".argocd-source.yaml", f".argocd-source-{context.instance_name or context.name}.yaml"):
+        if (folder / name).is_file():
+            patch = load_yaml(read_text(path_inside(root, name, folder), name), name) or {}
+            if not isinstance(patch, dict):
+                raise UnsupportedSource(f"{name} must hold a map")
+            patch = {field: value for field, value in patch.items() if field not in _NOT_OVERRIDDEN}
+            try:
+                source = parse_source(merge_patch(source.model_dump(by_alias=True, exclude_unset=True), patch))
+            except UnsupportedSource as error:
+                raise UnsupportedSource(f"{name}: {error}") from None
+    return source
+
+
+def type_of(folder: Path) -> SourceType:
+    if any((folder / name).is_file() for name in KUSTOMIZATION_FILES):
+        return "Kustomize"
+    return "Helm" if (folder / "Chart.yaml").is_file() else "Directory"
+
+
+def recipe_of(
+    source: Source, folder: Path | None, revision: str, context: RenderContext
+) -> Directory | Helm | Kustomize:
+    """All that the renderer needs to know. Applications with equal recipes share one rendering."""
+    variables = {
+        "NAME": context.instance_name or context.name,
+        "NAMESPACE": context.namespace,
+        "PROJECT_NAME": context.project,
+        "REVISION": revision,
+        "REVISION_SHORT": revision[:7],
+        "REVISION_SHORT_8": revision[:8],
+        "SOURCE_REPO_URL": source.repo_url,
+        "SOURCE_PATH": source.path,
+        "SOURCE_TARGET_REVISION": source.target_revision,
+    }
+    known = {f"ARGOCD_APP_{name}": value for name, value in variables.items()} | {"$": "$"}
+    if folder is None:
+        given: Directory | Helm | Kustomize = source.helm or Helm()
+    else:
+        given = source.directory or source.helm or source.kustomize or _DEFAULTS[type_of(folder)]()
+
+    def expand(text: str) -> str:
+        return _VARIABLE.sub(lambda found: known.get(found[1] or found[2], ""), text)
+
+    def expand_path(text: str) -> str:
+        ref, slash, rest = text.partition("/")
+        return f"{ref}/{expand(rest)}" if slash and is_ref(ref) else expand(text)
+
+    recipe = given.model_copy(deep=True)
+    if isinstance(recipe, Directory):
+        for variable in (*recipe.jsonnet.ext_vars, *recipe.jsonnet.tlas):
+            variable.value = expand(variable.value)
+        return recipe
+    if isinstance(recipe, Helm):
+        recipe.release_name = recipe.release_name or context.name
+        recipe.namespace = recipe.namespace or context.namespace
+        recipe.value_files = list(map(expand_path, recipe.value_files))
+        for parameter in recipe.parameters:
+            parameter.value = expand(parameter.value)
+        for file in recipe.file_parameters:
+            file.path = expand_path(file.path)
+    else:
+        recipe.images = list(map(expand, recipe.images))
+        recipe.common_labels = {name: expand(value) for name, value in recipe.common_labels.items()}
+        if recipe.common_annotations_envsubst:
+            recipe.common_annotations = {name: expand(value) for name, value in recipe.common_annotations.items()}
+    if isinstance(recipe, Helm) or "--enable-helm" in context.kustomize_options:
+        recipe.kube_version = recipe.kube_version or context.kube_version
+        recipe.api_versions = recipe.api_versions or list(context.api_versions)
+    return recipe
+
+
+def is_ref(first_part: str) -> bool:
+    """Whether a path that starts so lies in another source, as `$values/prod.yaml` does."""
+    return re.fullmatch(r"\$(?!ARGOCD_APP_)[\w-]+", first_part) is not None
+
+
+_DEFAULTS: dict[SourceType, type[Directory | Helm | Kustomize]] = {
+    "Directory": Directory,
+    "Helm": Helm,
+    "Kustomize": Kustomize,
+}
