@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from kubebus.commands import fleet, gitops, inspect, installation, rbac, render, run, stack
+from kubebus.commands.app import COMMANDS as application_commands
 from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
@@ -29,6 +30,11 @@ PANELS: dict[str, Sequence[Callable[..., None]]] = {
 for panel, commands in PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_connection_flags(command))
+
+applications = typer.Typer(no_args_is_help=True, help="Argo CD Applications: list, compare, sync and roll back.")
+for name, command in application_commands.items():
+    applications.command(name)(with_connection_flags(command))
+app.add_typer(applications, name="app", rich_help_panel="GitOps")
 
 
 def _print_version(asked: bool) -> None:

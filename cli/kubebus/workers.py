@@ -17,16 +17,19 @@ BUILT_IN = {
     "helm-template": "kubebus_helm_template:build_worker",
     "appserver": "kubebus_appserver:build_worker",
 }
+# It must never act beside a real Argo CD, so it runs only where it is named.
+OPT_IN = {"application": "kubebus_application:build_worker"}
+NAMES = BUILT_IN | OPT_IN
 
 
 def load_worker(name: str) -> "Worker":
     """`name` is a built-in worker's, or `module:attribute` for a Worker or a function that returns one."""
     from kubebus_runtime import Worker
 
-    module_name, _, attribute = BUILT_IN.get(name, name).partition(":")
+    module_name, _, attribute = NAMES.get(name, name).partition(":")
     if not (module_name and attribute):
-        raise CommandError(f"there is no worker {name!r}; choose from {', '.join(BUILT_IN)}, or give module:attribute")
-    if name not in BUILT_IN and str(Path.cwd()) not in sys.path:
+        raise CommandError(f"there is no worker {name!r}; choose from {', '.join(NAMES)}, or give module:attribute")
+    if name not in NAMES and str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     try:
         module = importlib.import_module(module_name)

@@ -3,9 +3,11 @@
 from kubebus_engine.cache.cache import CacheSettings, ClusterCache
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
+from kubebus_engine.client.connections import Connections, StillConnecting
 from kubebus_engine.client.options import ConnectionOptions
-from kubebus_engine.client.protocol import Cluster
+from kubebus_engine.client.protocol import Capabilities, Cluster
 from kubebus_engine.client.transport import RequestRecord
+from kubebus_engine.core.annotations import annotation, finalizers_of, is_terminating, with_metadata
 from kubebus_engine.core.backoff import backoff
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import (
@@ -21,25 +23,29 @@ from kubebus_engine.core.errors import (
     UnknownKind,
     UnsupportedSource,
 )
-from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, key_of, kind_of, merge_patch
+from kubebus_engine.core.globs import matches
+from kubebus_engine.core.hooks import SyncPhase, hook_phases, wave_of
+from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, dns_name_from, key_of, kind_of, merge_patch
 from kubebus_engine.core.redaction import MASK, redact
-from kubebus_engine.core.secrets import is_secret, secret_values
+from kubebus_engine.core.secrets import is_secret, mask_secret, secret_values
 from kubebus_engine.core.selectors import Requirement, Selector, is_label_value
 from kubebus_engine.core.tracing import Span
 from kubebus_engine.gitops.app import App, Tracking
 from kubebus_engine.gitops.application import finalize_application, finalize_project
-from kubebus_engine.gitops.comparison import Comparison, SyncStatus
+from kubebus_engine.gitops.comparison import Comparer, Comparison, Pair, SyncStatus
 from kubebus_engine.gitops.engine import Engine
+from kubebus_engine.gitops.live import RecordedState
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.gitops.project import Destination, Project
-from kubebus_engine.gitops.sync.state import SyncState
-from kubebus_engine.gitops.teardown import Deletion
+from kubebus_engine.gitops.sync.operation import Operation
+from kubebus_engine.gitops.sync.state import Code, Phase, Result, SyncState
+from kubebus_engine.gitops.teardown import Deletion, Teardown
 from kubebus_engine.gitops.tree import Node, read_tree
-from kubebus_engine.health import Health, HealthStatus, health_of
+from kubebus_engine.health import Health, HealthOverrides, HealthStatus, app_health, health_of
 from kubebus_engine.health.scripts import HealthScripts
 from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaModule, run_lua
 from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
-from kubebus_engine.manifests.files import parse_manifests, read_manifests
+from kubebus_engine.manifests.files import decode_text, parse_manifests, read_manifests
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml
 from kubebus_engine.sources.access import Access
@@ -48,6 +54,7 @@ from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
 from kubebus_engine.sources.confinement import die_with_parent
 from kubebus_engine.sources.downloads import download
 from kubebus_engine.sources.git_access import normalize_git_url
+from kubebus_engine.sources.local import LocalPaths, PathOptions
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sharing import SharedWork
@@ -69,15 +76,19 @@ __all__ = [
     "ApplyOptions",
     "ApplyPlan",
     "CacheSettings",
+    "Capabilities",
     "ChartCache",
     "ChartRef",
     "Client",
     "Cluster",
     "ClusterCache",
+    "Code",
+    "Comparer",
     "Comparison",
     "Conflict",
     "ConnectionFailed",
     "ConnectionOptions",
+    "Connections",
     "Deletion",
     "DeletionRules",
     "Destination",
@@ -88,24 +99,32 @@ __all__ = [
     "Fate",
     "GroupKind",
     "Health",
+    "HealthOverrides",
     "HealthScripts",
     "HealthStatus",
     "IgnoreRule",
     "InputError",
     "Key",
     "Kind",
+    "LocalPaths",
     "LuaError",
     "LuaLimits",
     "LuaModule",
     "Manifest",
     "Node",
     "NotFound",
+    "Operation",
+    "Pair",
+    "PathOptions",
+    "Phase",
     "Project",
+    "RecordedState",
     "RenderContext",
     "Rendered",
     "RepositoryUnavailable",
     "RequestRecord",
     "Requirement",
+    "Result",
     "RunFailed",
     "Selector",
     "SharedWork",
@@ -113,34 +132,46 @@ __all__ = [
     "SourceSettings",
     "Sources",
     "Span",
+    "StillConnecting",
     "SyncOptions",
+    "SyncPhase",
     "SyncState",
     "SyncStatus",
+    "Teardown",
     "Tracking",
     "UnknownKind",
     "UnsupportedSource",
+    "annotation",
+    "app_health",
     "apply_object",
     "backoff",
     "concurrently",
+    "decode_text",
     "delete_permitted",
     "die_with_parent",
     "dig",
+    "dns_name_from",
     "download",
     "drifted_fields",
     "dump_json_as_yaml",
     "dump_yaml",
     "finalize_application",
     "finalize_project",
+    "finalizers_of",
     "find_holders",
     "health_of",
     "helm_environment",
+    "hook_phases",
     "is_label_value",
     "is_secret",
+    "is_terminating",
     "key_of",
     "kind_of",
     "load_documents",
     "load_manifest_documents",
     "load_yaml",
+    "mask_secret",
+    "matches",
     "merge_patch",
     "normalize_git_url",
     "parse_manifests",
@@ -161,7 +192,9 @@ __all__ = [
     "unified_diff",
     "unpack",
     "verify_digest",
+    "wave_of",
     "with_live_values",
+    "with_metadata",
     "without_duplicates",
     "workspace",
     "writable",

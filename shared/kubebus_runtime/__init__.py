@@ -6,11 +6,13 @@ from kubebus_runtime.api.digest import config_digest, mounted_files
 from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
 from kubebus_runtime.api.names import DNS_NAME, DnsLabel, DnsName, is_dns_label, is_system_namespace, matching
 from kubebus_runtime.api.outcome import (
+    CLUSTER_ANNOTATION,
     Apply,
     Attempt,
     Condition,
     Create,
     Delete,
+    Drive,
     Effect,
     Emit,
     Halt,
@@ -32,6 +34,7 @@ from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTAT
 from kubebus_runtime.reconcile.status import timestamp
 
 __all__ = [
+    "CLUSTER_ANNOTATION",
     "CRD",
     "DNS_NAME",
     "ROOT_ANNOTATION",
@@ -44,6 +47,7 @@ __all__ = [
     "Delete",
     "DnsLabel",
     "DnsName",
+    "Drive",
     "Effect",
     "Emit",
     "Halt",

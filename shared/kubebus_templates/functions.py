@@ -27,10 +27,14 @@ class FunctionError(TemplateExecutionError):
 def function_table(functions: Functions, *, with_resources: bool) -> PreparedFunctionRegistry:
     table = dict(BUILTINS)
     # Imported late: a child that needs only the built-ins starts sooner and stays smaller.
-    if functions is Functions.SPRIG:
+    if functions is not Functions.BUILTIN:
         from kubebus_templates.sprig import SPRIG
 
         table |= SPRIG
+    if functions is Functions.ARGO_CD:
+        from kubebus_templates.argo_cd import ARGO_CD
+
+        table |= ARGO_CD
     if with_resources:
         from kubebus_templates.resources import RESOURCE_FUNCTIONS
 

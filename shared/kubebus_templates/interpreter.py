@@ -72,7 +72,7 @@ def _run(request: Request) -> str:
         _compile(request.source, request.functions, with_resources),
         request.data,
         functions=function_table(request.functions, with_resources=with_resources),
-        missing_key="error",
+        missing_key="error" if request.strict else "default",
         budget=_BUDGET,
         sandbox=_SANDBOX,
     )

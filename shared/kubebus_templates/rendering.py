@@ -27,9 +27,17 @@ def render(
 
 
 async def render_isolated(
-    source: str, data: Any, *, functions: Functions = Functions.BUILTIN, resources: Mapping[str, Any] | None = None
+    source: str,
+    data: Any,
+    *,
+    functions: Functions = Functions.BUILTIN,
+    resources: Mapping[str, Any] | None = None,
+    strict: bool = True,
 ) -> str:
-    """Like `render`, for a user's template: one that loops or allocates without bound is a `TemplateError`."""
+    """Like `render`, for a user's template: one that loops or allocates without bound is a `TemplateError`.
+
+    Unless it is `strict`, a missing key gives `<no value>`, as it does by default in Go.
+    """
     if "{{" not in source:
         return source
-    return await pool.run(Request(source, data, functions, resources))
+    return await pool.run(Request(source, data, functions, resources, strict))

@@ -26,6 +26,8 @@ class Functions(StrEnum):
     """Go's own functions."""
     SPRIG = "sprig"
     """Those, Sprig v3 without `env`, `expandenv` and `getHostByName`, and the YAML, JSON and TOML converters."""
+    ARGO_CD = "argo-cd"
+    """Those, with `normalize` and `slugify`."""
 
 
 class Request(NamedTuple):
@@ -33,3 +35,4 @@ class Request(NamedTuple):
     data: Any
     functions: Functions
     resources: Mapping[str, Any] | None
+    strict: bool = True

@@ -5,9 +5,11 @@ import copy
 
 import pytest
 
+from kubebus_application import Preview
 from kubebus_applicationset import build_worker
 from kubebus_engine import load_yaml
 from kubebus_engine.manifests.files import Document
+from kubebus_runtime.offline.expansion import Expansion
 from kubebus_runtime.offline.render import render
 from kubebus_templates import render as render_template
 from tests.applicationset.pipelines import Inputs, elements
@@ -24,7 +26,7 @@ class Decision:
 
     def __init__(self, *objects):
         documents = [Document(copy.deepcopy(each), "test", 1) for each in objects]
-        rendered = asyncio.run(render([build_worker()], documents, expand=True))
+        rendered = asyncio.run(render([build_worker()], documents, expansion=Expansion(expander=Preview().expand)))
         self.problems = "\n".join(rendered.problems)
         self.objects = rendered.objects
         self.set = next(iter(self.of("ApplicationSet")), None)
@@ -218,7 +220,7 @@ def test_what_others_wrote_is_kept():
     spec["template"]["spec"]["source"]["helm"]["parameters"].insert(0, {"name": "extra", "value": "x"})
     decision = Decision(*ONE, theirs)
     assert decision.set == theirs
-    assert "only plain list generators can be expanded, not clusters" in decision.problems
+    assert "map has no entry for key" in decision.problems  # a cluster's parameters have no stage
 
 
 def test_upstreams_spelling_of_the_patch_is_understood():

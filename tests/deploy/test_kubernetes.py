@@ -166,7 +166,7 @@ def test_the_demo_needs_no_right_that_the_roles_lack(after_the_demo):
         ("applicationset", "get secrets, delete namespaces, create applications.argoproj.io"),
         ("routes", "list secrets, get configmaps, create deployments.apps, delete tenants.kubebus.dev"),
         ("helm-template", "list secrets, create secrets, create deployments.apps, patch clusters.cluster.x-k8s.io"),
-        ("appserver", "list secrets, delete secrets, create namespaces, patch gitlabs.gitlab.com"),
+        ("appserver", "list secrets, delete secrets, create namespaces, delete gitlabs.gitlab.com"),
         ("nats", "get secrets, get configmaps, create events"),
     ],
 )

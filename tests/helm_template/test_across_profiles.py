@@ -92,7 +92,7 @@ def test_prerequisites_are_pulled_in_deployed_first_and_removed_last(site):
     site.delete(top)
     site.gone("base")
     steps = [(line.split()[0], line.partition(" -- ")[2].split()[0]) for line in site.commands()]
-    assert steps == [("upgrade", "base"), ("upgrade", "top"), ("uninstall", "top"), ("uninstall", "base")]
+    assert steps == [("install", "base"), ("install", "top"), ("uninstall", "top"), ("uninstall", "base")]
 
 
 def test_a_failure_halts_a_rollout_and_a_deleted_summary_does_not(site, worker):

@@ -279,7 +279,7 @@ def test_a_dry_run_gives_helms_errors_and_a_diff_without_secrets(site):
     upgrade, *installs = site.reports(("app", "Upgrade"), *((name, "Install") for name in others))
     for line, (_, error) in zip(installs, others.values(), strict=True):
         assert error in line.get("message", "") and ("would fail" in line.get("message", "")) == bool(error), line
-    assert "\n-  version: 1.0.0\n+  version: 2.0.0\n" in upgrade["message"]
+    assert {"-  version: 1.0.0", "+  version: 2.0.0"} <= set(upgrade["message"].splitlines())
     assert f"+++ new/Secret/{site.namespace}/s\n" in upgrade["message"]
     assert not any(text in json.dumps(upgrade) for text in ("hunter2", "horse", "made-by", "bWFkZS1ie"))
     assert (site.revisions(), dig(site.made(), "data", "version")) == ({1: "deployed"}, "1.0.0")

@@ -83,7 +83,7 @@ class Agent:
         """None while the files are changing: half a checkout must not be pruned by."""
         files = self._files
         if self._parsed is None or self._parsed[0] != files:
-            targets = await asyncio.to_thread(self._source.read)
+            targets = await self._source.read()
             if await asyncio.to_thread(self._source.fingerprint) != files:
                 return None
             self._parsed = files, targets

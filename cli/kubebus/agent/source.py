@@ -2,23 +2,26 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
-from kubebus_engine import Manifest, read_manifests
-from kubebus_engine.manifests.files import fingerprint
+from kubebus_engine import Client, ConnectionOptions, LocalPaths, PathOptions, RenderContext
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 
 
-class Source:
-    def __init__(self, paths: list[str]) -> None:
-        self._paths = paths
+class Source(LocalPaths):
+    """A chart is rendered as the release `name`, for the cluster of `connection`."""
 
-    def read(self) -> list[Manifest]:
-        return read_manifests(*self._paths)
+    def __init__(
+        self, paths: list[str], options: PathOptions, name: str, namespace: str | None, connection: ConnectionOptions
+    ) -> None:
+        async def context() -> RenderContext:
+            async with Client(connection) as client:
+                placed = RenderContext(name, namespace=namespace or client.namespace)
+                return replace(placed, **(await client.capabilities())._asdict())
 
-    def fingerprint(self) -> list[object]:
-        return fingerprint(self._paths)
+        super().__init__(paths, options, context)
 
     def revision(self) -> str:
         """The checkout's HEAD, or empty outside one."""

@@ -21,6 +21,7 @@ from kubebus_engine import (
     HealthScripts,
     IgnoreRule,
     InputError,
+    PathOptions,
     Project,
     Span,
     Tracking,
@@ -51,6 +52,12 @@ SecretAnnotations = Annotated[list[str] | None, _flag("--mask-annotation", "NAME
 ReportsStatus = Annotated[list[str] | None, _flag("--reports-status", "KIND.GROUP", "No status means Progressing.")]
 IgnoreHealth = Annotated[list[str] | None, _flag("--ignore-health", "KIND.GROUP", "Always count this kind as Healthy.")]
 Scripts = Annotated[str | None, _flag("--scripts", "DIR", "Lua health scripts, as GROUP/KIND/health.lua.")]
+_FILES = {"rich_help_panel": "Reading PATH"}
+Include = Annotated[list[str] | None, _flag("--include", "GLOB", "Of a folder, read only these files.", **_FILES)]
+Exclude = Annotated[list[str] | None, _flag("--exclude", "GLOB", "Of a folder, leave these files out.", **_FILES)]
+Recurse = Annotated[bool, _flag("--recurse/--no-recurse", None, "Read subfolders too.", **_FILES)]
+Values = Annotated[list[str] | None, _flag("--values", "FILE", "A chart's values. The last wins.", **_FILES)]
+Parameters = Annotated[list[str] | None, _flag("--set", "K=V", "One of a chart's values.", **_FILES)]
 Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
 Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
 Output = Annotated[Style, typer.Option("--output", "-o", help="JSON is for scripts.")]
@@ -79,6 +86,16 @@ def load_ignore_rules(path: str | None) -> tuple[IgnoreRule, ...]:
         return tuple(map(IgnoreRule.parse, entries))
     except InputError as error:
         raise InputError(str(error), path) from None
+
+
+def path_options(
+    include: list[str] | None,
+    exclude: list[str] | None,
+    recurse: bool,
+    values: list[str] | None,
+    parameters: list[str] | None,
+) -> PathOptions:
+    return PathOptions(include or (), exclude or (), recurse, values or (), pairs(parameters))
 
 
 def pairs(texts: Iterable[str] | None) -> dict[str, str]:

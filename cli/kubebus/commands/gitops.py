@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from kubebus.agent.source import Source
 from kubebus.commands import app_flags as flags
 from kubebus.commands.connection import CONNECTION_FLAGS
 from kubebus.commands.options import Namespace, Paths
@@ -26,7 +27,6 @@ from kubebus_engine import (
     Tracking,
     health_of,
     key_of,
-    read_manifests,
     read_tree,
 )
 from kubebus_engine.manifests.files import read_documents
@@ -69,10 +69,18 @@ def diff(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
+    recurse: flags.Recurse = True,
+    values: flags.Values = None,
+    parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Compare files with the cluster. Exits 1 if anything would change or be pruned."""
-    targets, rules = read_manifests(*paths), flags.load_ignore_rules(ignore)
+    source = Source(
+        paths, flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
+    )
+    targets, rules = asyncio.run(source.read()), flags.load_ignore_rules(ignore)
     app = App(
         name,
         namespace or "",
@@ -138,15 +146,21 @@ def sync(
     ] = None,
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
+    recurse: flags.Recurse = True,
+    values: flags.Values = None,
+    parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Sync files to the cluster, phase by phase and wave by wave. Exits 1 if the sync fails."""
-    from kubebus.agent.source import Source
-
     if watch and ("-" in paths or dry_run):
         raise CommandError("--watch cannot follow standard input or a dry run; give it files or folders")
-    source = Source(paths)
-    targets = source.read()
+    connection = replace(connection, interactive=not watch)
+    source = Source(
+        paths, flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
+    )
+    targets = asyncio.run(source.read())
     app = App(
         name,
         namespace or "",
@@ -177,7 +191,7 @@ def sync(
 
         await run_agent(engine, app, options, source, output, resync_seconds, (host, port), flags.pairs(cluster_label))
 
-    client = Client(replace(connection, interactive=not watch))
+    client = Client(connection)
     if watch:
         flags.with_engine(keep_syncing, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
         return
@@ -205,10 +219,18 @@ def delete(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
+    recurse: flags.Recurse = True,
+    values: flags.Values = None,
+    parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Delete what may be deleted of an app, and list what was deleted and what was kept."""
-    targets = read_manifests(*paths or ())
+    source = Source(
+        paths or [], flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
+    )
+    targets = asyncio.run(source.read())
     options = SyncOptions(timeout=timeout, confirmed=confirm, settings=flags.pairs(settings))
     report = flags.with_engine(
         lambda engine, app: engine.delete(app, options, targets=targets),

@@ -8,3 +8,7 @@ Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name no namespace.")
 ]
 Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")]
+Repos = Annotated[
+    list[str] | None,
+    typer.Option("--repo", metavar="URL=DIR", help="Read a local folder in place of a repository. Repeatable."),
+]

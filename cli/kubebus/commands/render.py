@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubebus.commands.connection import CONNECTION_FLAGS
-from kubebus.commands.options import Namespace, Paths
+from kubebus.commands.options import Namespace, Paths, Repos
 from kubebus.output.console import Format, note, print_json, print_objects
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import built_in_workers, load_worker
@@ -15,6 +15,7 @@ from kubebus_engine.manifests.files import Document, read_documents
 
 if TYPE_CHECKING:
     from kubebus_runtime import Worker
+    from kubebus_runtime.offline.expansion import Expansion
     from kubebus_runtime.offline.preview import Preview
 
 
@@ -22,6 +23,10 @@ def render(
     paths: Paths,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
     expand: Annotated[bool, typer.Option("--expand", help="Add the Applications that Argo CD would generate.")] = False,
+    workloads: Annotated[
+        bool, typer.Option("--workloads", help="As --expand, and add what each Application and profile would deploy.")
+    ] = False,
+    repos: Repos = None,
     diff: Annotated[
         bool, typer.Option("--diff", help="Show what would change in the live cluster, and exit 1 if anything would.")
     ] = False,
@@ -37,14 +42,15 @@ def render(
 
     documents = read_documents(paths)
     workers = [load_worker(name) for name in worker] if worker else built_in_workers()
+    expansion = _expansion(workers, repos or [], workloads) if expand or workloads else None
     if diff:
-        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, expand))
+        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, expansion))
         _print_preview(found, output)
         notes, problems, differs = found.notes, found.problems, bool(found.differences)
     else:
-        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expand=expand))
+        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expansion=expansion))
         print_objects(rendered.objects, output)
-        if not rendered.roots:
+        if not (rendered.roots or rendered.objects or rendered.problems):
             kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
             note(f"nothing to render: the input holds no {', '.join(kinds)}")
         notes, problems, differs = rendered.notes, rendered.problems, False
@@ -56,18 +62,29 @@ def render(
         raise typer.Exit(1)
 
 
+def _expansion(workers: "Sequence[Worker]", repos: list[str], workloads: bool) -> "Expansion":
+    import kubebus_application
+    from kubebus_runtime.offline.expansion import Expansion
+
+    return Expansion(workers, kubebus_application.Preview(repos, workloads=workloads).expand, workloads)
+
+
 async def _preview(
-    workers: "Sequence[Worker]", documents: Sequence[Document], client: Client, namespace: str | None, expand: bool
+    workers: "Sequence[Worker]",
+    documents: Sequence[Document],
+    client: Client,
+    namespace: str | None,
+    expansion: "Expansion | None",
 ) -> "Preview":
     from kubebus_runtime.offline.preview import preview
 
     async with client:
-        return await preview(workers, documents, client, namespace=namespace or client.namespace, expand=expand)
+        return await preview(workers, documents, client, namespace=namespace or client.namespace, expansion=expansion)
 
 
 def _print_preview(found: "Preview", output: Format) -> None:
     if output is Format.JSON:
-        print_json([each.key.as_json() | {"action": each.action, "diff": each.text} for each in found.differences])
+        print_json([each.as_json() for each in found.differences])
     else:
         print_diff("".join(each.text for each in found.differences))
     actions = Counter(each.action for each in found.differences)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubebus.commands.connection import CONNECTION_FLAGS
-from kubebus.workers import BUILT_IN, load_worker
+from kubebus.workers import NAMES, load_worker
 from kubebus_engine import Client, ConnectionOptions, EngineError
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    service: Annotated[str, typer.Argument(help=f"watcher, {', '.join(BUILT_IN)}, or module:attribute.")],
+    service: Annotated[str, typer.Argument(help=f"watcher, {', '.join(NAMES)}, or module:attribute.")],
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Run one service in the foreground. It reads KUBEBUS_NATS_URL."""
@@ -26,7 +26,7 @@ def run(
         from kubebus_runtime.controller.consumer import run_worker
 
         worker = load_worker(service)
-        if service not in BUILT_IN:
+        if service not in NAMES:
             asyncio.run(_offer_crds(worker, Client(connection)))
         run_worker(worker, connection)
 

@@ -10,9 +10,8 @@ from kubebus_applicationset.models import (
 )
 from kubebus_applicationset.reconcile import pipeline, stage
 from kubebus_applicationset.reconcile.status import pipeline_status, stage_status
-from kubebus_applicationset.sets.expand import expand
 from kubebus_applicationset.settings import Settings
-from kubebus_runtime import Kind, Root, Worker, load_settings, stand_in_crd
+from kubebus_runtime import Kind, Root, Worker, WorkerSettings, load_settings, stand_in_crd
 
 
 def build_worker() -> Worker:
@@ -31,7 +30,7 @@ def build_worker() -> Worker:
             ),
             Root(
                 CDPipeline,
-                partial(pipeline.reconcile, settings=settings),
+                partial(pipeline.reconcile, settings=settings, namespaces=load_settings(WorkerSettings).namespaces),
                 finalize=pipeline.finalize,
                 status_fields=pipeline_status,
                 read_only=settings.beside_upstream,
@@ -44,5 +43,4 @@ def build_worker() -> Worker:
             stand_in_crd(Kind(APPLICATION_SET.api_version, "AppProject"), status=False),
         ],
         settings=settings,
-        expand=expand,
     )

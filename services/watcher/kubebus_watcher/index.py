@@ -40,6 +40,7 @@ class Inputs:
     lists: dict[Query, frozenset[Key] | None]
     missing_kinds: tuple[Kind, ...]
     group: str = ""
+    info: Mapping[str, Mapping[str, str]] | None = None
 
     @classmethod
     def of(cls, report: Report) -> "Inputs":
@@ -51,9 +52,8 @@ class Inputs:
         }
         objects = {_compact(key): version for key, version in report.objects}
         fingerprint, state = sys.intern(report.fingerprint), sys.intern(report.state)
-        return cls(
-            report.pass_id, fingerprint, state, objects, lists, tuple(report.missing_kinds), sys.intern(report.group)
-        )
+        missing, group = tuple(report.missing_kinds), sys.intern(report.group)
+        return cls(report.pass_id, fingerprint, state, objects, lists, missing, group, report.info or None)
 
     @property
     def kinds(self) -> set[GroupKind]:

@@ -1,9 +1,10 @@
 """The watcher's Prometheus metrics. Only the active replica has series for the gauges about work."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import REGISTRY, Counter, Gauge, Metric
+from prometheus_client.registry import Collector
 
 from kubebus_watcher.index import Inputs, Job
 
@@ -26,7 +27,31 @@ QUEUE_OLDEST = Gauge("kubebus_queue_oldest_seconds", "How long the oldest of the
 QUEUE_DELAYED = Gauge("kubebus_queue_unacked", "Messages that are running, or waiting for a retry.", ["worker"])
 QUEUE_HELD_BACK = Gauge("kubebus_queue_held_back", "Routine passes that wait for a short queue.", ["worker"])
 
-WORK_GAUGES = (
+
+class RootInfo(Collector):
+    """The series that workers give their roots. Any replica may reconcile a root, so none of them could export it."""
+
+    def __init__(self) -> None:
+        self.roots: Mapping[Job, Inputs] = {}
+
+    def clear(self) -> None:
+        self.roots = {}
+
+    def collect(self) -> Iterable[Metric]:
+        families: dict[str, Metric] = {}
+        for inputs in self.roots.values():
+            for name, labels in (inputs.info or {}).items():
+                if name.endswith("_info") and all(each.isascii() and each.isidentifier() for each in (name, *labels)):
+                    family = families.setdefault(name, Metric(name, "One series for each root.", "gauge"))
+                    family.add_sample(name, dict(labels), 1)
+        return families.values()
+
+
+ROOT_INFO = RootInfo()
+REGISTRY.register(ROOT_INFO)
+
+WORK_GAUGES: tuple[Gauge | RootInfo, ...] = (
+    ROOT_INFO,
     WATCH_UP,
     WATCHED_OBJECTS,
     ROOTS,

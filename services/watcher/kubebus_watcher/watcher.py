@@ -128,6 +128,7 @@ class Watcher:
                 for state in State:
                     metrics.ROOTS.labels(worker, kind.kind, state.value).set(states[worker, kind.kind, state.value])
         metrics.count_groups(triggers.index.inputs)
+        metrics.ROOT_INFO.roots = triggers.index.inputs
         replicas = Counter(each.service for each in session.replicas())
         for worker in session.workers():
             metrics.REPLICAS.labels(worker).set(replicas[worker])

@@ -9,7 +9,7 @@ from typing import Any, Self
 from kubebus_engine.client.credentials import Credentials
 from kubebus_engine.client.discovery import ApiResource, Discovery
 from kubebus_engine.client.options import ConnectionOptions, Kubeconfig
-from kubebus_engine.client.protocol import Propagation
+from kubebus_engine.client.protocol import Capabilities, Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, dig, key_of, kind_of
@@ -76,6 +76,12 @@ class Client:
 
     async def version(self) -> str:
         return str((await self._transport.send(Call("GET", "/version", resource="version")))["gitVersion"])
+
+    async def capabilities(self) -> Capabilities:
+        """It costs a request for each API group."""
+        resources, silent = await self.discovery.every_version()
+        names = {name for each in resources for name in (each.kind.api_version, "/".join(each.kind))}
+        return Capabilities(await self.version(), tuple(sorted(names.union(silent))))
 
     async def is_namespaced(self, kind: Kind | GroupKind) -> bool:
         """Raises UnknownKind rather than guess."""

@@ -55,10 +55,20 @@ class Discovery:
 
     async def all(self) -> tuple[list[ApiResource], dict[str, str]]:
         """Each kind in its preferred version, and the error of each API version that did not answer."""
+        resources, failures = await self.every_version()
+        preferred: dict[GroupKind, ApiResource] = {}
+        for resource in resources:
+            preferred.setdefault(resource.kind.group_kind, resource)
+        for kind, resource in preferred.items():
+            self._known[kind] = resource
+        return list(preferred.values()), failures
+
+    async def every_version(self) -> tuple[list[ApiResource], dict[str, str]]:
+        """As `all`, with each kind in all of its versions, the preferred one first."""
         groups = (await self._get("/apis"))["groups"]
         versions = ["v1", *(version for group in groups for version in _preferred_first(group))]
         answers = await asyncio.gather(*map(self._resources, versions), return_exceptions=True)
-        preferred: dict[GroupKind, ApiResource] = {}
+        resources: list[ApiResource] = []
         failures: dict[str, str] = {}
         for version, answer in zip(versions, answers, strict=True):
             if isinstance(answer, EngineError):
@@ -66,11 +76,8 @@ class Discovery:
             elif isinstance(answer, BaseException):
                 raise answer
             else:
-                for resource in answer:
-                    preferred.setdefault(resource.kind.group_kind, resource)
-        for kind, resource in preferred.items():
-            self._known[kind] = resource
-        return list(preferred.values()), failures
+                resources += answer
+        return resources, failures
 
     async def _versions(self, group: str) -> list[str]:
         return _preferred_first(await self._get(f"/apis/{_segment(group)}")) if group else ["v1"]

@@ -1,12 +1,19 @@
 """What the engine and the runtime ask of a cluster. `Client` is the real one; wrappers add one behaviour each."""
 
 import builtins
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from kubebus_engine.core.objects import Kind, Manifest
 from kubebus_engine.core.selectors import Selector
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
+
+
+class Capabilities(NamedTuple):
+    """What a Helm chart can ask about a cluster. `api_versions` has both `apps/v1` and `apps/v1/Deployment`."""
+
+    kube_version: str = ""
+    api_versions: tuple[str, ...] = ()
 
 
 class ClusterReader(Protocol):
@@ -19,6 +26,7 @@ class ClusterReader(Protocol):
     @property
     def namespace(self) -> str: ...
 
+    async def capabilities(self) -> Capabilities: ...
     async def is_namespaced(self, kind: Kind) -> bool: ...
     async def has_status(self, kind: Kind) -> bool: ...
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None: ...
@@ -35,6 +43,8 @@ class ClusterReader(Protocol):
 
 class Cluster(ClusterReader, Protocol):
     """A cluster that can be written to as well."""
+
+    def as_manager(self, manager: str) -> Self: ...
 
     async def create(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest: ...
     async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest: ...

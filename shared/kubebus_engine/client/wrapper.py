@@ -1,11 +1,12 @@
 """The base of a wrapper around a cluster. It passes everything on, so a subclass overrides only what it changes."""
 
 import builtins
+import copy
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from kubebus_engine.client.protocol import Cluster, Propagation
+from kubebus_engine.client.protocol import Capabilities, Cluster, Propagation
 from kubebus_engine.core.objects import Kind, Manifest
 from kubebus_engine.core.selectors import Selector
 
@@ -31,6 +32,14 @@ class ClusterWrapper:
     @property
     def namespace(self) -> str:
         return self.inner.namespace
+
+    def as_manager(self, manager: str) -> Self:
+        other = copy.copy(self)
+        other.inner = self.inner.as_manager(manager)
+        return other
+
+    async def capabilities(self) -> Capabilities:
+        return await self.inner.capabilities()
 
     async def is_namespaced(self, kind: Kind) -> bool:
         return await self.inner.is_namespaced(kind)

@@ -1,5 +1,6 @@
 """Kubernetes objects as plain JSON data, and the names that identify them."""
 
+import re
 from typing import Any, NamedTuple
 
 Manifest = dict[str, Any]
@@ -119,3 +120,8 @@ def merge_patch_between(old: Manifest, new: Manifest) -> Manifest:
             are_maps = isinstance(before, dict) and isinstance(value, dict)
             patch[name] = merge_patch_between(old[name], value) if are_maps else value
     return patch
+
+
+def dns_name_from(text: str) -> str:
+    """Any text as an object's name, in the way of Argo CD's `normalize`."""
+    return re.sub("[^-a-z0-9.]", "-", text.lower())[:253].strip("-.")

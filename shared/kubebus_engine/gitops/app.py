@@ -43,6 +43,7 @@ class App:
     health: HealthOverrides = field(default_factory=dict)
     secret_annotations: tuple[str, ...] = ()
     is_managed: Callable[[Entry], bool] | None = None
+    instance_label: str = INSTANCE_LABEL
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -60,7 +61,7 @@ class App:
         if key.group_kind == CRD:
             return target
         if self.tracking != Tracking.ANNOTATION:
-            label = {INSTANCE_LABEL: self.name[:_LONGEST_LABEL].rstrip("-_.")}
+            label = {self.instance_label: self.name[:_LONGEST_LABEL].rstrip("-_.")}
             target = with_metadata(target, labels=dig(target, "metadata", "labels", default={}) | label)
         if self.tracking != Tracking.LABEL:
             marks = {TRACKING_ID: f"{self.name}:{key.group}/{key.kind}:{key.namespace or self.namespace}/{key.name}"}
@@ -80,7 +81,7 @@ class App:
 
     def _tracker(self, entry: Entry) -> str:
         if self.tracking == Tracking.LABEL:
-            return entry.labels.get(INSTANCE_LABEL, "")
+            return entry.labels.get(self.instance_label, "")
         if not (parsed := _TRACKING_ID.fullmatch(entry.tracking_id)):
             return ""
         app, group, kind, namespace, name = parsed.groups()

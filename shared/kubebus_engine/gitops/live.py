@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from kubebus_engine.cache.cache import ClusterCache
 from kubebus_engine.cache.snapshot import ClusterSnapshot, is_forbidden, take_snapshot
@@ -110,27 +110,36 @@ class ListedState(LiveState):
 
 
 class RecordedState(LiveState):
-    """Looks only at the objects in an inventory that the caller keeps. It serves one step of one sync."""
+    """Looks only at the objects in an inventory that the caller keeps. It reads each once, so it serves one pass.
 
-    def __init__(self, cluster: Cluster, inventory: Mapping[Key, Kind]) -> None:
+    `refusal` says why an object is out of reach, if it is.
+    """
+
+    def __init__(
+        self, cluster: Cluster, inventory: Mapping[Key, Kind], refusal: Callable[[Key], str | None] = lambda _: None
+    ) -> None:
         super().__init__(cluster, Tracer())
-        self._inventory = inventory
+        self._inventory = {key: kind for key, kind in inventory.items() if not refusal(key)}
+        self._refusal = refusal
         self._unreadable: dict[Key, Kind] = {}
+
+    def refusal(self, key: Key) -> str | None:
+        return self._refusal(key)
 
     async def snapshot(self, namespaces: Collection[str]) -> ClusterSnapshot:
         snapshot = ClusterSnapshot(partial=True)
-        for key, found in (await self.fetch(self._inventory)).items():
+        unread = {key: kind for key, kind in self._inventory.items() if key not in self._recent}
+        for key, found in (await self.fetch(unread)).items():
             if isinstance(found, ApiError):
                 snapshot.failed[key.group_kind], self._unreadable[key] = found, self._inventory[key]
-            elif found:
-                snapshot.entries[key] = Entry.of(found)
+        snapshot.entries = {key: Entry.of(live) for key, live in self._recent.items() if live}
         return snapshot
 
     async def read(self, wanted: Mapping[Key, Kind], snapshot: ClusterSnapshot) -> dict[Key, Reading]:
         known: dict[Key, Reading] = {
-            key: self._recent[key]
+            key: live
             for key, kind in wanted.items()
-            if key in self._recent and self._inventory[key] == kind
+            if key in self._recent and ((live := self._recent[key]) is None or kind_of(live) == kind)
         }
         return known | await self.fetch({key: kind for key, kind in wanted.items() if key not in known})
 

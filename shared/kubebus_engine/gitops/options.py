@@ -1,6 +1,6 @@
 """The options of one sync or deletion."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -59,6 +59,12 @@ class SyncOptions:
                 raise InputError(f"there is no sync option {name!r}; choose from {', '.join(_OPTIONS)}")
             if value not in _OPTIONS[name]:
                 raise InputError(f"the sync option {name} must be {' or '.join(_OPTIONS[name])}, not {value!r}")
+
+    @staticmethod
+    def known_settings(texts: Iterable[str]) -> dict[str, str]:
+        """From an Application's `syncOptions`. As in Argo CD, an option that means nothing here is passed over."""
+        given = (text.strip().partition("=")[::2] for text in texts)
+        return {name: value for name, value in given if value in _OPTIONS.get(name, ())}
 
     def value(self, name: str, manifest: Manifest | None = None) -> str:
         """The object's own setting comes first."""

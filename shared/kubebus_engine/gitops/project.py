@@ -75,9 +75,14 @@ class Project:
             return f"{refuses} it: {key.group_kind} is in {scope}ResourceBlacklist"
         if not any(entry.cover(key) for entry in self._allowed[scope]):
             return f"{refuses} it: {key.group_kind} is not in {scope}ResourceWhitelist"
-        if key.namespace and not self._permits(destination, key.namespace):
-            return f"{refuses} namespace {key.namespace} on {next(iter(destination.servers), destination.name)}"
-        if key.namespace and self._own_clusters_only and destination.project != self.name:
+        return self.destination_refusal(destination, key.namespace) if key.namespace else None
+
+    def destination_refusal(self, destination: Destination, namespace: str) -> str | None:
+        """An app that names no namespace needs a destination that permits any."""
+        refuses, namespace = f"project {self.name} does not permit", namespace or "(none)"
+        if not self._permits(destination, namespace):
+            return f"{refuses} namespace {namespace} on {next(iter(destination.servers), destination.name)}"
+        if self._own_clusters_only and destination.project != self.name:
             return f"{refuses} a cluster that is not its own"
         return None
 

@@ -23,7 +23,7 @@ from kubebus_engine.manifests.yaml_load import (
     repeat_warning,
 )
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
 _STDIN = "standard input"
 _SPACE = re.compile(r"\s*")
 _log = logging.getLogger("kubebus_engine.manifests")
@@ -51,15 +51,6 @@ def read_documents(
     )
 
 
-def fingerprint(paths: Iterable[str]) -> list[object]:
-    """Changes whenever reading these files and folders might give something else. It reads no contents."""
-    try:
-        stats = [(file, file.stat()) for path in paths for file in _files_of(path)]
-    except OSError as error:
-        return [str(error)]
-    return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
-
-
 def read_value(path: str) -> Any:
     """The one YAML or JSON value in a file, which need not be a Kubernetes object."""
     values = [value for source, text in _texts(path) for _, value in load_documents(text, source)]
@@ -82,6 +73,12 @@ def parse_manifests(text: str, source: str = "") -> list[Manifest]:
 def read_text(file: Path, source: str) -> str:
     with file.open("rb") as stream:
         return _read(stream, source)
+
+
+def read_path(path: str) -> tuple[str, str]:
+    """The text and the name of one file, or of standard input."""
+    ((source, text),) = _texts(path)
+    return text, source
 
 
 def parse_text(text: str, source: str, warn: Warn, *, need_names: bool = True) -> list[Document]:
@@ -120,6 +117,10 @@ def _texts(path: str) -> Iterator[tuple[str, str]]:
 def _read(stream: BinaryIO, source: str) -> str:
     if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
+    return decode_text(data, source)
+
+
+def decode_text(data: bytes, source: str) -> str:
     try:
         return str(webencodings.decode(data, "utf-8", errors="strict")[0])  # honours a byte order mark, as kubectl does
     except UnicodeDecodeError as error:
@@ -128,10 +129,13 @@ def _read(stream: BinaryIO, source: str) -> str:
 
 
 def _files_of(path: str) -> Iterable[Path]:
-    return _files_below(Path(path), set()) if Path(path).is_dir() else [Path(path)]
+    if not Path(path).is_dir():
+        return [Path(path)]
+    return (file for file in files_below(Path(path)) if file.suffix.lower() in SUFFIXES)
 
 
-def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def files_below(folder: Path, *, recurse: bool = True, visited: set[Path] | None = None) -> Iterator[Path]:
+    visited = set() if visited is None else visited
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -139,10 +143,10 @@ def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
         # Hidden entries are .git, editors' leftovers, and the second copy inside a mounted ConfigMap.
         if entry.name.startswith("."):
             continue
-        if entry.is_dir():
-            yield from _files_below(entry, visited)
-        elif entry.suffix.lower() in _SUFFIXES:
+        if not entry.is_dir():
             yield entry
+        elif recurse:
+            yield from files_below(entry, visited=visited)
 
 
 def _json_values(text: str, source: str, warn: Warn) -> list[tuple[int, Any]]:

@@ -77,7 +77,7 @@ def _prepare(job: Job, recipe: Kustomize, copy: Path, with_helm: bool) -> Path:
         recipe = recipe.model_copy(update={"components": present})
     changed, trusted = edited(original, recipe), job.programs.settings.trusted
     if not trusted:
-        _check_folders(job, changed)
+        referenced_folders(job, changed)
     if with_helm and not trusted:  # kustomize saves charts beside any kustomization that names them
         target = editable_copy(job.root, job.root, copy) / job.folder.relative_to(job.root)
     elif changed != original:
@@ -99,8 +99,9 @@ def _kustomization_in(job: Job, folder: Path) -> tuple[str, Manifest] | None:
     return None
 
 
-def _check_folders(job: Job, top: Manifest) -> None:
-    waiting, seen = [(job.folder, top)], {job.folder}
+def referenced_folders(job: Job, top: Manifest | None = None) -> set[Path]:
+    """Those of the kustomization and its bases. Raises SourceError for one that is outside the root."""
+    waiting, seen = [(job.folder, top or (_kustomization_in(job, job.folder) or ("", {}))[1])], {job.folder}
     while waiting:
         folder, content = waiting.pop()
         # kustomize reads field names in any case.
@@ -111,6 +112,7 @@ def _check_folders(job: Job, top: Manifest) -> None:
                 if path not in seen and path.is_dir() and (found := _kustomization_in(job, path)):
                     seen.add(path)
                     waiting.append((path, found[1]))
+    return seen
 
 
 def edited(original: Manifest, recipe: Kustomize) -> Manifest:

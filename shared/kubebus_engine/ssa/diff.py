@@ -56,7 +56,7 @@ async def server_diff(
     if target is None or live is None:
         return local_diff(live, target and writable(without_duplicates(target)), options)
     target, write = writable(target), options.write
-    taking_over = not write.replace and bool(earlier_entries(live, write.take_over))
+    taking_over = not write.replace and bool(earlier_entries(live, write.take_over, cluster.manager))
     if not taking_over and is_applied(with_live_values(target, live, write.keep), live, cluster.manager):
         return local_diff(live, live, options)
     plan = await plan_apply(cluster, target, live, write)
@@ -69,7 +69,7 @@ async def server_diff(
         if plan.blockers:
             # That dry run was a patch, which does not record the fields that the apply shares with the earlier tool.
             owners = [*owners, {"fieldsV1": fields.named_by(plan.manifest, fields.union(owners))}]
-        predicted = after_takeover(with_metadata(predicted, managedFields=owners), write.take_over)
+        predicted = after_takeover(with_metadata(predicted, managedFields=owners), write.take_over, cluster.manager)
     return local_diff(live, predicted, options)
 
 

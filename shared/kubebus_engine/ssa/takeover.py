@@ -14,15 +14,22 @@ CLIENT_SIDE_APPLY = "kubectl-client-side-apply"
 ARGO_CD = "argocd-controller"
 
 
-def earlier_entries(live: Manifest, managers: Container[str]) -> list[Manifest]:
-    return [entry for entry in fields.managed_by(live, managers) if not entry.get("subresource")]
+def earlier_entries(live: Manifest, managers: Container[str], applier: str) -> list[Manifest]:
+    """`applier` may be among the managers. What it has applied is its own already, but not what it has updated."""
+    own = _applied_by(live, applier)
+    return [each for each in fields.managed_by(live, managers) if not each.get("subresource") and each not in own]
+
+
+def _applied_by(live: Manifest, manager: str) -> list[Manifest]:
+    entries = fields.managed_by(live, [manager])
+    return [each for each in entries if each.get("operation") == "Apply" and not each.get("subresource")]
 
 
 async def take_over(cluster: Cluster, live: Manifest, managers: Container[str]) -> Manifest:
     """Raises Conflict if `live` is out of date."""
-    if not (earlier := earlier_entries(live, managers)):
+    if not (earlier := earlier_entries(live, managers, cluster.manager)):
         return live
-    merged = earlier + [each for each in earlier_entries(live, [cluster.manager]) if each["operation"] == "Apply"]
+    merged = earlier + _applied_by(live, cluster.manager)
     ours = merged[-1] | {"manager": cluster.manager, "operation": "Apply", "fieldsV1": fields.union(merged)}
     entries = [entry for entry in live["metadata"]["managedFields"] if entry not in merged]
     return await _set_owners(cluster, live, [*entries, ours])
@@ -35,7 +42,7 @@ async def take_fields(cluster: Cluster, live: Manifest, paths: Sequence[fields.P
     """
     entries: list[Manifest] = dig(live, "metadata", "managedFields", default=[])
     applier = {"manager": manager, "operation": "Apply", "apiVersion": live.get("apiVersion"), "fieldsType": "FieldsV1"}
-    ours = next((each for each in earlier_entries(live, [manager]) if each["operation"] == "Apply"), applier)
+    ours = next(iter(_applied_by(live, manager)), applier)
 
     def changed(entry: Manifest) -> Manifest:
         change = fields.including if entry is ours else fields.excluding
@@ -52,9 +59,9 @@ async def _set_owners(cluster: Cluster, live: Manifest, entries: list[Manifest])
     return await cluster.patch(live, {"metadata": metadata})
 
 
-def after_takeover(predicted: Manifest, managers: Container[str]) -> Manifest:
+def after_takeover(predicted: Manifest, managers: Container[str], applier: str) -> Manifest:
     """The answer of a dry run, without the fields that the earlier managers alone hold. No dry run shows that."""
-    earlier = earlier_entries(predicted, managers)
+    earlier = earlier_entries(predicted, managers, applier)
     others = fields.union([entry for entry in predicted["metadata"]["managedFields"] if entry not in earlier])
     applied = fields.union([entry for entry in earlier if entry["operation"] == "Apply"])
     # A client-side apply also owns the server's defaults, which come back. Its annotation tells what was written.

@@ -5,7 +5,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from kubebus_engine import App, Cluster, Manifest, SyncOptions
+from kubebus_engine import App, Cluster, Key, Manifest, SyncOptions
+
+# On a workload that `kubebus render` shows, it names the cluster if that is not our own.
+CLUSTER_ANNOTATION = "kubebus.dev/cluster"
 
 
 class State(StrEnum):
@@ -127,11 +130,30 @@ class Delete:
 
 @dataclass(frozen=True)
 class Effect:
-    """Work outside this cluster. A dry run logs `description`, and `render` prints `preview`."""
+    """Work outside this cluster. A dry run logs `description`, and `render` prints `preview`.
+
+    `render --workloads` also prints what `workloads` gives: the objects that the work would deploy.
+    """
 
     description: str
     run: Callable[[], Awaitable[None]]
     preview: Manifest | None = None
+    workloads: Callable[[], Awaitable[Sequence[Manifest]]] | None = None
+
+
+@dataclass(frozen=True)
+class Drive:
+    """Work that reads, decides and writes as it goes, as the engine does. A dry run only logs `description`.
+
+    `run` is given our own cluster, and the one to deploy to: `cluster`, or else ours again, writing as `manager`.
+    What it reads in our own cluster is watched, and it cannot write once the pass has lost its lease.
+    """
+
+    description: str
+    run: Callable[[Cluster, Cluster], Awaitable[None]]
+    _: KW_ONLY
+    cluster: Cluster | None = None
+    manager: str = ""
 
 
 @dataclass(frozen=True)
@@ -167,7 +189,7 @@ class Emit:
     warning: bool = False
 
 
-Write = Apply | Create | Update | Patch | Delete | Effect | Attempt | Sync | Emit
+Write = Apply | Create | Update | Patch | Delete | Effect | Drive | Attempt | Sync | Emit
 
 
 @dataclass(frozen=True)
@@ -177,6 +199,9 @@ class Outcome:
     Each field of `status` replaces the root's, and None removes it. `requeue_after` asks for another
     pass, in seconds. `notes` are printed by `kubebus render`. With `dry_run_first`, the server checks
     every changed child before the first write, so a refusal changes nothing.
+
+    `children` are objects that the worker manages by other means than `Apply`, to be shown below the root.
+    `info` maps a metric's name, which ends in `_info`, to the labels of the root's series. The watcher exports it.
 
     `then` continues the pass once the writes are made. `Steps` does the same, and is easier to read.
     """
@@ -188,6 +213,8 @@ class Outcome:
     requeue_after: float | None = None
     dry_run_first: bool = False
     notes: Sequence[str] = ()
+    children: Sequence[Key] = ()
+    info: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     then: Callable[[], Awaitable["Outcome"]] | None = None
     again_after: float | None = None  # another name for requeue_after
     rehearse: bool = False  # another name for dry_run_first

@@ -36,6 +36,7 @@ class Root(Generic[R]):
     `owns_status` says whether `Ready` and the inventory go in the root's status. By default they do only for a
     custom kind that has `status_fields`, or whose CRD has room for them.
     With `track_orphaning`, `finalize` is skipped after `--cascade=orphan`, even if the worker was down at the time.
+    With `reconciles_deleted`, a deleted root still goes to `reconcile`, which serves finalizers that others add.
     With `read_only`, the root's status and finalizers are left to another operator.
     """
 
@@ -53,6 +54,7 @@ class Root(Generic[R]):
     annotations: str = ""
     owns_status: bool | None = None
     track_orphaning: bool = False
+    reconciles_deleted: bool = False
     read_only: bool = False
     guest: bool = False  # another name for read_only
 
@@ -107,9 +109,11 @@ class Worker:
         return RootFilter(kind=kind, labels=root.labels, annotations=root.annotations, finalizer=finalizer)
 
     def crds(self) -> list[Manifest]:
-        """For the custom kinds among its roots and inputs."""
+        """For the custom kinds among its roots and inputs, except those that are another product's."""
+        foreign = {GroupKind(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in self.stand_ins}
         models = [(root.model, True) for root in self.roots] + [(model, False) for model in self.inputs]
-        return [crd_for(model, is_root=is_root) for model, is_root in models if is_custom(model.KIND)]
+        ours = [each for each in models if is_custom(each[0].KIND) and each[0].KIND.group_kind not in foreign]
+        return [crd_for(model, is_root=is_root) for model, is_root in ours]
 
     def fingerprint(self, scope: str) -> str:
         """Changes with the code and the settings, either of which can change what a pass decides."""

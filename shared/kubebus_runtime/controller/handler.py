@@ -178,6 +178,7 @@ class Handler:
                 children=[key for key in result.children if key in reads.versions],
                 since=since,
                 group=result.group,
+                info={metric: dict(labels) for metric, labels in result.info.items()},
                 degraded=degraded_children(result.children, state) if outcome is State.PROGRESSING else [],
             )
             return report.model_dump_json().encode()

@@ -9,12 +9,18 @@ from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import MASK
 from kubebus_engine.ssa.diff import unified_diff
 from kubebus_runtime.api.outcome import Apply, Write
+from kubebus_runtime.offline.expansion import Place
 
 
 class Difference(NamedTuple):
     key: Key
     action: Literal["create", "change", "delete"]
     text: str
+    cluster: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        place = {"cluster": self.cluster} if self.cluster else {}
+        return self.key.as_json() | place | {"action": self.action, "diff": self.text}
 
 
 class Masker:
@@ -28,12 +34,14 @@ class Masker:
             if isinstance(write, Apply):
                 self._sensitive[key_of(write.manifest).group_kind].update(map(tuple, write.sensitive))
 
-    def difference(self, key: Key, before: Manifest | None, after: Manifest | None) -> Difference | None:
+    def difference(self, place: Place, before: Manifest | None, after: Manifest | None) -> Difference | None:
+        cluster, key = place
         if dig(after, "metadata", "deletionTimestamp") and not dig(before, "metadata", "deletionTimestamp"):
             after = None  # finalizers only delay it
         text = unified_diff(self._shown(key, before, None), self._shown(key, after, before))
         action: Literal["create", "change", "delete"] = "create" if not before else "change" if after else "delete"
-        return Difference(key, action, text) if text else None
+        heading = f"# on the cluster {cluster}\n" if cluster else ""
+        return Difference(key, action, heading + text, cluster) if text else None
 
     def _shown(self, key: Key, manifest: Manifest | None, earlier: Manifest | None) -> Manifest | None:
         if manifest is None:

@@ -7,18 +7,19 @@ to find the roots that the files would wake.
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from kubebus_engine import Client, Key, Manifest, Selector, UnknownKind, dig, key_of, kind_of
+from kubebus_engine import Client, Key, Manifest, Selector, UnknownKind, dig, is_terminating, key_of, kind_of
 from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
-from kubebus_runtime.api.outcome import Effect, Halt, State, Sync
+from kubebus_runtime.api.outcome import Effect, State, Sync
 from kubebus_runtime.api.reads import Reads
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.differences import Difference, Masker
+from kubebus_runtime.offline.expansion import Expansion, Place
 from kubebus_runtime.offline.read_once import ReadOnce
 from kubebus_runtime.offline.render import PROBLEMS, SERVER_FIELDS, Notes, placed, problem_of, scopes_in
 from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, settle
@@ -28,6 +29,7 @@ from kubebus_runtime.reconcile.execution import Result
 
 _PASSES_AT_ONCE = 16
 _JobName = tuple[str, Key]
+_Pairs = dict[Place, tuple[Manifest | None, Manifest | None]]
 
 
 @dataclass
@@ -46,13 +48,18 @@ class _Baseline(NamedTuple):
 
 
 async def preview(
-    workers: Sequence[Worker], documents: Sequence[Document], client: Client, *, namespace: str, expand: bool = False
+    workers: Sequence[Worker],
+    documents: Sequence[Document],
+    client: Client,
+    *,
+    namespace: str,
+    expansion: Expansion | None = None,
 ) -> Preview:
     run = _Run(workers, documents, client)
     await run.load(documents, namespace)
     await run.run_baselines()
     await run.settle()
-    return await run.conclude(expand)
+    return await run.conclude(expansion)
 
 
 class _Run:
@@ -124,7 +131,7 @@ class _Run:
                 woken = [key for name, key in self._woken if name == worker.name and key.group_kind == kind]
                 yield from (Job(worker, root, key) for key in sorted({*self._cluster.keys(kind), *woken}))
 
-    async def conclude(self, expand: bool) -> Preview:
+    async def conclude(self, expansion: Expansion | None) -> Preview:
         found = Preview(problems=self._problems, notes=self._notes.lines(), roots=len(self._results))
         for name, result in self._results.items():
             key, baseline = name[1], self._baselines.get(name)
@@ -136,20 +143,40 @@ class _Run:
             elif result.condition.state in PROBLEMS:
                 found.problems.append(problem_of(key, result, self._origins.get(key)))
         found.notes += [note async for note in self._hidden_changes()]
-        pairs = {
-            key: (self._loaded.get(key) or await self._live_form(key), manifest)
+        pairs: _Pairs = {
+            Place("", key): (self._loaded.get(key) or await self._live_form(key), manifest)
             for key, manifest in self._cluster.stored().items()
         }
-        for key, pair in [(key, pair) for key, pair in pairs.items() if expand and pair[0] != pair[1]]:
-            try:
-                pairs |= _paired(*([] if each is None else self._expanded(each) for each in pair))
-            except Halt as error:
-                found.problems.append(f"{key}: {error}")
         # Work outside this cluster cannot be read back, so it is compared with the pass without the files.
         before = [baseline.result for name, baseline in self._baselines.items() if name in self._results]
         pairs |= _paired(list(_previews(before)), list(_previews(list(self._results.values()))))
-        found.differences = [each for key in sorted(pairs) if (each := self._masker.difference(key, *pairs[key]))]
+        if expansion:
+            pairs = await self._expanded(expansion) | pairs
+            found.problems += expansion.problems
+        differences = (self._masker.difference(place, *pairs[place]) for place in sorted(pairs))
+        found.differences = list(filter(None, differences))
         return found
+
+    async def _expanded(self, expansion: Expansion) -> _Pairs:
+        """A side that cannot be expanded says nothing about what would go, and counts as empty if it is the old one."""
+        earlier, as_it_is = replace(expansion, problems=[]), Simulation(self._live)
+        old: list[Manifest] = []
+        new: list[Manifest] = []
+        for key, manifest in self._cluster.stored().items():
+            if (live := await self._live_form(key)) == manifest:
+                continue
+            is_gone = manifest is None or is_terminating(manifest)
+            if (after := [] if is_gone else await expansion.of_object(manifest or {}, self._cluster)) is not None:
+                old += (live and await earlier.of_object(live, as_it_is)) or ()
+                new += after
+        for name, result in self._results.items():
+            if result.condition.complete and (after := await expansion.of_effects(result.writes)) is not None:
+                old += (
+                    await earlier.of_effects(self._baselines[name].result.writes if name in self._baselines else ())
+                    or ()
+                )
+                new += after
+        return _paired(old, new)
 
     async def _hidden_changes(self) -> AsyncIterator[str]:
         """A worker masks its previews itself, so a value from a Secret looks the same before and after."""
@@ -173,9 +200,6 @@ class _Run:
     async def _live_form(self, key: Key) -> Manifest | None:
         return await self._live.get(self._cluster.kinds[key], key.name, key.namespace) if key.name else None
 
-    def _expanded(self, manifest: Manifest) -> list[Manifest]:
-        return [each for worker in self._workers if worker.expand for each in worker.expand(manifest)]
-
 
 def _depends(reads: Reads, changed: dict[Key, list[Manifest]]) -> bool:
     return any(key in changed for key in reads.versions) or any(
@@ -195,6 +219,6 @@ def _previews(results: Sequence[Result]) -> Iterator[Manifest]:
             yield from write.manifests
 
 
-def _paired(before: list[Manifest], after: list[Manifest]) -> dict[Key, tuple[Manifest | None, Manifest | None]]:
-    old, new = ({key_of(each): each for each in side} for side in (before, after))
+def _paired(before: list[Manifest], after: list[Manifest]) -> _Pairs:
+    old, new = ({Place.of(each): each for each in side} for side in (before, after))
     return {key: (old.get(key), new.get(key)) for key in old | new}

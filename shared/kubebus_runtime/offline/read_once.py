@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from typing import Any
 
-from kubebus_engine import Client, GroupKind, Kind, Manifest, Selector, UnknownKind, key_of
+from kubebus_engine import Capabilities, Client, GroupKind, Kind, Manifest, Selector, UnknownKind, key_of
 
 
 class ReadOnce:
@@ -17,6 +17,9 @@ class ReadOnce:
         self._coming = coming
         self._answers: dict[Hashable, asyncio.Future[Any]] = {}
         self._listed: dict[Hashable, Manifest] = {}
+
+    async def capabilities(self) -> Capabilities:
+        return Capabilities(*await self._once("capabilities", self._client.capabilities))
 
     async def is_namespaced(self, kind: Kind) -> bool:
         return bool(await self._once(kind, lambda: self._client.is_namespaced(kind)))

@@ -9,8 +9,9 @@ from kubebus_engine.core.annotations import is_terminating
 from kubebus_engine.core.secrets import MASK, mask_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import CRD
-from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Halt, Patch, State, Sync, Update, Write
+from kubebus_runtime.api.outcome import Apply, Create, Delete, Effect, Patch, State, Sync, Update, Write
 from kubebus_runtime.api.worker import Worker
+from kubebus_runtime.offline.expansion import Expansion
 from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, jobs_in, settle
 from kubebus_runtime.offline.simulation import Simulation
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
@@ -50,7 +51,7 @@ async def render(
     documents: Sequence[Document],
     *,
     namespace: str = "default",
-    expand: bool = False,
+    expansion: Expansion | None = None,
 ) -> Rendered:
     cluster = Simulation(namespaced=known_scopes(workers, [document.manifest for document in documents]))
     origins = {}
@@ -70,7 +71,7 @@ async def render(
         async for job, result, _reads in settle(cluster, setup, next_round, roots=len(list(jobs_in(cluster, workers)))):
             results[job.key] = result
             for write in result.writes:
-                await outputs.add(job.worker, write)
+                await outputs.add(write)
             notes.take(job.key, result)
     except NotSettled as error:
         rendered.problems.append(str(error))
@@ -78,13 +79,15 @@ async def render(
     for key, result in results.items():
         if result.condition.state in PROBLEMS:
             rendered.problems.append(problem_of(key, result, origins.get(key)))
-    for key, (worker, manifest) in outputs.objects.items():
-        rendered.objects.append(manifest)
-        if expand and worker.expand:
-            try:
-                rendered.objects += worker.expand(manifest)
-            except Halt as error:
-                rendered.problems.append(f"{key}: {error}")
+    given = [each for key, each in cluster.stored().items() if each and key in origins and key not in outputs.objects]
+    for manifest in (*outputs.objects.values(), *given):
+        rendered.objects += [manifest] * (key_of(manifest) in outputs.objects)
+        if expansion:
+            rendered.objects += map(printable, await expansion.of_object(manifest, cluster) or ())
+    if expansion:
+        for result in results.values():
+            rendered.objects += map(printable, await expansion.of_effects(result.writes) or ())
+        rendered.problems += expansion.problems
     return rendered
 
 
@@ -132,23 +135,23 @@ class _Outputs:
     """What the workers have written, fit to print, in the order of each object's first write."""
 
     def __init__(self, cluster: Simulation) -> None:
-        self.objects: dict[Key, tuple[Worker, Manifest]] = {}
+        self.objects: dict[Key, Manifest] = {}
         self._cluster = cluster
         self._sensitive: dict[Key, Sequence[Sequence[str]]] = {}
 
-    async def add(self, worker: Worker, write: Write) -> None:
+    async def add(self, write: Write) -> None:
         match write:
             case Apply(manifest, sensitive=paths):
-                self.objects[key_of(manifest)] = worker, _printable(manifest, paths)
+                self.objects[key_of(manifest)] = printable(manifest, paths)
                 self._sensitive[key_of(manifest)] = paths
             case Patch(target, subresource="", shown=True):
                 key = key_of(target)
                 if patched := await self._cluster.get(kind_of(target), key.name, key.namespace):
-                    self.objects[key] = worker, _printable(patched, self._sensitive.get(key, ()))
+                    self.objects[key] = printable(patched, self._sensitive.get(key, ()))
             case Create(manifest) | Update(manifest) | Effect(preview=dict(manifest)):
-                self.objects[key_of(manifest)] = worker, _printable(manifest, ())
+                self.objects[key_of(manifest)] = printable(manifest)
             case Sync():
-                self.objects |= {key_of(each): (worker, _printable(each, ())) for each in write.manifests}
+                self.objects |= {key_of(each): printable(each) for each in write.manifests}
             case Delete(target):
                 self.objects.pop(key_of(target), None)
 
@@ -159,7 +162,7 @@ def _deletions(origins: dict[Key, Document], cluster: Simulation) -> list[str]:
     return [f"{key} is deleted" for key in given if stored[key] is None or is_terminating(stored[key])]
 
 
-def _printable(manifest: Manifest, sensitive: Sequence[Sequence[str]]) -> Manifest:
+def printable(manifest: Manifest, sensitive: Sequence[Sequence[str]] = ()) -> Manifest:
     shown = copy.deepcopy(mask_secret(manifest))
     for *parents, last in sensitive:
         if last in (parent := dig(shown, *parents, default={})):

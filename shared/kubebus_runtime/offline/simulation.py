@@ -1,11 +1,13 @@
 """A cluster in memory. Laid over a real one, it makes a dry run: reads get through, and writes do not."""
 
 import builtins
+import copy
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Self
 
 from kubebus_engine import GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
-from kubebus_engine.client.protocol import ClusterReader
+from kubebus_engine.client.protocol import Capabilities, ClusterReader
 from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.ssa.overlay import applied_over
@@ -37,6 +39,14 @@ class Simulation:
         self._namespaced = dict(namespaced or {})
         self._objects: dict[GroupKind, dict[Key, Manifest | None]] = defaultdict(dict)
         self._applies: dict[Key, tuple[Manifest | None, Manifest]] = {}  # the object before the first, and the last
+
+    def as_manager(self, manager: str) -> Self:
+        other = copy.copy(self)
+        other.manager = manager
+        return other
+
+    async def capabilities(self) -> Capabilities:
+        return await self._live.capabilities() if self._live else Capabilities()
 
     async def is_namespaced(self, kind: Kind) -> bool:
         if self._live and kind.group_kind not in self._namespaced:

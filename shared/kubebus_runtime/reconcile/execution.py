@@ -1,7 +1,7 @@
 """Carries out what a worker decides: each step's writes, in order."""
 
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from kubebus_runtime.api.outcome import (
     Create,
     Decision,
     Delete,
+    Drive,
     Effect,
     Emit,
     Outcome,
@@ -51,6 +52,7 @@ class Result:
     status: dict[str, Any] = field(default_factory=dict)  # the worker's own fields
     children: list[Key] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    info: dict[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 class Execution:
@@ -89,6 +91,8 @@ class Execution:
         while outcome:
             self._result.status |= outcome.status
             self._result.notes += outcome.notes
+            self._result.children += outcome.children
+            self._result.info |= outcome.info
             self._result.condition = outcome.condition
             self._result.requeue_after = outcome.requeue_after if outcome.again_after is None else outcome.again_after
             await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first or outcome.rehearse)
@@ -165,6 +169,8 @@ class Execution:
                 return
             case Effect():
                 await self._writer.run(write)
+            case Drive():
+                await self._writer.drive(write)
             case Sync():
                 if not self._books.in_status or (root := await self._books.root()) is None:
                     raise TypeError("a Sync keeps its progress in status, so the worker must own its root's status")

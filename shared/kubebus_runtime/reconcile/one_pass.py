@@ -137,7 +137,7 @@ class Pass:
         if dig(manifest, "metadata", "annotations", PAUSED, default="false").lower() != "false":
             self._result.condition = Condition(State.PAUSED, "Paused", f"remove the annotation {PAUSED} to resume")
             return True
-        if is_terminating(manifest):
+        if is_terminating(manifest) and not self._root.reconciles_deleted:
             return await self._finalize(manifest)
         if self._filter and not self._filter.selects(manifest):
             return await self._leave(manifest)
@@ -150,6 +150,7 @@ class Pass:
         await self._execution.follow(self._root.reconcile(parsed, self._reader))
         if self._result.condition.complete:
             await self._books.prune()
+        self._result.gone = is_terminating(manifest) and await self._current() is None
         return True
 
     async def _finalize(self, manifest: Manifest) -> bool:

@@ -1,10 +1,8 @@
 """Carries out a `Sync`: takes the engine one step further, and keeps its progress in the root's status."""
 
 import time
-from collections.abc import Awaitable, Callable
 
-from kubebus_engine import Cluster, InputError, Manifest, dig, key_of
-from kubebus_engine.client.wrapper import Answer, ClusterWrapper
+from kubebus_engine import InputError, Manifest, dig
 from kubebus_engine.gitops.stepwise import SyncRecord, sync_step
 from kubebus_runtime.api.outcome import Condition, Halt, Stalled, Sync
 from kubebus_runtime.api.state import Mode
@@ -33,7 +31,7 @@ async def advance(sync: Sync, root: Manifest, writer: Writer, statuses: StatusWr
 
     try:
         record = SyncRecord.from_json(dig(root, "status", sync.status_field))
-        cluster = _Logged(writer.guarded(sync.cluster) if sync.cluster else writer.cluster, writer)
+        cluster = writer.logged(writer.guarded(sync.cluster) if sync.cluster else writer.cluster)
         record = await sync_step(cluster, sync.manifests, sync.app, sync.options, record, save)
     except InputError as error:
         raise Stalled("InvalidSync", str(error)) from None
@@ -45,16 +43,3 @@ async def advance(sync: Sync, root: Manifest, writer: Writer, statuses: StatusWr
         shortest, longest = _POLL_SECONDS
         poll = min(max(shortest, (time.time() - state.started) / 4), longest)
         raise Halt(Condition.progressing("Syncing", state.message), poll if sync.cluster else _OWN_CLUSTER_SECONDS)
-
-
-class _Logged(ClusterWrapper):
-    """Logs the engine's writes as the writer logs its own."""
-
-    def __init__(self, inner: Cluster, writer: Writer) -> None:
-        super().__init__(inner)
-        self._writer = writer
-
-    async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
-        answer = await send()
-        self._writer.log("sync", key_of(target))
-        return answer

@@ -22,6 +22,19 @@ class Fenced(ClusterWrapper):
         return await send()
 
 
+class Observed(ClusterWrapper):
+    """Calls `observe` after each write, with its target and the server's answer."""
+
+    def __init__(self, inner: Cluster, observe: Callable[[Manifest, Manifest | None], None]) -> None:
+        super().__init__(inner)
+        self._observe = observe
+
+    async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        answer = await send()
+        self._observe(target, answer)
+        return answer
+
+
 class Tracked(ClusterWrapper):
     """Records the version of everything that is read or written. The watcher makes triggers of that record."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from kubebus_engine import (
     Cluster,
@@ -19,12 +20,12 @@ from kubebus_engine import (
 )
 from kubebus_engine.core.annotations import is_terminating, with_metadata
 from kubebus_engine.ssa.ownership import is_applied
-from kubebus_runtime.api.outcome import Effect
+from kubebus_runtime.api.outcome import Drive, Effect
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.reconcile.fights import Damped, Fights
-from kubebus_runtime.reconcile.wrappers import Fenced, still_stored
+from kubebus_runtime.reconcile.wrappers import Fenced, Observed, still_stored
 
 # As a precondition, this means "only if absent": no object has this version, and an apply that creates ignores it.
 _NO_OBJECTS_VERSION = "1"
@@ -44,6 +45,7 @@ class Writer:
         self.state = state
         self._fence = fence
         self._fights = fights
+        self._undamped = Fenced(cluster, fence)
         self.cluster = self.guarded(cluster)
         self._reader = reader
         self._presumed_absent: Key | None = None
@@ -76,6 +78,7 @@ class Writer:
         if key_of(manifest) == self._presumed_absent:
             manifest, self._presumed_absent = with_metadata(manifest, resourceVersion=_NO_OBJECTS_VERSION), None
         if live is None or not is_applied(manifest, live, self.cluster.manager):
+            await self._confirm_new_owners(manifest, live)
             await self._write("apply", manifest, live, apply_object(self.cluster, manifest, live, if_unchanged=True))
 
     async def dry_run(self, manifest: Manifest) -> None:
@@ -93,6 +96,7 @@ class Writer:
         if live is None:
             await self._write("create", manifest, None, self.cluster.create(manifest))
         elif live != manifest:
+            await self._confirm_new_owners(manifest, live)
             body = manifest | {"metadata": _version_of(live) | manifest["metadata"]}
             await self._write("update", manifest, live, self.cluster.replace(body))
 
@@ -100,6 +104,7 @@ class Writer:
         live = await self.live(target)
         if live is not None and merge_patch(live, patch) != live:
             body = patch | {"metadata": patch.get("metadata", {}) | _version_of(live)}
+            await self._confirm_new_owners(patch, live)
             verb = f"patch {subresource}".strip()
             await self._write(verb, target, live, self.cluster.patch(live, body, subresource=subresource))
 
@@ -121,9 +126,41 @@ class Writer:
             self.state.changes += 1
         self.log("effect", effect.description)
 
+    async def drive(self, drive: Drive) -> None:
+        if self.state.mode is not Mode.LIVE:
+            self.log("effect", drive.description)
+            return
+        own = target = Observed(self._undamped, partial(self._note, "sync"))
+        if drive.cluster:
+            target = self.logged(Fenced(drive.cluster, self._fence))
+        await drive.run(own, target.as_manager(drive.manager) if drive.manager else target)
+
+    def logged(self, cluster: Cluster) -> Observed:
+        """Logs the engine's writes as the writer logs its own."""
+        return Observed(cluster, lambda target, _: self.log("sync", key_of(target)))
+
     def log(self, verb: str, what: Key | str) -> None:
         if event := {Mode.LIVE: "wrote", Mode.DRY_RUN: "would write"}.get(self.state.mode):
             log.info(event, verb=verb, object=str(what))
+
+    async def _confirm_new_owners(self, change: Manifest, live: Manifest | None) -> None:
+        """Reads each owner again that an existing object is about to gain.
+
+        The object may lack the reference because `--cascade=orphan` has just removed it. Putting it back would have
+        the garbage collector delete the object after all.
+        """
+        present = {each.get("uid") for each in dig(live, "metadata", "ownerReferences", default=())}
+        for owner in dig(change, "metadata", "ownerReferences", default=()) if live else ():
+            if owner.get("uid") in present or self.state.mode is not Mode.LIVE:
+                continue
+            kind = kind_of(owner)
+            key = kind.key(
+                owner["name"], key_of(live or {}).namespace if await self.cluster.is_namespaced(kind) else ""
+            )
+            if (seen := self.state.seen.get(key, {}).get(kind.api_version)) and not is_terminating(seen):
+                current = await self.cluster.get(kind, key.name, key.namespace)
+                if dig(current, "metadata", "uid") != seen["metadata"]["uid"] or is_terminating(current):
+                    raise Conflict(409, "Conflict", f"{key} was deleted while the pass ran")
 
     async def _write(
         self, verb: str, target: Manifest, live: Manifest | None, request: Awaitable[Manifest | None]
@@ -136,6 +173,11 @@ class Writer:
             if live is None:
                 raise
             raise Conflict(409, "Conflict", f"{key} was deleted while the pass ran") from error
+        if answer is None or answer is not live:  # otherwise nothing had to be sent
+            self._note(verb, target, answer)
+
+    def _note(self, verb: str, target: Manifest, answer: Manifest | None) -> None:
+        key = key_of(target)
         self.state.seen.pop(key, None)  # in every API version
         self.state.remember(kind_of(target), key, still_stored(answer))
         self.log(verb, key)

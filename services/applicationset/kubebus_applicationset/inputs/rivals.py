@@ -5,13 +5,13 @@ index: each pipeline has a label for every destination that it uses or asks for.
 """
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from kubebus_applicationset.inputs.lookup import Lookup
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Destination, Stage
 from kubebus_applicationset.sets.elements import Slot, destination_of, elements_of
 from kubebus_applicationset.sets.inputs import Inputs
-from kubebus_engine import ApiError, Key, dig, key_of
+from kubebus_engine import Key, dig, key_of
 from kubebus_runtime import Manifest, Reader
 
 _PREFIX = "destinations.kubebus.dev/"
@@ -43,8 +43,11 @@ class Wanted:
                 if destination_of(elements.get(slot, {})) != stage.destination:
                     self.destinations.add(stage.destination)
 
-    async def claim_and_read_rivals(self, reader: Reader) -> dict[Key, Manifest]:
-        """Call it once the pipeline has its labels. No rival can take what is wanted until the pass ends."""
+    async def claim_and_read_rivals(self, reader: Reader, namespaces: Sequence[str]) -> dict[Key, Manifest]:
+        """Call it once the pipeline has its labels. No rival can take what is wanted until the pass ends.
+
+        Rivals are looked for in `namespaces`, or with none everywhere.
+        """
         # Equal names start with the same two words, so one claim covers all of a stage's Applications.
         for start in sorted({"-".join(name.split("-")[:2]) for name in self.names}):
             await reader.claim(f"application/{reader.root.namespace}/{start}")
@@ -53,7 +56,10 @@ class Wanted:
         history = self._inputs.history
         keys = {*history.rivals.values(), *history.awaited_rivals.values()}
         for destination in sorted(self.destinations):
-            keys |= {APPLICATION_SET.key(key.name, key.namespace) for key in await _pipelines_at(destination, reader)}
+            keys |= {
+                APPLICATION_SET.key(key.name, key.namespace)
+                for key in await _pipelines_at(destination, reader, namespaces)
+            }
         keys.discard(APPLICATION_SET.key(reader.root.name, reader.root.namespace))
         found = [await reader.get(APPLICATION_SET, key.name, key.namespace) for key in sorted(keys)]
         found += await _sets_named_like(self.names, reader)
@@ -67,17 +73,14 @@ async def _sets_named_like(application_names: Collection[str], reader: Reader) -
     return [await sets.get(prefix) for prefix in sorted(prefixes)]
 
 
-async def _pipelines_at(destination: Destination, reader: Reader) -> Iterable[Key]:
-    selector, namespace = f"{_label(destination)}=true", ""
-    try:
-        keys = await reader.names(CDPipeline, selector, namespace)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        namespace = reader.root.namespace  # the worker has rights only in some namespaces
-        keys = await reader.names(CDPipeline, selector, namespace)
-    # The names come from the API server's cache. If that shows our own label, it shows every earlier one.
-    return keys if reader.root in keys else map(key_of, await reader.list(CDPipeline.KIND, selector, namespace))
+async def _pipelines_at(destination: Destination, reader: Reader, namespaces: Sequence[str]) -> list[Key]:
+    selector, places = f"{_label(destination)}=true", namespaces or [""]
+    keys = [key for each in places for key in await reader.names(CDPipeline, selector, each)]
+    if (
+        reader.root in keys
+    ):  # the names come from the API server's cache, which shows labels in the order of their writes
+        return keys
+    return [key_of(found) for each in places for found in await reader.list(CDPipeline.KIND, selector, each)]
 
 
 def _label(destination: Destination) -> str:

@@ -1,6 +1,7 @@
 """A CDPipeline's pass, which is the only one that adds to its set."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kubebus_applicationset.inputs.pipeline import labelled_stages, read_inputs
@@ -16,12 +17,12 @@ from kubebus_engine import UnknownKind, is_label_value
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 
-async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings) -> Steps:
+async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings, namespaces: Sequence[str] = ()) -> Steps:
     try:
         inputs = await read_inputs(pipeline, reader, settings)
         wanted = Wanted(inputs)
         yield _patch_metadata(reader, labels=destination_labels(reader.root_manifest, inputs.existing, inputs.stages))
-        inputs = replace(inputs, rivals=await wanted.claim_and_read_rivals(reader))
+        inputs = replace(inputs, rivals=await wanted.claim_and_read_rivals(reader, namespaces))
         placement = Placement(inputs)
         application_set = plan(inputs, placement)
     except Halt as halt:

@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
-from kubebus_engine import Client, Manifest, RunFailed, scratch
-from kubebus_helm_template.clusters.connections import Connections
+from kubebus_engine import Client, Connections, Manifest, RunFailed, scratch
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.crds import apply_crds

@@ -47,6 +47,10 @@ class Scope:
     def redact(self, text: str) -> str:
         return redact(self.reader.redact(text), self._secrets)
 
+    def redact_manifest(self, text: str) -> str:
+        """Masks only what was rendered from Secrets. A kubeconfig has many lines that any manifest has too."""
+        return redact(text, self._secrets)
+
     def invalid(self, path: str, problem: str, reason: str = "InvalidSpec") -> Stalled:
         return Stalled(reason, f"{self.profile} on {self.cluster.id}: {path}: {self.redact(problem)}")
 

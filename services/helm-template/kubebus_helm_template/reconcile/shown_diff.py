@@ -27,9 +27,9 @@ def shown_diff(scope: Scope, chart: Chart, release: Release, diffs: Mapping[Key,
 def _masked(diff: str, scope: Scope, secrets: set[str]) -> str:
     """The first column is kept apart, so that no mask covers it."""
     lines = diff.removesuffix("\n").split("\n")
-    texts = redact(scope.redact("\n".join(line[1:] for line in lines)), secrets).split("\n")
+    texts = redact(scope.redact_manifest("\n".join(line[1:] for line in lines)), secrets).split("\n")
     if len(texts) != len(lines):  # a value of several lines became one mask
-        texts = [redact(scope.redact(line[1:]), secrets) for line in lines]
+        texts = [redact(scope.redact_manifest(line[1:]), secrets) for line in lines]
     return "".join(f"{line[:1]}{text}\n" for line, text in zip(lines, texts, strict=True))
 
 

@@ -1,9 +1,8 @@
 """A ClusterSummary's pass: one profile's charts on one cluster."""
 
-from kubebus_engine import Manifest, dig
+from kubebus_engine import Manifest, StillConnecting, dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import find_cluster
-from kubebus_helm_template.clusters.connections import StillConnecting
 from kubebus_helm_template.inputs.desired import desired_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, kind_of_profile

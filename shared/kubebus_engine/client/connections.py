@@ -1,4 +1,4 @@
-"""Connections to managed clusters, kept while they are in use.
+"""Connections to other clusters, kept while they are in use.
 
 Passes share one probe for each cluster and wait for it only briefly, so a cluster that never answers
 cannot fill the worker with waiting passes.
@@ -6,11 +6,14 @@ cannot fill the worker with waiting passes.
 
 import asyncio
 import contextlib
+import hashlib
+import json
 import time
 from collections.abc import AsyncIterator
 
-from kubebus_engine import Client, ConnectionFailed, EngineError, Manifest
-from kubebus_helm_template.clusters.naming import digest
+from kubebus_engine.client.client import Client
+from kubebus_engine.core.errors import ConnectionFailed, EngineError
+from kubebus_engine.core.objects import Manifest
 
 _REQUEST_SECONDS = 20.0
 _PROBE_SECONDS = 8.0
@@ -68,7 +71,7 @@ class Connections:
     @contextlib.asynccontextmanager
     async def to(self, kubeconfig: Manifest, *, probe: bool = False) -> AsyncIterator[Client]:
         """Keyed by content, so that rotated credentials get a new connection."""
-        key = digest(kubeconfig)
+        key = hashlib.sha256(json.dumps(kubeconfig, sort_keys=True).encode()).digest()
         if (connection := self._open.get(key)) is None:
             connection = self._open[key] = _Connection(kubeconfig)
             self._keepers.add(keeper := asyncio.create_task(self._close_when_idle(key, connection)))

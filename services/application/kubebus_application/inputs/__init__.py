@@ -1,0 +1,1 @@
+"""What a pass reads of Argo CD's settings: its ConfigMaps, Secrets and projects."""

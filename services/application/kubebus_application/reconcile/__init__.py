@@ -1,0 +1,1 @@
+"""The passes over an Application, an ApplicationSet and an AppProject."""

@@ -1,0 +1,51 @@
+"""What the passes of one replica share."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from cachetools import TTLCache
+
+from kubebus_application.inputs.clusters import RegisteredCluster
+from kubebus_application.settings import Settings
+from kubebus_engine import Capabilities, Client, Cluster, Connections, SharedWork, Sources, dig, key_of
+from kubebus_runtime import Kind, Reader, Waiting
+
+_CONTROLLERS = "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component=application-controller"
+_WORKLOADS = (Kind("apps/v1", "StatefulSet"), Kind("apps/v1", "Deployment"))
+_ALONE_SECONDS = 2.0
+_CAPABILITIES_SECONDS = 60.0
+
+
+class Replica:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.sources = Sources(settings.for_sources())
+        self._connections = Connections()
+        self._capabilities: TTLCache[str, Capabilities] = TTLCache(1024, _CAPABILITIES_SECONDS)
+        self._shared = SharedWork()
+        self._alone_until = 0.0
+
+    async def require_no_argo_cd(self, reader: Reader) -> None:
+        """Two controllers would undo each other's work. That there is none is trusted briefly, to save reads."""
+        if time.monotonic() < self._alone_until:
+            return
+        for kind in _WORKLOADS:
+            for workload in await reader.list(kind, _CONTROLLERS, self.settings.namespace):
+                if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
+                    raise Waiting("ArgoCDIsRunning", f"{key_of(workload)} is Argo CD's controller; scale it to zero")
+        self._alone_until = time.monotonic() + _ALONE_SECONDS
+
+    @contextlib.asynccontextmanager
+    async def connect(self, cluster: RegisteredCluster) -> AsyncIterator[Client | None]:
+        """None for our own cluster. Raises ConnectionFailed or StillConnecting."""
+        if cluster.is_local:
+            yield None
+        else:
+            async with self._connections.to(cluster.kubeconfig(), probe=True) as client:
+                yield client
+
+    async def capabilities(self, cluster: Cluster, *, fresh: bool) -> Capabilities:
+        if fresh or (found := self._capabilities.get(cluster.server)) is None:
+            found = self._capabilities[cluster.server] = await self._shared.run(cluster.server, cluster.capabilities)
+        return found

@@ -1,0 +1,1 @@
+"""From an ApplicationSet to its Applications. It writes nothing, so `kubebus render` uses it too."""

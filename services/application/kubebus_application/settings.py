@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from kubebus_engine import SourceSettings
+from kubebus_runtime import CommaList, DnsLabel
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KUBEBUS_APPLICATION_", env_ignore_empty=True, frozen=True)
+
+    namespace: DnsLabel = Field("argocd", description="Where Argo CD's projects, Secrets and ConfigMaps are.")
+    source_namespaces: CommaList = Field(
+        (), description="Globs for further namespaces whose Applications and ApplicationSets are served."
+    )
+    poll_seconds: float = Field(120, gt=0, description="Time between looks at a repository.")
+    allow_file_urls: bool = Field(False, description="Let Applications use file:// repositories.")
+    checkouts: CommaList = Field((), description="URL=DIR for each repository that a local folder stands in for.")
+    submodules: bool = Field(True, description="Fetch a repository's submodules too.")
+    health_scripts: str = Field("", description="A folder of Lua scripts, for kinds that argocd-cm has none for.")
+    set_policy: Literal["", "sync", "create-only", "create-update", "create-delete"] = Field(
+        "", description="Overrides syncPolicy.applicationsSync in every ApplicationSet."
+    )
+    max_processes: int = Field(4, ge=1, le=256, description="helm, kustomize and jsonnet processes at once.")
+    cache_mib: int = Field(1024, ge=4, description="Disk space for repositories and charts in one replica.")
+
+    @field_validator("checkouts")
+    @classmethod
+    def _are_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        if not all("=" in pair for pair in pairs):
+            raise ValueError("must be URL=DIR, with commas between several")
+        return pairs
+
+    def for_sources(self) -> SourceSettings:
+        return SourceSettings(
+            allow_file_urls=self.allow_file_urls,
+            submodules=self.submodules,
+            checkouts={url: Path(folder) for url, _, folder in (pair.rpartition("=") for pair in self.checkouts)},
+            max_processes=self.max_processes,
+            cache_mib=self.cache_mib,
+        )
