@@ -1,7 +1,6 @@
 """The two functions that Argo CD adds for ApplicationSets."""
 
 import re
-import unicodedata
 from typing import Any
 
 from kubebus_engine import dns_name_from
@@ -9,13 +8,12 @@ from kubebus_templates.errors import SafeError
 
 
 def _slugify(*arguments: Any) -> str:
-    """`slugify [LENGTH [AT_WORD]] TEXT`. Letters lose their accents, and those of other scripts are dropped."""
+    """`slugify [LENGTH [AT_WORD]] TEXT`. Whatever is not an ASCII letter or digit separates words."""
     *options, text = arguments
     length, at_word = options + [50, True][len(options) :]
     if not isinstance(text, str) or length < 1:
         raise SafeError("it takes text, and a length of at least 1")
-    plain = unicodedata.normalize("NFKD", text.replace("&", "and").replace("@", "at")).encode("ascii", "ignore")
-    words = re.findall("[a-z0-9]+", re.sub("['\"]", "", plain.decode().lower()))
+    words = re.findall("[a-z0-9]+", dns_name_from(text)[: None if at_word else length])
     while at_word and len(words) > 1 and len("-".join(words)) > length:
         words.pop()
     return "-".join(words)[:length]

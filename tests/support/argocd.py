@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -16,11 +17,13 @@ _NEVER_LISTENING = Path(__file__).with_name("never_listening.py")
 
 
 @contextlib.contextmanager
-def applicationset_controller(stack, cluster, namespace):
-    with _installation(stack, cluster, namespace) as component:
+def applicationset_controller(stack, cluster, namespace, *, with_repo_server=False):
+    with _installation(stack, cluster, namespace) as component, contextlib.ExitStack() as started:
         probe = f"127.0.0.1:{free_port()}"
         flags = {"probe-addr": probe, "namespace": namespace}
         flags |= {name: f"127.0.0.1:{free_port()}" for name in ("metrics-addr", "webhook-addr", "argocd-repo-server")}
+        if with_repo_server:
+            flags["argocd-repo-server"] = started.enter_context(_repo_server(stack, component))["repo-server"]
         with _running(stack, component("applicationset-controller", flags, listens(int(probe.rpartition(":")[2])))):
             yield
 
@@ -28,27 +31,50 @@ def applicationset_controller(stack, cluster, namespace):
 @contextlib.contextmanager
 def application_controller(stack, cluster, namespace, env=None):
     """With the repo server and Redis. Applications in `namespace` can use the project `default` and file:// URLs."""
-    with _installation(stack, cluster, namespace, env) as component:
-        redis_port, repo_port, repo_metrics = free_port(), free_port(), free_port()
-        redis_server = conda_program("redis-server", "redis-server", "8.8.0")
-        command = [redis_server, "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
-        redis = Process("redis", command, stack.folder / "logs" / "redis.log", listens(redis_port))
-        shared = {"redis": f"127.0.0.1:{redis_port}"}
-        addresses = {"address": "127.0.0.1", "port": repo_port}
-        addresses |= {"metrics-address": "127.0.0.1", "metrics-port": repo_metrics}
-        repo_server = component("repo-server", shared | addresses, answers(f"http://127.0.0.1:{repo_metrics}/healthz"))
-        flags = {
-            "namespace": namespace,
-            "repo-server": f"127.0.0.1:{repo_port}",
-            "commit-server": f"127.0.0.1:{free_port()}",
-            "metrics-port": 0,
-        }
-        with _running(stack, redis), _running(stack, repo_server):
-            controller = component("application-controller", shared | flags, lambda: _has_started(controller))
-            controller.command = [sys.executable, "-I", _NEVER_LISTENING, *controller.command]
-            controller.log.unlink(missing_ok=True)
-            with _running(stack, controller):
-                yield controller
+    with _installation(stack, cluster, namespace, env) as component, _repo_server(stack, component) as addresses:
+        flags = {"namespace": namespace, "commit-server": f"127.0.0.1:{free_port()}", "metrics-port": 0}
+        controller = component("application-controller", addresses | flags, lambda: _has_started(controller))
+        controller.command = [sys.executable, "-I", _NEVER_LISTENING, *controller.command]
+        controller.log.unlink(missing_ok=True)
+        with _running(stack, controller):
+            yield controller
+
+
+@contextlib.contextmanager
+def client(stack, cluster, namespace):
+    """Gives a function that runs the `argocd` command against its API server, and returns its output.
+
+    With `--core` the command would start that server itself, but it then insists on a Pod for the repo server.
+    """
+    with _installation(stack, cluster, namespace) as component, _repo_server(stack, component) as addresses:
+        port = free_port()
+        flags = {"address": "127.0.0.1", "port": port, "metrics-address": "127.0.0.1", "metrics-port": free_port()}
+        flags |= {"namespace": namespace, "dex-server": f"127.0.0.1:{free_port()}", "insecure": 1, "disable-auth": 1}
+        server = component("server", addresses | flags, answers(f"http://127.0.0.1:{port}/healthz"))
+
+        def run(*arguments):
+            command = [server.command[0], f"--server=127.0.0.1:{port}", "--plaintext", *arguments]
+            env = server.env | {"ARGOCD_BINARY_NAME": "argocd"}
+            done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
+            assert done.returncode == 0, done.stdout + done.stderr
+            return done.stdout
+
+        with _running(stack, server):
+            yield run
+
+
+@contextlib.contextmanager
+def _repo_server(stack, component):
+    """With Redis. Gives the addresses of both."""
+    redis_port, repo_port, repo_metrics = free_port(), free_port(), free_port()
+    redis_server = conda_program("redis-server", "redis-server", "8.8.0")
+    command = [redis_server, "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
+    redis = Process("redis", command, stack.folder / "logs" / "redis.log", listens(redis_port))
+    flags = {"redis": f"127.0.0.1:{redis_port}", "address": "127.0.0.1", "port": repo_port}
+    flags |= {"metrics-address": "127.0.0.1", "metrics-port": repo_metrics}
+    repo_server = component("repo-server", flags, answers(f"http://127.0.0.1:{repo_metrics}/healthz"))
+    with _running(stack, redis), _running(stack, repo_server):
+        yield {"redis": flags["redis"], "repo-server": f"127.0.0.1:{repo_port}"}
 
 
 def _has_started(controller):

@@ -73,12 +73,12 @@ def fetch(url):
         return response.read().decode()
 
 
-def metric(processes, name, **labels):
+def metric(processes, name, /, **labels):
     """The sum over these processes of the samples that match. A label may be given a tuple of values."""
     return _sum_of([fetch(each.metrics_url) for each in processes], name, **labels)
 
 
-def _sum_of(pages, name, **labels):
+def _sum_of(pages, name, /, **labels):
     wanted = {label: value if isinstance(value, tuple) else (value,) for label, value in labels.items()}
     lines = [line for page in pages for line in page.splitlines() if line.startswith(name)]
     return sum(

@@ -11,6 +11,7 @@ from kubebus_engine.client.discovery import ApiResource, Discovery
 from kubebus_engine.client.options import ConnectionOptions, Kubeconfig
 from kubebus_engine.client.protocol import Capabilities, Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
+from kubebus_engine.core.annotations import is_terminating, still_stored
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.core.redaction import redact
@@ -169,7 +170,7 @@ class Client:
             answer: Manifest = await self._send(resource, "delete", key.namespace, key.name, body=options)
         except (NotFound, UnknownKind):
             return None
-        return answer if dig(answer, "metadata", "deletionTimestamp") else None
+        return still_stored(answer) if is_terminating(answer) else None
 
     async def pages(
         self, resource: ApiResource, namespace: str, metadata_only: bool, query: dict[str, str] | None = None

@@ -52,3 +52,10 @@ def finalizers_of(manifest: Manifest | None) -> list[str]:
 
 def is_terminating(manifest: Manifest | None) -> bool:
     return bool(dig(manifest, "metadata", "deletionTimestamp"))
+
+
+def still_stored(answer: Manifest | None) -> Manifest | None:
+    """None if a write or a deletion has removed the object for good. The server may still answer with it."""
+    is_held = finalizers_of(answer) or dig(answer, "metadata", "deletionGracePeriodSeconds")
+    is_held = is_held or (dig(answer, "kind") == "Namespace" and dig(answer, "spec", "finalizers"))
+    return None if is_terminating(answer) and not is_held else answer

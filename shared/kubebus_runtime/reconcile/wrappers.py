@@ -4,9 +4,9 @@ import builtins
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 
-from kubebus_engine import Cluster, EngineError, InputError, Kind, Manifest, Selector, UnknownKind, dig, key_of
+from kubebus_engine import Cluster, EngineError, InputError, Kind, Manifest, Selector, UnknownKind, key_of
 from kubebus_engine.client.wrapper import Answer, ClusterWrapper
-from kubebus_engine.core.annotations import finalizers_of, is_terminating
+from kubebus_engine.core.annotations import still_stored
 from kubebus_runtime.api.state import PassState
 
 
@@ -89,10 +89,3 @@ class Tracked(ClusterWrapper):
         except UnknownKind:
             self._reads.missing_kinds.add(kind)
             raise
-
-
-def still_stored(answer: Manifest | None) -> Manifest | None:
-    """None if the write took a deleted object's last finalizer. The server still answers with the object."""
-    is_held = finalizers_of(answer) or dig(answer, "metadata", "deletionGracePeriodSeconds")
-    is_held = is_held or (dig(answer, "kind") == "Namespace" and dig(answer, "spec", "finalizers"))
-    return None if is_terminating(answer) and not is_held else answer

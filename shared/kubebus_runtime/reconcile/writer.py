@@ -18,14 +18,14 @@ from kubebus_engine import (
     kind_of,
     merge_patch,
 )
-from kubebus_engine.core.annotations import is_terminating, with_metadata
+from kubebus_engine.core.annotations import is_terminating, still_stored, with_metadata
 from kubebus_engine.ssa.ownership import is_applied
 from kubebus_runtime.api.outcome import Drive, Effect
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.reconcile.fights import Damped, Fights
-from kubebus_runtime.reconcile.wrappers import Fenced, Observed, still_stored
+from kubebus_runtime.reconcile.wrappers import Fenced, Observed
 
 # As a precondition, this means "only if absent": no object has this version, and an apply that creates ignores it.
 _NO_OBJECTS_VERSION = "1"

@@ -1,0 +1,34 @@
+import uuid
+
+import pytest
+
+from tests.application.manifests import APPLICATION, APPLICATION_SET, project
+from tests.application.site import Site
+from tests.engine.apps import thing
+
+
+@pytest.fixture(scope="module")
+def home(cluster, upstream_crds):
+    """Argo CD's namespace, under its own CRDs."""
+    upstream_crds("argocd-*")
+    name = f"argocd-{uuid.uuid4().hex[:6]}"
+    cluster.apply(thing("v1", "Namespace", name), project(home=name))
+    yield name
+    for kind in (APPLICATION_SET, APPLICATION):
+        for each in cluster.list(kind, name):
+            cluster.patch(kind, each["metadata"]["name"], name, {"metadata": {"finalizers": None}})
+            cluster.delete(kind, each["metadata"]["name"], name, propagation="Background")
+
+
+@pytest.fixture(scope="module")
+def settings(home):
+    return {"KUBEBUS_APPLICATION_NAMESPACE": home, "KUBEBUS_APPLICATION_ALLOW_FILE_URLS": "true"}
+
+
+@pytest.fixture
+def site(cluster, home, namespace, tmp_path):
+    cluster.apply(thing("v1", "ServiceAccount", "default", namespace))
+    yield (site := Site(cluster, home, namespace, tmp_path))
+    if site.read():
+        site.patch({"metadata": {"finalizers": None}})
+        site.delete()

@@ -1,0 +1,241 @@
+"""Applications on a real API server, with two replicas."""
+
+import json
+import signal
+
+import pytest
+
+from kubebus.blocking import BlockingClient
+from kubebus_engine import Kind, dig, load_yaml
+from tests.application.manifests import SELF_HEAL, project, secret
+from tests.application.site import POD
+from tests.engine.apps import CONFIG_MAP, A, claim, config_map, deployment, pod
+from tests.support.git import over_http
+from tests.support.services import assert_settled, kubebus, log_lines, metric
+from tests.support.waiting import eventually
+
+DEPLOYMENT, CLAIM = Kind("apps/v1", "Deployment"), Kind("v1", "PersistentVolumeClaim")
+ONE = {"a": "1"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker(run_worker, settings):
+    return run_worker("application", settings, replicas=2)
+
+
+@pytest.fixture
+def app(stack, site, settings):
+    def run(command, *arguments, exits=0):
+        done = kubebus("app", command, *arguments, env=stack.env | settings)
+        assert done.returncode == exits, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+def test_automated_sync_follows_git_prunes_and_heals(stack, site, worker):
+    first = site.push(config_map("a"), config_map("b"), deployment("web"))
+    site.create(syncPolicy=SELF_HEAL)
+    status = site.shows(phase="Succeeded", revision=first)
+    assert [(each["name"], each["status"]) for each in status["resources"]] == [
+        (n, "Synced") for n in ("a", "b", "web")
+    ]
+    info = {"name": site.name, "sync_status": "Synced", "health_status": "Healthy"}
+    eventually(lambda: metric(stack.processes("watcher"), "argocd_app_info", **info) == 1)
+
+    site.cluster.patch(CONFIG_MAP, "a", site.name, {"data": {"a": "edited"}})
+    eventually(lambda: site.config_maps()["a"] == ONE)
+    second = site.push(config_map("a"), deployment("web"))
+    site.refresh()
+    site.shows(revision=second)
+    assert site.config_maps() == {"a": ONE}
+    unrelated = site.repository.commit({"README.md": "words"})
+    status = site.refresh()
+    assert (status["sync"]["revision"], [each["revision"] for each in status["history"]]) == (
+        unrelated,
+        [first, second],
+    )
+    assert_settled(stack, worker, "application", site.read())
+
+    site.delete()
+    eventually(lambda: site.read() is None)
+    assert (site.config_maps(), site.cluster.list(DEPLOYMENT, site.name)) == ({}, [])
+
+
+def test_bad_input_is_named_and_prunes_nothing(site):
+    site.push(config_map("a"))
+    site.create(syncPolicy=SELF_HEAL)
+    site.shows()
+    faults = [
+        ({"app/all.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: ["}, "ComparisonError", "app/all.yaml"),
+        ({"app/all.yaml": None}, "ComparisonError", "the path app does not exist"),
+        ({"app/all.yaml": ""}, "SyncError", "would prune every object"),
+    ]
+    for files, condition, message in faults:
+        site.repository.commit(files)
+        site.refresh()
+        assert message in site.condition(condition)
+    site.repository.folder.rename(site.repository.folder.with_name("moved"))
+    status = site.refresh()
+    assert "cannot read file://" in site.condition("ComparisonError")
+    assert (status["sync"]["status"], status["health"]["status"]) == ("Unknown", "Healthy")
+    site.cluster.apply(project(site.name, site.home, sourceRepos=["https://*"]))
+    site.patch({"spec": {"project": site.name}})
+    assert "does not permit the repository" in site.condition("InvalidSpecError")
+    assert site.config_maps() == {"a": ONE}
+
+
+def test_a_killed_replicas_sync_goes_on_and_runs_each_hook_once(site, worker, stack):
+    site.push(pod("before", "PreSync"), claim("data"), config_map("late", wave=1), pod("after", "PostSync"))
+    site.create(syncPolicy=SELF_HEAL)
+    uid = site.end_pod("before")
+    eventually(lambda: "PersistentVolumeClaim" in dig(site.read(), "status", "operationState", "message", default=""))
+    for replica in worker:
+        replica.popen.send_signal(signal.SIGKILL)
+    assert site.config_maps() == {}
+    site.cluster.patch(CLAIM, "data", site.name, {"status": {"phase": "Bound"}}, "status")
+    site.end_pod("after")
+    results = site.shows(phase="Succeeded")["operationState"]["syncResult"]["resources"]
+    assert [each["name"] for each in results] == ["before", "data", "late", "after"]
+    before = site.cluster.get(POD, "before", site.name)["metadata"]
+    assert (before["uid"], before.get("finalizers")) == (uid, None)
+    eventually(lambda: all(replica.is_ready() for replica in worker))
+
+
+def test_a_failed_sync_is_retried_and_then_waits_for_its_fix(site):
+    site.push(pod("check", "PreSync"), config_map("a"))
+    site.create(syncPolicy=SELF_HEAL | {"retry": {"limit": 1, "backoff": {"duration": "1"}}})
+    assert site.end_pod("check", "Failed") != site.end_pod("check", "Failed")
+    assert "(retried 1 times)" in site.condition("SyncError")
+    assert (site.shows("OutOfSync", "Missing", "Failed")["operationState"]["retryCount"], site.config_maps()) == (1, {})
+
+    site.push(claim("never-bound"), config_map("a", wave=1))
+    site.refresh()
+    site.shows("OutOfSync", "Progressing", "Running")
+    fixed = site.push(config_map("a"))
+    site.refresh()
+    eventually(lambda: dig(site.read(), "status", "operationState", "syncResult", "revision") == fixed)
+    assert "conditions" not in site.shows(phase="Succeeded")
+
+
+def test_the_commands_sync_roll_back_and_terminate(site, app):
+    first = site.push(config_map("a"), config_map("b"))
+    site.create()
+    site.shows("OutOfSync", "Missing")
+    assert "+++ new/ConfigMap" in app("diff", site.name, exits=1).stdout
+    app("sync", site.name, "--dry-run")
+    assert site.config_maps() == {}
+    app("sync", site.name)
+    site.push(config_map("a", data={"a": "2"}))
+    assert "to prune" in app("sync", site.name).stdout
+    app("sync", site.name, "--prune")
+    assert site.config_maps() == {"a": {"a": "2"}}
+    assert [each["id"] for each in json.loads(app("history", site.name, "-o", "json").stdout)] == [0, 1, 2]
+    app("rollback", site.name, "0")
+    assert site.config_maps() == {"a": ONE, "b": ONE}
+    assert site.shows("OutOfSync")["history"][-1]["revision"] == first
+    assert "OutOfSync" in app("list").stdout
+
+    site.push(pod("stuck", "PreSync"), config_map("a"))
+    app("sync", site.name, "--async")
+    eventually(lambda: site.cluster.get(POD, "stuck", site.name))
+    assert "has an operation under way" in app("sync", site.name, exits=2).stderr
+    app("terminate", site.name)
+    assert site.shows("OutOfSync", phase="Failed")["operationState"]["message"] == "Operation terminated"
+    assert site.cluster.get(POD, "stuck", site.name) is None
+    assert "there is no Application nope" in app("get", "nope", exits=2).stderr
+
+
+def test_a_window_holds_back_syncs_but_not_deletion(site):
+    always = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "applications": ["*"]}
+    site.cluster.apply(project(site.name, site.home, syncWindows=[always]))
+    site.push(config_map("a"))
+    site.create(project=site.name, syncPolicy=SELF_HEAL)
+    assert "operationState" not in site.shows("OutOfSync", "Missing")
+    site.ask_for()
+    assert "deny window" in site.shows("OutOfSync", "Missing", "Running")["operationState"]["message"]
+    site.cluster.apply(project(site.name, site.home, syncWindows=[always | {"manualSync": True}]))
+    site.shows(phase="Succeeded")
+    site.delete()
+    eventually(lambda: site.read() is None and site.config_maps() == {})
+
+
+def test_delete_hooks_run_around_the_deletion_which_spares_what_is_protected(site):
+    site.push(
+        config_map("goes"),
+        config_map("stays", options="Delete=false"),
+        pod("first", "PreDelete"),
+        pod("last", "PostDelete"),
+    )
+    site.create(syncPolicy=SELF_HEAL)
+    site.shows()
+    site.delete()
+    eventually(lambda: site.cluster.get(POD, "first", site.name))
+    assert list(site.config_maps()) == ["goes", "stays"]
+    site.end_pod("first")
+    eventually(lambda: site.cluster.get(POD, "last", site.name))
+    assert list(site.config_maps()) == ["stays"] and site.read()
+    site.end_pod("last")
+    eventually(lambda: site.read() is None)
+    assert site.cluster.get(POD, "first", site.name) is None
+
+
+def test_ignored_fields_namespace_metadata_and_health_scripts(site):
+    script = 'return {status = obj.data.a == "1" and "Healthy" or "Degraded"}'
+    site.cluster.apply(config_map("argocd-cm", site.home, data={"resource.customizations.health.ConfigMap": script}))
+    site.push(config_map("a"))
+    policy = SELF_HEAL | {"syncOptions": ["CreateNamespace=true", "Novel=true"]}
+    ignored = [{"kind": "ConfigMap", "jqPathExpressions": [".data.a"]}]
+    site.create(syncPolicy=policy, ignoreDifferences=ignored)
+    site.shows()
+    site.cluster.patch(CONFIG_MAP, "a", site.name, {"data": {"a": "theirs"}})
+    site.shows(health="Degraded")
+    site.cluster.delete(CONFIG_MAP, "argocd-cm", site.home)
+    site.patch({"spec": {"syncPolicy": {"managedNamespaceMetadata": {"labels": {"team": "shop"}}}}})
+    eventually(lambda: site.cluster.get(Kind("v1", "Namespace"), site.name)["metadata"]["labels"].get("team"))
+    site.shows()
+    assert site.config_maps() == {"a": {"a": "theirs"}}
+
+
+def test_another_cluster_and_a_repository_with_a_password(site, managed_kubeconfig, worker):
+    config = load_yaml(managed_kubeconfig.read_text())
+    server, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    tls = {"caData": server["certificate-authority-data"], "certData": user.get("client-certificate-data", "")}
+    login = {
+        "bearerToken": user.get("token", ""),
+        "tlsClientConfig": tls | {"keyData": user.get("client-key-data", "")},
+    }
+    site.push(config_map("a"), deployment("web"))
+    with (
+        over_http(site.repository.folder.parent, "me:hunter2-x") as (url, _),
+        BlockingClient(managed_kubeconfig) as far,
+    ):
+        site.create(
+            source={"repoURL": f"{url}/repository"},
+            destination={"name": "far", "namespace": site.name},
+            syncPolicy=SELF_HEAL | {"syncOptions": ["CreateNamespace=true"]},
+        )
+        assert "no cluster Secret has far" in site.condition("InvalidSpecError")
+        site.cluster.apply(secret("cluster", "far", site.home, name="far", server=server["server"], config=login))
+        assert "asks for credentials" in site.condition("ComparisonError")
+        site.cluster.apply(secret("repo-creds", "creds", site.home, url=url, username="me", password="hunter2-x"))
+        site.shows(health="Progressing")  # that API server has no controllers
+        assert (far.get(CONFIG_MAP, "a", site.name)["data"], site.config_maps()) == (ONE, {})
+    assert "hunter2" not in json.dumps([site.read(), log_lines(*worker)])
+
+
+def test_nothing_is_touched_beside_a_running_argo_cd(site, worker):
+    labels = {"app.kubernetes.io/part-of": "argocd", "app.kubernetes.io/component": "application-controller"}
+    controller = deployment("argocd-application-controller", site.home, replicas=1)
+    site.cluster.apply(controller | {"metadata": controller["metadata"] | {"labels": labels}})
+    site.push(config_map("a"))
+    site.create(syncPolicy=SELF_HEAL)
+
+    def refuses():
+        site.patch({"metadata": {"annotations": {A + "refresh": "normal"}}})
+        return [line for line in log_lines(*worker) if line.get("reason") == "ArgoCDIsRunning"]
+
+    eventually(refuses)
+    site.cluster.delete(DEPLOYMENT, "argocd-application-controller", site.home)
+    site.refresh()
+    site.shows()
