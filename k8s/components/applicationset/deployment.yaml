@@ -22,7 +22,7 @@ spec:
         - name: kubebus
           args: [run, applicationset]
           resources:
-            requests: {cpu: 50m, memory: 96Mi}
+            requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 256Mi}
 ---
 apiVersion: policy/v1
