@@ -35,6 +35,10 @@ RUN /opt/uv/bin/uv sync --frozen --no-dev --no-editable
 
 FROM base
 LABEL org.opencontainers.image.title=kubebus
+# For sources in git repositories, over HTTPS or SSH.
+RUN apt-get update --option=Acquire::Retries=3 \
+    && apt-get install --option=Acquire::Retries=3 --yes --no-install-recommends git openssh-client \
+    && rm -rf /var/lib/apt/lists/*
 # The base image ships no bytecode for the standard library, and a read-only root cannot cache any.
 RUN python -m compileall -q -x '/(test|tests|site-packages)/' /usr/local/lib/python3.11 \
     && useradd --uid 65532 --no-log-init --home-dir /tmp --shell /usr/sbin/nologin kubebus \
