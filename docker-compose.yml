@@ -39,7 +39,7 @@ services:
   # Its port is not published. For `kubebus status` and the like: docker compose exec watcher kubebus status
   nats:
     <<: *locked-down
-    image: nats:2.11.9-alpine
+    image: nats:2.15.1-alpine
     restart: unless-stopped
     command: [nats-server, --config, /etc/nats/nats.conf]
     environment:

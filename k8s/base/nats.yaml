@@ -62,7 +62,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: kubebus-nats}
       containers:
         - name: nats
-          image: nats:2.11.9-alpine
+          image: nats:2.15.1-alpine
           command: [nats-server, --config, /etc/nats/nats.conf]
           env:
             - name: SERVER_NAME
