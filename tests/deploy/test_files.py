@@ -118,6 +118,10 @@ def test_high_availability_has_three_servers_and_two_of_everything_else():
     assert replicas == {("StatefulSet", 3), ("Deployment", 2)}
 
 
+def test_on_openshift_no_pod_names_its_user():
+    assert not re.search("runAsUser|runAsGroup|fsGroup", json.dumps(built("k8s/overlays/openshift")))
+
+
 def test_an_outside_nats_leaves_none_of_ours():
     assert "kubebus-nats" not in json.dumps(built("k8s/overlays/external-nats"))
 
