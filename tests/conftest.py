@@ -3,7 +3,6 @@
 import compileall
 import contextlib
 import os
-import secrets
 import signal
 import uuid
 
@@ -14,6 +13,7 @@ from kubebus.blocking import BlockingClient
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus_engine import Client, Kind
 from tests.support.fast import FastTests, was_left_out
+from tests.support.nats_container import nats_container
 from tests.support.pages import CHECKOUT
 from tests.support.services import running
 from tests.support.upstream import SHARED, upstream_crds_installed
@@ -22,8 +22,6 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-NATS_IMAGE = "nats:2.11.9-alpine"
 
 
 def pytest_addoption(parser):
@@ -62,22 +60,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def container_nats_url():
-    """NATS in a container where a Docker engine answers. Otherwise None, and the stack runs the local program."""
-    import docker
-
-    try:
-        with contextlib.closing(docker.from_env(timeout=3)) as engine:
-            engine.ping()
-    except (docker.errors.DockerException, OSError):
-        yield None
-        return
-    from testcontainers.community.nats import NatsContainer
-
-    token = "k" + secrets.token_hex(16)
-    container = NatsContainer(NATS_IMAGE).with_command(f"--jetstream --auth {token}")
-    container.ports = {container.client_port: ("127.0.0.1", None)}
-    with container:
-        yield container.nats_uri().replace("://", f"://{token}@")
+    """NATS in a container where a Docker engine can run it. Otherwise None, and the stack runs the local program."""
+    with nats_container() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

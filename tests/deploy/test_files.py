@@ -23,6 +23,7 @@ from tests.deploy.shipped import (
     run,
     tool,
 )
+from tests.support.nats_container import NATS_IMAGE
 
 
 def test_generated_files_are_current():
@@ -45,6 +46,7 @@ def test_versions_agree():
     )
     in_pods = {each["spec"]["template"]["spec"]["containers"][0]["image"] for each in _workloads("k8s")}
     assert f"kubebus:{version('kubebus')}" in in_pods
+    assert NATS_IMAGE in in_pods
     assert in_pods <= {service["image"] for service in compose_config()["services"].values()}
     assert f"kubebus:{version('kubebus')}" in (REPOSITORY / "deploy.mk").read_text()
 
