@@ -1,26 +1,17 @@
 """The last release, installed from git history into an environment of its own."""
 
-import io
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.support.pages import CHECKOUT
-
-RELEASE = "ac2b5ae"
+from tests.support.release import extract_release
 
 
 @pytest.fixture(scope="session")
 def released_source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True, check=False)
-    assert archive.returncode == 0, f"this clone lacks the commit {RELEASE}; run `git fetch --unshallow`"
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(folder, filter="data")
-    return folder
+    return extract_release(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(scope="session")
