@@ -7,8 +7,10 @@ OVERLAY ?= k8s
 WORKERS ?=
 # The kubeconfig's context. Empty means the current one.
 CONTEXT ?=
+# Where test-containers looks for base images. For those that it lacks, or with `none`, stand-ins are built.
+REGISTRY ?= none
 
-.PHONY: image push deploy generate test-package
+.PHONY: image push deploy generate test-package test-containers
 .NOTPARALLEL:
 
 NEED_IMAGE = $(if $(IMAGE),,$(error name an image that the cluster can pull: make $@ IMAGE=registry.example.com/kubebus:0.1.0))
@@ -36,3 +38,7 @@ generate: install
 # Three clean installations, two of which run the whole demo.
 test-package: install
 	$(BIN)/pytest tests/deploy/clean_installations.py $(PYTEST_ARGS)
+
+# The image, under Docker Compose and in Pods. It needs root on Debian, and keeps to namespaces of its own.
+test-containers: install
+	REGISTRY='$(REGISTRY)' $(BIN)/python -m tests.containers $(PYTEST_ARGS)

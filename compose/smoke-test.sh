@@ -21,6 +21,10 @@ docker compose exec -T helm-template kubectl version --client
 docker compose exec -T k3s kubectl --kubeconfig=/output/kubeconfig \
   wait --for=condition=Ready --namespace shop cdpipeline/store --timeout 60s
 answers 'http://127.0.0.1:9090/api/v1/query?query=sum(up{job="kubebus"})' '"5"'
-for dashboard in overview worker sync; do
-  answers "http://127.0.0.1:3000/api/dashboards/uid/kubebus-$dashboard" '"panels"'
-done
+if [[ "$(docker compose config --services)" == *grafana* ]]; then
+  for dashboard in overview worker sync; do
+    answers "http://127.0.0.1:3000/api/dashboards/uid/kubebus-$dashboard" '"panels"'
+  done
+else
+  echo "An override leaves Grafana out, so the dashboards were not checked."
+fi

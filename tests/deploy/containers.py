@@ -1,4 +1,4 @@
-"""Runs the shipped containers as local processes, each with its own command, environment and files.
+"""Runs the shipped NATS Pods as local processes, and works out the environment that a service's Pod would have.
 
 Only what a container runtime would provide is exchanged: addresses become loopback ports, mount
 points become folders, and the image's programs become the local ones.
@@ -10,13 +10,13 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from kubebus.stack.state import free_port
 from kubebus.stack.supervisor import Process, answers
 from kubebus_engine import dig
-from tests.deploy.shipped import OWN_NAMESPACE, dockerfile_stages, kubectl, of_kind, tool
+from tests.deploy.shipped import OWN_NAMESPACE, dockerfile_stages, of_kind, tool
 
 _ENTRYPOINT = json.loads(dict(dockerfile_stages()[""])["ENTRYPOINT"])
 
@@ -26,8 +26,8 @@ class Container:
     name: str
     command: list[str]
     env: dict[str, str]
-    ready: tuple[int, str] | None  # a port and a path
-    mounts: dict[str, dict[str, str] | str | Path] = field(default_factory=dict)  # files, a volume's name, or a file
+    ready: tuple[int, str]  # a port and a path
+    mounts: dict[str, dict[str, str]]  # the files in each folder
 
 
 def from_pod(workload, objects, ordinal=0):
@@ -64,15 +64,6 @@ def from_pod(workload, objects, ordinal=0):
     )
 
 
-def from_compose(name, service, ready=None, entrypoint=_ENTRYPOINT):
-    mounts = {
-        each["target"]: Path(each["source"]) if each["type"] == "bind" else each["source"]
-        for each in service["volumes"]
-    }
-    command = [*(service.get("entrypoint") or entrypoint), *service["command"]]
-    return Container(name, command, service.get("environment", {}), ready, mounts)
-
-
 class Host:
     """Where containers run. `aliases` maps a DNS name to the container that answers it."""
 
@@ -87,22 +78,9 @@ class Host:
         unused = next(each for each in iter(free_port, None) if each not in self._ports.values())
         return f"127.0.0.1:{self._ports.setdefault((self._aliases.get(name, name), int(port)), unused)}"
 
-    def publish(self, name, port, local_port):
-        """Makes something that is running already answer to a container's name."""
-        self._names.add(name)
-        self._ports[name, port] = local_port
-
-    def volume(self, name):
-        folder = self.folder / "volumes" / name
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
-
-    def process(self, container, env=None, name=None):
+    def process(self, container):
         root = self.folder / container.name
-        places = {
-            point: self.volume(source) if isinstance(source, str) else root / point.lstrip("/")
-            for point, source in container.mounts.items()
-        }
+        places = {point: root / point.lstrip("/") for point in container.mounts}
 
         def local(text):
             points = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
@@ -111,29 +89,18 @@ class Host:
             names = "|".join(map(re.escape, self._names | {container.name}))
             return re.sub(rf"(?<![\w.-])({names}):(\d{{4}})\b", lambda match: self.address(*match.groups()), text)
 
-        for point, source in container.mounts.items():
-            if isinstance(source, Path):
-                places[point].parent.mkdir(parents=True, exist_ok=True)
-                places[point].write_text(local(source.read_text()))
-            elif isinstance(source, dict):
-                places[point].mkdir(parents=True, exist_ok=True)
-                for file, text in source.items():
-                    (places[point] / file).write_text(local(text) if file.endswith(".conf") else text)
-        (root / "tmp").mkdir(parents=True, exist_ok=True)
-        programs = [
-            Path(sys.executable).parent,
-            *(tool(each).parent for each in ("helm", "kubectl", "nats-server", "prometheus")),
-        ]
-        path = os.pathsep.join([*map(str, programs), os.defpath])
-        image = {"PATH": path, "HOME": str(root / "tmp"), "TMPDIR": str(root / "tmp")}
-        url = f"http://{self.address(container.name, container.ready[0])}" if container.ready else None
+        for point, files in container.mounts.items():
+            places[point].mkdir(parents=True, exist_ok=True)
+            for file, text in files.items():
+                (places[point] / file).write_text(local(text) if file.endswith(".conf") else text)
+        path = os.pathsep.join([str(Path(sys.executable).parent), str(tool("nats-server").parent)])
+        port, probe = container.ready
         return Process(
-            name or container.name,
+            container.name,
             [shutil.which(container.command[0], path=path), *map(local, container.command[1:])],
             root / "log",
-            answers(url + container.ready[1]) if url else lambda: True,
-            image | {key: local(value) for key, value in container.env.items()} | (env or {}),
-            metrics_url=f"{url}/metrics" if container.command[0] == "kubebus" else None,
+            answers(f"http://{self.address(container.name, port)}{probe}"),
+            {key: local(value) for key, value in container.env.items()},
         )
 
 
@@ -145,26 +112,6 @@ def pod_host(folder):
 def nats_servers(host, objects):
     (workload,) = of_kind(objects, "StatefulSet")
     return [host.process(from_pod(workload, objects, number)) for number in range(workload["spec"]["replicas"])]
-
-
-def service_pods(host, objects, plane, only=None):
-    """A process for each Deployment, which has no credentials but its own ServiceAccount's token."""
-    server = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": plane.server().rpartition(":")[2]}
-    processes = []
-    for workload in of_kind(objects, "Deployment"):
-        service = workload["metadata"]["labels"]["app.kubernetes.io/component"]
-        if only is None or service in only:
-            account = workload["spec"]["template"]["spec"]["serviceAccountName"]
-            mount = host.volume(account)
-            (mount / "token").write_text(
-                kubectl(plane.kubeconfig(), "create", "token", account, "-n", OWN_NAMESPACE).stdout.strip()
-            )
-            (mount / "namespace").write_text(OWN_NAMESPACE)
-            shutil.copy(plane.certificates.ca, mount / "ca.crt")
-            process = host.process(from_pod(workload, objects), server, service)
-            process.command = [sys.executable, "-P", Path(__file__).with_name("in_pod.py"), mount, *process.command]
-            processes.append(process)
-    return processes
 
 
 def secret(name, values):

@@ -1,8 +1,11 @@
 import json
+import re
 import time
 from urllib.parse import urlencode
 
+from tests.deploy.shipped import REPOSITORY
 from tests.support.services import fetch
+from tests.support.waiting import eventually
 
 
 def ask(url, path, **parameters):
@@ -19,3 +22,20 @@ def values(url, query):
 def scraped(url, label):
     """That label's values, among the targets whose last scrape worked."""
     return {each["labels"].get(label) for each in ask(url, "targets")["activeTargets"] if each["health"] == "up"}
+
+
+def assert_has_data(url, name, /, **choices):
+    def filled(text):
+        return re.sub(r"\$(\w+)", lambda match: (choices | {"__rate_interval": "1m"})[match[1]], text)
+
+    dashboard = json.loads((REPOSITORY / "dashboards" / f"{name}.json").read_text())
+    queries = [filled(target["expr"]) for panel in dashboard["panels"] for target in panel["targets"]]
+
+    def none_is_empty():
+        assert [query for query in queries if not values(url, query)] == []
+        return queries
+
+    eventually(none_is_empty, 20)
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
+        assert choices[label] in ask(url, f"label/{label}/values", **{"match[]": series})

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -60,3 +61,23 @@ def dockerfile_stages():
         elif instruction.isupper():
             steps.append((instruction, arguments))
     return stages
+
+
+def may(cluster, account, request, namespace="shop"):
+    """`request` is written as for `kubectl auth can-i`: verb resource.group/subresource."""
+    verb, resource, group, subresource = re.fullmatch(r"(\w+) (\w+)\.?([^/]*)/?(.*)", request).groups()
+    attributes = {
+        "verb": verb,
+        "resource": resource,
+        "group": group,
+        "subresource": subresource,
+        "namespace": namespace,
+    }
+    spec = {"user": f"system:serviceaccount:{OWN_NAMESPACE}:kubebus-{account}", "resourceAttributes": attributes}
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "metadata": {"name": ""},
+        "spec": spec,
+    }
+    return cluster.run(cluster.client.create(review))["status"]["allowed"]

@@ -32,14 +32,14 @@ def package(name: str, version: str, files: Mapping[str, str] | None = None) -> 
 class ChartServer:
     """`with ChartServer() as charts`, then `charts.publish("1.0.0")`. `login` is `user:password`."""
 
-    def __init__(self, *, login: str | None = None, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, *, login: str | None = None, tls: ssl.SSLContext | None = None, host: str = "127.0.0.1") -> None:
         self.files: dict[str, bytes] = {}
         self.requests: Counter[str] = Counter()
         self._entries: dict[str, list[Manifest]] = {}
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self, login))
+        self._server = ThreadingHTTPServer((host, 0), _handler(self, login))
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self._server.server_port}"
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
