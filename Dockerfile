@@ -1,4 +1,4 @@
-# One image for all five services: `docker run IMAGE run watcher`. Building it needs Docker 25 or later.
+# One image for all the services: `docker run IMAGE run watcher`. Building it needs Docker 25 or later.
 FROM python:3.11.14-slim-bookworm AS base
 
 # The helm-template worker runs helm, and kubectl for a profile's patches.

@@ -120,6 +120,12 @@ services:
     <<: *service
     command: [run, appserver]
 
+  # It must never run beside a real Argo CD controller, so it starts only with `--profile application`.
+  application:
+    <<: *service
+    command: [run, application]
+    profiles: [application]
+
   prometheus:
     <<: *locked-down
     image: prom/prometheus:v3.5.0

@@ -20,3 +20,4 @@ services:
   routes: *existing
   helm-template: *existing
   appserver: *existing
+  application: *existing

@@ -13,3 +13,8 @@ scrape_configs:
       - {targets: ["routes:8080"], labels: {service: routes}}
       - {targets: ["helm-template:8080"], labels: {service: helm-template}}
       - {targets: ["appserver:8080"], labels: {service: appserver}}
+    # Found by name, so that it is not missed where its profile is off.
+    dns_sd_configs:
+      - {names: [application], type: A, port: 8080}
+    relabel_configs:
+      - {source_labels: [__meta_dns_name], regex: (.+), target_label: service}

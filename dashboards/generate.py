@@ -133,7 +133,7 @@ ONE_WORKER = [
 
 SYNC = [
     [
-        stat("Apps", "One for each `kubebus sync --watch`.", f"count(argocd_app_info{APP})"),
+        stat("Apps", "Each Application, and each `kubebus sync --watch`.", f"count(argocd_app_info{APP})"),
         stat("Not synced", "The cluster differs from the files.", apps_where('sync_status!="Synced"'), bad_from=1),
         stat("Degraded or missing", "By health.", apps_where('health_status=~"Degraded|Missing"'), bad_from=1),
         stat(

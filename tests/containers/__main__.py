@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from kubebus.stack.programs import cache_folder
-from kubebus_runtime.process.processes import die_with_parent
+from kubebus_engine import die_with_parent
 from tests.containers.programs import install_packages, put_on_path
 from tests.support.waiting import eventually
 

@@ -9,13 +9,16 @@ import pytest
 from kubebus.demo.tour import example
 from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN
-from kubebus_engine import key_of, kind_of
+from kubebus_engine import dig, key_of, kind_of
 from kubebus_helm_template.models import ClusterReport
+from tests.application.manifests import SELF_HEAL, application, project
+from tests.containers.images import BUSYBOX
 from tests.containers.node import FOLDER, KUBECONFIG, POD, wait
 from tests.deploy.prometheus import assert_has_data, scraped
-from tests.deploy.shipped import OWN_NAMESPACE, REPOSITORY, SERVICES, may, of_kind
+from tests.deploy.shipped import OWN_NAMESPACE, REPOSITORY, SERVICES, kubectl, may, of_kind
+from tests.engine.apps import thing
 from tests.support.services import metric
-from tests.support.waiting import condition
+from tests.support.waiting import condition, live
 
 PROMETHEUS = "http://127.0.0.1:9090"
 
@@ -122,6 +125,23 @@ def test_the_openshift_overlay_runs_as_any_user(installation, cluster, tmp_path)
     installation.run_demo("routes", "helm-template")
     assert installation.refusals() == []
     assert installation.restarted() == []
+
+
+def test_the_application_worker_takes_a_chart_to_a_running_pod(installation, cluster, charts):
+    installation.deploy("k8s/overlays/application")
+    pod = {"containers": [{"name": "main", "image": BUSYBOX, "command": ["sleep", "600"]}]}
+    workload = thing("v1", "Pod", "sleeper", spec=pod | {"terminationGracePeriodSeconds": 0})
+    charts.publish("1.0.0", name="synced", files={"templates/pod.yaml": json.dumps(workload)})
+    source = {"path": "", "chart": "synced", "targetRevision": "1.x"}
+    synced = application("synced", charts.url, "default", source=source, syncPolicy=SELF_HEAL)
+    cluster.apply(thing("v1", "Namespace", "argocd"), project(), synced)
+    wait(lambda: dig(live(cluster, synced), "status", "health", "status") == "Healthy")
+    assert cluster.get(POD, "sleeper", "default")["status"]["phase"] == "Running"
+    cluster.delete(kind_of(synced), "synced", "argocd")
+    wait(lambda: not live(cluster, synced) and not cluster.get(POD, "sleeper", "default"))
+    assert (installation.refusals(), installation.restarted()) == ([], [])
+    kubectl(KUBECONFIG, "delete", "--filename=k8s/components/application/rbac.yaml")
+    installation.kubectl("delete", "deployment/kubebus-application")
 
 
 def test_rights_limited_to_named_namespaces(installation, cluster, charts):

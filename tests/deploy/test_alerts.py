@@ -47,8 +47,16 @@ CASES = {
         {
             'argocd_app_info{job="kubebus-sync", name="shop", sync_status="OutOfSync"}': (None, "1+0"),
             'argocd_app_info{job="kubebus-sync", name="web", sync_status="Synced"}': ("1+0", "1+0"),
+            'argocd_app_info{job="kubebus", name="manual", autosync_enabled="false", sync_status="OutOfSync"}': (
+                "1+0",
+                "1+0",
+            ),
             'argocd_app_info{job="argocd", name="theirs", sync_status="OutOfSync"}': ("1+0", "1+0"),
         },
+    ),
+    "KubebusAppDegraded": (
+        15,
+        {'argocd_app_info{job="kubebus", name="shop", health_status="Degraded"}': (None, "1+0")},
     ),
 }
 

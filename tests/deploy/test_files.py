@@ -62,7 +62,7 @@ def test_the_image_checks_its_downloads_and_runs_as_a_numbered_user():
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_nothing_that_holds_users_resources_is_in_the_kustomization(overlay):
     assert not of_kind(built(overlay), "CustomResourceDefinition", "Namespace", "Secret")
-    assert len(of_kind(built(overlay), "Deployment")) == len(SERVICES)
+    assert len(of_kind(built(overlay), "Deployment")) == len(SERVICES) + overlay.endswith("/application")
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)

@@ -14,7 +14,7 @@ import pytest
 from kubebus.blocking import BlockingClient
 from kubebus.errors import CommandError
 from kubebus.stack import programs
-from kubebus.workers import BUILT_IN
+from kubebus.workers import NAMES
 from kubebus_applicationset.models import GitServer
 from kubebus_engine import read_manifests
 from kubebus_runtime.api.crds import CRD, OURS, stand_in_crd
@@ -105,7 +105,7 @@ def test_down_spares_a_process_that_only_has_the_same_id(tmp_path):
 def test_the_demo_shows_every_worker_and_leaves_nothing_behind(tmp_path, downloaded):
     result = kubebus("demo", env={"TMPDIR": str(tmp_path)})
     assert result.returncode == 0, result.stdout + result.stderr
-    assert all(f"\n{name}: " in result.stdout for name in BUILT_IN)
+    assert all(f"\n{name}: " in result.stdout for name in NAMES)
     assert (processes_under(tmp_path), list(tmp_path.glob("kubebus-demo-*"))) == ([], [])
 
 

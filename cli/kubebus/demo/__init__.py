@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from kubebus.blocking import BlockingClient
+from kubebus.demo import application
 from kubebus.demo.tour import StepFailed, Tour
 from kubebus.stack.lifecycle import interrupted_once
 from kubebus.stack.stack import Stack, StackOptions
@@ -25,6 +26,9 @@ def run_demo() -> bool:
             try:
                 for worker in BUILT_IN:
                     walk(worker, tour)
+                # It starts last, because it would deploy what the earlier chapters only describe.
+                stack.supervisor.start(stack.service("application", application.SETTINGS))
+                walk("application", tour)
             except StepFailed as error:
                 print(f"\n{error}", flush=True)
                 return False

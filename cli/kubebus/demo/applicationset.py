@@ -77,4 +77,3 @@ def walk(tour: Tour) -> None:
         lambda: cluster.delete(CDPipeline.KIND, _NAME, _NAMESPACE),
         lambda: None if cluster.get(APPLICATION_SET, _NAME, _NAMESPACE) else "the ApplicationSet is gone",
     )
-    tour.remark("No Argo CD runs here; `kubebus render --expand` shows the Applications that it would make.")

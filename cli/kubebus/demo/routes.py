@@ -58,4 +58,4 @@ def walk(tour: Tour) -> None:
     )
     tour.step("Restore the first config: the worker takes the Routes back", lambda: cluster.apply(config), direct)
     tour.step("Delete the tenant", lambda: cluster.delete(Tenant.KIND, _NAME), all_gone)
-    tour.remark("No router and no Argo CD run here, so no Route is admitted and the chart's Routes never appear.")
+    tour.remark("No router runs here and nothing syncs the chart yet, so no Route is admitted.")

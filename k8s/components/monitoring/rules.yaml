@@ -105,10 +105,18 @@ spec:
         summary: More than a tenth of the API requests of {{ $labels.service }} fail.
         description: 'Split the requests by code. 0 is no answer, so check the network. 429 is the API server''s flow control: lower KUBEBUS_CONCURRENCY, or give kubebus a FlowSchema. 5xx is often an admission webhook that is down.'
     - alert: KubebusAppNotSynced
-      expr: max by (name) (argocd_app_info{job="kubebus-sync", sync_status!="Synced"}) == 1
+      expr: max by (name) (argocd_app_info{job=~"kubebus(-sync)?", autosync_enabled!="false", sync_status!="Synced"}) == 1
       for: 15m
       labels:
         severity: warning
       annotations:
         summary: The app {{ $labels.name }} has differed from its files for 15 minutes.
-        description: Run `kubebus diff` on the same files, and read the agent's log for the sync's error. An object that has left the files needs --prune. A field that another controller keeps changing should be left out of the files.
+        description: Run `kubebus app get` for an Application. For an agent, run `kubebus diff` on the same files, and read its log. An object that has left the files needs pruning. A field that another controller keeps changing should be left out of the files.
+    - alert: KubebusAppDegraded
+      expr: max by (name) (argocd_app_info{job=~"kubebus(-sync)?", health_status="Degraded"}) == 1
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: The app {{ $labels.name }} has been Degraded for 15 minutes.
+        description: '`kubebus app get` names the objects at fault, and `kubebus tree` shows what is below one.'
