@@ -268,6 +268,164 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
+              policyRefs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    path:
+                      type: string
+                    remoteURL:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                        interval:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        template:
+                          type: boolean
+                        insecureSkipTLSVerify:
+                          type: boolean
+                        plainHTTP:
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      type: boolean
+                    deploymentType:
+                      type: string
+                    skipNamespaceCreation:
+                      type: boolean
+                    force:
+                      type: boolean
+                    tier:
+                      type: integer
+                  x-kubernetes-preserve-unknown-fields: true
+              kustomizationRefs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    path:
+                      type: string
+                    remoteURL:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                        interval:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        template:
+                          type: boolean
+                        insecureSkipTLSVerify:
+                          type: boolean
+                        plainHTTP:
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      type: boolean
+                    deploymentType:
+                      type: string
+                    skipNamespaceCreation:
+                      type: boolean
+                    force:
+                      type: boolean
+                    tier:
+                      type: integer
+                    components:
+                      type: array
+                      items:
+                        type: string
+                    targetNamespace:
+                      type: string
+                    values:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    valuesFrom:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          optional:
+                            type: boolean
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+              preDeployChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
               validateHealths:
                 type: array
                 items:
@@ -307,7 +465,101 @@ spec:
                           rule:
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
                   x-kubernetes-preserve-unknown-fields: true
+              preDeleteChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              postDeleteChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              extraLabels:
+                type: object
+                additionalProperties:
+                  type: string
+              extraAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
               patches:
                 type: array
                 items:
@@ -383,7 +635,7 @@ spec:
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
-        description: Helm charts for every matching cluster.
+        description: Charts and manifests for every matching cluster.
     subresources:
       status: {}
     additionalPrinterColumns:
@@ -666,6 +918,164 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
+              policyRefs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    path:
+                      type: string
+                    remoteURL:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                        interval:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        template:
+                          type: boolean
+                        insecureSkipTLSVerify:
+                          type: boolean
+                        plainHTTP:
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      type: boolean
+                    deploymentType:
+                      type: string
+                    skipNamespaceCreation:
+                      type: boolean
+                    force:
+                      type: boolean
+                    tier:
+                      type: integer
+                  x-kubernetes-preserve-unknown-fields: true
+              kustomizationRefs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    path:
+                      type: string
+                    remoteURL:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                        interval:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        template:
+                          type: boolean
+                        insecureSkipTLSVerify:
+                          type: boolean
+                        plainHTTP:
+                          type: boolean
+                      x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      type: boolean
+                    deploymentType:
+                      type: string
+                    skipNamespaceCreation:
+                      type: boolean
+                    force:
+                      type: boolean
+                    tier:
+                      type: integer
+                    components:
+                      type: array
+                      items:
+                        type: string
+                    targetNamespace:
+                      type: string
+                    values:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    valuesFrom:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          optional:
+                            type: boolean
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+              preDeployChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
               validateHealths:
                 type: array
                 items:
@@ -705,7 +1115,101 @@ spec:
                           rule:
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
                   x-kubernetes-preserve-unknown-fields: true
+              preDeleteChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              postDeleteChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    featureID:
+                      type: string
+                    group:
+                      type: string
+                    version:
+                      type: string
+                    kind:
+                      type: string
+                    namespace:
+                      type: string
+                    labelFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            type: string
+                          value:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    evaluateCEL:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              extraLabels:
+                type: object
+                additionalProperties:
+                  type: string
+              extraAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
               patches:
                 type: array
                 items:
@@ -781,7 +1285,7 @@ spec:
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
-        description: Helm charts for the matching clusters of its own namespace.
+        description: Charts and manifests for the matching clusters of its own namespace.
     subresources:
       status: {}
     additionalPrinterColumns:
@@ -1073,6 +1577,164 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
+                  policyRefs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        path:
+                          type: string
+                        remoteURL:
+                          type: object
+                          properties:
+                            url:
+                              type: string
+                            interval:
+                              type: string
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                            template:
+                              type: boolean
+                            insecureSkipTLSVerify:
+                              type: boolean
+                            plainHTTP:
+                              type: boolean
+                          x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          type: boolean
+                        deploymentType:
+                          type: string
+                        skipNamespaceCreation:
+                          type: boolean
+                        force:
+                          type: boolean
+                        tier:
+                          type: integer
+                      x-kubernetes-preserve-unknown-fields: true
+                  kustomizationRefs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        path:
+                          type: string
+                        remoteURL:
+                          type: object
+                          properties:
+                            url:
+                              type: string
+                            interval:
+                              type: string
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                              x-kubernetes-preserve-unknown-fields: true
+                            template:
+                              type: boolean
+                            insecureSkipTLSVerify:
+                              type: boolean
+                            plainHTTP:
+                              type: boolean
+                          x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          type: boolean
+                        deploymentType:
+                          type: string
+                        skipNamespaceCreation:
+                          type: boolean
+                        force:
+                          type: boolean
+                        tier:
+                          type: integer
+                        components:
+                          type: array
+                          items:
+                            type: string
+                        targetNamespace:
+                          type: string
+                        values:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        valuesFrom:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              optional:
+                                type: boolean
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  preDeployChecks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        featureID:
+                          type: string
+                        group:
+                          type: string
+                        version:
+                          type: string
+                        kind:
+                          type: string
+                        namespace:
+                          type: string
+                        labelFilters:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operation:
+                                type: string
+                              value:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        evaluateCEL:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              rule:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        script:
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
                   validateHealths:
                     type: array
                     items:
@@ -1112,7 +1774,101 @@ spec:
                               rule:
                                 type: string
                             x-kubernetes-preserve-unknown-fields: true
+                        script:
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
+                  preDeleteChecks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        featureID:
+                          type: string
+                        group:
+                          type: string
+                        version:
+                          type: string
+                        kind:
+                          type: string
+                        namespace:
+                          type: string
+                        labelFilters:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operation:
+                                type: string
+                              value:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        evaluateCEL:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              rule:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        script:
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                  postDeleteChecks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        featureID:
+                          type: string
+                        group:
+                          type: string
+                        version:
+                          type: string
+                        kind:
+                          type: string
+                        namespace:
+                          type: string
+                        labelFilters:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operation:
+                                type: string
+                              value:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        evaluateCEL:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              rule:
+                                type: string
+                            x-kubernetes-preserve-unknown-fields: true
+                        script:
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                  extraLabels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  extraAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
                   patches:
                     type: array
                     items:
@@ -1199,6 +1955,12 @@ spec:
     - name: Helm
       type: string
       jsonPath: .status.featureSummaries[?(@.featureID=="Helm")].status
+    - name: Resources
+      type: string
+      jsonPath: .status.featureSummaries[?(@.featureID=="Resources")].status
+    - name: Kustomize
+      type: string
+      jsonPath: .status.featureSummaries[?(@.featureID=="Kustomize")].status
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status

@@ -51,13 +51,15 @@ from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_doc
 from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.archives import path_inside, unpack, verify_digest
 from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
-from kubebus_engine.sources.confinement import die_with_parent
+from kubebus_engine.sources.confinement import can_confine_files, die_with_parent
+from kubebus_engine.sources.disk_cache import DiskCache, Kept
 from kubebus_engine.sources.downloads import download
 from kubebus_engine.sources.git_access import normalize_git_url
 from kubebus_engine.sources.local import LocalPaths, PathOptions
+from kubebus_engine.sources.oci import pull_layers
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.settings import SourceSettings
-from kubebus_engine.sources.sharing import SharedWork
+from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_engine.sources.sources import Rendered, Sources
 from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
@@ -93,6 +95,7 @@ __all__ = [
     "DeletionRules",
     "Destination",
     "DiffOptions",
+    "DiskCache",
     "Engine",
     "EngineError",
     "Entry",
@@ -104,6 +107,7 @@ __all__ = [
     "HealthStatus",
     "IgnoreRule",
     "InputError",
+    "Kept",
     "Key",
     "Kind",
     "LocalPaths",
@@ -118,6 +122,7 @@ __all__ = [
     "PathOptions",
     "Phase",
     "Project",
+    "Recent",
     "RecordedState",
     "RenderContext",
     "Rendered",
@@ -145,6 +150,7 @@ __all__ = [
     "app_health",
     "apply_object",
     "backoff",
+    "can_confine_files",
     "concurrently",
     "decode_text",
     "delete_permitted",
@@ -178,6 +184,7 @@ __all__ = [
     "path_inside",
     "plan_apply",
     "prepare_apply",
+    "pull_layers",
     "read_manifests",
     "read_tree",
     "redact",

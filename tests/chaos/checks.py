@@ -49,7 +49,7 @@ class Checks:
         rendered = asyncio.run(render(self._workers, [Document(copy.deepcopy(each), "inputs", 1) for each in inputs]))
         assert not rendered.problems, rendered.problems
         self._expected = rendered.objects
-        self._kinds |= {kind_of(each) for each in rendered.objects if each["kind"] != "RenderedChart"}
+        self._kinds |= {kind_of(each) for each in rendered.objects if not each["kind"].startswith("Rendered")}
 
     def differences(self):
         """Differences between the cluster and `render`. They are allowed until the time for recovery is up."""
@@ -58,6 +58,10 @@ class Checks:
             key = key_of(expected)
             if expected["kind"] == "RenderedChart":
                 yield from self._release_differences(expected["spec"])
+            elif expected["kind"] == "RenderedManifests":
+                wanted = {key_of(each): each["data"] for each in expected["spec"]["objects"]}
+                if {key_of(each): each["data"] for each in self._policies(expected)} != wanted:
+                    yield f"the policies of {key} are not as rendered"
             elif path := _difference(expected, objects.get(key), str(key)):
                 yield f"{path} is not as rendered"
             elif key.kind == "Route" and "key" in expected["spec"]["tls"]:
@@ -72,6 +76,10 @@ class Checks:
 
     def live_objects(self):
         return {key_of(each): each for kind in self._kinds for each in self._world.cluster.list(kind)}
+
+    def _policies(self, preview):
+        namespace = key_of(preview["spec"]["objects"][0]).namespace
+        return self._world.managed.list(CONFIG_MAP, namespace, "projectsveltos.io/reason")
 
     def _release_differences(self, chart):
         managed, name = self._world.managed, chart["releaseName"]
@@ -96,6 +104,8 @@ class Checks:
             if expected["kind"] == "RenderedChart":
                 chart = expected["spec"]
                 found = self._world.managed.get(CONFIG_MAP, chart["releaseName"], chart["releaseNamespace"])
+            elif expected["kind"] == "RenderedManifests":
+                found = live(self._world.managed, expected["spec"]["objects"][0])
             else:
                 found = objects.get(key_of(expected))
             uids[key_of(expected)] = dig(found, "metadata", "uid")

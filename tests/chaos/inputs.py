@@ -18,6 +18,10 @@ def _namespace(name):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
 
 
+def _stage(name, pipeline):
+    return DELIVERY.stage(name, pipeline, namespace=f"{pipeline}-{name}")
+
+
 def _secret(namespace, name, data, **fields):
     metadata = {"name": name, "namespace": namespace}
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data} | fields
@@ -31,6 +35,7 @@ class Wanted:
         self._random = random
         self._serial = itertools.count()
         self._delegated = set()
+        self._has_extra_policy = False
         self._put(*map(_namespace, ("delivery", "clusters", "openshift-gitops")))
         self._pipelines()
         self._tenants()
@@ -44,14 +49,16 @@ class Wanted:
         """An edit after which every object that was wanted is still wanted."""
         edits = {self._move_image: 8, self._rotate_certificate: 3, self._rotate_ca: 3}
         edits |= {self._rotate_password: 1, self._relabel_cluster: 1, self._edit_chart_values: 0.5}
+        edits |= {self._edit_policy: 1}
         return self._random.choices(list(edits), list(edits.values()))[0](f"{next(self._serial)}")
 
     def reshape(self):
-        """Adds or removes a Stage and flips a tenant. Done once a round, so nothing goes and comes back unseen."""
-        stage = DELIVERY.stage("extra", self._random.choice(PIPELINES))
+        """Adds or removes a Stage and a policy, and flips a tenant. Once a round, so nothing comes back unseen."""
+        stage = _stage("extra", self._random.choice(PIPELINES))
         touched = [key_of(stage)] if self.objects.pop(key_of(stage), None) else self._put(stage)
         self._delegated ^= {self._random.choice(TENANTS)}
-        return touched + self._put_config()
+        self._has_extra_policy ^= True
+        return touched + self._put_config() + self._edit_policy(f"{next(self._serial)}")
 
     def _put(self, *manifests):
         self.objects |= {key_of(each): each for each in manifests}
@@ -60,7 +67,7 @@ class Wanted:
     def _pipelines(self):
         self._put(DELIVERY.server(), *DELIVERY.application("api"), *DELIVERY.application("web"))
         for name in PIPELINES:
-            self._put(DELIVERY.pipeline("api", "web", name=name), DELIVERY.stage("dev", name))
+            self._put(DELIVERY.pipeline("api", "web", name=name), _stage("dev", name))
 
     def _move_image(self, serial):
         return self._put(DELIVERY.stream(self._random.choice(["api", "web"]), imageName=f"example.com/i{serial}"))
@@ -101,6 +108,8 @@ class Wanted:
             "valuesFrom": [{"kind": "Secret", "name": "chart-values"}],
             "options": {"timeout": "10s"},
         }
+        self._profile["spec"]["policyRefs"] = [{"kind": "ConfigMap", "name": "policies"}]
+        self._edit_policy("first")
         values = {"values": f"password: {MARKER}-chart"}
         self._put(_secret("clusters", "chart-values", values, type="addons.projectsveltos.io/cluster-profile"))
         for name in CLUSTERS:
@@ -112,6 +121,15 @@ class Wanted:
         labels = {"env": "staging", "k8s-version": self._random.choice(["v1.29.0", "v1.30.0"])}
         metadata = {"name": name or self._random.choice(CLUSTERS), "namespace": "clusters", "labels": labels}
         return self._put(self._cluster | {"metadata": metadata})
+
+    def _edit_policy(self, serial):
+        """Both clusters are one API server, so each has a namespace of its own there."""
+        place = {"namespace": "policies-{{ .Cluster.metadata.name }}"}
+        policy = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"serial": f"s{serial}"}}
+        names = ["always", *["extra"] * self._has_extra_policy]
+        data = {name: dump_yaml(policy | {"metadata": place | {"name": name}}) for name in names}
+        metadata = {"name": "policies", "namespace": "clusters", "annotations": {"projectsveltos.io/template": "ok"}}
+        return self._put({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 
     def _edit_chart_values(self, serial):
         profile = copy.deepcopy(self._profile)

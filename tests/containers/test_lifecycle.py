@@ -86,7 +86,10 @@ def changing_inputs(installation, cluster, charts, released):
             "metadata": {"name": name, "namespace": "busy"},
             "spec": PIPELINE["spec"] | {"name": name},
         }
-        stage = STAGE | {"metadata": pipeline["metadata"], "spec": STAGE["spec"] | {"cdPipeline": name}}
+        stage = STAGE | {
+            "metadata": pipeline["metadata"],
+            "spec": STAGE["spec"] | {"cdPipeline": name, "namespace": name},
+        }
         cluster.apply(pipeline, stage)
         return name
 

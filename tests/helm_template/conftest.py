@@ -25,6 +25,7 @@ def worker(run_worker, helm_log):
     helm.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec {real} "$@"\n')
     helm.chmod(0o755)
     settings = {"KUBEBUS_HELM_TEMPLATE_HELM": str(helm), "KUBEBUS_HELM_TEMPLATE_RECHECK_SECONDS": "0.5"}
+    settings["KUBEBUS_HELM_TEMPLATE_LOCAL"] = "all"
     return run_worker("helm-template", settings | {"TMPDIR": str(helm_log.parent)})
 
 

@@ -11,7 +11,7 @@ from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import CLUSTER
 from kubebus.stack.programs import program
-from kubebus_engine import Kind, dig, kind_of
+from kubebus_engine import Kind, dig, dump_yaml, kind_of
 from kubebus_helm_template.models import SECRET, ClusterProfile, ClusterReport, ClusterSummary
 from tests.support.fleet import register_cluster
 from tests.support.waiting import eventually, live
@@ -88,6 +88,26 @@ class Site:
         content = {"stringData" if kind == "Secret" else "data": data}
         return self.cluster.apply({"apiVersion": "v1", "kind": kind, "metadata": metadata} | content | fields)[0]
 
+    def policy(self, name, *objects, template=False, **fields):
+        """Stores the objects in a ConfigMap, and returns an entry of `policyRefs` that names it."""
+        self.store("ConfigMap", name, {"objects.yaml": "---\n".join(map(dump_yaml, objects))}, template=template)
+        return {"kind": "ConfigMap", "name": name} | fields
+
+    def note(self, name, **data):
+        """A ConfigMap for the managed cluster."""
+        metadata = {"name": name, "namespace": self.namespace}
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data or {"a": "b"}}
+
+    def holds(self, name, **data):
+        """Waits until the managed cluster's ConfigMap has this data, and returns it."""
+
+        def check():
+            made = self.made(name)
+            assert made and made["data"].items() >= data.items(), self._statuses()
+            return made
+
+        return eventually(check, 25)
+
     def patch(self, manifest, patch):
         metadata = manifest["metadata"]
         return self.cluster.patch(kind_of(manifest), metadata["name"], metadata.get("namespace", ""), patch)
@@ -98,12 +118,13 @@ class Site:
     def summary(self, name="a", on="one", prefix="", cluster_type="capi"):
         return self.cluster.get(ClusterSummary.KIND, f"{prefix}{self.name(name)}-{cluster_type}-{on}", self.namespace)
 
-    def shows(self, status="Provisioned", saying="", **which):
+    def shows(self, status="Provisioned", saying="", feature_id=None, **which):
         """Waits for this status on the summary's present spec, and returns the summary."""
 
         def check():
             summary = self.summary(**which)
-            feature = dig(summary, "status", "featureSummaries", default=[{}])[0]
+            features = dig(summary, "status", "featureSummaries", default=[])
+            feature = next((each for each in features if feature_id in (None, each["featureID"])), {})
             assert feature.get("status") == status and saying in feature.get("failureMessage", ""), feature
             generation = summary["metadata"]["generation"]
             assert summary["status"].get("observedGeneration", generation) == generation

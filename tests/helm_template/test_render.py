@@ -152,7 +152,7 @@ async def test_templates_see_the_stripped_object(fields, seen):
         ({"releaseNamespace": "-A"}, "releaseNamespace: must be"),
         ({"repositoryURL": "file:///charts"}, "must be an http, https or oci URL"),
         ({"repositoryURL": "https://me:swordfish@example.com"}, "must hold no user or password"),
-        ({"repositoryURL": "gitrepository://flux/x"}, "Flux source"),
+        ({"repositoryURL": "gitrepository://flux"}, "<namespace>/<name>/<path>"),
         *(({"options": {"timeout": text}}, "timeout: must be a duration") for text in ("5 minutes", "5", "1d")),
         ({"options": {"labels": {"owner": "me"}}}, "the label owner is helm's own"),
         ({"options": {"labels": {"a": "b,c=d"}}}, "is not a value"),
@@ -182,8 +182,8 @@ async def test_bad_entries_are_named(chart, message):
             ({name: ["x"]}, f"spec.{name}")
             for name in ("policyRefs", "kustomizationRefs", "setRefs", "preDeleteChecks")
         ),
-        ({"reloader": True, "extraLabels": {"a": "b"}}, "spec.extraLabels, spec.reloader"),
-        ({"validateHealths": [{"name": "a", "featureID": "Resources"}]}, "featureID: Resources"),
+        ({"reloader": True, "setRefs": ["a"]}, "spec.setRefs, spec.reloader"),
+        ({"validateHealths": [{"name": "a", "featureID": "Charts"}]}, "featureID: Charts"),
         ({"maxUpdate": "half"}, "must be a count"),
         ({"clusterRefs": [{"kind": "Machine", "name": "a"}]}, "the kind Cluster or SveltosCluster"),
         ({"dependsOn": ["signpost"]}, "cycle: signpost -> signpost"),
@@ -222,7 +222,7 @@ async def test_what_only_a_cluster_can_decide_holds_back_no_chart():
         ({"values": "- a"}, {}, "values: must be a YAML map"),
         ({"chartVersion": "{{ if .Cluster }}1.0.0"}, {}, "spec.helmCharts[0].chartVersion, line 1: "),
         ({"chartVersion": "^1.0.0"}, {}, "one exact version"),
-        ({"repositoryURL": "gitrepository://flux/x"}, {}, "Flux source"),
+        ({"repositoryURL": "bucket://flux"}, {}, "<namespace>/<name>/<path>"),
         ({"valuesFrom": [{"kind": "Secret", "name": "{{ ."}]}, {}, "valuesFrom[0].name, line 1: "),
         ({"options": {"labels": {"{{ end }}": "a"}}}, {}, "options.labels, line 1: "),
         ({}, {"patches": [{"patch": "[]"}]}, "spec.patches[0].patch: a JSON patch needs a target"),
@@ -241,3 +241,51 @@ async def test_a_profile_that_matches_nothing_says_so_and_its_templates_are_not_
     _, result = await rendered(chart={"values": values}, labels={"env": "other"})
     assert (result.objects, result.problems) == ([], [])
     assert result.notes == ["ClusterProfile signpost: its clusterSelector and clusterRefs match no cluster"]
+
+
+async def manifests(*others, **spec):
+    _, result = await rendered(*others, **spec)
+    return [each["spec"] for each in result.objects if each["kind"] == "RenderedManifests"], result
+
+
+async def test_policies_are_shown_with_what_came_from_secrets_masked():
+    text = """{apiVersion: v1, kind: ConfigMap, metadata: {name: made}, data: {cluster: "{{ .Cluster.metadata.name }}",
+              password: "{{ (getResource "login").data.password | b64dec }}"}}"""
+    private = "{apiVersion: v1, kind: ConfigMap, metadata: {name: private}, data: {token: hunter3}}"
+    (shown,), result = await manifests(
+        stored("ConfigMap", "open", {"a.yaml": text}, TEMPLATE),
+        stored("Secret", "closed", {"a.yaml": private}, type=VALUES_SECRET),
+        stored("Secret", "login", {"password": "hunter2"}),
+        templateResourceRefs=[reference("Secret", "login")],
+        policyRefs=[
+            {"kind": "ConfigMap", "name": "open"},
+            {"kind": "Secret", "name": "closed"},
+            {"remoteURL": {"url": "https://example.com/a.yaml?token=hunter4"}},
+        ],
+    )
+    assert [each["data"] for each in shown["objects"]] == [{"cluster": "harbour", "password": MASK}, {"token": MASK}]
+    assert shown["notDownloaded"] == ["https://example.com/a.yaml"]
+    assert "hunter" not in json.dumps([each for each in result.objects if each["kind"].startswith("Rendered")])
+
+
+async def test_a_lua_source_has_sveltoss_helpers():
+    script = """local json = require("json")
+    function evaluate()
+      local facts = getResource(resources, "facts")
+      local data = {team = getAnnotation(facts, "team"), none = getLabel(facts, "none"), back = base64Decode("aGk=")}
+      for _, text in ipairs({"a", "ab", "abc", "é\\255"}) do data["of" .. #text .. text:byte()] = base64Encode(text) end
+      return {resources = json.encode({apiVersion = "v1", kind = "ConfigMap", metadata = {name = "x"}, data = data})}
+    end"""
+    (shown,), _ = await manifests(
+        stored("ConfigMap", "script", {"lua": script}, {"projectsveltos.io/lua": "ok"}),
+        stored("ConfigMap", "facts", {}, {"team": "blue"}),
+        templateResourceRefs=[reference("ConfigMap", "facts")],
+        policyRefs=[{"kind": "ConfigMap", "name": "script"}],
+    )
+    encoded = {"of197": "YQ==", "of297": "YWI=", "of397": "YWJj", "of3195": "w6n/"}
+    assert shown["objects"][0]["data"] == {"team": "blue", "none": "", "back": "hi"} | encoded
+
+
+async def test_a_secret_of_another_type_is_no_source():
+    shown, result = await manifests(stored("Secret", "any", {"a": "b"}), policyRefs=[{"kind": "Secret", "name": "any"}])
+    assert shown == [] and f"must have the type {VALUES_SECRET}" in result.problems[0]

@@ -40,38 +40,6 @@ def test_an_orphan_deletion_that_the_worker_did_not_see(cascade, stays):
 
 
 @pytest.mark.parametrize(
-    ("spec", "status", "named"),
-    [
-        ({}, {"featureSummaries": [{"featureID": "Resources", "status": "Provisioned"}]}, "spec.policyRefs"),
-        ({}, {"featureSummaries": [{"featureID": "Kustomize", "status": "Failed"}]}, "spec.kustomizationRefs"),
-        ({}, {"deployedGVKs": [{"featureID": "Resources"}]}, "spec.policyRefs"),
-        (
-            {"preDeleteChecks": [{"name": "backed-up"}]},
-            {"helmReleaseSummaries": [{"releaseName": "a", "releaseNamespace": "a", "status": "Managing"}]},
-            "run spec.preDeleteChecks",
-        ),
-    ],
-)
-def test_work_of_sveltos_that_we_cannot_undo_keeps_the_finalizers(spec, status, named):
-    harness, summary = settled(policyRefs=[{"kind": "ConfigMap", "name": "policies"}], **spec)
-    harness.patch(*SUMMARY[:2], {"status": status}, "clusters")
-    harness.delete(ClusterProfile, "signpost")
-    run = harness.run()
-    assert run.get(*SUMMARY)["metadata"]["finalizers"] == summary["metadata"]["finalizers"]
-    assert [named in each.message for each in run.conditions.values()] == [True, True]
-    assert "CannotWithdraw" in [event["reason"] for event in run.events]
-    harness.patch(ClusterProfile, "signpost", {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
-    run = harness.run()
-    assert run.list(ClusterSummary) == run.list(ClusterProfile) == []
-
-
-def test_a_refused_profile_that_nobody_deployed_can_be_deleted():
-    harness, _ = settled(policyRefs=[{"kind": "ConfigMap", "name": "policies"}])
-    harness.delete(ClusterProfile, "signpost")
-    assert harness.run().list(ClusterProfile) == []
-
-
-@pytest.mark.parametrize(
     ("annotations", "cluster_is_back", "stays"),
     [
         ({CONFIRMED_UID: "now"}, False, False),

@@ -13,7 +13,10 @@ rules:
     resources: [clusterreports]
     verbs: [get, create, delete]
   - apiGroups: [config.projectsveltos.io]
-    resources: [profiles/status, clustersummaries/status, clusterreports/status]
+    resources: [clusterconfigurations]
+    verbs: [get, create, update, delete]
+  - apiGroups: [config.projectsveltos.io]
+    resources: [profiles/status, clustersummaries/status, clusterreports/status, clusterconfigurations/status]
     verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
@@ -21,7 +24,10 @@ rules:
   - apiGroups: [lib.projectsveltos.io]
     resources: [sveltosclusters]
     verbs: [get, list]
-  # Kubeconfigs, repository credentials, values and patches.
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, ocirepositories, buckets]
+    verbs: [get]
+  # Kubeconfigs, repository credentials, manifests, values and patches.
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get]
@@ -88,7 +94,10 @@ metadata:
   labels: {kubebus.dev/aggregate-to-watcher: namespaced}
 rules:
   - apiGroups: [config.projectsveltos.io]
-    resources: [profiles, clustersummaries, clusterreports]
+    resources: [profiles, clustersummaries, clusterreports, clusterconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, ocirepositories, buckets]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]

@@ -1,16 +1,28 @@
 """The Sveltos kinds, as far as this worker acts on them. Text fields may still be templates here."""
 
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_snake
 
 from kubebus_engine import InputError, Key, Selector
 from kubebus_runtime import Kind, Model, Resource
 
 _CONFIG = "config.projectsveltos.io/v1beta1"
 SECRET = Kind("v1", "Secret")
+
+# Sveltos's word for one of the three ways in which a profile deploys. They are listed in the order in which they run.
+Feature = Literal["Resources", "Helm", "Kustomize"]
+FIELD_OF_FEATURE: dict[Feature, str] = {
+    "Resources": "policyRefs",
+    "Helm": "helmCharts",
+    "Kustomize": "kustomizationRefs",
+}
+MANIFEST_FEATURES: tuple[Feature, ...] = ("Resources", "Kustomize")
+# These make Sveltos deploy with a tenant's rights, so ignoring them would deploy with more.
+_TENANT_LABELS = ("projectsveltos.io/serviceaccount-name", "projectsveltos.io/serviceaccount-namespace")
 
 
 class ReleaseId(NamedTuple):
@@ -126,6 +138,49 @@ class HelmChart(Part):
     provenance_verification: Provenance | None = None
 
 
+class RemoteUrl(Part):
+    url: str
+    interval: str = "5m"
+    secret_ref: SecretRef | None = None
+    template: bool = False
+    insecure_skip_tls_verify: bool = Field(False, alias="insecureSkipTLSVerify")
+    plain_http: bool = Field(False, alias="plainHTTP")
+
+
+class ManifestRef(Part):
+    kind: Literal["", "ConfigMap", "Secret", "GitRepository", "OCIRepository", "Bucket"] = ""
+    name: str = ""
+    namespace: str = ""
+    path: str = ""
+    remote_url: RemoteUrl | None = Field(None, alias="remoteURL")
+    optional: bool = False
+    deployment_type: Literal["Local", "Remote"] = "Remote"
+    skip_namespace_creation: bool = False
+    force: bool = False
+    tier: int = Field(100, ge=1)
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if bool(self.kind and self.name) == bool(self.remote_url):
+            raise ValueError("must have either a kind and a name, or a remoteURL")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        return self.deployment_type == "Local"
+
+
+class PolicyRef(ManifestRef):
+    pass
+
+
+class KustomizationRef(ManifestRef):
+    components: tuple[str, ...] = ()
+    target_namespace: str = ""
+    values: dict[str, str] = {}
+    values_from: tuple[DataRef, ...] = ()
+
+
 class TemplateResourceRef(Part):
     resource: Reference
     identifier: str
@@ -174,6 +229,7 @@ class HealthCheck(Part):
     namespace: str = ""
     label_filters: tuple[LabelFilter, ...] = ()
     evaluate_cel: tuple[CelRule, ...] = Field((), alias="evaluateCEL")
+    script: str = ""
 
 
 class Expression(Model):
@@ -228,11 +284,31 @@ class ProfileSpec(Part):
     max_consecutive_failures: int | None = None
     template_resource_refs: tuple[TemplateResourceRef, ...] = ()
     helm_charts: tuple[HelmChart, ...] = ()
+    policy_refs: tuple[PolicyRef, ...] = ()
+    kustomization_refs: tuple[KustomizationRef, ...] = ()
+    pre_deploy_checks: tuple[HealthCheck, ...] = ()
     validate_healths: tuple[HealthCheck, ...] = ()
+    pre_delete_checks: tuple[HealthCheck, ...] = ()
+    post_delete_checks: tuple[HealthCheck, ...] = ()
+    extra_labels: dict[str, str] = {}
+    extra_annotations: dict[str, str] = {}
     patches: tuple[KustomizePatch, ...] = ()
     patches_from: tuple[DataRef, ...] = ()
     drift_exclusions: tuple[DriftExclusion, ...] = ()
     reloader: bool = Field(False, description="Not supported.")
+
+    def references(self, feature: Feature) -> tuple[PolicyRef | KustomizationRef, ...]:
+        if feature == "Helm":
+            return ()
+        return self.policy_refs if feature == "Resources" else self.kustomization_refs
+
+    def checks(self, field: str, feature: Feature) -> list[HealthCheck]:
+        """`field` is as a profile spells it."""
+        return [each for each in getattr(self, to_snake(field)) if each.feature_id == feature]
+
+    @property
+    def deploys_locally(self) -> bool:
+        return any(each.is_local for each in (*self.policy_refs, *self.kustomization_refs))
 
     @property
     def limits_updates(self) -> bool:
@@ -244,14 +320,14 @@ class AnyProfile(Resource):
 
 
 class ClusterProfile(AnyProfile):
-    """Helm charts for every matching cluster."""
+    """Charts and manifests for every matching cluster."""
 
     KIND = Kind(_CONFIG, "ClusterProfile")
     NAMESPACED = False
 
 
 class Profile(AnyProfile):
-    """Helm charts for the matching clusters of its own namespace."""
+    """Charts and manifests for the matching clusters of its own namespace."""
 
     KIND = Kind(_CONFIG, "Profile")
 
@@ -271,7 +347,10 @@ class ClusterSummary(Resource):
     """One profile on one cluster. The worker writes it."""
 
     KIND = Kind(_CONFIG, "ClusterSummary")
-    COLUMNS = {"Cluster": ".spec.clusterName", "Helm": '.status.featureSummaries[?(@.featureID=="Helm")].status'}
+    COLUMNS = {"Cluster": ".spec.clusterName"} | {
+        feature: f'.status.featureSummaries[?(@.featureID=="{feature}")].status'
+        for feature in ("Helm", *MANIFEST_FEATURES)
+    }
 
     spec: SummarySpec
 
@@ -315,12 +394,12 @@ def unsupported(value: Any, path: str = "spec") -> Iterator[str]:
                 yield f"{path}.reloader"
             case Options(post_render_strategy=strategy) if strategy != "combined":
                 yield f"{path}.postRenderStrategy: {strategy}"
-            case HealthCheck(feature_id=feature) if feature != "Helm":
+            case HealthCheck(feature_id=feature) if feature not in FIELD_OF_FEATURE:
                 yield f"{path}.featureID: {feature}"
         for name, field in type(value).model_fields.items():
             yield from unsupported(getattr(value, name), f"{path}.{field.alias}")
 
 
-def refusal(spec: ProfileSpec) -> str | None:
-    names = [f"{path} (Lua; use evaluateCEL)" if path.endswith("].script") else path for path in unsupported(spec)]
+def refusal(spec: ProfileSpec, labels: Mapping[str, str]) -> str | None:
+    names = [*unsupported(spec), *(f"the label {each}" for each in _TENANT_LABELS if each in labels)]
     return f"not supported, so nothing is deployed: {', '.join(names)}" if names else None

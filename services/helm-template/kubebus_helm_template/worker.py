@@ -21,7 +21,8 @@ T = TypeVar("T")
 
 def build_worker() -> Worker:
     settings, namespaces = load_settings(Settings), load_settings(WorkerSettings).namespaces
-    live, offline = LiveFleet(ManagedClusters(settings)), OfflineFleet()
+    clusters = ManagedClusters(settings)
+    live, offline = LiveFleet(clusters), OfflineFleet(clusters)
 
     def with_fleet(function: Callable[[T, Reader, Fleet], Steps]) -> Callable[[T, Reader], Steps]:
         return lambda root, reader: function(root, reader, offline if reader.offline else live)

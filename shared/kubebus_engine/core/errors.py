@@ -44,7 +44,11 @@ class UnsupportedSource(SourceError):
 
 
 class RepositoryUnavailable(SourceError):
-    """A repository did not answer, or refused the credentials."""
+    """A repository did not answer, or refused the credentials. `status` is that of its HTTP answer, if it gave one."""
+
+    def __init__(self, message: str = "", status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class RunFailed(SourceError):

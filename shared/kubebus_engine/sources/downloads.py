@@ -11,15 +11,26 @@ from kubebus_engine.core.errors import RepositoryUnavailable, SourceError
 from kubebus_engine.sources.access import Access, authorization, split_login, without_credentials
 from kubebus_engine.sources.processes import proxy_variables, scratch
 
+MAX_DOWNLOAD_BYTES = 100 * 2**20
+
+
+class Unauthorized(RepositoryUnavailable):
+    """`challenge` is the answer's WWW-Authenticate header."""
+
+    def __init__(self, message: str, challenge: str) -> None:
+        super().__init__(message, 401)
+        self.challenge = challenge
+
 
 async def download(
     url: str,
     file: Path,
     access: Access = Access(),
     *,
-    max_bytes: int = 100 * 2**20,
+    max_bytes: int = MAX_DOWNLOAD_BYTES,
     seconds: float = 90,
     etag: str = "",
+    accept: str = "",
 ) -> str | None:
     """Returns the answer's ETag. If the server still has the given `etag`, nothing is written and None is returned."""
     url, access = split_login(url, access)
@@ -27,9 +38,8 @@ async def download(
     if not url.lower().startswith(("http://", "https://")):
         raise SourceError(f"{shown} is not an http or https URL")
     # aiohttp drops the Authorization header on a redirect to another origin.
-    headers = {
-        name: value for name, value in (("Authorization", authorization(access)), ("If-None-Match", etag)) if value
-    }
+    offered = {"Authorization": authorization(access), "If-None-Match": etag, "Accept": accept}
+    headers = {name: value for name, value in offered.items() if value}
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(seconds)) as session,
@@ -38,7 +48,10 @@ async def download(
             if etag and answer.status == 304:
                 return None
             if answer.status != 200:
-                raise RepositoryUnavailable(f"{shown} answered {answer.status} {answer.reason}")
+                message = f"{shown} answered {answer.status} {answer.reason}"
+                if answer.status == 401:
+                    raise Unauthorized(message, answer.headers.get("WWW-Authenticate", ""))
+                raise RepositoryUnavailable(message, answer.status)
             with file.open("wb") as stream:
                 async for chunk in answer.content.iter_any():
                     if max(answer.content_length or 0, stream.tell() + len(chunk)) > max_bytes:

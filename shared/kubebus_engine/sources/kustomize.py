@@ -107,7 +107,11 @@ def referenced_folders(job: Job, top: Manifest | None = None) -> set[Path]:
         # kustomize reads field names in any case.
         fields = [value for key, value in content.items() if key.lower() in _FOLDER_FIELDS and isinstance(value, list)]
         for entry in (dig(content, "helmGlobals", "chartHome"), *(each for value in fields for each in value)):
-            if isinstance(entry, str) and "\n" not in entry and "://" not in entry:
+            if not isinstance(entry, str) or "\n" in entry:
+                continue
+            if not job.context.remote_bases and ("://" in entry or not path_inside(job.root, entry, folder).exists()):
+                raise UnsupportedSource(f"{entry} is not among the source's files, and remote bases are not supported")
+            if "://" not in entry:
                 path = path_inside(job.root, entry, folder)
                 if path not in seen and path.is_dir() and (found := _kustomization_in(job, path)):
                     seen.add(path)

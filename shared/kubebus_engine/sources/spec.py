@@ -34,6 +34,7 @@ class RenderContext:
     kustomize_options: str = ""
     helm_repositories: tuple[tuple[str, str], ...] = ()  # name and URL, for dependencies written as @name
     value_file_schemes: tuple[str, ...] = ("http", "https")
+    remote_bases: bool = True  # whether a kustomization may build on a URL
 
 
 class _Block(BaseModel):

@@ -1,6 +1,5 @@
 """Turns one ClusterSummary into entries: one for each release, and one for each set of manifests."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from pydantic import BaseModel
 from kubebus_engine import Key, Manifest, dig
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import is_hash_of_another_spec
+from kubebus_helm_template.inputs.artifacts import shown_url
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 
 _FIELD_OF_FEATURE = {"Helm": "helmCharts", "Resources": "policyRefs", "Kustomize": "kustomizationRefs"}
@@ -151,6 +151,6 @@ def _chart_name(chart: Manifest) -> str:
 
 def _source_name(reference: Manifest) -> str:
     """A URL's credentials and query are left out."""
-    url = re.sub(r"(?<=://)[^/]*@|\?.*", "", dig(reference, "remoteURL", "url", default=""))
+    url = shown_url(dig(reference, "remoteURL", "url", default=""))
     name = url or f"{reference.get('kind', '')}/{reference.get('name', '')}"
     return f"{name}:{path}" if (path := reference.get("path")) else name

@@ -1,43 +1,57 @@
-"""`validateHealths`: objects on the managed cluster that must exist, and satisfy a CEL rule."""
+"""A profile's four lists of checks: objects on the managed cluster that must satisfy a CEL rule or a Lua script."""
 
 import asyncio
 import json
 import os
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from kubebus_engine import (
     Client,
     InputError,
+    LuaError,
     Manifest,
     Requirement,
     RunFailed,
     Selector,
     UnknownKind,
     key_of,
+    redact,
     run_process,
     scratch,
+    secret_values,
 )
-from kubebus_helm_template.models import HealthCheck, LabelFilter
-from kubebus_runtime import Kind, Stalled
+from kubebus_helm_template.checks import lua
+from kubebus_helm_template.helm.managed import ManagedCluster
+from kubebus_helm_template.inputs.fields import epoch
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.models import Feature, HealthCheck, LabelFilter
+from kubebus_runtime import Condition, Halt, Kind, Stalled
 
 _RULE_SECONDS = 20
+_RETRY_AGE = 20  # the other lists are retried as a health check of this age is
 _AT_ONCE = asyncio.Semaphore(2)
 
 
-async def first_unhealthy(client: Client, checks: Sequence[HealthCheck]) -> str | None:
-    for check in checks:
+async def require_checks(cluster: ManagedCluster, scope: Scope, field: str, feature: Feature, entry: Manifest) -> None:
+    """Raises Halt unless the feature's checks in the list `field` pass. `entry` is the feature's status."""
+    for check in scope.spec.checks(field, feature):
+        name = f"{'health check' if field == 'validateHealths' else field} {check.name}"
         try:
-            problem = await _problem(client, check)
+            async with cluster.client() as client:
+                problem = await _problem(client, check, may_be_absent="Delete" in field)
         except InputError as error:
-            raise Stalled("InvalidSpec", f"health check {check.name}: {error}") from None
+            raise Stalled("InvalidSpec", f"{name}: {error}") from None
         if problem:
-            return f"health check {check.name}: {problem}"
-    return None
+            # Most things come up soon after they are installed, so the first checks are close together.
+            age = time.time() - epoch(entry.get("lastAppliedTime")) if field == "validateHealths" else _RETRY_AGE
+            delay = min(max(2.0, age / 2), cluster.clusters.settings.recheck_seconds)
+            raise Halt(Condition.failed("Unhealthy", f"{name}: {problem}"), delay)
 
 
-async def _problem(client: Client, check: HealthCheck) -> str | None:
+async def _problem(client: Client, check: HealthCheck, *, may_be_absent: bool) -> str | None:
     if not (check.version and check.kind):
         raise InputError("it needs a version and a kind")
     kind = Kind(f"{check.group}/{check.version}".lstrip("/"), check.kind)
@@ -46,7 +60,14 @@ async def _problem(client: Client, check: HealthCheck) -> str | None:
     except UnknownKind:
         return None  # as in Sveltos
     if not objects:
-        return f"no {check.kind} matches"
+        return None if may_be_absent else f"no {check.kind} matches"
+    for each in objects if check.script else ():
+        try:
+            why = await lua.unhealthy(check.script, each)
+        except LuaError as error:  # often over a status that is not there yet, so it is tried again
+            why = f"its script failed: {error}"
+        if why:
+            return f"{key_of(each)} is not healthy: {redact(why, secret_values(each))}"
     return await failing_object(check, objects) if check.evaluate_cel else None
 
 

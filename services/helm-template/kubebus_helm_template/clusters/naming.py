@@ -51,6 +51,10 @@ def report_name(profile: Key, cluster: ClusterId) -> str:
     return _joined(profile, cluster, "--")
 
 
+def configuration_name(cluster: ClusterId) -> str:
+    return _fit(f"{cluster.type.lower()}--{cluster.name}", 253)
+
+
 def profile_labels(profile: Key) -> dict[str, str]:
     return {_PROFILE_LABELS[profile.kind]: _fit(profile.name, 63)}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from kubebus_engine import (
     ApplyOptions,
     Client,
+    Cluster,
     EngineError,
     Manifest,
     RunFailed,
@@ -23,7 +24,9 @@ _POLL_SECONDS = 0.2
 
 
 def unpack_chart(archive: Path, folder: Path) -> Path:
-    """Returns the chart's own folder."""
+    """Returns the chart's own folder. A chart from a Flux source is a folder already, and is copied."""
+    if archive.is_dir():
+        return Path(shutil.copytree(archive, folder / "chart"))
     unpack(archive, folder)
     if (found := next(folder.glob("*/Chart.yaml"), None)) is None:
         raise RunFailed("the download is not a chart archive")
@@ -47,6 +50,10 @@ async def apply_crds(client: Client, crds: list[Manifest], timeout: str) -> None
     for crd in crds:
         live = await client.get(kind_of(crd), key_of(crd).name)
         await apply_object(client, crd, live, ApplyOptions(validate=False))
+    await wait_until_established(client, crds, timeout)
+
+
+async def wait_until_established(client: Cluster, crds: list[Manifest], timeout: str) -> None:
     try:
         async with asyncio.timeout(fields.seconds(timeout)):
             for crd in (each for each in crds if each["kind"] == CRD.kind):

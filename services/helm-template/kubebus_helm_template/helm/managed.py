@@ -15,6 +15,7 @@ from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.helm.rendering import ChartRun, chart_run
 from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import merged
 from kubebus_helm_template.models import Options, ReleaseId
@@ -28,6 +29,7 @@ class ManagedClusters:
         self.settings = settings
         self.helm = Helm(settings)
         self.charts = self.helm.chart_cache()
+        self.downloads = Downloads(settings)
         self.connections = Connections()
 
     async def cluster(self, scope: Scope) -> "ManagedCluster":

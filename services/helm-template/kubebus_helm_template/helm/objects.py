@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from kubebus_engine import (
-    Client,
+    Cluster,
     Key,
     Manifest,
     UnknownKind,
@@ -58,7 +58,7 @@ async def serialize(objects: Iterable[Manifest]) -> str:
     return await asyncio.to_thread(lambda: "".join(f"---\n{dump_yaml(each)}" for each in objects))
 
 
-async def locate(client: Client, objects: Iterable[Manifest], release: ReleaseId) -> list[Located]:
+async def locate(client: Cluster, objects: Iterable[Manifest], release: ReleaseId) -> list[Located]:
     """Reads the live form of each object."""
 
     async def one(rendered: Manifest) -> Located:

@@ -1,4 +1,4 @@
-"""Applies a profile's kustomize patches to what a chart has rendered."""
+"""Applies a profile's kustomize patches to what a chart or a policy has rendered."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -9,11 +9,15 @@ from kubebus_helm_template.helm import objects
 _SECONDS = 120
 
 
-async def patched(rendered: list[Manifest], patches: list[Manifest], kubectl: str) -> list[Manifest]:
+async def patched(
+    rendered: list[Manifest], patches: list[Manifest], kubectl: str, *, in_order: bool = False
+) -> list[Manifest]:
+    """Unless `in_order`, kustomize sorts the objects by kind."""
+    kustomization: Manifest = {"patches": patches} | ({"sortOptions": {"order": "fifo"}} if in_order else {})
     result = []
     for batch in _batches([_with_name(each) for each in rendered]):
         with scratch() as folder:
-            result += await _kustomize(batch, patches, kubectl, folder)
+            result += await _kustomize(batch, kustomization, kubectl, folder)
     return [_without_stand_in_name(each) for each in result]
 
 
@@ -28,9 +32,9 @@ def _batches(rendered: list[Manifest]) -> list[list[Manifest]]:
     return list(batches.values())
 
 
-async def _kustomize(batch: list[Manifest], patches: list[Manifest], kubectl: str, folder: Path) -> list[Manifest]:
+async def _kustomize(batch: list[Manifest], kustomization: Manifest, kubectl: str, folder: Path) -> list[Manifest]:
     (folder / "manifests.yaml").write_text(await objects.serialize(batch), encoding="utf-8")
-    kustomization = {"resources": ["manifests.yaml"], "patches": patches}
+    kustomization = {"resources": ["manifests.yaml"]} | kustomization
     (folder / "kustomization.yaml").write_text(dump_yaml(kustomization), encoding="utf-8")
     try:
         output = await run_process([kubectl, "kustomize", str(folder)], folder, {"HOME": str(folder)}, _SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -86,7 +87,11 @@ async def chart_run(helm: Helm, charts: ChartCache, desired: Desired) -> AsyncIt
     if (chart := desired.chart) is None:
         raise ValueError(f"the release {desired.id} is to be uninstalled, so it has no chart")
     with scratch() as folder:
-        yield ChartRun(helm, desired, chart, await charts.place(chart.as_written, folder))
+        if chart.folder:
+            location = Path(await asyncio.to_thread(shutil.copytree, chart.folder.path, folder / "source"))
+        else:
+            location = await charts.place(chart.as_written, folder)
+        yield ChartRun(helm, desired, chart, location)
 
 
 async def render_manifests(helm: Helm, charts: ChartCache, desired: Desired, kube_version: str = "") -> list[Manifest]:

@@ -1,7 +1,7 @@
 """A profile's charts, rendered for one cluster and checked. Each text is rendered exactly once."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -10,14 +10,14 @@ from kubebus_engine import Access, ChartRef, InputError, Manifest, UnknownKind
 from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import gather_patches, gather_values
-from kubebus_helm_template.inputs.exclusions import check_exclusion
+from kubebus_helm_template.inputs.downloads import Downloads
+from kubebus_helm_template.inputs.repository import ChartFolder, flux_chart, read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import HelmChart, Options, ReleaseId
 from kubebus_runtime import Halt
 
 A = TypeVar("A")
 T = TypeVar("T")
-ReadAccess = Callable[[Scope, HelmChart, str, str], Awaitable[Access]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Chart:
     shown_patches: list[Manifest] = field(default_factory=list)
     repository_name: str = ""
     version_prefix: str = ""  # the `v`, where the profile has one: it is part of an OCI tag
+    folder: ChartFolder | None = None  # for a chart in a Flux source
 
     @property
     def as_written(self) -> ChartRef:
@@ -43,7 +44,8 @@ class Chart:
     @property
     def fingerprint(self) -> str:
         source = self.source
-        return digest([source.url, source.name, source.version, self.values, self.patches]).hex()
+        content = [self.folder.digest] if self.folder else []
+        return digest([source.url, source.name, source.version, self.values, self.patches, *content]).hex()
 
     @property
     def hashes(self) -> dict[str, str | None]:
@@ -62,10 +64,8 @@ class Desired:
     chart: Chart | None = None
 
 
-async def desired_releases(scope: Scope, read_access: ReadAccess) -> list[Desired]:
-    await scope.resources()
-    for index, exclusion in enumerate(scope.spec.drift_exclusions):
-        _checked(scope, f"spec.driftExclusions[{index}]", check_exclusion, exclusion)
+async def desired_releases(scope: Scope, downloads: Downloads | None) -> list[Desired]:
+    """Without `downloads`, neither credentials nor Flux sources are read."""
     patches = await gather_patches(scope)
     releases: dict[ReleaseId, Desired] = {}
     for index, entry in enumerate(scope.spec.helm_charts):
@@ -73,7 +73,7 @@ async def desired_releases(scope: Scope, read_access: ReadAccess) -> list[Desire
         release = await _identity(scope, entry, path)
         if release in releases:
             raise scope.invalid(path, f"the release {release} is listed twice")
-        chart = await _chart(scope, entry, path, patches, read_access) if entry.helm_chart_action == "Install" else None
+        chart = await _chart(scope, entry, path, patches, downloads) if entry.helm_chart_action == "Install" else None
         releases[release] = Desired(release, await _options(scope, entry.options, f"{path}.options"), chart)
     return list(releases.values())
 
@@ -98,15 +98,23 @@ async def _identity(scope: Scope, entry: HelmChart, path: str) -> ReleaseId:
 
 
 async def _chart(
-    scope: Scope, entry: HelmChart, path: str, patches: tuple[list[Manifest], list[Manifest]], read_access: ReadAccess
+    scope: Scope,
+    entry: HelmChart,
+    path: str,
+    patches: tuple[list[Manifest], list[Manifest]],
+    downloads: Downloads | None,
 ) -> Chart:
     url = await _field(scope, entry.repository_url, f"{path}.repositoryURL", fields.repository_url)
     alias = await scope.word(entry.repository_name, f"{path}.repositoryName")
+    values, shown = await gather_values(scope, entry, path)
+    if source_parts := fields.flux_source(url):
+        folder = await flux_chart(scope, source_parts, downloads, f"{path}.repositoryURL") if downloads else None
+        source = ChartRef(url, folder.name if folder else "", folder.version if folder else "")
+        return Chart(source, values, shown, *patches, alias, folder=folder)
     check_name = partial(fields.chart_name, alias=alias, oci=url.startswith("oci:"))
     name = await _field(scope, entry.chart_name, f"{path}.chartName", check_name)
     version = await _field(scope, entry.chart_version, f"{path}.chartVersion", fields.version)
-    access = await read_access(scope, entry, url, path)
-    values, shown = await gather_values(scope, entry, path)
+    access = await read_access(scope, entry, url, path) if downloads else Access()
     source = ChartRef(url, name, version.removeprefix("v"), access)
     return Chart(source, values, shown, *patches, alias, "v" * version.startswith("v"))
 

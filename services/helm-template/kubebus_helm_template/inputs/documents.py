@@ -11,7 +11,7 @@ from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_ya
 from kubebus_helm_template.inputs.fields import patch_body
 from kubebus_helm_template.inputs.scope import Rendered, Scope
 from kubebus_helm_template.inputs.values import hidden, masked, merged
-from kubebus_helm_template.models import DataRef, HelmChart, KustomizePatch, unsupported
+from kubebus_helm_template.models import DataRef, HelmChart, KustomizationRef, KustomizePatch, unsupported
 from kubebus_runtime import Kind, Stalled, describe_errors
 
 _TEMPLATE = "projectsveltos.io/template"
@@ -22,6 +22,7 @@ class _Document(NamedTuple):
     path: str
     content: Rendered
     templated: bool = False
+    key: str = ""
 
 
 def secret_data(secret: Manifest) -> dict[str, bytes]:
@@ -29,6 +30,25 @@ def secret_data(secret: Manifest) -> dict[str, bytes]:
         return {key: base64.b64decode(value) for key, value in sorted(dig(secret, "data", default={}).items())}
     except (ValueError, TypeError):
         raise Stalled("InvalidInput", f"{key_of(secret)}: data is not base64") from None
+
+
+def is_template(source: Manifest) -> bool:
+    return _TEMPLATE in dig(source, "metadata", "annotations", default={})
+
+
+def require_profile_type(scope: Scope, source: Manifest, path: str) -> None:
+    """A Secret has to opt in, so that a profile cannot copy out just any."""
+    if source["kind"] == "Secret" and source.get("type") != _SECRET_TYPE:
+        raise scope.invalid(path, f"{key_of(source)} must have the type {_SECRET_TYPE}")
+
+
+async def gather_variables(scope: Scope, entry: KustomizationRef, path: str) -> dict[str, Rendered]:
+    """A plain object is stronger than a template here, which is the reverse of a chart's values."""
+    variables = {name: await scope.render(text, f"{path}.values.{name}") for name, text in entry.values.items()}
+    referenced = await _referenced(scope, entry.values_from, f"{path}.valuesFrom")
+    variables |= {each.key: each.content for each in sorted(referenced, key=lambda each: not each.templated)}
+    scope.keep_secret(*(each.text for each in variables.values() if each.is_secret))
+    return variables
 
 
 async def gather_values(scope: Scope, chart: HelmChart, path: str) -> tuple[Manifest, Manifest]:
@@ -109,17 +129,16 @@ async def _referenced(scope: Scope, references: Sequence[DataRef], path: str) ->
         found = await scope.fetch(Kind("v1", reference.kind), name, namespace, optional=reference.optional)
         if found is None:
             continue
-        secret, templated = reference.kind == "Secret", _TEMPLATE in dig(found, "metadata", "annotations", default={})
-        if secret and found.get("type") != _SECRET_TYPE:
-            raise scope.invalid(place, f"{key_of(found)} must have the type {_SECRET_TYPE}")
-        for key, text in _texts(scope, found, place).items():
+        require_profile_type(scope, found, place)
+        secret, templated = reference.kind == "Secret", is_template(found)
+        for key, text in texts_of(scope, found, place).items():
             where = f"{place} ({key_of(found)}, key {key})"
             content = await scope.render(text, where, from_secret=secret) if templated else Rendered(text, text)
-            documents.append(_Document(where, Rendered(content.text, "") if secret else content, templated))
+            documents.append(_Document(where, Rendered(content.text, "") if secret else content, templated, key))
     return documents
 
 
-def _texts(scope: Scope, found: Manifest, place: str) -> dict[str, str]:
+def texts_of(scope: Scope, found: Manifest, place: str) -> dict[str, str]:
     if found["kind"] == "ConfigMap":
         if found.get("binaryData"):
             raise scope.invalid(place, f"{key_of(found)} has binaryData; save the file as UTF-8")

@@ -10,6 +10,7 @@ import durationpy
 from kubebus_engine import InputError, Selector, dig
 from kubebus_runtime import DNS_NAME, is_dns_label
 
+FLUX_KINDS = ("GitRepository", "OCIRepository", "Bucket")
 _SEGMENT = r"[A-Za-z0-9][-\w.+]*"
 _VERSION = r"v?\d+\.\d+\.\d+(-[-.0-9A-Za-z]+)?(\+[-.0-9A-Za-z]+)?"
 _HELMS_OWN_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
@@ -36,9 +37,19 @@ def version(text: str) -> str:
     return _require(_VERSION, text, "one exact version, such as 1.2.3")
 
 
+def flux_source(url: str) -> tuple[str, str, str, str] | None:
+    """The kind, namespace, name and path in `gitrepository://flux-system/charts/web`. None for another scheme."""
+    scheme, _, rest = url.partition("://")
+    if (kind := next((each for each in FLUX_KINDS if each.lower() == scheme.lower()), None)) is None:
+        return None
+    if not (found := re.fullmatch(r"([^/]+)/([^/]+)/?(.*)", rest)):
+        raise InputError(f"must be written as {scheme}://<namespace>/<name>/<path>")
+    return kind, found[1], found[2], found[3]
+
+
 def repository_url(text: str) -> str:
-    if re.match(r"(gitrepository|ocirepository|bucket)://", text, re.IGNORECASE):
-        raise InputError("is a Flux source, which is not supported; use an http, https or oci URL")
+    if flux_source(text):
+        return text.rstrip("/")
     if re.match(r"[^/]*//[^/]*@", text):
         raise InputError("must hold no user or password; use registryCredentialsConfig")
     _require(r"(https?|oci)://[\w\[][!-~]*", text, "an http, https or oci URL")

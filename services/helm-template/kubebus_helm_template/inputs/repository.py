@@ -1,15 +1,49 @@
 """Where a chart comes from, and the Secrets that open its repository."""
 
+import asyncio
 import base64
 import json
 import urllib.parse
+from dataclasses import dataclass
+from pathlib import Path
 
-from kubebus_engine import Access, Manifest, dig, key_of
+from kubebus_engine import Access, Manifest, SourceError, decode_text, dig, key_of, load_yaml, path_inside
+from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import secret_data
+from kubebus_helm_template.inputs.downloads import Artifact, Downloads, content_digest
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET, HelmChart, SecretRef
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
+
+
+@dataclass(frozen=True)
+class ChartFolder:
+    """`digest` covers only the folder, so a commit elsewhere in the repository upgrades nothing."""
+
+    artifact: Artifact
+    path: Path
+    name: str
+    version: str
+    digest: str
+
+
+async def flux_chart(scope: Scope, source: tuple[str, str, str, str], downloads: Downloads, path: str) -> ChartFolder:
+    kind, namespace, name, below = source
+    found = await artifacts.find_source(scope, kind, name, namespace) or {}
+    artifact = await artifacts.flux_artifact(scope, found, downloads, path)
+
+    def read() -> ChartFolder:
+        folder = path_inside(artifact.folder, below or ".")
+        if not (file := folder / "Chart.yaml").is_file():
+            raise SourceError(f"{key_of(found)} has no {Path(below, file.name)}")
+        described = load_yaml(decode_text(file.read_bytes(), file.name), file.name)
+        chart, version = (str(dig(described, part, default="")) for part in ("name", "version"))
+        files = sorted(filter(Path.is_file, folder.rglob("*")))
+        return ChartFolder(artifact, folder, chart, version.removeprefix("v"), content_digest(files, folder))
+
+    with artifacts.reading(scope, path):
+        return await asyncio.to_thread(read)
 
 
 async def read_access(scope: Scope, chart: HelmChart, url: str, path: str) -> Access:

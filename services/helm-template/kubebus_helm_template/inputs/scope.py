@@ -35,6 +35,7 @@ class Scope:
     _secrets: set[str] = field(default_factory=set)
     secret_words: set[str] = field(default_factory=set)  # whole fields that came from a Secret
     absent_references: list[str] = field(default_factory=list)  # optional ones that do not exist
+    refetch_after: float | None = None  # seconds until a URL that was read has to be read again
     _resources: tuple[Manifest, Manifest] | None = None
 
     def keep_secret(self, *texts: str) -> None:
@@ -108,6 +109,15 @@ class Scope:
             raise self.invalid(path, "renders to <no value>: a key is missing; give it a `default`", "TemplateError")
         return text
 
+    async def place(self, source: str, path: str) -> str:
+        """The name or the namespace of a referenced object. Its template sees only the cluster."""
+        cluster = self.cluster
+        data = {"Cluster": cluster.manifest, "ClusterName": cluster.id.name, "ClusterNamespace": cluster.id.namespace}
+        try:
+            return (await render_isolated(source, data, functions=Functions.SPRIG)).strip()
+        except TemplateError as error:
+            raise self._template_error(path, error) from None
+
     async def resources(self) -> tuple[Manifest, Manifest]:
         """The objects of `templateResourceRefs` by identifier, and the same with decoys for Secrets."""
         if self._resources is None:
@@ -124,19 +134,12 @@ class Scope:
         return self._resources
 
     async def _resource(self, reference: TemplateResourceRef, path: str) -> Manifest | None:
-        resource, cluster = reference.resource, self.cluster
+        resource = reference.resource
         if not (resource.api_version and resource.kind and resource.name):
             raise self.invalid(f"{path}.resource", "needs apiVersion, kind and name")
-        data = {"Cluster": cluster.manifest, "ClusterName": cluster.id.name, "ClusterNamespace": cluster.id.namespace}
-        place = {"name": resource.name, "namespace": resource.namespace}
-        for part, source in place.items():
-            try:
-                if "{{" in source:
-                    place[part] = (await render_isolated(source, data, functions=Functions.SPRIG)).strip()
-            except TemplateError as error:
-                raise self._template_error(f"{path}.resource.{part}", error) from None
-        kind = Kind(resource.api_version, resource.kind)
-        return await self.fetch(kind, place["name"], place["namespace"], optional=reference.optional)
+        name = await self.place(resource.name, f"{path}.resource.name")
+        namespace = await self.place(resource.namespace, f"{path}.resource.namespace")
+        return await self.fetch(Kind(resource.api_version, resource.kind), name, namespace, optional=reference.optional)
 
     async def _provider(self, field: str) -> Manifest:
         reference = dig(self.cluster.manifest, "spec", field, default={})

@@ -10,7 +10,7 @@ from kubebus_helm_template.inputs.exclusions import check_exclusion
 from kubebus_helm_template.models import HelmChart, Options, ProfileSpec
 from kubebus_templates import Functions, TemplateError, render_isolated
 
-_TEMPLATED = {"helm_charts", "patches", "patches_from", "template_resource_refs"}
+_TEMPLATED = {"helm_charts", "patches", "patches_from", "template_resource_refs", "policy_refs", "kustomization_refs"}
 _PARSED = "kubebus parsed the template"
 
 _Check = tuple[str, Callable[[Any], object], Any]  # a field's path, its check and its value
@@ -47,6 +47,9 @@ def _chart_checks(chart: HelmChart) -> Iterator[_Check]:
     if chart.helm_chart_action == "Install":
         url, alias = chart.repository_url.strip(), chart.repository_name.strip()
         yield "repositoryURL", fields.repository_url, url
+        yield "values", _yaml_map, chart.values
+        if url.lower().startswith(tuple(f"{each.lower()}:" for each in fields.FLUX_KINDS)):
+            return  # the folder is the chart, so its name and version select nothing
         if "{{" not in url + alias:
             yield (
                 "chartName",
@@ -54,7 +57,6 @@ def _chart_checks(chart: HelmChart) -> Iterator[_Check]:
                 chart.chart_name.strip(),
             )
         yield "chartVersion", fields.version, chart.chart_version.strip()
-        yield "values", _yaml_map, chart.values
 
 
 def _yaml_map(text: str) -> None:

@@ -40,7 +40,8 @@ async def require_prerequisites(
         status.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
         if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:
             raise Waiting("DependencyMissing", f"dependsOn names {prerequisite}, which does not exist")
-        if not status.provisioned:
-            status.set_state("Provisioning")
+        for feature in status.features:
+            if not status.is_provisioned(feature):
+                status.set_state("Provisioning", feature)
         raise Halt(Condition.progressing("DependencyNotReady", status.fields["dependencies"]))
     status.fields["dependencies"] = "All dependencies deployed" if names else "no dependencies"

@@ -6,6 +6,7 @@ from functools import partial
 
 from kubebus_engine import EngineError
 from kubebus_helm_template.helm.drift import Drift, Repairs, describe, find_drift
+from kubebus_helm_template.helm.extras import not_drift
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.scope import Scope
@@ -65,7 +66,7 @@ class DriftRepair:
     async def _find(self, release: Release) -> list[Drift]:
         async with self.cluster.client_as_helm() as client:
             try:
-                return await find_drift(client, self.id, release.manifest, self.scope.spec.drift_exclusions)
+                return await find_drift(client, self.id, release.manifest, not_drift(self.scope.spec))
             except EngineError as error:
                 raise EngineError(f"cannot check {self.id} for drift: {self.scope.redact(str(error))}") from None
 

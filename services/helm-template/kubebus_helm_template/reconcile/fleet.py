@@ -2,18 +2,18 @@
 
 from typing import Protocol
 
-from kubebus_engine import Access
+from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import Cluster
-from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import HelmChart
-from kubebus_helm_template.reconcile.report import preview
+from kubebus_helm_template.inputs.wanted import read_wanted
+from kubebus_helm_template.reconcile.previews import manifests_preview, release_preview
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Outcome, Steps
+from kubebus_runtime import Outcome, Reader, Steps
 
 
 class Fleet(Protocol):
-    """The managed clusters, and helm on them. `LiveFleet` is the real one."""
+    """The managed clusters. `LiveFleet` is the real one."""
 
     @property
     def deploys_at_once(self) -> bool:
@@ -22,7 +22,7 @@ class Fleet(Protocol):
     def is_ready(self, cluster: Cluster) -> bool: ...
 
     def is_deployed(self, status: SummaryStatus | None) -> bool:
-        """Whether a summary's charts are on its cluster."""
+        """Whether all that a summary wants is on its cluster."""
 
     async def has_current_inputs(self, scope: Scope, status: SummaryStatus) -> bool:
         """Whether what a summary tried last is what its inputs give now. It connects to no managed cluster."""
@@ -30,23 +30,26 @@ class Fleet(Protocol):
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         """Raises Halt unless this summary can be acted on now."""
 
-    async def read_access(self, scope: Scope, chart: HelmChart, url: str, path: str) -> Access:
-        """The credentials for a chart's repository."""
+    def deploy(self, scope: Scope, status: SummaryStatus) -> Steps:
+        """Brings the summary's releases and objects in line with its spec."""
 
-    def deploy(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        """Brings the summary's releases in line with `wanted`."""
-
-    def predict(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
+    def predict(self, scope: Scope, status: SummaryStatus) -> Steps:
         """Says what `deploy` would do."""
 
-    def withdraw(self, scope: Scope, status: SummaryStatus) -> Steps:
-        """Uninstalls the summary's releases, or hands them over."""
+    def withdraw(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        """Removes what the summary has deployed, or hands it over. There is no scope once the cluster is gone."""
+
+    def leave(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        """Leaves it all in place, for any profile to take."""
 
 
 class OfflineFleet:
-    """Clusters that are always ready and need no credentials. Deploying a release prints it."""
+    """Clusters that are always ready and need no credentials. Deploying something prints it."""
 
     deploys_at_once = True
+
+    def __init__(self, clusters: ManagedClusters) -> None:
+        self._clusters = clusters
 
     def is_ready(self, cluster: Cluster) -> bool:
         return True
@@ -60,13 +63,18 @@ class OfflineFleet:
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         pass
 
-    async def read_access(self, scope: Scope, chart: HelmChart, url: str, path: str) -> Access:
-        return Access()
-
-    async def deploy(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        yield Outcome([preview(scope, status.summary, desired) for desired in wanted])
+    async def deploy(self, scope: Scope, status: SummaryStatus) -> Steps:
+        features = [] if naming.UNMATCHED in status.annotations else status.features
+        wanted = await read_wanted(scope, features, self._clusters.downloads, offline=True)
+        wanted.require_complete()
+        previews = [release_preview(scope, status.summary, each, self._clusters) for each in wanted.releases]
+        for feature in filter(scope.spec.references, wanted.objects):
+            previews.append(manifests_preview(scope, status.summary, feature, wanted, self._clusters))
+        yield Outcome(previews)
 
     predict = deploy
 
-    def withdraw(self, scope: Scope, status: SummaryStatus) -> Steps:
-        return self.deploy(scope, status, [])
+    async def withdraw(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        yield Outcome()
+
+    leave = withdraw

@@ -1,29 +1,29 @@
-"""The real managed clusters: deploys one summary's releases in order, checks their health, and retries failures."""
+"""The real managed clusters: takes one summary's features through a deployment, a dry run or a withdrawal."""
 
-import time
-from datetime import UTC, datetime
-from typing import NoReturn
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from functools import partial
 
-from kubebus_engine import Access, Key, UnknownKind, backoff, key_of
-from kubebus_helm_template.checks.health import first_unhealthy
+from kubebus_engine import Client, ConnectionFailed, Key, UnknownKind, key_of
+from kubebus_helm_template.checks.health import require_checks
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
-from kubebus_helm_template.helm.releases import Action
-from kubebus_helm_template.inputs.desired import Desired, desired_releases, known_releases
-from kubebus_helm_template.inputs.fields import epoch
-from kubebus_helm_template.inputs.repository import read_access
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import ClusterSummary, HelmChart, Options, refusal
-from kubebus_helm_template.reconcile import restores, rollout, sharding
+from kubebus_helm_template.inputs.wanted import Wanted, read_wanted
+from kubebus_helm_template.manifests.applying import Action, Change
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, Feature, refusal
+from kubebus_helm_template.reconcile import configuration, helm_feature, manifest_feature, restores, rollout, sharding
+from kubebus_helm_template.reconcile.heirs import Heirs
+from kubebus_helm_template.reconcile.leftovers import require_no_leftovers
+from kubebus_helm_template.reconcile.manifest_set import ManifestSet
+from kubebus_helm_template.reconcile.ownership import Ownership
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.report import write_report
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Condition, Halt, Outcome, Stalled, State, Steps, timestamp
+from kubebus_runtime import Condition, Halt, Outcome, Reader, Stalled, State, Steps
 
-_RETRY_SECONDS = (2.0, 300.0)
-_SHORTEST_REFRESH_SECONDS = 20.0
-_HELM_FAILED, _GAVE_UP = "HelmFailed", "TooManyFailures"
+_WORST_FIRST = (State.FAILED, State.STALLED, State.WAITING, State.PAUSED, State.PROGRESSING, State.READY)
 
 
 class LiveFleet:
@@ -43,146 +43,189 @@ class LiveFleet:
 
     async def has_current_inputs(self, scope: Scope, status: SummaryStatus) -> bool:
         try:
-            wanted = await desired_releases(scope, read_access)
-            current = await _inputs_hash(ReleaseReconciler(scope, status, self._clusters), wanted)
+            wanted = await read_wanted(scope, status.features, self._clusters.downloads)
+            wanted.require_complete()
+            hashes = await self._hashes(scope, status, wanted)
         except (Halt, UnknownKind):
             return False  # the summary's own pass says why
-        return bool(status.feature.get("hash") == current)
+        return all(status.entry(feature).get("hash") == current for feature, current in hashes.items())
 
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         _require_available(cluster, status)
-        if refused := refusal(status.spec):
+        if refused := refusal(status.spec, status.labels):
             raise Stalled("Unsupported", refused)
+        if status.spec.deploys_locally and not self._may_deploy_locally(status):
+            needed = "all" if naming.profile_of(status.summary).namespace else "cluster-profiles"
+            message = "deploymentType: Local writes to the management cluster with the worker's rights"
+            raise Stalled("LocalNotAllowed", f"{message}; to allow that, set KUBEBUS_HELM_TEMPLATE_LOCAL={needed}")
 
-    async def read_access(self, scope: Scope, chart: HelmChart, url: str, path: str) -> Access:
-        return await read_access(scope, chart, url, path)
+    async def deploy(self, scope: Scope, status: SummaryStatus) -> Steps:
+        wanted = await read_wanted(scope, status.features, self._clusters.downloads)
+        if len(wanted.problems) == len(status.features):
+            raise _ending(status, wanted.problems, scope.refetch_after)
+        hashes = await self._hashes(scope, status, wanted)
+        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted.releases)
+        async with self._connect(scope) as client:
+            sets = {each: self._set(scope.reader, scope, status, each, wanted, client) for each in wanted.objects}
+            grace_seconds = self._settings.restore_grace_seconds
+            await restores.wait_for_late_manifests(scope, status, sets.values(), grace_seconds)
+            if "Helm" in hashes:
+                async for step in restores.wait_for_late_inputs(reconciler, wanted.releases, grace_seconds):
+                    yield step
+            yield await self._confirmation(scope, status)
+            await self._require_place_in_rollout(reconciler, sets, hashes)
+            halts = dict(wanted.problems)
+            for feature, inputs_hash in hashes.items():
+                if status.spec.sync_mode == "OneTime" and status.is_provisioned(feature):
+                    continue
+                if feature == "Helm":
+                    steps = helm_feature.deploy(reconciler, wanted.releases, inputs_hash)
+                else:
+                    run_checks = partial(self._run_checks, scope, status, feature)
+                    steps = manifest_feature.deploy(
+                        sets[feature], inputs_hash, run_checks, self._settings.recheck_seconds
+                    )
+                try:
+                    async for step in steps:
+                        yield step
+                except Halt as halt:  # a policy may need a chart's CRD, so one feature never holds up another
+                    halts[feature] = halt
+                    status.show(feature, halt.condition)
+        raise _ending(status, halts, scope.refetch_after)
 
-    async def deploy(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted)
-        async for step in restores.wait_for_late_inputs(reconciler, wanted, self._settings.restore_grace_seconds):
-            yield step
+    async def predict(self, scope: Scope, status: SummaryStatus) -> Steps:
+        is_unmatched = naming.UNMATCHED in status.annotations
+        wanted = Wanted() if is_unmatched else await read_wanted(scope, status.features, self._clusters.downloads)
+        wanted.require_complete()
         yield await self._confirmation(scope, status)
-        async for step in _deploy(reconciler, wanted):
+        leaving = is_unmatched and scope.spec.stop_matching_behavior == "LeavePolicies"
+        changes: dict[Feature, list[Change]] = {}
+        async with self._connect(scope) as client:
+            for feature in () if leaving else (each for each in status.features if each != "Helm"):
+                changes[feature] = await self._set(scope.reader, scope, status, feature, wanted, client).predict()
+        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted.releases)
+        async for step in write_report(reconciler, wanted.releases, changes, leaving=leaving):
             yield step
-
-    async def predict(self, scope: Scope, status: SummaryStatus, wanted: list[Desired]) -> Steps:
-        yield await self._confirmation(scope, status)
-        leaving = naming.UNMATCHED in status.annotations and scope.spec.stop_matching_behavior == "LeavePolicies"
-        reconciler = ReleaseReconciler(scope, status, self._clusters, wanted)
-        async for step in write_report(reconciler, wanted, leaving=leaving):
-            yield step
-        status.clear_feature()
+        status.clear_features()
         condition = Condition.ready("nothing is changed; see the ClusterReport", "DryRun")
         raise Halt(condition, self._settings.recheck_seconds)
 
-    async def withdraw(self, scope: Scope, status: SummaryStatus) -> Steps:
-        _require_available(scope.cluster, status)
-        reconciler = ReleaseReconciler(scope, status, self._clusters)
-        if status.feature.get("hash") is None:  # a failed removal clears the hash; a failed deployment does not
-            _wait_for_backoff(status)
-        dependents = await self._dependents(reconciler)
-        options = await known_releases(scope)
-        for release in reversed(status.entries):
-            its_options = options.get(release) or Options()
-            async for step in reconciler.relinquish(release, its_options, may_uninstall=not dependents):
+    async def withdraw(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        features = [each for each in MANIFEST_FEATURES if status.kinds(each)]
+        has_charts = bool(scope and (status.entries or (status.entry("Helm") and status.spec.post_delete_checks)))
+        require_no_leftovers(
+            status, cluster_exists=scope is not None, may_deploy_locally=self._may_deploy_locally(status)
+        )
+        dependents: list[Key] = []
+        if scope and (features or has_charts):
+            _require_available(scope.cluster, status)
+            dependents = await self._dependents(scope, status)
+        waiting = f"waiting for {dependents[0]}, which depends on {key_of(status.summary)}, to go" if dependents else ""
+        if scope and has_charts:
+            ready = [] if waiting else features
+            async for step in self._withdraw_manifests(reader, scope, status, ready, before_helm=True):
                 yield step
-        if reconciler.failures:
-            status.set_feature(hash=None)
-            _fail(reconciler, limit=None)
-        if status.entries:
-            status.set_state("Removing")
-            waiting = (
-                reconciler.awaited or f"waiting for {dependents[0]}, which depends on {key_of(status.summary)}, to go"
-            )
+            async for step in helm_feature.withdraw(ReleaseReconciler(scope, status, self._clusters), waiting):
+                yield step
+        if features and waiting:
             raise Halt(Condition.progressing("Removing", waiting))
+        async for step in self._withdraw_manifests(reader, scope, status, features, before_helm=False):
+            yield step
+        async for step in configuration.forget(reader, status):
+            yield step
+
+    async def leave(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        features = [each for each in MANIFEST_FEATURES if status.kinds(each)]
+        # LeavePolicies is also the way to get rid of a summary whose cluster is down, so that must not hold it.
+        with contextlib.suppress(Halt, ConnectionFailed):
+            is_usable = scope and features and scope.cluster.ready and not scope.cluster.paused
+            async with self._connect(scope if is_usable else None) as client:
+                for feature in features:
+                    async for step in self._set(reader, scope, status, feature, Wanted(), client).leave():
+                        yield step
+        async for step in configuration.forget(reader, status):
+            yield step
+
+    async def _withdraw_manifests(
+        self, reader: Reader, scope: Scope | None, status: SummaryStatus, features: list[Feature], *, before_helm: bool
+    ) -> Steps:
+        async with self._connect(scope if features else None) as client:
+            for feature in features:
+                objects = self._set(reader, scope, status, feature, Wanted(), client)
+                run_checks = partial(self._run_checks, scope, status, feature)
+                async for step in manifest_feature.withdraw(objects, run_checks, before_helm=before_helm):
+                    yield step
+
+    async def _require_place_in_rollout(
+        self, reconciler: ReleaseReconciler, sets: Mapping[Feature, ManifestSet], hashes: Mapping[Feature, str]
+    ) -> None:
+        """New credentials, for example, change the inputs but nothing on the cluster, and need no place."""
+        status = reconciler.status
+        if self._settings.shard_key or not rollout.needs_token(status):  # Sveltos gives no tokens
+            return
+        for feature in (each for each, current in hashes.items() if status.entry(each).get("hash") != current):
+            if feature == "Helm":
+                would_change = await helm_feature.would_change(reconciler)
+            else:
+                changes = await sets[feature].predict()
+                would_change = status.spec.deploys_locally or any(each.action is not Action.NONE for each in changes)
+            if would_change:
+                raise rollout.ask_for_token(status, feature)
+
+    async def _hashes(self, scope: Scope, status: SummaryStatus, wanted: Wanted) -> dict[Feature, str]:
+        """Of each readable feature's inputs, in the order in which they deploy."""
+        kubeconfig = (await self._clusters.cluster(scope)).kubeconfig
+        return {
+            feature: naming.spec_hash(scope.spec) + naming.status_hash([wanted.inputs_of(feature), kubeconfig])
+            for feature in status.features
+            if feature not in wanted.problems
+        }
+
+    def _set(
+        self,
+        reader: Reader,
+        scope: Scope | None,
+        status: SummaryStatus,
+        feature: Feature,
+        wanted: Wanted,
+        client: Client | None,
+    ) -> ManifestSet:
+        heirs = Heirs(reader, status, self._clusters.downloads)
+        return ManifestSet(feature, wanted, heirs, scope, client, self._may_deploy_locally(status))
+
+    def _may_deploy_locally(self, status: SummaryStatus) -> bool:
+        is_namespaced = bool(naming.profile_of(status.summary).namespace)
+        return self._settings.local == "all" or (self._settings.local == "cluster-profiles" and not is_namespaced)
+
+    @contextlib.asynccontextmanager
+    async def _connect(self, scope: Scope | None) -> AsyncIterator[Client | None]:
+        if scope is None:
+            yield None
+            return
+        cluster = await self._clusters.cluster(scope)
+        async with self._clusters.connections.to(cluster.kubeconfig, probe=True) as client:
+            yield client
+
+    async def _run_checks(self, scope: Scope | None, status: SummaryStatus, feature: Feature, field: str) -> None:
+        if scope:
+            await require_checks(await self._clusters.cluster(scope), scope, field, feature, status.entry(feature))
 
     async def _confirmation(self, scope: Scope, status: SummaryStatus) -> Outcome:
         return Outcome([] if self._settings.shard_key else await restores.confirmation(scope, status))
 
-    async def _dependents(self, reconciler: ReleaseReconciler) -> list[Key]:
-        scope = reconciler.scope
+    async def _dependents(self, scope: Scope, status: SummaryStatus) -> list[Key]:
         if self._settings.shard_key:
-            return sharding.dependents(scope, await reconciler.ownership.all())
+            return sharding.dependents(scope, await Ownership(scope, status).all())
         return await scope.reader.names(ClusterSummary.KIND, naming.dependents_on(scope.profile, scope.cluster.id))
 
 
-async def _inputs_hash(reconciler: ReleaseReconciler, wanted: list[Desired]) -> str:
-    inputs = [
-        (each.id, each.options.model_dump(), each.chart and (each.chart.fingerprint, each.chart.origin))
-        for each in wanted
-    ]
-    kubeconfig = (await reconciler.cluster()).kubeconfig
-    return naming.spec_hash(reconciler.scope.spec) + naming.status_hash([inputs, kubeconfig])
-
-
-async def _deploy(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
-    status, spec = reconciler.status, reconciler.scope.spec
-    inputs_hash = await _inputs_hash(reconciler, wanted)
-    same_inputs = status.feature.get("hash") == inputs_hash
-    was_provisioned = same_inputs and status.provisioned
-    gets_tokens = not reconciler.clusters.settings.shard_key  # Sveltos gives none
-    if same_inputs:
-        _wait_for_backoff(status)
-    elif gets_tokens and rollout.needs_token(status) and await _would_change(reconciler, wanted):
-        raise rollout.ask_for_token(status)
-    else:
-        status.set_feature(consecutiveFailures=None)
-    async for step in _converge_in_order(reconciler, wanted):
-        yield step
-    # A release that was dropped or renamed is uninstalled only after all the wanted ones are deployed.
-    may_uninstall = not (_must_stop(reconciler) or reconciler.failures)
-    for release in sorted(status.entries.keys() - {each.id for each in wanted}):
-        async for step in reconciler.relinquish(release, Options(), may_uninstall=may_uninstall):
-            yield step
-    if reconciler.ran_helm or not same_inputs:
-        status.set_state("Provisioning", hash=inputs_hash, lastAppliedTime=timestamp())
-    if reconciler.failures:
-        _fail(reconciler, limit=spec.max_consecutive_failures)
-    status.set_feature(consecutiveFailures=None)
-    recheck = _recheck_after(reconciler)
-    if reconciler.conflicts:
-        raise Halt(Condition.stalled("Conflict", "; ".join(reconciler.conflicts)), recheck)
-    if spec.validate_healths and (reconciler.ran_helm or not was_provisioned):
-        await _require_health(reconciler)
-    status.set_state("Provisioned")
-    if recheck:
-        raise Halt(Condition.ready(), recheck)
-
-
-def _recheck_after(reconciler: ReleaseReconciler) -> float | None:
-    """Nothing watches a managed cluster. Even without drift detection, status has to follow a rollback by hand."""
-    seconds = reconciler.clusters.settings.recheck_seconds
-    intervals = {"ContinuousWithDriftDetection": seconds, "Continuous": max(seconds, _SHORTEST_REFRESH_SECONDS)}
-    return intervals.get(reconciler.scope.spec.sync_mode)
-
-
-async def _converge_in_order(reconciler: ReleaseReconciler, wanted: list[Desired]) -> Steps:
-    try:
-        for index, desired in enumerate(wanted):
-            async for step in reconciler.reserve(wanted[index:]):
-                yield step
-            async for step in reconciler.converge(desired):
-                yield step
-            if _must_stop(reconciler):
-                break
-    finally:
-        reconciler.cancel_reservations()
-
-
-def _must_stop(reconciler: ReleaseReconciler) -> bool:
-    spec = reconciler.scope.spec
-    return bool(
-        (reconciler.failures and not spec.continue_on_error) or (reconciler.conflicts and not spec.continue_on_conflict)
-    )
-
-
-async def _would_change(reconciler: ReleaseReconciler, wanted: list[Desired]) -> bool:
-    """Whether helm has anything to do. New credentials, for example, change the inputs but no release."""
-    status, cluster = reconciler.status, await reconciler.cluster()
-    for desired in wanted:
-        if reconciler.action(desired, await cluster.release(desired.id)) is not Action.NONE:
-            return True
-    return any(map(status.manages, status.entries.keys() - {desired.id for desired in wanted}))
+def _ending(status: SummaryStatus, halts: Mapping[Feature, Halt], refetch_after: float | None) -> Halt:
+    """Each feature shows its own trouble. The summary shows the worst, and runs again when the first one asks."""
+    for feature, halt in halts.items():
+        status.show(feature, halt.condition)
+    conditions = [each.condition for each in halts.values()] or [Condition.ready()]
+    delays = filter(None, [refetch_after, *(each.requeue_after for each in halts.values())])
+    return Halt(min(conditions, key=lambda each: _WORST_FIRST.index(each.state)), min(delays, default=None))
 
 
 def _require_available(cluster: Cluster, status: SummaryStatus) -> None:
@@ -190,36 +233,3 @@ def _require_available(cluster: Cluster, status: SummaryStatus) -> None:
         raise Halt(Condition(State.PAUSED, "Paused", "Cluster is paused"))
     if not cluster.ready:
         raise Halt(Condition.failed("ClusterNotReady", "cluster is not ready"))
-
-
-def _wait_for_backoff(status: SummaryStatus) -> None:
-    """Keeps the delay after a helm failure, although a change to another summary also starts a pass."""
-    reason, message = status.feature.get("failureReason"), status.feature.get("failureMessage", "")
-    if reason == _GAVE_UP:
-        raise Stalled(reason, message)
-    if reason == _HELM_FAILED and (left := epoch(status.fields["nextReconcileTime"]) - time.time()) > 0:
-        raise Halt(Condition.failed(reason, message), left)
-
-
-def _fail(reconciler: ReleaseReconciler, limit: int | None) -> NoReturn:
-    count = reconciler.status.feature.get("consecutiveFailures", 0) + 1
-    reconciler.status.set_feature(consecutiveFailures=count)
-    message = "; ".join(f"release {release}: {text}" for release, text in reconciler.failures.items())
-    if limit and count >= limit:
-        raise Stalled(_GAVE_UP, f"the maximum number of consecutive errors has been reached: {message}")
-    delay = backoff(count, *_RETRY_SECONDS)
-    reconciler.status.fields["nextReconcileTime"] = (
-        f"{datetime.fromtimestamp(time.time() + delay, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    )
-    raise Halt(Condition.failed(_HELM_FAILED, message), delay)
-
-
-async def _require_health(reconciler: ReleaseReconciler) -> None:
-    async with (await reconciler.cluster()).client() as client:
-        problem = await first_unhealthy(client, reconciler.scope.spec.validate_healths)
-    if problem:
-        # Most things come up soon after they are installed, so the first checks are close together.
-        age = time.time() - epoch(reconciler.status.feature.get("lastAppliedTime"))
-        raise Halt(
-            Condition.failed("Unhealthy", problem), min(max(2.0, age / 2), reconciler.clusters.settings.recheck_seconds)
-        )

@@ -72,7 +72,7 @@ class Ownership:
         frozen = {naming.profile_of(each.summary) for each in await self.all() if each.spec.sync_mode == "OneTime"}
         return [
             profile.key
-            for profile in await self._profiles_for_this_cluster()
+            for profile in await self.profiles_for_this_cluster()
             if not (profile.key in frozen and profile.spec.sync_mode == "OneTime")
             and await self._wants(profile.key, profile.spec, release)
         ]
@@ -80,7 +80,7 @@ class Ownership:
     async def _wants(self, profile: Key, spec: ProfileSpec, release: ReleaseId) -> bool:
         return release in await known_releases(Scope(self.scope.reader, profile, self.scope.cluster, spec))
 
-    async def _profiles_for_this_cluster(self) -> list[AnyProfile]:
+    async def profiles_for_this_cluster(self) -> list[AnyProfile]:
         reader, active = self.scope.reader, dict[Key, AnyProfile]()
         for model in (ClusterProfile, Profile):
             for manifest in await reader.list(model.KIND) if await reader.serves(model) else ():

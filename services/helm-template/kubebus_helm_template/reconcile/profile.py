@@ -1,4 +1,4 @@
-"""A profile's pass: one ClusterSummary for each of its clusters. The summaries' own passes run helm."""
+"""A profile's pass: one ClusterSummary for each of its clusters. The summaries' own passes deploy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -92,7 +92,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
 
     if cycle:
         condition = Condition.stalled("DependencyCycle", cycle)
-    elif refused := refusal(spec):
+    elif refused := refusal(spec, profile.metadata.labels):
         condition = Condition.stalled("Unsupported", refused)
     elif not clusters and (mistakes := await mistakes_in(spec)):  # with clusters, the summaries find them
         condition = Condition.stalled("InvalidSpec", "; ".join(mistakes))
@@ -106,6 +106,9 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
     else:
         condition = overall_condition(spec, progress, summaries, plan, awaited)
     notes = [] if clusters else ["its clusterSelector and clusterRefs match no cluster"]
+    notes += ["its patches do not apply to kustomizationRefs"] if _has_unused_patches(spec) else []
+    if condition.state is State.READY and _has_unused_patches(spec):
+        condition = replace(condition, message=f"{condition.message}; {notes[-1]}".removeprefix("; "))
     yield Outcome((), condition, status=status_fields(manifest, spec, clusters, plan, failures), notes=notes)
 
 
@@ -119,6 +122,11 @@ async def finalize(profile: Manifest, reader: Reader, *, namespaces: Sequence[st
     waiting = Condition.progressing("Deleting", f"waiting for {key_of(owned[min(owned)].summary)} to go")
     failure = first_failure({key: status for key, status in owned.items() if status.deleting})
     return Outcome([Delete(status.summary) for status in owned.values()], failure or waiting)
+
+
+def _has_unused_patches(spec: ProfileSpec) -> bool:
+    """Sveltos does not apply them there, whatever its CRD says, and a takeover must change nothing."""
+    return bool(spec.kustomization_refs and (spec.patches or spec.patches_from))
 
 
 def _require_unpaused(profile: Manifest) -> None:

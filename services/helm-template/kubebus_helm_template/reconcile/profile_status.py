@@ -73,8 +73,9 @@ def overall_condition(
 def first_failure(summaries: Mapping[ClusterId, SummaryStatus]) -> Condition | None:
     """Stalled and not failed, because a summary retries by itself, and its status then wakes the profile."""
     for key, status in summaries.items():
-        if status.feature.get("status", "").startswith("Failed"):
-            return Condition.stalled("ClusterFailed", f"{key}: {status.feature.get('failureMessage')}")
+        for entry in map(status.entry, status.features):
+            if entry.get("status", "").startswith("Failed"):
+                return Condition.stalled("ClusterFailed", f"{key}: {entry.get('failureMessage')}")
     return None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from kubebus_engine import EngineError, Manifest
+from kubebus_helm_template.checks.health import require_checks
 from kubebus_helm_template.helm import releases
 from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
@@ -46,6 +47,9 @@ class ReleaseReconciler:
 
     async def cluster(self) -> ManagedCluster:
         return await self.clusters.cluster(self.scope)
+
+    async def run_checks(self, field: str) -> None:
+        await require_checks(await self.cluster(), self.scope, field, "Helm", self.status.entry("Helm"))
 
     async def reserve(self, remaining: list[Desired]) -> Steps:
         """If the next release is brand new, records with it all that are: each write costs the profile a pass."""
@@ -116,6 +120,8 @@ class ReleaseReconciler:
         self, action: Action, desired: Desired, release: Release | None, repair: DriftRepair | None = None
     ) -> Steps:
         cluster, recorded = await self.cluster(), self._entry(desired.id)
+        if action is Action.DELETE:
+            await self.run_checks("preDeleteChecks")
         if action is not Action.NONE:
             self.status.update_entry(desired.id, valuesHash=releases.void_receipt(recorded))
         if desired.id not in self._reserved:
@@ -160,10 +166,13 @@ class ReleaseReconciler:
         else:
             cluster = await self.cluster()
             if (found := await cluster.release(release)) and found.status != "uninstalled":
+                await self.run_checks("preDeleteChecks")
                 status.set_state("Removing" if status.deleting else "Provisioning")
                 yield status.save()
                 _wait_while_pending(release, found, options)
                 yield self._effect("Uninstall", release, partial(cluster.uninstall, release, options))
+            if not (status.deleting or release in self.failures):  # a withdrawal checks once all releases have gone
+                await self.run_checks("postDeleteChecks")
         if release not in self.failures:
             status.drop(release)
             yield status.save()
@@ -201,7 +210,7 @@ class ReleaseReconciler:
         if desired.chart is None:
             await cluster.uninstall(desired.id, desired.options)
         else:
-            failures = self.status.feature.get("consecutiveFailures", 0)
+            failures = self.status.entry("Helm").get("consecutiveFailures", 0)
             warnings += await cluster.deploy(await self.deployment(desired, release), failures)
 
     def _needs_tests(self, desired: Desired, release: Release | None) -> bool:
@@ -224,6 +233,8 @@ class ReleaseReconciler:
         """Records what is deployed. `untouched` is the release, unless helm has just changed it."""
         recorded = self._entry(desired.id)
         if desired.chart is None:
+            if "chartVersion" in recorded:
+                await self.run_checks("postDeleteChecks")
             self.status.update_entry(desired.id, chartVersion=None, failureMessage=None)
             return
         deployed = self._as_deployed(desired.chart) | {"failureMessage": repair.complaint if repair else None}

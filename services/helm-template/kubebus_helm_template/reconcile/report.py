@@ -1,4 +1,6 @@
-"""What would be done: the ClusterReport of a DryRun, and the previews of `kubebus render`."""
+"""What would be done: the ClusterReport of a DryRun."""
+
+from collections.abc import Mapping
 
 from cachetools import TTLCache
 
@@ -10,12 +12,15 @@ from kubebus_helm_template.helm.releases import Action, Release, action_for, is_
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import changed_paths, merged
-from kubebus_helm_template.models import ClusterReport, ReleaseId
+from kubebus_helm_template.manifests.applying import Change
+from kubebus_helm_template.models import ClusterReport, Feature, ReleaseId
+from kubebus_helm_template.reconcile.configuration import group_version_kind
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.release_events import deployed_version, values_at_risk
 from kubebus_helm_template.reconcile.shown_diff import shown_diff
-from kubebus_runtime import Create, Effect, Emit, Patch, Steps, owner_reference
+from kubebus_runtime import Create, Emit, Patch, Steps, owner_reference
 
+_REPORTS: dict[Feature, str] = {"Resources": "resourceReports", "Kustomize": "kustomizeResourceReports"}
 _LONGEST_ERROR = 1500
 _LONGEST_REPORT = 2**18  # characters of diff, shared between its releases
 # A report is refreshed every minute, and a chart's random values would make each one differ from the last.
@@ -24,7 +29,9 @@ _PREDICTIONS: TTLCache[bytes, Prediction] = TTLCache(
 )
 
 
-async def write_report(reconciler: ReleaseReconciler, wanted: list[Desired], *, leaving: bool) -> Steps:
+async def write_report(
+    reconciler: ReleaseReconciler, wanted: list[Desired], changes: Mapping[Feature, list[Change]], *, leaving: bool
+) -> Steps:
     scope, status = reconciler.scope, reconciler.status
     new_kinds: set[GroupKind] = set()
     lines = [await _predict(reconciler, each, new_kinds) for each in wanted]
@@ -49,7 +56,13 @@ async def write_report(reconciler: ReleaseReconciler, wanted: list[Desired], *, 
         if is_new and line["action"] == Action.NONE and "message" in line:
             yield Emit("DryRun", f"release {line['releaseNamespace']}/{line['chartName']}: {line['message']}", True)
     yield Create(report)
-    yield Patch(report, {"status": {"releaseReports": lines or None}}, "status")
+    objects = {field: list(map(_object_line, changes.get(feature, ()))) or None for feature, field in _REPORTS.items()}
+    yield Patch(report, {"status": {"releaseReports": lines or None} | objects}, "status")
+
+
+def _object_line(change: Change) -> Manifest:
+    line = {"resource": group_version_kind(change.identity), "action": change.action.value}
+    return line | {"message": change.message} if change.message else line
 
 
 async def _predict(reconciler: ReleaseReconciler, desired: Desired, new_kinds: set[GroupKind]) -> Manifest:
@@ -116,30 +129,3 @@ async def _predict_removal(reconciler: ReleaseReconciler, release: ReleaseId, le
 def _line(release: ReleaseId, version: str, action: str, message: str = "") -> Manifest:
     line = {"chartName": release.name, "releaseNamespace": release.namespace, "chartVersion": version, "action": action}
     return line | {"message": message} if message else line
-
-
-def preview(scope: Scope, summary: Manifest, desired: Desired) -> Effect:
-    """Printed like an object, although no cluster has such a kind."""
-    spec: Manifest = {
-        "cluster": scope.cluster.reference,
-        "releaseName": desired.id.name,
-        "releaseNamespace": desired.id.namespace,
-        "helmChartAction": "Install" if desired.chart else "Uninstall",
-    }
-    if chart := desired.chart:
-        spec |= {
-            "repositoryURL": scope.shown(chart.source.url),
-            "chartName": scope.shown(chart.source.name),
-            "chartVersion": scope.shown(chart.source.version),
-            "values": chart.shown_values,
-        }
-        if chart.patches:
-            spec["patches"] = chart.shown_patches
-    key = key_of(summary)
-    metadata = {"name": ".".join((key.name, *desired.id)), "namespace": key.namespace}
-    manifest = {"apiVersion": "kubebus.dev/v1", "kind": "RenderedChart", "metadata": metadata, "spec": spec}
-
-    async def nothing() -> None:
-        pass
-
-    return Effect(f"the release {desired.id} on {scope.cluster.id}", nothing, manifest)

@@ -6,6 +6,7 @@ merely be late.
 """
 
 import time
+from collections.abc import Iterable
 
 from kubebus_engine import Key, Manifest, dig, key_of, merge_patch
 from kubebus_helm_template.clusters import naming
@@ -13,7 +14,9 @@ from kubebus_helm_template.helm.releases import Action, Release, action_for
 from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.manifests import applying
 from kubebus_helm_template.models import ClusterSummary, kind_of_profile
+from kubebus_helm_template.reconcile.manifest_set import ManifestSet
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Create, Halt, Patch, Reader, Steps
@@ -86,8 +89,28 @@ async def wait_for_late_inputs(reconciler: ReleaseReconciler, wanted: list[Desir
         reasons.append(f"the optional {scope.absent_references[0]}")
     if reasons:
         status.set_state("Provisioning")
-        message = f"a restore may still bring back {reasons[0]}; waiting for it for up to {grace_seconds:g} s"
-        raise Halt(Condition.progressing("RestoreInProgress", message), seconds_left)
+        raise _waiting_for(reasons[0], grace_seconds, seconds_left)
+
+
+async def wait_for_late_manifests(
+    scope: Scope, status: SummaryStatus, sets: Iterable[ManifestSet], grace_seconds: float
+) -> None:
+    """Halts if an optional reference is absent, and objects would be pruned or, in a restored summary, changed."""
+    seconds_left = _created(status.summary) + grace_seconds - time.time()
+    if status.annotations.get(naming.CONFIRMED_UID) == status.uid or seconds_left <= 0 or not scope.absent_references:
+        return
+    harmful = {applying.Action.DELETE, *([applying.Action.UPDATE] if is_restored(status) else [])}
+    for objects in sets:
+        if (status.spec.deploys_locally and is_restored(status)) or any(
+            each.action in harmful for each in await objects.predict()
+        ):
+            status.set_state("Provisioning", objects.feature)
+            raise _waiting_for(f"the optional {scope.absent_references[0]}", grace_seconds, seconds_left)
+
+
+def _waiting_for(what: str, grace_seconds: float, seconds_left: float) -> Halt:
+    message = f"a restore may still bring back {what}; waiting for it for up to {grace_seconds:g} s"
+    return Halt(Condition.progressing("RestoreInProgress", message), seconds_left)
 
 
 async def recreate_if_restored(reader: Reader, status: SummaryStatus) -> Steps:

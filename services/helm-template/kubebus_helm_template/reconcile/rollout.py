@@ -1,7 +1,7 @@
 """`maxUpdate`: which clusters may take a change now.
 
 The profile decides. It holds back a changed spec by not copying it to a summary. Only a summary can tell that another
-input has changed, so before helm changes anything the summary says in its status that it is waiting. The profile
+input has changed, so before it changes anything the summary says in its status that it is waiting. The profile
 answers with a token in an annotation, which is good for one change. The profile's status remembers who has a place.
 """
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.models import Feature
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Halt
 
@@ -84,7 +85,7 @@ def advance(
 
 def token_for(status: SummaryStatus) -> str:
     """Tied to the hash of the inputs that were tried last, so that trying others uses it up."""
-    return naming.status_hash([status.uid, status.feature.get("hash")])
+    return naming.status_hash([status.uid, *(status.entry(each).get("hash") for each in status.features)])
 
 
 def has_token(status: SummaryStatus) -> bool:
@@ -92,7 +93,7 @@ def has_token(status: SummaryStatus) -> bool:
 
 
 def is_waiting(status: SummaryStatus) -> bool:
-    return bool(status.feature.get("failureReason") == _WAITING)
+    return any(status.entry(each).get("failureReason") == _WAITING for each in status.features)
 
 
 def needs_token(status: SummaryStatus) -> bool:
@@ -100,7 +101,7 @@ def needs_token(status: SummaryStatus) -> bool:
     return (status.spec.limits_updates or naming.ROLLOUT_TOKEN in status.annotations) and not has_token(status)
 
 
-def ask_for_token(status: SummaryStatus) -> Halt:
-    status.set_state("Provisioning")
-    status.set_feature(failureReason=_WAITING)  # the upstream CRD would drop a field of our own
+def ask_for_token(status: SummaryStatus, feature: Feature) -> Halt:
+    status.set_state("Provisioning", feature)
+    status.set_feature(feature, failureReason=_WAITING)  # the upstream CRD would drop a field of our own
     return Halt(Condition.progressing(_WAITING, "a change is waiting for a place under the profile's maxUpdate"))

@@ -1,15 +1,13 @@
-"""A ClusterSummary's pass: one profile's charts on one cluster."""
+"""A ClusterSummary's pass: one profile on one cluster."""
 
 from kubebus_engine import Manifest, StillConnecting, dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import find_cluster
-from kubebus_helm_template.inputs.desired import desired_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, kind_of_profile
 from kubebus_helm_template.reconcile import restores
 from kubebus_helm_template.reconcile.dependencies import require_prerequisites
 from kubebus_helm_template.reconcile.fleet import Fleet
-from kubebus_helm_template.reconcile.leftovers import require_no_leftovers
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Delete, Halt, Outcome, Reader, Steps
 
@@ -37,13 +35,12 @@ async def _deploy(reader: Reader, status: SummaryStatus, fleet: Fleet) -> Steps:
         return
     fleet.require_deployable(cluster, status)
     if spec.sync_mode == "DryRun":
-        wanted = [] if naming.UNMATCHED in status.annotations else await desired_releases(scope, fleet.read_access)
-        steps = fleet.predict(scope, status, wanted)
+        steps = fleet.predict(scope, status)
     else:
         if report := await _report_of(reader, status):
             yield Delete(report)
         await require_prerequisites(scope, status, fleet.is_deployed)
-        steps = fleet.deploy(scope, status, await desired_releases(scope, fleet.read_access))
+        steps = fleet.deploy(scope, status)
     async for step in steps:
         yield step
 
@@ -61,13 +58,12 @@ async def _withdraw(reader: Reader, status: SummaryStatus, fleet: Fleet) -> Step
     # The profile's spec is the newer one: stopMatchingBehavior may have changed together with the selector.
     spec = dig(profile, "spec", default={}) if profile else status.raw_spec
     withdraws = dig(spec, "stopMatchingBehavior", default="WithdrawPolicies") == "WithdrawPolicies"
-    if not withdraws or dig(spec, "syncMode") == "DryRun":
+    if dig(spec, "syncMode") == "DryRun":
         return
     cluster = await find_cluster(reader, naming.cluster_of(status.summary))
-    require_no_leftovers(status, cluster_exists=cluster is not None)
-    if cluster and status.entries:
-        async for step in fleet.withdraw(Scope(reader, key, cluster, status.spec), status):
-            yield step
+    scope = Scope(reader, key, cluster, status.spec) if cluster else None
+    async for step in (fleet.withdraw if withdraws else fleet.leave)(reader, scope, status):
+        yield step
 
 
 async def _with_status(steps: Steps, status: SummaryStatus) -> Steps:
@@ -79,6 +75,7 @@ async def _with_status(steps: Steps, status: SummaryStatus) -> Steps:
             yield step
     except Halt as halt:
         condition, requeue_after = halt.condition, halt.requeue_after
+        status.show_in_all(condition)
     except StillConnecting as connecting:
         condition = Condition.progressing("Connecting", "waiting for the cluster to answer")
         requeue_after = connecting.retry_after

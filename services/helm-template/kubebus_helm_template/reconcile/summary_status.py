@@ -1,15 +1,26 @@
-"""A ClusterSummary's status: which releases it manages, and how its last attempt went."""
+"""A ClusterSummary's status: what it has deployed, and how each feature's last attempt went."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash
-from kubebus_helm_template.models import ClusterSummary, ProfileSpec, ReleaseId
+from kubebus_helm_template.models import (
+    FIELD_OF_FEATURE,
+    MANIFEST_FEATURES,
+    ClusterSummary,
+    Feature,
+    ProfileSpec,
+    ReleaseId,
+)
 from kubebus_runtime import Condition, Patch, Stalled, State
 
-_OWN_FIELDS = ("featureSummaries", "helmReleaseSummaries", "dependencies", "nextReconcileTime")
+RETRY_SECONDS = (2.0, 300.0)  # the first delay after a failure, and the longest
+GAVE_UP = "TooManyFailures"
+_OWN_FIELDS = ("featureSummaries", "helmReleaseSummaries", "deployedGVKs", "dependencies", "nextReconcileTime")
+_KINDS = "deployedGroupVersionKind"
+_COMPARED_CHARACTERS = 200
 _FAILURES = {State.FAILED: "Failed", State.WAITING: "FailedNonRetriable", State.STALLED: "FailedNonRetriable"}
 
 
@@ -21,6 +32,7 @@ class SummaryStatus:
         self.name = key_of(summary).name
         self.uid: str = dig(summary, "metadata", "uid", default="")
         self.annotations: Mapping[str, str] = dig(summary, "metadata", "annotations", default={})
+        self.labels: Mapping[str, str] = dig(summary, "metadata", "labels", default={})
         self.raw_spec: Manifest = dig(summary, "spec", "clusterProfileSpec", default={})
         self.deleting = bool(dig(summary, "metadata", "deletionTimestamp"))
         self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OWN_FIELDS}
@@ -40,14 +52,38 @@ class SummaryStatus:
         return [each for each in references if each["kind"] == profile_of(self.summary).kind]
 
     @property
-    def feature(self) -> Manifest:
-        return _feature(self.fields)
+    def features(self) -> list[Feature]:
+        """Those that the spec uses or has used: one that an edit has emptied still has to prune."""
+        used = (each for each, field in FIELD_OF_FEATURE.items() if self.raw_spec.get(field) or self._has_run(each))
+        return list(used) or ["Helm"]
+
+    def _has_run(self, feature: Feature) -> bool:
+        return bool(self.entry(feature) or (self.entries if feature == "Helm" else self.kinds(feature)))
+
+    def entry(self, feature: Feature) -> Manifest:
+        return _entry(self.fields["featureSummaries"], feature)
 
     @property
     def provisioned(self) -> bool:
+        return all(map(self.is_provisioned, self.features))
+
+    def is_provisioned(self, feature: Feature) -> bool:
         """For the spec that it has now, and not for an earlier one."""
-        current = self.spec.sync_mode == "OneTime" or self.feature.get("hash", "").startswith(spec_hash(self.spec))
-        return bool(current and self.feature.get("status") == "Provisioned")
+        entry = self.entry(feature)
+        current = self.spec.sync_mode == "OneTime" or entry.get("hash", "").startswith(spec_hash(self.spec))
+        return bool(current and entry.get("status") == "Provisioned")
+
+    def kinds(self, feature: Feature) -> list[str]:
+        """Every kind that the feature has ever deployed. An older Sveltos kept them in the feature's entry."""
+        entries = (self.entry(feature), _entry(self.fields["deployedGVKs"], feature))
+        return list(dict.fromkeys(name for each in entries for name in each.get(_KINDS) or ()))
+
+    def record_kinds(self, feature: Feature, names: Iterable[str]) -> bool:
+        """Returns whether any is new."""
+        known = self.kinds(feature)
+        if new := sorted(set(names) - set(known)):
+            self.fields["deployedGVKs"] = _with_entry(self.fields["deployedGVKs"], feature, {_KINDS: known + new})
+        return bool(new)
 
     @property
     def entries(self) -> dict[ReleaseId, Manifest]:
@@ -73,15 +109,29 @@ class SummaryStatus:
     def drop(self, release: ReleaseId) -> None:
         self.fields["helmReleaseSummaries"] = [each for key, each in self.entries.items() if key != release] or None
 
-    def set_feature(self, **fields: Any) -> None:
-        self.fields["featureSummaries"] = _with_feature(self.fields, fields)
+    def set_feature(self, feature: Feature, **fields: Any) -> None:
+        self.fields["featureSummaries"] = _with_entry(self.fields["featureSummaries"], feature, fields)
 
-    def clear_feature(self) -> None:
-        self.fields |= {"featureSummaries": _other_features(self.fields) or None, "nextReconcileTime": None}
+    def clear_features(self) -> None:
+        for feature in MANIFEST_FEATURES:
+            if kinds := self.kinds(feature):
+                self.fields["deployedGVKs"] = _with_entry(self.fields["deployedGVKs"], feature, {_KINDS: kinds})
+        self.fields |= {"featureSummaries": None, "nextReconcileTime": None}
 
-    def set_state(self, status: str, **fields: Any) -> None:
-        self.set_feature(status=status, failureMessage=None, failureReason=None, **fields)
-        self.fields["nextReconcileTime"] = None
+    def set_state(self, status: str, feature: Feature = "Helm", **fields: Any) -> None:
+        self.set_feature(feature, status=status, failureMessage=None, failureReason=None, **fields)
+        if feature == "Helm":
+            self.fields["nextReconcileTime"] = None
+
+    def show(self, feature: Feature, condition: Condition) -> None:
+        """Records the condition in the feature's entry, if it is trouble."""
+        if trouble := _trouble(condition):
+            self.set_feature(feature, **trouble)
+
+    def show_in_all(self, condition: Condition) -> None:
+        """Unless a feature has recorded it as its own."""
+        for feature in () if _blamed(self.fields["featureSummaries"], condition) else self.features:
+            self.show(feature, condition)
 
     def save(self) -> Patch:
         return Patch(self.summary, {"status": dict(self.fields)}, "status")
@@ -89,10 +139,12 @@ class SummaryStatus:
 
 def status_fields(condition: Condition, status: Manifest) -> Mapping[str, Any]:
     """Shows any trouble, wherever in the pass it arose, in the fields that the upstream CRD keeps."""
-    if (failed := _FAILURES.get(condition.state)) is None:
+    if not (trouble := _trouble(condition)):
         return suspension(condition)
-    trouble = {"status": failed, "failureReason": condition.reason, "failureMessage": condition.message}
-    return suspension(condition) | {"featureSummaries": _with_feature(status, trouble)}
+    entries = status.get("featureSummaries") or []
+    for feature in _blamed(entries, condition) or [each["featureID"] for each in entries] or ["Helm"]:
+        entries = _with_entry(entries, feature, trouble)
+    return suspension(condition) | {"featureSummaries": entries}
 
 
 def suspension(condition: Condition) -> Manifest:
@@ -100,17 +152,25 @@ def suspension(condition: Condition) -> Manifest:
     return {"reconciliationSuspended": paused or None, "suspensionReason": condition.message if paused else None}
 
 
-def _feature(status: Manifest) -> Manifest:
-    return next((each for each in status.get("featureSummaries") or () if each.get("featureID") == "Helm"), {})
+def _trouble(condition: Condition) -> Manifest:
+    failed = _FAILURES.get(condition.state)
+    return {"status": failed, "failureReason": condition.reason, "failureMessage": condition.message} if failed else {}
 
 
-def _other_features(status: Manifest) -> list[Manifest]:
-    """Those that Sveltos wrote."""
-    return [each for each in status.get("featureSummaries") or () if each.get("featureID") != "Helm"]
+def _blamed(entries: list[Manifest] | None, condition: Condition) -> list[str]:
+    """The features whose trouble this is. The runtime may have shortened the message."""
+    start = condition.message[:_COMPARED_CHARACTERS]
+    return [each["featureID"] for each in entries or () if start and each.get("failureMessage", "").startswith(start)]
 
 
-def _with_feature(status: Manifest, fields: Manifest) -> list[Manifest]:
-    return [*_other_features(status), _without_nulls({"featureID": "Helm"} | _feature(status) | fields)]
+def _entry(entries: list[Manifest] | None, feature: str) -> Manifest:
+    return next((each for each in entries or () if each.get("featureID") == feature), {})
+
+
+def _with_entry(entries: list[Manifest] | None, feature: str, fields: Manifest) -> list[Manifest]:
+    entry = _without_nulls({"featureID": feature} | _entry(entries, feature) | fields)
+    by_feature = {each.get("featureID"): each for each in entries or ()}
+    return list((by_feature | {feature: entry}).values())
 
 
 def _without_nulls(fields: Manifest) -> Manifest:

@@ -1,0 +1,1 @@
+"""Plain manifests on a cluster: what `policyRefs` and `kustomizationRefs` deploy."""

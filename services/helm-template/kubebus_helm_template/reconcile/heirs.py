@@ -1,0 +1,90 @@
+"""Who else wants an object that a profile is about to remove."""
+
+import contextlib
+from dataclasses import dataclass
+
+from kubebus_engine import Cluster, Key, Manifest, UnknownKind, key_of
+from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.clusters.clusters import Cluster as FleetCluster
+from kubebus_helm_template.clusters.clusters import find_cluster
+from kubebus_helm_template.inputs.downloads import Downloads
+from kubebus_helm_template.inputs.objects import DesiredObject
+from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.inputs.wanted import read_wanted
+from kubebus_helm_template.manifests.applying import settled
+from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, ProfileSpec
+from kubebus_helm_template.reconcile.ownership import Ownership
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Halt, Reader
+
+
+@dataclass(frozen=True)
+class Heir:
+    """`status` is None for a profile that matches the cluster, but has no summary that says so yet."""
+
+    owner: Owner
+    desired: DesiredObject
+    manifest: Manifest
+    status: SummaryStatus | None
+
+
+@dataclass
+class Heirs:
+    reader: Reader
+    own: SummaryStatus
+    downloads: Downloads
+
+    async def on_managed_cluster(self, scope: Scope, cluster: Cluster) -> dict[Key, Heir]:
+        ownership, found = Ownership(scope, self.own), dict[Key, Heir]()
+        neighbours = [each for each in await ownership.all() if _is_active(each)]
+        for each in sorted(neighbours, key=lambda each: (each.spec.tier, each.name)):
+            profile = naming.profile_of(each.summary)
+            found = await self._wanted(profile, each.spec, scope.cluster, cluster, each, is_local=False) | found
+        frozen = {naming.profile_of(each.summary) for each in neighbours if each.spec.sync_mode == "OneTime"}
+        for other in await ownership.profiles_for_this_cluster():
+            if other.key not in frozen and (other.key != scope.profile or self.own.deleting):
+                found = await self._wanted(other.key, other.spec, scope.cluster, cluster, None, is_local=False) | found
+        return found
+
+    async def on_management_cluster(self, cluster: Cluster) -> dict[Key, Heir]:
+        """Any summary may want a `Local` object, even this profile's for another cluster."""
+        found: dict[Key, Heir] = {}
+        namespace = naming.profile_of(self.own.summary).namespace
+        others = map(SummaryStatus, await self.reader.list(ClusterSummary.KIND, namespace=namespace, refresh=True))
+        for each in sorted(others, key=lambda each: each.spec.tier):
+            if each.uid == self.own.uid or not (_is_active(each) and each.spec.deploys_locally):
+                continue
+            if its_cluster := await find_cluster(self.reader, naming.cluster_of(each.summary)):
+                profile = naming.profile_of(each.summary)
+                found = await self._wanted(profile, each.spec, its_cluster, cluster, each, is_local=True) | found
+        return found
+
+    async def _wanted(
+        self,
+        profile: Key,
+        spec: ProfileSpec,
+        managed: FleetCluster,
+        cluster: Cluster,
+        status: SummaryStatus | None,
+        *,
+        is_local: bool,
+    ) -> dict[Key, Heir]:
+        """A profile that cannot be rendered wants nothing, so that it blocks no removal."""
+        found = {}
+        features = [each for each in MANIFEST_FEATURES if spec.references(each)]
+        with contextlib.suppress(Halt, UnknownKind):
+            wanted = (
+                await read_wanted(Scope(self.reader, profile, managed, spec), features, self.downloads)
+                if features
+                else None
+            )
+            for desired in wanted.all_objects if wanted else ():
+                if desired.is_local == is_local:
+                    manifest = await settled(cluster, desired.manifest)
+                    found[key_of(manifest)] = Heir(Owner(profile, managed.id, spec), desired, manifest, status)
+        return found
+
+
+def _is_active(status: SummaryStatus) -> bool:
+    return not status.deleting and status.spec.sync_mode != "DryRun"
