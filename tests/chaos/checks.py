@@ -54,6 +54,8 @@ class Checks:
     def differences(self):
         """Differences between the cluster and `render`. They are allowed until the time for recovery is up."""
         objects = self.live_objects()
+        if dig(self._world.cluster.get(CONFIG_MAP, "synced", "synced"), "data", "cluster") != self._wanted.synced_value:
+            yield "the Application's ConfigMap does not have its latest value"
         for expected in self._expected:
             key = key_of(expected)
             if expected["kind"] == "RenderedChart":
@@ -109,6 +111,9 @@ class Checks:
             else:
                 found = objects.get(key_of(expected))
             uids[key_of(expected)] = dig(found, "metadata", "uid")
+        uids[CONFIG_MAP.key("synced", "synced")] = dig(
+            self._world.cluster.get(CONFIG_MAP, "synced", "synced"), "metadata", "uid"
+        )
         for key in uids.keys() & self._uids.keys():
             if self._uids[key] not in (None, uids[key]) and key.kind not in self._world.destroyed_kinds:
                 yield f"{key} was deleted while it was wanted"

@@ -1,16 +1,18 @@
-"""The inputs of all four workers, and the edits that are made to them."""
+"""The inputs of all five workers, and the edits that are made to them."""
 
 import copy
 import itertools
 
 from kubebus.demo.tour import example
 from kubebus_engine import dump_yaml, key_of
+from tests.application.manifests import SELF_HEAL, application, project
 from tests.applicationset.pipelines import Inputs
 
 MARKER = "planted-7f3a9c51e2b8-in-every-secret"
 PIPELINES = ("alpha", "beta", "gamma")
 TENANTS = ("one", "two", "three")
 CLUSTERS = ("east", "west")
+REPOSITORY = "https://git.example.com/signpost.git"
 DELIVERY = Inputs("delivery")
 
 
@@ -36,7 +38,8 @@ class Wanted:
         self._serial = itertools.count()
         self._delegated = set()
         self._has_extra_policy = False
-        self._put(*map(_namespace, ("delivery", "clusters", "openshift-gitops")))
+        self._put(*map(_namespace, ("delivery", "clusters", "openshift-gitops", "argocd", "synced")), project())
+        self._edit_application("first")
         self._pipelines()
         self._tenants()
         self._fleet(chart_url, managed_kubeconfig)
@@ -49,7 +52,7 @@ class Wanted:
         """An edit after which every object that was wanted is still wanted."""
         edits = {self._move_image: 8, self._rotate_certificate: 3, self._rotate_ca: 3}
         edits |= {self._rotate_password: 1, self._relabel_cluster: 1, self._edit_chart_values: 0.5}
-        edits |= {self._edit_policy: 1}
+        edits |= {self._edit_policy: 1, self._edit_application: 1}
         return self._random.choices(list(edits), list(edits.values()))[0](f"{next(self._serial)}")
 
     def reshape(self):
@@ -121,6 +124,11 @@ class Wanted:
         labels = {"env": "staging", "k8s-version": self._random.choice(["v1.29.0", "v1.30.0"])}
         metadata = {"name": name or self._random.choice(CLUSTERS), "namespace": "clusters", "labels": labels}
         return self._put(self._cluster | {"metadata": metadata})
+
+    def _edit_application(self, serial):
+        self.synced_value = f"s{serial}"
+        source = {"path": ".", "helm": {"parameters": [{"name": "cluster", "value": self.synced_value}]}}
+        return self._put(application("synced", REPOSITORY, "synced", source=source, syncPolicy=SELF_HEAL))
 
     def _edit_policy(self, serial):
         """Both clusters are one API server, so each has a namespace of its own there."""

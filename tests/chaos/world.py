@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from kubebus.blocking import BlockingClient
-from kubebus.demo.chart_server import ChartServer
+from kubebus.demo.chart_server import SIGNPOST, ChartServer
 from kubebus.stack.programs import program
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import write_private
@@ -16,10 +16,11 @@ from kubebus.workers import BUILT_IN
 from kubebus_engine import dump_yaml
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 from kubebus_runtime.process.settings import ServiceSettings
-from tests.chaos.inputs import MARKER
+from tests.chaos.inputs import MARKER, REPOSITORY
 from tests.support.nats_servers import nats_servers, recent_nats_server
 from tests.support.proxy import FaultyProxy
 
+WORKERS = (*BUILT_IN, "application")
 RBAC = "rbac.authorization.k8s.io/v1"
 GROUPS = (
     "",
@@ -94,7 +95,7 @@ class World:
 
     def queues(self):
         """The state of each queue, to tell a queue that is stuck from a change that was never published."""
-        for worker in BUILT_IN:
+        for worker in WORKERS:
             try:
                 stream = self.cluster.run(self.bus.js.stream_info(self.bus.queue_stream(worker))).state
                 consumer = self.cluster.run(self.bus.queue_info(worker))
@@ -117,7 +118,9 @@ class World:
         self.nats, url = self._nats(servers)
         env = {"KUBECONFIG": str(self._kubeconfig), "KUBEBUS_NATS_URL": url, "KUBEBUS_NATS_REPLICAS": str(servers)}
         env["PYTHONPATH"] = str(Path(__file__).parents[2])
-        self.services = [self.stack.service(name, env) for name in ("watcher", *BUILT_IN) for _ in range(2)]
+        # It polls so rarely that a lost event cannot be made up for.
+        env |= {"KUBEBUS_APPLICATION_CHECKOUTS": f"{REPOSITORY}={SIGNPOST}", "KUBEBUS_APPLICATION_POLL_SECONDS": "3600"}
+        self.services = [self.stack.service(name, env) for name in ("watcher", *WORKERS) for _ in range(2)]
         for service in self.services if without else ():
             service.command = [sys.executable, "-m", "tests.chaos.broken_build", without, "run", service.name]
         self.logs = {service.log for service in self.services}

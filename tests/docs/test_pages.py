@@ -46,9 +46,12 @@ def prose(page):
 def faults_in(command):
     match command:
         case ["kubebus", name, *arguments] if not name.startswith("-"):
-            if name not in KUBEBUS.commands:
+            commands = KUBEBUS.commands
+            if arguments and hasattr(commands.get(name), "commands"):
+                commands, name = commands[name].commands, arguments[0]
+            if name not in commands:
                 return [f"kubebus has no command {name}"]
-            options = KUBEBUS.commands[name].params
+            options = commands[name].params
             known = {"-h", "--help", *(flag for each in options for flag in (*each.opts, *each.secondary_opts))}
             flags = [found[1] for word in arguments if (found := re.match(r"\[?(--?[a-z][-a-z]*)", word))]
             return [f"kubebus {name} has no {flag}" for flag in flags if flag not in known]

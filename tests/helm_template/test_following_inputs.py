@@ -70,11 +70,11 @@ def test_bad_edits_are_named_and_remove_nothing_and_removal_needs_no_input(site,
     naming = site.store("ConfigMap", "naming", {"name": "app"})
     site.runs()
     where = f"ClusterProfile {site.name('a')} on Cluster {site.namespace}/one: spec.helmCharts[0]"
-    lua = {"name": "x", "featureID": "Helm", "version": "v1", "kind": "Pod", "script": "function evaluate() end"}
+    metric = {"name": "x", "featureID": "Helm", "metricSource": {"url": "http://127.0.0.1:1"}}
     for edit, message in [
         ({"helmCharts": [good | {"values": "a: 1\nb: {{ .Cluster.nope }}"}]}, f"{where}.values, line 2: "),
         ({"helmCharts": [good | {"releaseName": "--dry-run"}]}, f"{where}.releaseName: must be"),
-        ({"helmCharts": [good], "validateHealths": [lua]}, "spec.validateHealths[0].script (Lua"),
+        ({"helmCharts": [good], "validateHealths": [metric]}, "spec.validateHealths[0].metricSource"),
         ({"helmCharts": None, "helmChart": [good], "validateHealths": None}, "spec.helmChart"),
     ]:
         site.patch(profile, {"spec": edit})

@@ -13,6 +13,7 @@ import pytest
 from kubebus.crds import install_crds
 from kubebus.demo.chart_server import SIGNPOST
 from kubebus.demo.tour import example
+from kubebus.stack.programs import program
 from kubebus_engine import Kind, annotation, dig, dump_yaml, parse_manifests
 from kubebus_runtime import CLUSTER_ANNOTATION
 from kubebus_runtime.api.crds import stand_in_crd
@@ -199,7 +200,9 @@ def test_render_downloads_only_for_workloads(charts, tmp_path):
     secret |= {"type": VALUES_SECRET, "stringData": {"values": "password: hunter2-of-the-chart"}}
     (tmp_path / "fleet.yaml").write_text("---\n".join(map(dump_yaml, (namespace, cluster, profile, secret))))
     assert "name: fetched" not in kubebus("render", tmp_path).stdout
-    output = kubebus("render", tmp_path, "--workloads").stdout
+    result = kubebus("render", tmp_path, "--workloads", env={"KUBEBUS_HELM_TEMPLATE_HELM": str(program("helm"))})
+    assert result.returncode == 0, result.stderr
+    output = result.stdout
     workloads = [each for each in parse_manifests(output) if annotation(each, CLUSTER_ANNOTATION) == "clusters/harbour"]
     assert {dig(each, "data", "version") for each in workloads if each["kind"] == "ConfigMap"} == {None, "2.0.0"}
     assert "hunter2" not in output

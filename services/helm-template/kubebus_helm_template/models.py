@@ -388,7 +388,12 @@ def unsupported(value: Any, path: str = "spec") -> Iterator[str]:
         for index, item in enumerate(value):
             yield from unsupported(item, f"{path}[{index}]")
     elif isinstance(value, Part):
-        yield from (f"{path}.{name}" for name, given in (value.model_extra or {}).items() if given)
+        unknown = {name: given for name, given in (value.model_extra or {}).items() if given}
+        if isinstance(value, Options) and value.install_options.create_namespace:
+            unknown.pop(
+                "createNamespace", None
+            )  # misplaced in Sveltos's own examples, and asks for what happens anyway
+        yield from (f"{path}.{name}" for name in unknown)
         match value:
             case ProfileSpec(reloader=True):
                 yield f"{path}.reloader"

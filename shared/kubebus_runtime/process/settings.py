@@ -68,7 +68,7 @@ class WorkerSettings(ServiceSettings):
         None,
         ge=1,
         le=512,
-        description="Passes at once in one replica. Otherwise 16, but 64 for helm-template and 4 for appserver.",
+        description="Passes at once in one replica. Otherwise 16; helm-template has 64, application 32, appserver 4.",
     )
     stop_seconds: float = Field(20, ge=0, description="How long running passes may go on after SIGTERM.")
 
