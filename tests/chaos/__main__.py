@@ -181,7 +181,7 @@ def report(run, caught, seconds):
     figures |= {"NATS messages searched": run.world.messages, "minutes": round(seconds / 60, 1)}
     figures |= {f"build without the {name}": "caught" if found else "NOT CAUGHT" for name, found in caught.items()}
     for name, value in figures.items():
-        print(f"{name:<32}{value}")
+        print(f"{name:<40}{value}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import itertools
 
 from kubebus.demo.tour import example
 from kubebus_engine import dump_yaml, key_of
-from tests.application.manifests import SELF_HEAL, application, project
+from tests.application.manifests import APPLICATION, SELF_HEAL, application, project
 from tests.applicationset.pipelines import Inputs
 
 MARKER = "planted-7f3a9c51e2b8-in-every-secret"
@@ -47,6 +47,10 @@ class Wanted:
             if manifest["kind"] == "Secret":
                 manifest["stringData"] = {key: f"{MARKER}-{key}" for key in manifest["stringData"]}
             self._put(manifest)
+
+    @property
+    def synced_value(self):
+        return self.objects[APPLICATION.key("synced", "argocd")]["spec"]["source"]["helm"]["parameters"][0]["value"]
 
     def edit_a_value(self):
         """An edit after which every object that was wanted is still wanted."""
@@ -126,8 +130,7 @@ class Wanted:
         return self._put(self._cluster | {"metadata": metadata})
 
     def _edit_application(self, serial):
-        self.synced_value = f"s{serial}"
-        source = {"path": ".", "helm": {"parameters": [{"name": "cluster", "value": self.synced_value}]}}
+        source = {"path": ".", "helm": {"parameters": [{"name": "cluster", "value": f"s{serial}"}]}}
         return self._put(application("synced", REPOSITORY, "synced", source=source, syncPolicy=SELF_HEAL))
 
     def _edit_policy(self, serial):

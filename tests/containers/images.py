@@ -17,8 +17,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kubebus.stack.programs import cache_folder
-from tests.containers.programs import programs, recent_nats_server
+from tests.containers.programs import programs
 from tests.deploy.shipped import REPOSITORY, compose_config, run
+from tests.support.nats_servers import recent_nats_server
 from tests.support.release import extract_release
 
 CACHE = cache_folder() / "containers"

@@ -2,12 +2,9 @@
 
 import functools
 import os
-import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
-from kubebus.stack.programs import CONDA_FORGE, cache_folder, conda_program, debian_program, program
+from kubebus.stack.programs import CONDA_FORGE, conda_program, debian_program, program
 from tests.deploy.shipped import run, tool
 
 KUBERNETES = CONDA_FORGE["kube-apiserver"][1]
@@ -29,7 +26,6 @@ _CONDA_FORGE = {
     ("buildah", "1.43.0"): ("buildah",),
 }
 _APT = ["apt-get", "--option=Acquire::Retries=3", "--option=DPkg::Lock::Timeout=120"]
-_UNSTABLE = "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian unstable main"
 
 
 def install_packages():
@@ -47,33 +43,6 @@ def programs():
     paths += [conda_program(name, *package) for package, names in _CONDA_FORGE.items() for name in names]
     found = {path.name: path for path in paths} | {name: program(name) for name in (*CONDA_FORGE, "nats-server")}
     return found | {"docker-compose": tool("docker-compose")}
-
-
-def recent_nats_server():
-    """Debian unstable's, which is close to the version that is shipped. Otherwise the one that `make test` uses."""
-    folder = cache_folder() / "nats-server-debian-unstable"
-    server = folder / "usr/sbin/nats-server"
-    try:
-        if not server.exists():
-            with tempfile.TemporaryDirectory() as scratch:
-                Path(scratch, "lists/partial").mkdir(parents=True)
-                Path(scratch, "sources.list").write_text(_UNSTABLE)
-                places = {
-                    "Etc::SourceList": "sources.list",
-                    "Etc::SourceParts": "none",
-                    "State::Lists": "lists",
-                    "Cache": "",
-                }
-                apt = [*_APT, *(f"--option=Dir::{name}={scratch}/{path}" for name, path in places.items())]
-                run(*apt, "update")
-                run(*apt, "download", "nats-server", cwd=scratch)
-                run("dpkg", "--extract", *Path(scratch).glob("*.deb"), f"{scratch}/unpacked")
-                shutil.move(f"{scratch}/unpacked", folder)
-        run(server, "--version")
-    except AssertionError as error:
-        print(f"Using an older NATS, because Debian unstable's cannot be had: {error}", flush=True)
-        return programs()["nats-server"]
-    return server
 
 
 def put_on_path(folder):
