@@ -16,7 +16,8 @@ def run(bench: Bench) -> dict[str, float]:
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _INPUTS.namespace}}
     cluster.apply(namespace, _INPUTS.server(), *_INPUTS.application("common"))
     watcher = bench.stack.processes("watcher")
-    with running(bench.stack, "applicationset") as worker:
+    shared = {"KUBEBUS_APPLICATIONSET_SHARED_NAMESPACES": "delivery-dev,delivery-qa"}  # all deploy `common` there
+    with running(bench.stack, "applicationset", shared) as worker:
         for size in (100, 1000):
             count = bench.size(size)
             cluster.run(at_once(cluster.client.create, (each for n in range(made, count) for each in _pipeline(n))))

@@ -2,6 +2,7 @@
 
 from kubebus_engine.cache.cache import CacheSettings, ClusterCache
 from kubebus_engine.cache.store import Entry
+from kubebus_engine.cache.watch import changes_from_now
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.connections import Connections, StillConnecting
 from kubebus_engine.client.options import ConnectionOptions
@@ -151,6 +152,7 @@ __all__ = [
     "apply_object",
     "backoff",
     "can_confine_files",
+    "changes_from_now",
     "concurrently",
     "decode_text",
     "delete_permitted",

@@ -26,7 +26,7 @@ _QUIET_SECONDS = 1.0
 _SETTLING_SECONDS = 15
 _START_SECONDS = 120
 _BY_NAME = {fault.name: fault for fault in FAULTS}
-_SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered"}
+_SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered", "cache check": "is not as rendered"}
 
 
 class Run:

@@ -33,6 +33,7 @@ def build_worker() -> Worker:
                 partial(pipeline.reconcile, settings=settings, namespaces=load_settings(WorkerSettings).namespaces),
                 finalize=pipeline.finalize,
                 status_fields=pipeline_status,
+                remembers_inputs=True,
                 read_only=settings.beside_upstream,
             ),
         ],

@@ -1,8 +1,6 @@
 """Orders resource versions, which is how a restore of etcd shows: the cluster's version goes backwards."""
 
 import contextlib
-from collections.abc import AsyncGenerator
-from typing import Any, cast
 
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.discovery import ApiResource
@@ -19,7 +17,7 @@ def is_older(version: str, than: str) -> bool:
 
 
 async def current_version(client: Client, resource: ApiResource, namespace: str) -> str:
-    pages = cast(AsyncGenerator[tuple[Any, str], None], client.pages(resource, namespace, True, {"limit": "1"}))
+    pages = client.pages(resource, namespace, True, {"limit": "1"})
     async with contextlib.aclosing(pages):
         _, version = await anext(pages)
     return version

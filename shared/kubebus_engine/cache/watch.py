@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
+from kubebus_engine.cache.versions import current_version
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.discovery import ApiResource
 from kubebus_engine.client.transport import retry_after
@@ -121,6 +122,32 @@ async def follow(
                 continue
             yield Failed(error)
             await asyncio.sleep(retry_after(error) or backoff(failures, timings.first_retry, timings.longest_retry))
+
+
+async def changes_from_now(
+    client: Client, kind: GroupKind, timings: WatchTimings = WatchTimings()
+) -> AsyncGenerator[Changed | None, None]:
+    """The metadata of each change, with no list of what exists. Raises EngineError at the first fault.
+
+    It gives None each time that a request opens, so the first None means that no later change will be missed.
+    """
+    resource = await client.discovery.resource(kind)
+    version = await current_version(client, resource, "")
+    while True:
+        started = time.monotonic()
+        async with contextlib.aclosing(
+            client.events(resource, "", True, version, timings.request, timings.idle)
+        ) as events:
+            async for event in events:
+                if event is None:
+                    yield None
+                elif event["type"] == "ERROR":
+                    raise api_error(event["object"].get("code") or 500, event["object"])
+                else:
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield Changed(event["type"], event["object"])
+        await asyncio.sleep(max(0.0, started + timings.first_retry - time.monotonic()))
 
 
 def _cannot_resume(error: EngineError) -> bool:

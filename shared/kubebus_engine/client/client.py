@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import dataclasses
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, Self
 
 from kubebus_engine.client.credentials import Credentials
@@ -174,7 +174,7 @@ class Client:
 
     async def pages(
         self, resource: ApiResource, namespace: str, metadata_only: bool, query: dict[str, str] | None = None
-    ) -> AsyncIterator[tuple[Any, str]]:
+    ) -> AsyncGenerator[tuple[Any, str], None]:
         """The objects of each page of one list, with the list's resourceVersion."""
         query = {"limit": str(PAGE_SIZE)} | (query or {})
         accept = _METADATA_LIST if metadata_only else JSON

@@ -25,14 +25,14 @@ class ReadAhead:
     def __init__(self) -> None:
         self.asked: list[Address] = []
         self._answers: dict[Address, Request] = {}
-        self._is_over = False
+        self.is_over = False
 
     def start(self, client: Client, addresses: list[Address]) -> list[Request]:
         self._answers = {address: asyncio.create_task(client.get(*address)) for address in addresses}
         return list(self._answers.values())
 
     def take(self, address: Address) -> Request | None:
-        if not self._is_over and len(self.asked) < _MOST_READS:
+        if not self.is_over and len(self.asked) < _MOST_READS:
             self.asked.append(address)
         return self._answers.pop(address, None)
 
@@ -41,7 +41,7 @@ class ReadAhead:
 
     def end(self) -> None:
         """Whatever is read after a write or a claim must be newer than that."""
-        self._is_over = True
+        self.is_over = True
         self.discard()
 
 

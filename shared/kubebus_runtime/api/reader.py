@@ -41,6 +41,14 @@ class Reader:
         return self._state.mode.is_offline
 
     @property
+    def wake(self) -> Callable[[Key], Awaitable[None]] | None:
+        """Asks for another pass of this root, for a change to something that the watcher cannot see, named by its key.
+
+        It outlasts the pass but not the replica, so pair it with `requeue_after`. It is None offline.
+        """
+        return self._state.wake
+
+    @property
     def root_manifest(self) -> Manifest:
         """The root as raw data, with this pass's own writes to it. It costs no request, and must not be changed."""
         found = next(filter(None, self._state.seen.get(self.root, {}).values()), None)

@@ -1,5 +1,6 @@
 """What the reader, the writer and the cluster wrappers of one pass share."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -7,6 +8,8 @@ from kubebus_engine import Key, Kind, Manifest
 from kubebus_engine.core.secrets import secret_values
 from kubebus_runtime.api.read_ahead import ReadAhead
 from kubebus_runtime.api.reads import Reads
+
+Wake = Callable[[Key], Awaitable[None]]
 
 
 class Mode(Enum):
@@ -34,6 +37,8 @@ class PassState:
     seen: dict[Key, dict[str, Manifest | None]] = field(default_factory=dict)
     # Values that must not appear in anything that the pass logs or stores.
     secrets: set[str] = field(default_factory=set, repr=False)
+    used_memory: bool = False  # whether some input was not read live; see controller/memory.py
+    wake: Wake | None = None
     changes: int = 0  # writes that changed something
 
     def remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:

@@ -37,6 +37,7 @@ class Root(Generic[R]):
     custom kind that has `status_fields`, or whose CRD has room for them.
     With `track_orphaning`, `finalize` is skipped after `--cascade=orphan`, even if the worker was down at the time.
     With `reconciles_deleted`, a deleted root still goes to `reconcile`, which serves finalizers that others add.
+    With `remembers_inputs`, a pass for one change reads only that object, so it may briefly pair it with old ones.
     With `read_only`, the root's status and finalizers are left to another operator.
     """
 
@@ -55,6 +56,7 @@ class Root(Generic[R]):
     owns_status: bool | None = None
     track_orphaning: bool = False
     reconciles_deleted: bool = False
+    remembers_inputs: bool = False
     read_only: bool = False
     guest: bool = False  # another name for read_only
 

@@ -1,9 +1,11 @@
 """From a message to its end: take the lease, run the pass, store the report, then ack or ask again."""
 
 import asyncio
+import contextlib
 import hashlib
 import time
 import uuid
+from functools import partial
 from typing import Any
 
 import structlog
@@ -11,7 +13,7 @@ from nats.aio.msg import Msg
 from nats.js.errors import KeyNotFoundError
 from pydantic import ValidationError
 
-from kubebus_engine import Cluster, Conflict
+from kubebus_engine import Cluster, Conflict, Key
 from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import Condition, State
 from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
@@ -23,6 +25,7 @@ from kubebus_runtime.bus.leases import Busy, Holder, LeaseLost, Leases
 from kubebus_runtime.bus.messages import Change, Event, Report, key_id, now
 from kubebus_runtime.bus.spans import describe_pass, pass_span
 from kubebus_runtime.controller import metrics
+from kubebus_runtime.controller.memory import Bodies, Remembering
 from kubebus_runtime.controller.progress import degraded_children, ready_since, unready_since
 from kubebus_runtime.controller.retries import Retries
 from kubebus_runtime.controller.service import Service
@@ -53,6 +56,7 @@ class Handler:
         self._retries = Retries()
         self._fights = None if settings.dry_run else Fights()
         self._history = ReadHistory(service.client)
+        self._bodies = Bodies()
         self._statuses = StatusWriter(None if settings.dry_run else service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
@@ -70,7 +74,9 @@ class Handler:
             pass_span(self._worker.name, event, message, pass_id),
         ):
             try:
-                ahead = await self._acquire(event, holder, is_retry=message.metadata.num_delivered > 1)
+                ahead = await self._acquire(
+                    event, holder, reads_ahead=_is_fresh(event, message) and not root.remembers_inputs
+                )
                 delay = await self._while_leased(message, event, root, holder, ahead)
             except Busy:
                 self._set_aside("busy")
@@ -84,10 +90,10 @@ class Handler:
                 await holder.release()
                 await (message.ack() if delay is None else message.nak(delay))
 
-    async def _acquire(self, event: Event, holder: Holder, *, is_retry: bool) -> ReadAhead:
+    async def _acquire(self, event: Event, holder: Holder, *, reads_ahead: bool) -> ReadAhead:
         """Takes the root's lease. For a fresh change, where someone is waiting, the reading starts meanwhile."""
         ahead = ReadAhead()
-        if event.cause.type in _CHANGES and not is_retry and not _is_roots_deletion(event):
+        if reads_ahead:
             self._history.prefetch(event.root, ahead)
         if not await holder.acquire(key_id(self._worker.name, event.root)):
             ahead.discard()
@@ -99,7 +105,7 @@ class Handler:
         """Returns when the root is to be looked at again, if at all."""
         started = time.monotonic()
         keeper = asyncio.create_task(holder.keep(message.in_progress))
-        passing = asyncio.create_task(self._pass(event, root, holder, ahead))
+        passing = asyncio.create_task(self._pass(event, root, holder, ahead, is_fresh=_is_fresh(event, message)))
         try:
             with metrics.PASSES_RUNNING.labels(self._worker.name).track_inprogress():
                 await asyncio.wait((keeper, passing), return_when=asyncio.FIRST_COMPLETED)
@@ -128,7 +134,9 @@ class Handler:
             return result.requeue_after
         return self._retries.after_pass(message, result.condition, api_server_down=result.api_server_down)
 
-    async def _pass(self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead) -> tuple[Result, PassState]:
+    async def _pass(
+        self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead, *, is_fresh: bool
+    ) -> tuple[Result, PassState]:
         async def claim(name: str) -> None:
             try:
                 await holder.acquire(f"claim.{hashlib.blake2b(name.encode(), digest_size=12).hexdigest()}")
@@ -136,9 +144,14 @@ class Handler:
                 # It passes through the worker's code, where a TimeoutError would count as the worker's own.
                 raise LeaseLost(f"cannot take a claim: {error!r}") from error
 
+        report = await self._report_to_go_by(event) if is_fresh and root.remembers_inputs else None
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
             state = PassState(Mode.DRY_RUN if self._settings.dry_run else Mode.LIVE, ahead)
-            cluster: Cluster = Tracked(self._client, state)
+            state.wake = partial(self._wake, event.root)
+            cluster: Cluster = self._client
+            if root.remembers_inputs:
+                cluster = Remembering(cluster, self._bodies, state, event, report)
+            cluster = Tracked(cluster, state)
             if self._settings.dry_run:
                 cluster = Simulation(cluster)
             reader = Reader(cluster, event.root, claim, state=state)
@@ -151,6 +164,19 @@ class Handler:
                 condition = Condition.failed("Conflict", reader.redact(str(error)))
                 log.debug("an object changed under the pass", attempt=attempt, error=condition.message)
         return Result(condition), state
+
+    async def _report_to_go_by(self, event: Event) -> Report | None:
+        """None if this change came before the last pass ended. Others may have too, and one pass should see all."""
+        try:
+            entry = await self._bus.reports.get(key_id(self._worker.name, event.root))
+            report = Report.model_validate_json(entry.value or b"")
+        except (KeyNotFoundError, ValidationError):
+            return None
+        return report if report.finished_at < event.cause.seen_at else None
+
+    async def _wake(self, root: Key, changed: Key) -> None:
+        with contextlib.suppress(*BUS_ERRORS):  # the pass that the worker has asked for will still come
+            await self._bus.enqueue(self._worker.name, Event(root=root, cause=Change(object=changed, type="modified")))
 
     async def _store_report(self, event: Event, result: Result, state: PassState, pass_id: str) -> bool:
         """Returns whether the whole of it fitted."""
@@ -231,6 +257,10 @@ class Handler:
     def _set_aside(self, reason: str) -> None:
         describe_pass(reason)
         metrics.MESSAGES_SET_ASIDE.labels(self._worker.name, reason).inc()
+
+
+def _is_fresh(event: Event, message: Msg) -> bool:
+    return event.cause.type in _CHANGES and message.metadata.num_delivered == 1 and not _is_roots_deletion(event)
 
 
 def _is_roots_deletion(event: Event) -> bool:

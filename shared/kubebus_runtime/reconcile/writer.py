@@ -112,6 +112,7 @@ class Writer:
         live = await self.live(target)
         if live is None or is_terminating(live):
             return
+        self._require_live_reads()
 
         async def send() -> Manifest | None:
             return (await delete_permitted(self.cluster, live, rules, if_unchanged=True)).live
@@ -119,6 +120,7 @@ class Writer:
         await self._write("delete", target, live, send())
 
     async def run(self, effect: Effect) -> None:
+        self._require_live_reads()
         self._fence()
         self.state.ahead.end()
         if self.state.mode is Mode.LIVE:
@@ -127,6 +129,7 @@ class Writer:
         self.log("effect", effect.description)
 
     async def drive(self, drive: Drive) -> None:
+        self._require_live_reads()
         if self.state.mode is not Mode.LIVE:
             self.log("effect", drive.description)
             return
@@ -137,11 +140,17 @@ class Writer:
 
     def logged(self, cluster: Cluster) -> Observed:
         """Logs the engine's writes as the writer logs its own."""
+        self._require_live_reads()
         return Observed(cluster, lambda target, _: self.log("sync", key_of(target)))
 
     def log(self, verb: str, what: Key | str) -> None:
         if event := {Mode.LIVE: "wrote", Mode.DRY_RUN: "would write"}.get(self.state.mode):
             log.info(event, verb=verb, object=str(what))
+
+    def _require_live_reads(self) -> None:
+        """Before whatever cannot be undone. The next attempt reads everything."""
+        if self.state.used_memory:
+            raise Conflict(409, "Conflict", "some inputs were remembered, and have to be read again")
 
     async def _confirm_new_owners(self, change: Manifest, live: Manifest | None) -> None:
         """Reads each owner again that an existing object is about to gain.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kubebus_engine import Client, Connections, Manifest, RunFailed, scratch
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
+from kubebus_helm_template.clusters.watches import DriftWatches
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.crds import apply_crds
 from kubebus_helm_template.helm.flags import deadline_of, uninstall_flags, upgrade_flags
@@ -31,6 +32,7 @@ class ManagedClusters:
         self.charts = self.helm.chart_cache()
         self.downloads = Downloads(settings)
         self.connections = Connections()
+        self.watches = DriftWatches(self.connections)
 
     async def cluster(self, scope: Scope) -> "ManagedCluster":
         return ManagedCluster(self, await read_kubeconfig(scope, allow_unsafe=self.settings.allow_unsafe_kubeconfigs))

@@ -1,6 +1,7 @@
 """The objects of a release: read from its manifest, found on the cluster, and marked as helm marks them."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -71,6 +72,16 @@ async def locate(client: Cluster, objects: Iterable[Manifest], release: ReleaseI
         return Located(rendered, as_applied(rendered, release, namespace), live)
 
     return await concurrently(one, objects)
+
+
+async def keys_of(client: Cluster, objects: Iterable[Manifest], release: ReleaseId) -> list[Key]:
+    """Where the objects are, without reading them. Kinds that are not served are left out."""
+    keys = []
+    for rendered in objects:
+        with contextlib.suppress(UnknownKind):
+            key, is_namespaced = key_of(rendered), await client.is_namespaced(kind_of(rendered))
+            keys.append(key._replace(namespace=(key.namespace or release.namespace) if is_namespaced else ""))
+    return keys
 
 
 def as_applied(rendered: Manifest, release: ReleaseId, namespace: str) -> Manifest:

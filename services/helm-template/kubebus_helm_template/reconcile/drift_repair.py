@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
-from kubebus_engine import EngineError
+from kubebus_engine import Client, EngineError
+from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.drift import Drift, Repairs, describe, find_drift
 from kubebus_helm_template.helm.extras import not_drift
 from kubebus_helm_template.helm.managed import ManagedCluster
@@ -34,6 +35,8 @@ class DriftRepair:
         if lasting != self._repairs and time.time() - self.release.started > _SETTLED_SECONDS:
             self._repairs = lasting
             yield self._store(self.release)
+        elif lasting != self._repairs:
+            self.cluster.clusters.watches.recheck(self.scope.reader.root)
 
     @property
     def is_needed(self) -> bool:
@@ -66,9 +69,14 @@ class DriftRepair:
     async def _find(self, release: Release) -> list[Drift]:
         async with self.cluster.client_as_helm() as client:
             try:
+                await self._follow(client, release)
                 return await find_drift(client, self.id, release.manifest, not_drift(self.scope.spec))
             except EngineError as error:
                 raise EngineError(f"cannot check {self.id} for drift: {self.scope.redact(str(error))}") from None
+
+    async def _follow(self, client: Client, release: Release) -> None:
+        keys = await objects.keys_of(client, await objects.parse(release.manifest), self.id)
+        await self.cluster.clusters.watches.follow(self.scope.reader.root, self.cluster.kubeconfig, keys)
 
     def _store(self, release: Release) -> Effect:
         async def store(repairs: Repairs) -> None:

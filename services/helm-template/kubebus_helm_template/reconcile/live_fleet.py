@@ -1,6 +1,7 @@
 """The real managed clusters: takes one summary's features through a deployment, a dry run or a withdrawal."""
 
 import contextlib
+import math
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
 
@@ -8,10 +9,11 @@ from kubebus_engine import Client, ConnectionFailed, Key, UnknownKind, key_of
 from kubebus_helm_template.checks.health import require_checks
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
+from kubebus_helm_template.clusters.watches import Subscription, release_key
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.wanted import Wanted, read_wanted
-from kubebus_helm_template.manifests.applying import Action, Change
+from kubebus_helm_template.manifests.applying import Action, Change, settled
 from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, Feature, refusal
 from kubebus_helm_template.reconcile import configuration, helm_feature, manifest_feature, restores, rollout, sharding
 from kubebus_helm_template.reconcile.heirs import Heirs
@@ -64,8 +66,17 @@ class LiveFleet:
         if len(wanted.problems) == len(status.features):
             raise _ending(status, wanted.problems, scope.refetch_after)
         hashes = await self._hashes(scope, status, wanted)
+        watch = self._subscribe(scope, status)
+        if watch and watch.vouches_for(_state_of(status, hashes)):
+            raise Halt(Condition.ready(), min(self._settings.recheck_seconds, scope.refetch_after or math.inf))
+        was_settled = status.provisioned and all(
+            status.entry(each).get("hash") == hashes.get(each) for each in status.features
+        )
         reconciler = ReleaseReconciler(scope, status, self._clusters, wanted.releases)
         async with self._connect(scope) as client:
+            if watch and client:
+                watch.begin_check(is_deploying=not was_settled)
+                await self._follow(scope, wanted, client)
             sets = {each: self._set(scope.reader, scope, status, each, wanted, client) for each in wanted.objects}
             grace_seconds = self._settings.restore_grace_seconds
             await restores.wait_for_late_manifests(scope, status, sets.values(), grace_seconds)
@@ -91,7 +102,17 @@ class LiveFleet:
                 except Halt as halt:  # a policy may need a chart's CRD, so one feature never holds up another
                     halts[feature] = halt
                     status.show(feature, halt.condition)
-        raise _ending(status, halts, scope.refetch_after)
+        ending = _ending(status, halts, scope.refetch_after)
+        if watch and ending.condition.state is State.READY:
+            if watch.problem:
+                ending.condition = Condition.ready(
+                    f"drift is only found by polling, because {scope.redact(watch.problem)}"
+                )
+            elif was_settled and not reconciler.ran_helm:
+                watch.verified = _state_of(status, hashes)
+            elif watch.deployments == 1:  # not again and again, if a template gives new inputs in every pass
+                ending.requeue_after = 0  # only a check of what has now been deployed can start the watches
+        raise ending
 
     async def predict(self, scope: Scope, status: SummaryStatus) -> Steps:
         is_unmatched = naming.UNMATCHED in status.annotations
@@ -111,6 +132,7 @@ class LiveFleet:
         raise Halt(condition, self._settings.recheck_seconds)
 
     async def withdraw(self, reader: Reader, scope: Scope | None, status: SummaryStatus) -> Steps:
+        self._clusters.watches.forget(reader.root)
         features = [each for each in MANIFEST_FEATURES if status.kinds(each)]
         has_charts = bool(scope and (status.entries or (status.entry("Helm") and status.spec.post_delete_checks)))
         require_no_leftovers(
@@ -145,6 +167,20 @@ class LiveFleet:
                         yield step
         async for step in configuration.forget(reader, status):
             yield step
+
+    def _subscribe(self, scope: Scope, status: SummaryStatus) -> Subscription | None:
+        """`Local` objects are the watcher's to watch, which it does only while each pass reads them."""
+        reader, spec = scope.reader, status.spec
+        if spec.sync_mode == "ContinuousWithDriftDetection" and reader.wake and not spec.deploys_locally:
+            return self._clusters.watches.subscribe(reader.root, reader.wake)
+        self._clusters.watches.forget(reader.root)
+        return None
+
+    async def _follow(self, scope: Scope, wanted: Wanted, client: Client) -> None:
+        """A release's own objects are added when it is checked."""
+        keys = [release_key(each.id) for each in wanted.releases]
+        keys += [key_of(await settled(client, each.manifest)) for each in wanted.all_objects]
+        await self._clusters.watches.follow(scope.reader.root, (await self._clusters.cluster(scope)).kubeconfig, keys)
 
     async def _withdraw_manifests(
         self, reader: Reader, scope: Scope | None, status: SummaryStatus, features: list[Feature], *, before_helm: bool
@@ -217,6 +253,11 @@ class LiveFleet:
         if self._settings.shard_key:
             return sharding.dependents(scope, await Ownership(scope, status).all())
         return await scope.reader.names(ClusterSummary.KIND, naming.dependents_on(scope.profile, scope.cluster.id))
+
+
+def _state_of(status: SummaryStatus, hashes: Mapping[Feature, str]) -> bytes:
+    """Everything on our side that a drift check rests on."""
+    return naming.digest([status.uid, status.annotations, status.fields, hashes])
 
 
 def _ending(status: SummaryStatus, halts: Mapping[Feature, Halt], refetch_after: float | None) -> Halt:
