@@ -10,6 +10,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import kubebus as package
+from kubebus.demo.chart_server import SIGNPOST
+from kubebus.stack.programs import program
 from kubebus_engine import Kind, dig, dump_yaml
 from tests.engine.apps import CONFIG_MAP, claim, config_map, deployment, pod, project
 from tests.support.services import fetch, kubebus
@@ -118,12 +120,21 @@ def test_the_documented_program_syncs(env, cluster, tmp_path, namespace):
     assert cluster.get(CONFIG_MAP, "map", namespace)
 
 
+def test_a_chart_is_synced_with_values(run, cluster, namespace, tmp_path, env):
+    env["PATH"] = f"{program('helm').parent}{os.pathsep}{env['PATH']}"
+    (values := tmp_path / "values.yaml").write_text("cluster: from-a-file")
+    chart = [SIGNPOST, "--app", namespace, "-n", namespace, "--values", values]
+    run("sync", *chart)
+    assert cluster.get(CONFIG_MAP, namespace, namespace)["data"]["cluster"] == "from-a-file"
+    assert "+  cluster: from-a-flag" in run("diff", *chart, "--set", "cluster=from-a-flag", exits=1).stdout
+
+
 def test_bad_input_writes_nothing(run, app, cluster, namespace):
     save(app, config_map("fine"), deployment("bad", replicas=-1))
     assert re.search(f"Deployment {namespace}/bad: .*spec.replicas", run("sync", *app, exits=1).stderr)
     save(app, config_map("fine"))
-    (rules := app[0].parent / "ignore.yaml").write_text("- {kind: ConfigMap, jqPathExpressions: [.data]}")
-    assert "jqPathExpressions is not supported" in run("sync", *app, "--ignore-differences", rules, exits=2).stderr
+    (rules := app[0].parent / "ignore.yaml").write_text("- {kind: ConfigMap, jqPathExpressions: [env]}")
+    assert "uses env, which is not supported" in run("sync", *app, "--ignore-differences", rules, exits=2).stderr
     (app[0] / "broken.yaml").write_text("a: [")
     assert "broken.yaml" in run("sync", *app, exits=2).stderr
     assert cluster.list(CONFIG_MAP, namespace) == []

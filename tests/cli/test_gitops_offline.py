@@ -3,6 +3,7 @@ import subprocess
 
 from kubebus.agent.source import Source
 from kubebus.output.display import print_table
+from kubebus_engine import ConnectionOptions, PathOptions
 from tests.support.services import kubebus
 
 
@@ -35,7 +36,7 @@ def test_a_message_cannot_steer_the_terminal(capsys):
 def test_a_checkout_gives_its_revision_and_its_origin_without_credentials(tmp_path):
     git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run([*git, "init", "-q"], check=True)
-    source = Source([str(tmp_path)])
+    source = Source([str(tmp_path)], PathOptions(), "shop", None, ConnectionOptions())
     assert source.revision() == ""
     subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"], check=True)
     subprocess.run([*git, "remote", "add", "origin", "https://user:token@Example.com/Shop.git"], check=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from kubebus_engine.core.errors import InputError, SourceError, Warn
 from kubebus_engine.core.globs import matches
 from kubebus_engine.manifests.files import Document, parse_text, read_text
+from kubebus_engine.manifests.yaml_load import load_documents
 from kubebus_engine.sources.archives import path_inside
 from kubebus_engine.sources.job import Job
 from kubebus_engine.sources.jsonnet import render_jsonnet
@@ -41,8 +42,11 @@ def is_selected(relative: str, include: Sequence[str], exclude: Sequence[str]) -
     return (not any(include) or any_matches(include)) and not any_matches(exclude)
 
 
-def read_if_manifests(file: Path, name: str, warn: Warn) -> list[Document]:
-    """A file that is plainly something else is skipped. A broken manifest is an error, or it would be pruned."""
+def read_if_manifests(file: Path, name: str, warn: Warn, *, must_parse: bool = False) -> list[Document]:
+    """A file that is plainly something else is skipped. A broken manifest is an error, or it would be pruned.
+
+    Argo CD also skips a file that does not parse, unless it looks like a manifest. With `must_parse`, that is an error.
+    """
     text = read_text(file, name)
     if _SKIP_MARK in text:
         warn(f"{name}: skipped, because it holds {_SKIP_MARK}")
@@ -52,6 +56,8 @@ def read_if_manifests(file: Path, name: str, warn: Warn) -> list[Document]:
     except InputError:
         if len(set(_FIELD.findall(text))) == 3 or len(set(_TOP_FIELD.findall(text))) > 1:
             raise
+        if must_parse:
+            list(load_documents(text, name))
         warn(f"{name}: skipped, because it holds no Kubernetes objects")
         return []
 

@@ -107,7 +107,7 @@ class LocalPaths:
             if file.suffix == ".jsonnet":
                 programs.append(file.resolve())
             elif file.suffix.lower() in SUFFIXES:
-                documents += read_if_manifests(file, str(file), self._warn)
+                documents += read_if_manifests(file, str(file), self._warn, must_parse=True)
         return documents, programs
 
     def _inputs(self, path: str) -> Iterator[Path]:
