@@ -100,7 +100,8 @@ class Builder:
             (root / folder).chmod(mode)
         for file in (programs()["busybox"], *files):
             shutil.copy(file, root / "bin")
-            libraries = subprocess.run(["ldd", file], capture_output=True, text=True).stdout
+            # A Go program may need the loader although ldd calls it static, so the shell's comes along.
+            libraries = subprocess.run(["ldd", file, "/bin/sh"], capture_output=True, text=True).stdout
             for name, path in re.findall(r"^\s*(?:(\S+) => )?(/\S+) \(0x", libraries, re.MULTILINE):
                 target = root / "lib" / name if name and "/" not in name else root / (name or path).lstrip("/")
                 target.parent.mkdir(exist_ok=True)

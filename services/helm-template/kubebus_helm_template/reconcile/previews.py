@@ -45,7 +45,7 @@ def release_preview(scope: Scope, summary: Manifest, desired: Desired, clusters:
 def manifests_preview(
     scope: Scope, summary: Manifest, feature: Feature, wanted: Wanted, clusters: ManagedClusters
 ) -> Effect:
-    spec: Manifest = {}
+    spec: Manifest = {"objects": []}
     for desired in wanted.objects[feature]:
         spec.setdefault("localObjects" if desired.is_local else "objects", []).append(mask_secret(desired.shown))
     for entry in filter(needs_network, scope.spec.references(feature)):
