@@ -25,7 +25,10 @@ kubeadm init phase kubeconfig super-admin --config "$folder/kubeadm.yaml" --kube
 cp "$folder/super-admin.conf" "$kubeconfig"
 chmod 644 "$kubeconfig"
 
-etcd --data-dir "$folder/etcd" --logger zap --log-level warn --experimental-watch-progress-notify-interval 1s &
+etcd --data-dir "$folder/etcd" --logger zap --log-level warn --experimental-watch-progress-notify-interval 1s \
+  --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
+  --listen-peer-urls http://127.0.0.1:2380 --initial-advertise-peer-urls http://127.0.0.1:2380 \
+  --initial-cluster default=http://127.0.0.1:2380 &
 # OpenShift turns that admission plugin on: an owner reference then takes rights on the owner.
 exec kube-apiserver --advertise-address "$advertised" --etcd-servers http://127.0.0.1:2379 \
   --authorization-mode RBAC --enable-admission-plugins OwnerReferencesPermissionEnforcement \

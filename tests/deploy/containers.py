@@ -57,7 +57,8 @@ def from_pod(workload, objects, ordinal=0):
             mounts[mount["mountPath"]] = data("ConfigMap", volume["configMap"]["name"])
         else:
             mounts[mount["mountPath"]] = data("Secret", volume["secret"]["secretName"]) if "secret" in volume else {}
-    probe = spec["readinessProbe"]["httpGet"]
+    # Clustered NATS has a script for a probe, which asks this first.
+    probe = spec["readinessProbe"].get("httpGet") or {"port": "monitor", "path": "/healthz"}
     (port,) = (each["containerPort"] for each in spec["ports"] if each["name"] == probe["port"])
     return Container(
         name, [*spec.get("command", _ENTRYPOINT), *spec.get("args", ())], env, (port, probe["path"]), mounts
