@@ -36,6 +36,7 @@ def elsewhere(name, namespace):
 
 
 *SOURCES, PIPELINE, STAGE, _ = elsewhere("pipeline.yaml", "busy")
+STAGE["spec"]["namespace"] = "busy-dev"
 GITLAB = elsewhere("gitlab.yaml", "settled")
 
 
