@@ -42,7 +42,18 @@ def cluster(tmp_path_factory):
             ours = crds_of(built_in_workers(), stand_ins=False)
             theirs = [each for each in crds_of(built_in_workers(), stand_ins=True) if each not in ours]
             cluster.run(install_crds(cluster.client, theirs))
+            for name in ("code", "settled"):
+                forbid_pods(cluster, name)
             yield cluster
+
+
+def forbid_pods(cluster, namespace):
+    """GitLab's Pods could not pull their images, but their requests would fill a node of two cores."""
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "no-pods", "namespace": namespace}}
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+        quota | {"spec": {"hard": {"pods": "0"}}},
+    )
 
 
 @pytest.fixture(scope="session")

@@ -59,10 +59,7 @@ def released(installation, cluster, charts):
     for name in ("settled", "busy"):
         charts.publish("1.0.0", name=name)
     profile = installation.profile("settled", charts)
-    # GitLab's Pods could not pull their images, but their requests would fill a node of two cores.
-    metadata = {"name": "no-pods", "namespace": "settled"}
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"pods": "0"}}}
-    cluster.apply(*SOURCES, PIPELINE, STAGE, GITLAB[0], quota, *GITLAB[1:], profile)
+    cluster.apply(*SOURCES, PIPELINE, STAGE, *GITLAB, profile)
     wait(lambda: installation.helm_status(profile).get("status") == "Provisioned")
 
     def settled():
