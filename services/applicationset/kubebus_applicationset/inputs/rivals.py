@@ -42,6 +42,9 @@ class Wanted:
                     self.names.add(slot.application_name(pipeline.name))
                 if destination_of(elements.get(slot, {})) != stage.destination:
                     self.destinations.add(stage.destination)
+        # A shared namespace has no rivals, and may have a great many pipelines.
+        shared = inputs.settings.shared_namespaces
+        self.destinations -= {stage.destination for stage in inputs.stages if stage.target_namespace in shared}
 
     async def claim_and_read_rivals(self, reader: Reader, namespaces: Sequence[str]) -> dict[Key, Manifest]:
         """Call it once the pipeline has its labels. No rival can take what is wanted until the pass ends.
