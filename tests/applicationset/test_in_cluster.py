@@ -180,6 +180,12 @@ def test_deleting_the_pipeline_takes_its_set_and_stages(cluster, namespace, inpu
 
 
 def test_an_orphaned_set_stays_and_is_then_a_conflict(cluster, namespace, inputs):
+    # The garbage collector orphans only the dependents that it has seen. Once it has taken a later set, it knows ours.
+    nobody = {"apiVersion": "v1", "kind": "ConfigMap", "name": "nobody", "uid": namespace}
+    later = cluster.get(APPLICATION_SET, "demo", namespace)
+    later["metadata"] = {"name": "later", "namespace": namespace, "ownerReferences": [nobody]}
+    cluster.apply(later)
+    eventually(lambda: not live(cluster, later))
     cluster.delete(CDPipeline.KIND, "demo", namespace, propagation="Orphan")
     eventually(lambda: cluster.get(CDPipeline.KIND, "demo", namespace) is None)
     (pipeline,) = cluster.apply(inputs.pipeline("api"))
