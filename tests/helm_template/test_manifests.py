@@ -24,8 +24,6 @@ def their_crds(request, cluster):
         request.getfixturevalue("upstream_crds")("sveltos-*")
     else:
         cluster.apply(stand_in_crd(configuration.KIND))
-    yield
-    cluster.delete(CRD, f"clusterconfigurations.{configuration.KIND.group}")
 
 
 def mark(manifest, name):

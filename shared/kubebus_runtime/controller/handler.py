@@ -135,7 +135,7 @@ class Handler:
         return self._retries.after_pass(message, result.condition, api_server_down=result.api_server_down)
 
     async def _pass(
-        self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead, *, is_fresh: bool
+        self, event: Event, root: Root[Any], holder: Holder, ahead: ReadAhead, *, is_fresh: bool = False
     ) -> tuple[Result, PassState]:
         async def claim(name: str) -> None:
             try:
