@@ -1,6 +1,5 @@
 """`kubebus`, with one safeguard taken out: `python -m tests.chaos.broken_build SAFEGUARD run SERVICE`."""
 
-import inspect
 import sys
 
 from kubebus.main import main
@@ -8,18 +7,29 @@ from kubebus_runtime.bus.leases import Holder
 from kubebus_runtime.controller.handler import Handler
 from kubebus_runtime.controller.memory import Remembering
 
-SAFEGUARDS = {
-    "lease": (Holder, "acquire"),
-    "reports": (Handler, "_store_report"),
-    "cache check": (Remembering, "_may_recall"),
-}
+_FIRST_SEEN = {}
 
 
 async def _do_nothing(*_):
     return True
 
 
+async def _get_blindly(self, kind, name, namespace=""):
+    """Takes a remembered image stream whatever its version."""
+    address = (kind, name, namespace)
+    if kind.kind != "CodebaseImageStream" or not _FIRST_SEEN.get(address):
+        _FIRST_SEEN[address] = await self.inner.get(*address)
+    return _FIRST_SEEN[address]
+
+
+SAFEGUARDS = {
+    "lease": (Holder, "acquire", _do_nothing),
+    "reports": (Handler, "_store_report", _do_nothing),
+    "cache check": (Remembering, "get", _get_blindly),
+}
+
 if __name__ == "__main__":
-    owner, method = SAFEGUARDS[sys.argv.pop(1)]
-    setattr(owner, method, _do_nothing if inspect.iscoroutinefunction(getattr(owner, method)) else lambda *_: True)
+    owner, method, replacement = SAFEGUARDS[sys.argv.pop(1)]
+    assert hasattr(owner, method)
+    setattr(owner, method, replacement)
     main()

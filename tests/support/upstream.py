@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 
 from kubebus.crds import install_crds
-from kubebus_engine import ApiError, Kind, read_manifests
-from kubebus_runtime.api.crds import CRD
+from kubebus_engine import ApiError, Kind, dig, read_manifests
+from kubebus_runtime.api.crds import CRD, OURS
 from tests.support.waiting import eventually
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
@@ -21,7 +21,7 @@ def upstream_crds_installed(cluster, *patterns):
     ours = [
         crd | {"metadata": {name: crd["metadata"].get(name) for name in ("name", "labels")}, "status": None}
         for crd in installed
-        if crd
+        if dig(crd, "metadata", "labels", OURS)  # one of theirs may be left from an earlier module
     ]
     _swap(cluster, theirs, strict=True)
     try:
