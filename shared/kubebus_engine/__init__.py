@@ -31,6 +31,7 @@ from kubebus_engine.core.redaction import MASK, redact
 from kubebus_engine.core.secrets import is_secret, mask_secret, secret_values
 from kubebus_engine.core.selectors import Requirement, Selector, is_label_value
 from kubebus_engine.core.tracing import Span
+from kubebus_engine.core.urls import without_login
 from kubebus_engine.gitops.app import App, Tracking
 from kubebus_engine.gitops.application import finalize_application, finalize_project
 from kubebus_engine.gitops.comparison import Comparer, Comparison, Pair, SyncStatus
@@ -205,6 +206,7 @@ __all__ = [
     "with_live_values",
     "with_metadata",
     "without_duplicates",
+    "without_login",
     "workspace",
     "writable",
 ]

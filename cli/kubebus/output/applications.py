@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kubebus.output.display import one_line, print_table
-from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine import Key, Manifest, dig, key_of, without_login
 
 
 def print_list(applications: Sequence[Manifest]) -> None:
@@ -61,5 +61,5 @@ def _revisions(fields: Manifest | None) -> str:
 
 
 def _source(source: Manifest | None) -> str:
-    url = re.sub(r"(?<=://)[^/@]*:[^/]*@", "", str(dig(source, "repoURL")))
+    url = without_login(str(dig(source, "repoURL")))
     return f"{dig(source, 'chart') or dig(source, 'path') or '-'} in {url} at {dig(source, 'targetRevision') or 'HEAD'}"

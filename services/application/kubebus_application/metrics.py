@@ -2,8 +2,7 @@
 
 from prometheus_client import Counter, Histogram
 
-from kubebus_application.inputs.projects import without_login
-from kubebus_engine import Manifest, dig, key_of, normalize_git_url
+from kubebus_engine import Manifest, dig, key_of, normalize_git_url, without_login
 
 SYNCS = Counter(
     "argocd_app_sync", "Completed syncs.", ("namespace", "name", "project", "dest_server", "phase", "dry_run")

@@ -12,10 +12,11 @@ from kubebus_engine.client.kubeconfig import ClusterConfig, Context, UserConfig
 from kubebus_engine.client.oidc import OidcLogin
 from kubebus_engine.client.options import ConnectionOptions
 from kubebus_engine.client.plugins import IssuedCredential
-from kubebus_engine.client.proxies import proxy_for, without_login
+from kubebus_engine.client.proxies import proxy_for
 from kubebus_engine.client.session import Route
 from kubebus_engine.client.tls import Tls
 from kubebus_engine.core.errors import InputError
+from kubebus_engine.core.urls import without_login
 
 ReadFile = Callable[[str], bytes]
 Headers = tuple[tuple[str, str], ...]

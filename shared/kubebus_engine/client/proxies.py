@@ -28,12 +28,6 @@ def proxy_for(server: str, proxy_url: str, environment: Mapping[str, str]) -> st
     return _checked(proxy if "://" in proxy else f"http://{proxy}", name)
 
 
-def without_login(url: str) -> str:
-    """The URL without its user name and password, fit for a message."""
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
 def _checked(proxy: str, setting: str) -> str:
     try:
         url = urlsplit(proxy)

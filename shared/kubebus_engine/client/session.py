@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from kubebus_engine.client.proxies import without_login
 from kubebus_engine.client.tls import Tls
 from kubebus_engine.core.errors import InputError
+from kubebus_engine.core.urls import without_login
 
 _SOCKS_PORT = 1080
 

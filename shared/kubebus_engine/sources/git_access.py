@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubebus_engine.core.errors import UnsupportedSource
+from kubebus_engine.core.urls import without_login
 from kubebus_engine.sources.access import Access, authorization, split_login
 from kubebus_engine.sources.processes import clean_environment, proxy_variables
 
@@ -37,7 +38,7 @@ def normalize_git_url(url: str) -> str:
 def checked_remote(url: str, access: Access, *, allow_files: bool) -> Remote:
     remote = Remote(*split_login(url.strip(), access))
     if not remote.url.isprintable() or not (_URL.fullmatch(remote.url) or _SCP.fullmatch(remote.url)):
-        shown = re.sub(r"//[^/]*@", "//", remote.url)
+        shown = without_login(url.strip())
         raise UnsupportedSource(f"{shown!r} is not a git URL; use https://, ssh:// or user@host:path")
     if remote.scheme == "file" and not allow_files:
         raise UnsupportedSource(f"{remote.url}: file:// repositories are not allowed")

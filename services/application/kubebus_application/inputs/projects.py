@@ -6,7 +6,7 @@ from kubebus_application.inputs.config import Config
 from kubebus_application.inputs.repositories import Repositories
 from kubebus_application.models import AppProject, InvalidSpec, Part, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, Project, Selector, dig, key_of, matches, normalize_git_url
+from kubebus_engine import Manifest, Project, Selector, dig, key_of, matches, normalize_git_url, without_login
 from kubebus_runtime import Reader
 
 _INHERITED = (
@@ -90,7 +90,3 @@ def path_matches(glob: str, path: str, *, braces: bool = False) -> bool:
     return any(
         path_matches(before + "*/" * length + "*" + after.lstrip("*"), path, braces=braces) for length in lengths
     )
-
-
-def without_login(url: str) -> str:
-    return re.sub(r"(?<=://)[^/@]*:[^/]*@", "", url)

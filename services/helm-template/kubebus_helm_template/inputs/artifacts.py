@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import re
 from collections.abc import Iterator
 
 from kubebus_engine import (
@@ -14,6 +13,7 @@ from kubebus_engine import (
     UnknownKind,
     dig,
     key_of,
+    without_login,
 )
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data
@@ -89,7 +89,7 @@ async def remote_artifact(
 
 def shown_url(url: str) -> str:
     """Without a login or a query, which may hold a token."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
+    return without_login(url).partition("?")[0]
 
 
 async def _access(scope: Scope, remote: RemoteUrl, path: str) -> Access:
