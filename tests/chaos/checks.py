@@ -12,8 +12,8 @@ from kubebus.workers import built_in_workers
 from kubebus_engine import Kind, dig, key_of, kind_of
 from kubebus_engine.core.secrets import MASK
 from kubebus_engine.manifests.files import Document
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.releases import latest
-from kubebus_helm_template.models import ReleaseId
 from kubebus_runtime.offline.render import render
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
 from tests.chaos.world import has_marker

@@ -5,8 +5,9 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import CLUSTER, provision
 from kubebus.demo.tour import Tour, example
 from kubebus_engine import Kind, dig
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.releases import latest
-from kubebus_helm_template.models import ClusterProfile, ClusterSummary, ReleaseId
+from kubebus_helm_template.models import ClusterProfile, ClusterSummary
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 
 _CLUSTER, _NAMESPACE, _PROFILE = "harbour", "clusters", "signpost"

@@ -9,9 +9,9 @@ from kubebus_engine import Key, Manifest, dig
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import is_hash_of_another_spec
 from kubebus_helm_template.inputs.artifacts import shown_url
+from kubebus_helm_template.models import FIELD_OF_FEATURE
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 
-_FIELD_OF_FEATURE = {"Helm": "helmCharts", "Resources": "policyRefs", "Kustomize": "kustomizationRefs"}
 # Worst first. One that is not listed counts as Provisioning.
 STATUSES = (
     "FailedNonRetriable",
@@ -66,16 +66,16 @@ def entries_of(
     """`pending` says why the cluster has not been given the profile's present spec."""
     status = SummaryStatus(summary)
     stored = {each["featureID"]: each for each in dig(summary, "status", "featureSummaries", default=())}
-    wanted = [feature for feature, field in _FIELD_OF_FEATURE.items() if status.raw_spec.get(field)]
+    wanted = [feature for feature, field in FIELD_OF_FEATURE.items() if status.raw_spec.get(field)]
     for feature in dict.fromkeys([*wanted, *stored]):
         state = _feature_state(status, stored.get(feature, {}), pending)
         if feature == "Helm":
             items = list(_releases(status, state, versions))
         else:
-            references = status.raw_spec.get(_FIELD_OF_FEATURE.get(feature, "")) or ()
+            references = status.raw_spec.get(FIELD_OF_FEATURE.get(feature, "")) or ()
             items = [_Item(_source_name(reference), state) for reference in references]
         # A feature that the spec no longer uses matters only until it has been cleaned up.
-        is_hidden = feature in _FIELD_OF_FEATURE and dig(stored, feature, "status") in ("Provisioned", "Removed")
+        is_hidden = feature in FIELD_OF_FEATURE and dig(stored, feature, "status") in ("Provisioned", "Removed")
         for item in items or ([] if is_hidden else [_Item(feature, state)]):
             yield Entry(
                 cluster=cluster.name,

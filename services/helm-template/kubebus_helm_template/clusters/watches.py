@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 
 from kubebus_engine import Connections, EngineError, GroupKind, Key, Manifest, UnknownKind, changes_from_now, key_of
 from kubebus_helm_template.clusters.naming import digest
-from kubebus_helm_template.models import SECRET, ReleaseId
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.models import SECRET
 
 _MOST_WATCHES = 500  # each holds a connection
 _TRUSTED_SECONDS = 1800.0  # then the cluster is checked whatever the watches say, and idle subscriptions end
@@ -53,6 +54,13 @@ class Subscription:
         """A deployment's own writes are no reason to wake, so it starts out dirty."""
         self.began, self.verified, self.is_dirty, self.problem = time.monotonic(), None, is_deploying, ""
         self.is_final, self.deployments = True, self.deployments + 1 if is_deploying else 0
+
+    def end_check(self, state: bytes, *, has_deployed: bool) -> bool:
+        """Returns whether to check again at once, since only a check of what is now deployed starts the watches."""
+        if not has_deployed:
+            self.verified = state
+        # Not again and again, if a template gives new inputs in every pass.
+        return has_deployed and self.deployments == 1
 
     async def notice(self, key: Key, change: str, metadata: Manifest) -> None:
         # A kind with a generation says when only its status has changed.

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from kubebus_engine import Client, GroupKind, Key, concurrently, dig, drifted_fields
 from kubebus_helm_template.clusters.naming import status_hash
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.exclusions import ignore_rules
-from kubebus_helm_template.models import DriftExclusion, ReleaseId
 
 _IGNORE = "projectsveltos.io/driftDetectionIgnore"
 _REPAIRS = "kubebus.dev/drift-repairs"

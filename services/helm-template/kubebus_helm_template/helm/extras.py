@@ -1,9 +1,11 @@
 """`extraLabels` and `extraAnnotations` on a release's objects. Only metadata is written, so no revision is made."""
 
 from kubebus_engine import Cluster, Manifest, dig, key_of
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.models import DriftExclusion, ProfileSpec, ReleaseId
+from kubebus_helm_template.models import ProfileSpec
 
 MANAGER = "kubebus-extra-metadata"
 

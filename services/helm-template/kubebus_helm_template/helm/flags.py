@@ -1,8 +1,8 @@
 """A chart entry's options as helm 4 flags. Each value is joined to its flag, so it cannot become another."""
 
+from kubebus_helm_template.fields.charts import Options
 from kubebus_helm_template.helm.releases import FINGERPRINT
 from kubebus_helm_template.inputs import fields
-from kubebus_helm_template.models import Options
 
 _STEPS = 5  # helm's timeout bounds each of them: hooks, waiting, hooks, and a rollback's
 _SPARE_SECONDS = 60

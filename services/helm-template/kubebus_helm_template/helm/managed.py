@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from kubebus_engine import Client, Connections, Manifest, RunFailed, scratch
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.clusters.watches import DriftWatches
+from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.crds import apply_crds
 from kubebus_helm_template.helm.flags import deadline_of, uninstall_flags, upgrade_flags
@@ -19,7 +20,6 @@ from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import merged
-from kubebus_helm_template.models import Options, ReleaseId
 from kubebus_helm_template.settings import Settings
 
 

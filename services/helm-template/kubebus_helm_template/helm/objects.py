@@ -21,7 +21,7 @@ from kubebus_engine import (
     redact,
     secret_values,
 )
-from kubebus_helm_template.models import ReleaseId
+from kubebus_helm_template.fields.charts import ReleaseId
 
 HELM = "helm"  # its name as a field manager
 RELEASE_NAME, RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"

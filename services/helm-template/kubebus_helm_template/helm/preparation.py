@@ -27,12 +27,13 @@ from kubebus_engine import (
     with_live_values,
     writable,
 )
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.objects import HELM, Located
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.exclusions import ignore_rules
-from kubebus_helm_template.models import DriftExclusion, ReleaseId
 
 _ATTEMPTS = 5
 _HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Secret", "Namespace")

@@ -12,9 +12,10 @@ import orjson
 
 from kubebus_engine import Client, EngineError, Manifest, Selector, delete_permitted, dig, key_of
 from kubebus_helm_template.clusters.naming import status_hash
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.values import contains, same
-from kubebus_helm_template.models import SECRET, ReleaseId
+from kubebus_helm_template.models import SECRET
 
 FINGERPRINT = "kubebus.dev/fingerprint"
 _MAX_BYTES = 64 * 2**20

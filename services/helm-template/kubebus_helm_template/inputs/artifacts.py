@@ -15,11 +15,12 @@ from kubebus_engine import (
     key_of,
     without_login,
 )
+from kubebus_helm_template.fields.manifests import RemoteUrl
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data
 from kubebus_helm_template.inputs.downloads import Artifact, Downloads
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import SECRET, RemoteUrl
+from kubebus_helm_template.models import SECRET
 from kubebus_runtime import Condition, Halt, Kind, Waiting
 
 _FLUX_API = "source.toolkit.fluxcd.io/v1"

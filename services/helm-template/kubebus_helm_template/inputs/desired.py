@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from kubebus_engine import Access, ChartRef, InputError, Manifest, UnknownKind
 from kubebus_helm_template.clusters.naming import digest, status_hash
+from kubebus_helm_template.fields.charts import HelmChart, Options, ReleaseId
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import gather_patches, gather_values
 from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.repository import ChartFolder, flux_chart, read_access
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import HelmChart, Options, ReleaseId
 from kubebus_runtime import Halt
 
 A = TypeVar("A")

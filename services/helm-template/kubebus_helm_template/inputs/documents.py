@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
+from kubebus_helm_template.fields.charts import HelmChart
+from kubebus_helm_template.fields.common import DataRef
+from kubebus_helm_template.fields.manifests import KustomizationRef, KustomizePatch
 from kubebus_helm_template.inputs.fields import patch_body
 from kubebus_helm_template.inputs.scope import Rendered, Scope
+from kubebus_helm_template.inputs.unsupported import unsupported
 from kubebus_helm_template.inputs.values import hidden, masked, merged
-from kubebus_helm_template.models import DataRef, HelmChart, KustomizationRef, KustomizePatch, unsupported
 from kubebus_runtime import Kind, Stalled, describe_errors
 
 _TEMPLATE = "projectsveltos.io/template"

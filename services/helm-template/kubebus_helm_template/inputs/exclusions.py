@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from kubebus_engine import IgnoreRule, InputError, Manifest, Selector, dig, key_of
-from kubebus_helm_template.models import DriftExclusion, Target
+from kubebus_helm_template.fields.manifests import DriftExclusion, Target
 
 _PARTS = ("group", "version", "kind", "namespace", "name")
 # The part of kustomize's regular expressions that cannot take long to match.

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubebus_engine import Manifest, is_secret, merge_patch, secret_values
+from kubebus_helm_template.fields.manifests import ManifestRef
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import hidden, masked
-from kubebus_helm_template.models import Feature, ManifestRef
+from kubebus_helm_template.models import Feature
 
 
 class Origin(NamedTuple):

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubebus_engine import Access, Manifest, SourceError, decode_text, dig, key_of, load_yaml, path_inside
+from kubebus_helm_template.fields.charts import HelmChart
+from kubebus_helm_template.fields.common import SecretRef
 from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import secret_data
 from kubebus_helm_template.inputs.downloads import Artifact, Downloads, content_digest
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import SECRET, HelmChart, SecretRef
+from kubebus_helm_template.models import SECRET
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from kubebus_engine import InputError, load_yaml
+from kubebus_helm_template.fields.charts import HelmChart, Options
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.exclusions import check_exclusion
-from kubebus_helm_template.models import HelmChart, Options, ProfileSpec
+from kubebus_helm_template.models import ProfileSpec
 from kubebus_templates import Functions, TemplateError, render_isolated
 
 _TEMPLATED = {"helm_charts", "patches", "patches_from", "template_resource_refs", "policy_refs", "kustomization_refs"}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kubebus_engine import InputError
+from kubebus_helm_template.fields.manifests import ManifestRef, PolicyRef
 from kubebus_helm_template.inputs.desired import Desired, desired_releases
 from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.exclusions import check_exclusion
@@ -12,7 +13,7 @@ from kubebus_helm_template.inputs.kustomizations import kustomized_objects
 from kubebus_helm_template.inputs.objects import DesiredObject
 from kubebus_helm_template.inputs.policies import policy_objects
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature, ManifestRef, PolicyRef
+from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
 from kubebus_runtime import Halt
 
 

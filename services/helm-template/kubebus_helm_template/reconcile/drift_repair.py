@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from kubebus_engine import Client, EngineError
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.drift import Drift, Repairs, describe, find_drift
 from kubebus_helm_template.helm.extras import not_drift
@@ -12,7 +13,6 @@ from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.metrics import DRIFT_REPAIRS
-from kubebus_helm_template.models import ReleaseId
 from kubebus_runtime import Effect, Emit, Steps
 
 _SETTLED_SECONDS = 60  # a repair that has lasted this long counts as a success

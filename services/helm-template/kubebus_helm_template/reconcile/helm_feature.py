@@ -6,11 +6,11 @@ from functools import partial
 from typing import NoReturn
 
 from kubebus_engine import Cluster, backoff
+from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm import extras
 from kubebus_helm_template.helm.releases import Action
 from kubebus_helm_template.inputs.desired import Desired, known_releases
 from kubebus_helm_template.inputs.fields import epoch
-from kubebus_helm_template.models import Options, ReleaseId
 from kubebus_helm_template.reconcile import configuration
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus

@@ -1,6 +1,7 @@
 """Work of Sveltos that this worker cannot undo. A summary keeps its finalizer while there is any."""
 
-from kubebus_helm_template.models import MANIFEST_FEATURES, unsupported
+from kubebus_helm_template.inputs.unsupported import unsupported
+from kubebus_helm_template.models import MANIFEST_FEATURES
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Stalled
 

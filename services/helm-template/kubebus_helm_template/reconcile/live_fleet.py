@@ -12,9 +12,10 @@ from kubebus_helm_template.clusters.clusters import PAUSED, Cluster
 from kubebus_helm_template.clusters.watches import Subscription, release_key
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.inputs.unsupported import refusal
 from kubebus_helm_template.inputs.wanted import Wanted, read_wanted
 from kubebus_helm_template.manifests.applying import Action, Change, settled
-from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, Feature, refusal
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, Feature
 from kubebus_helm_template.reconcile import configuration, helm_feature, manifest_feature, restores, rollout, sharding
 from kubebus_helm_template.reconcile.heirs import Heirs
 from kubebus_helm_template.reconcile.leftovers import require_no_leftovers
@@ -105,13 +106,10 @@ class LiveFleet:
         ending = _ending(status, halts, scope.refetch_after)
         if watch and ending.condition.state is State.READY:
             if watch.problem:
-                ending.condition = Condition.ready(
-                    f"drift is only found by polling, because {scope.redact(watch.problem)}"
-                )
-            elif was_settled and not reconciler.ran_helm:
-                watch.verified = _state_of(status, hashes)
-            elif watch.deployments == 1:  # not again and again, if a template gives new inputs in every pass
-                ending.requeue_after = 0  # only a check of what has now been deployed can start the watches
+                reason = scope.redact(watch.problem)
+                ending.condition = Condition.ready(f"drift is only found by polling, because {reason}")
+            elif watch.end_check(_state_of(status, hashes), has_deployed=not was_settled or reconciler.ran_helm):
+                ending.requeue_after = 0
         raise ending
 
     async def predict(self, scope: Scope, status: SummaryStatus) -> Steps:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from kubebus_engine import Conflict, Key, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.inputs.desired import known_releases
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec, ReleaseId
+from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Stalled, version_of

@@ -15,7 +15,8 @@ from kubebus_helm_template.clusters.clusters import (
 )
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.static_checks import mistakes_in
-from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, refusal
+from kubebus_helm_template.inputs.unsupported import refusal
+from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec
 from kubebus_helm_template.reconcile import restores, rollout, summary_manifest, waves
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.fleet import Fleet

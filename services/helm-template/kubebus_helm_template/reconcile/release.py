@@ -7,6 +7,7 @@ from functools import partial
 
 from kubebus_engine import EngineError, Manifest
 from kubebus_helm_template.checks.health import require_checks
+from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm import releases
 from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
@@ -15,7 +16,6 @@ from kubebus_helm_template.helm.releases import Action, Release
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.models import Options, ReleaseId
 from kubebus_helm_template.reconcile import release_events
 from kubebus_helm_template.reconcile.drift_repair import DriftRepair
 from kubebus_helm_template.reconcile.ownership import Ownership

@@ -6,6 +6,7 @@ from cachetools import TTLCache
 
 from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.helm.prediction import Prediction, predict
 from kubebus_helm_template.helm.releases import Action, Release, action_for, is_edited_by_hand
@@ -13,7 +14,7 @@ from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import changed_paths, merged
 from kubebus_helm_template.manifests.applying import Change
-from kubebus_helm_template.models import ClusterReport, Feature, ReleaseId
+from kubebus_helm_template.models import ClusterReport, Feature
 from kubebus_helm_template.reconcile.configuration import group_version_kind
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.release_events import deployed_version, values_at_risk

@@ -6,14 +6,8 @@ from typing import Any
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash
-from kubebus_helm_template.models import (
-    FIELD_OF_FEATURE,
-    MANIFEST_FEATURES,
-    ClusterSummary,
-    Feature,
-    ProfileSpec,
-    ReleaseId,
-)
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.models import FIELD_OF_FEATURE, MANIFEST_FEATURES, ClusterSummary, Feature, ProfileSpec
 from kubebus_runtime import Condition, Patch, Stalled, State
 
 RETRY_SECONDS = (2.0, 300.0)  # the first delay after a failure, and the longest
