@@ -122,6 +122,8 @@ def test_the_openshift_overlay_runs_as_any_user(installation, cluster, tmp_path)
             str(user),
             "0",
         ]
+    # An earlier run of the demo has left the Secret that the first step has to do without.
+    kubectl(KUBECONFIG, "delete", "secret/central-tls", "--namespace=tenant-globex", "--ignore-not-found")
     installation.run_demo("routes", "helm-template")
     assert installation.refusals() == []
     assert installation.restarted() == []
@@ -140,8 +142,7 @@ def test_the_application_worker_takes_a_chart_to_a_running_pod(installation, clu
     cluster.delete(kind_of(synced), "synced", "argocd")
     wait(lambda: not live(cluster, synced) and not cluster.get(POD, "sleeper", "default"))
     assert (installation.refusals(), installation.restarted()) == ([], [])
-    kubectl(KUBECONFIG, "delete", "--filename=k8s/components/application/rbac.yaml")
-    installation.kubectl("delete", "deployment/kubebus-application")
+    installation.delete("k8s/overlays/application")  # an apply would leave the worker, and its reports on the bus
 
 
 def test_rights_limited_to_named_namespaces(installation, cluster, charts):
