@@ -26,6 +26,22 @@ async def test_joining_a_list_wakes_its_reader_and_editing_an_outsider_does_not(
     assert await scene.woken(within=0.1) == ["a modified"]
 
 
+@pytest.mark.parametrize(
+    ("members", "team", "lag", "woken"),
+    [([], "a", 0, ["a added"]), (["x"], "b", 0, ["a deleted"]), (["x"], "a", 5, [])],
+    ids=["joined", "left", "the cache is behind"],
+)
+@in_a_scene
+async def test_a_list_that_differs_from_the_cache_costs_one_read_by_name(scene, members, team, lag, woken):
+    await scene.settle()
+    scene.cluster.lag = lag
+    scene.edit(INPUT, "x", team=team)
+    await scene.woken(within=0.1)
+    await scene.store(scene.report_of("a", members=members))
+    assert await scene.woken(within=20) == woken
+    assert [key.name for key in scene.cluster.reads if key.kind == INPUT.kind] == ["x"]
+
+
 @pytest.mark.parametrize(("read_after_the_edit", "woken"), [(True, []), (False, ["a modified"])])
 @in_a_scene
 async def test_changes_during_a_pass_wait_for_its_report(scene, read_after_the_edit, woken):

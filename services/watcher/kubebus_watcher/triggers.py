@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cachetools import FIFOCache
 
-from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, UnknownKind, key_of
+from kubebus_engine import ClusterCache, EngineError, Entry, GroupKind, Key, Manifest, UnknownKind, dig
 from kubebus_engine.cache.versions import is_older
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.bus.bus import LEASE_SECONDS
@@ -170,10 +170,12 @@ class Triggers:
                 return inputs.objects[read] != ABSENT and self._cache.covers(read.group_kind, read.namespace)
             return entry.resource_version != inputs.objects[read]
         members = inputs.lists[read]
-        if members is None:
-            return True
-        cached = {entry.key for entry in self._cache.select(*read)}
-        return cached != {key for key in members if self._cache.covers(read.kind, key.namespace)}
+        return members is None or bool(self._disputed(read, members))
+
+    def _disputed(self, query: Query, members: frozenset[Key]) -> set[Key]:
+        """The objects that are in the list by the report or by the cache, but not by both."""
+        cached = {entry.key for entry in self._cache.select(*query)}
+        return cached ^ {key for key in members if self._cache.covers(query.kind, key.namespace)}
 
     def _hold(self, job: Job, change: Change) -> bool:
         running = self._running.get(key_id(*job)) if self._running else None
@@ -213,18 +215,22 @@ class Triggers:
                     return
 
     async def _live_change(self, inputs: Inputs, read: Read) -> Change | None:
-        client = self._cache.client
         if isinstance(read, Key):
-            reported = inputs.objects[read]
-            live = version_of(await client.get(read.group_kind, read.name, read.namespace, metadata_only=True))
+            reported, live = inputs.objects[read], version_of(await self._live(read))
             if live == reported:
                 return None
             if is_older(live, reported):
                 self.on_older_version(read)
             happened = "deleted" if live == ABSENT else "added" if reported == ABSENT else "modified"
             return Change(object=read, type=happened, resource_version=live)
+        # Each object is read by name. For a live list, etcd may have to send every object of the namespace.
         members = inputs.lists[read] or frozenset()
-        found = await client.list(read.kind, read.namespace, selector=read.selector, metadata_only=True)
-        for key in members.symmetric_difference(map(key_of, found)):
-            return Change(object=key, type="deleted" if key in members else "added")
+        for key in sorted(self._disputed(read, members)):
+            found = await self._live(key)
+            is_member = found is not None and read.matches(key, dig(found, "metadata", "labels", default={}))
+            if is_member != (key in members):
+                return Change(object=key, type="added" if is_member else "deleted")
         return None
+
+    async def _live(self, key: Key) -> Manifest | None:
+        return await self._cache.client.get(key.group_kind, key.name, key.namespace, metadata_only=True)
