@@ -14,9 +14,9 @@ from tests.support.services import metric, wait_until_quiet
 def run(bench: Bench) -> dict[str, float]:
     also: dict[str, list[float]] = defaultdict(list)
 
-    def turn(contender: str, number: int) -> float:
+    def turn(contender: str, number: int, **options: float) -> float:
         rig = Rig(bench, f"{contender}-{number}", bench.size(1000))
-        processes = getattr(rig, contender)()
+        processes = getattr(rig, contender)(**options)
         rate = rig.drain(processes)
         for part, spent in _cpu_by_part(rig, processes).items():
             also[f"cpu_ms_per_object_{contender}_{part}"].append(spent)
@@ -30,6 +30,7 @@ def run(bench: Bench) -> dict[str, float]:
         return rate
 
     rates = bench.take_turns({name: partial(turn, name) for name in ("kubebus", "kopf", "bare", "reading")})
+    rates |= bench.take_turns({"paced": partial(turn, "paced", rate=rates["kubebus"])})
     figures = {name: statistics.median(values) for name, values in also.items()}
     return {
         "backlog_vs_kopf": rates["kubebus"] / rates["kopf"],

@@ -1,13 +1,15 @@
 """The job's two writes with nothing around them. Run as a program, it is the limit that no operator can pass.
 
 With `--reading` it also makes kubebus's live read and keeps its two watches, and still does nothing with them.
+With `--rate` it is held to that many objects a second, which shows what the control plane charges a slower client.
 """
 
+import argparse
 import asyncio
 import base64
 import os
 import ssl
-import sys
+import time
 from pathlib import Path
 
 import aiohttp
@@ -72,14 +74,16 @@ async def _ignore_changes(collection: str) -> None:
                 pass
 
 
-async def _drain(namespace: str, reading: bool) -> None:
+async def _drain(namespace: str, reading: bool, rate: float | None) -> None:
     collection = f"/apis/{API_VERSION}/namespaces/{namespace}/widgets"
     watched = (collection, f"/api/v1/namespaces/{namespace}/configmaps") if reading else ()
     async with connect() as session:
-        widgets = iter((await _get(session, collection))["items"])
+        widgets, started = enumerate((await _get(session, collection))["items"]), time.monotonic()
 
         async def lane() -> None:
-            for listed in widgets:
+            for number, listed in widgets:
+                if rate:
+                    await asyncio.sleep(started + number / rate - time.monotonic())
                 widget = await _get(session, f"{collection}/{listed['metadata']['name']}") if reading else listed
                 await _write_as_kubebus_does(session, collection, widget)
 
@@ -88,4 +92,8 @@ async def _drain(namespace: str, reading: bool) -> None:
 
 
 if __name__ == "__main__":
-    uvloop.run(_drain(sys.argv[1], "--reading" in sys.argv))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("namespace")
+    parser.add_argument("--reading", action="store_true")
+    parser.add_argument("--rate", type=float)
+    uvloop.run(_drain(**vars(parser.parse_args())))

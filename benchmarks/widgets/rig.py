@@ -51,6 +51,9 @@ class Rig:
     def reading(self) -> list[Process]:
         return [self._python("reading", "benchmarks.widgets.bare", self.namespace, "--reading")]
 
+    def paced(self, rate: float) -> list[Process]:
+        return [self._python("paced", "benchmarks.widgets.bare", self.namespace, "--reading", f"--rate={rate}")]
+
     def drain(self, processes: list[Process]) -> float:
         """Starts them, and returns Widgets a second from the first ConfigMap to the last status.
 
