@@ -10,6 +10,7 @@ from kubebus_engine import without_login
         ("https://a-token@forge.example/shop.git", "https://forge.example/shop.git"),
         ("https://ada@example.com:hun@ter2@forge.example:8443/shop", "https://forge.example:8443/shop"),
         ("https://ada:hun/ter2@forge.example/shop", "https://forge.example/shop"),
+        ("oci://ada:hunter2@registry.example/web@sha256:0a", "oci://registry.example/web@sha256:0a"),
         ("socks5://ada:hunter2@[::1]:1080", "socks5://[::1]:1080"),
         ("ssh://git:hunter2@forge.example/shop", "ssh://git@forge.example/shop"),
     ],

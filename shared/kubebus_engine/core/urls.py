@@ -4,7 +4,7 @@ import re
 
 # A login ends at the last `@` before the path. A password with a bare `/` makes an invalid URL, which is the very case
 # that gets quoted in an error, so that is a login too unless what follows the colon is a port.
-_LOGIN = re.compile(r"(?P<scheme>\w+)://(?P<login>[^/@:\[]*:(?!\d+/).*|[^/]*)@")
+_LOGIN = re.compile(r"(?P<scheme>\w+)://(?P<login>[^/]*|[^/@:\[]*:(?!\d+/)[^@]*)@")
 
 
 def without_login(url: str) -> str:
