@@ -1,8 +1,8 @@
 """A GitOps engine for Kubernetes. It needs no message bus and no metrics exporter."""
 
 from kubebus_engine.cache.cache import CacheSettings, ClusterCache
+from kubebus_engine.cache.pool import WatchPool
 from kubebus_engine.cache.store import Entry
-from kubebus_engine.cache.watch import changes_from_now
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.connections import Connections, StillConnecting
 from kubebus_engine.client.options import ConnectionOptions
@@ -148,12 +148,12 @@ __all__ = [
     "Tracking",
     "UnknownKind",
     "UnsupportedSource",
+    "WatchPool",
     "annotation",
     "app_health",
     "apply_object",
     "backoff",
     "can_confine_files",
-    "changes_from_now",
     "concurrently",
     "decode_text",
     "delete_permitted",

@@ -28,6 +28,7 @@ from kubebus_runtime.api.outcome import (
 )
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
+from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
@@ -58,6 +59,8 @@ __all__ = [
     "Outcome",
     "Patch",
     "Reader",
+    "RemoteCluster",
+    "RemoteClusters",
     "Resource",
     "Root",
     "ServiceSettings",

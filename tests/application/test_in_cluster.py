@@ -221,6 +221,15 @@ def test_another_cluster_and_a_repository_with_a_password(site, managed_kubeconf
         site.cluster.apply(secret("repo-creds", "creds", site.home, url=url, username="me", password="hunter2-x"))
         site.shows(health="Progressing")  # that API server has no controllers
         assert (far.get(CONFIG_MAP, "a", site.name)["data"], site.config_maps()) == (ONE, {})
+
+        # The next periodic pass is two minutes away, so only a watch there can bring these.
+        far.patch(CONFIG_MAP, "a", site.name, {"data": {"a": "edited"}})
+        eventually(lambda: far.get(CONFIG_MAP, "a", site.name)["data"] == ONE)
+        stuck = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+        generation = far.get(DEPLOYMENT, "web", site.name)["metadata"]["generation"]
+        status = {"observedGeneration": generation, "conditions": [stuck]}
+        far.patch(DEPLOYMENT, "web", site.name, {"status": status}, "status")
+        site.shows(health="Degraded")
     assert "hunter2" not in json.dumps([site.read(), log_lines(*worker)])
 
 

@@ -9,7 +9,7 @@ from kubebus.stack.state import write_private
 from kubebus_engine import dump_yaml, load_yaml
 from tests.helm_template.sites import CONFIG_MAP
 from tests.support.fleet import requests_served
-from tests.support.services import ask_for_pass, metric, wait_until_quiet
+from tests.support.services import ask_for_pass, kubebus, metric, wait_until_quiet
 from tests.support.waiting import condition, eventually
 
 DRIFT = "ContinuousWithDriftDetection"
@@ -48,7 +48,17 @@ def test_edits_are_repaired_by_a_watch_and_rest_costs_no_request(site, stack, wo
     site.runs()
 
 
-def test_a_cluster_that_cannot_be_watched_says_so(site, tmp_path):
+def test_a_failing_health_check_is_run_again_when_its_objects_change(site):
+    check = {"name": "open", "featureID": "Resources", "version": "v1", "kind": "ConfigMap"}
+    check |= {"namespace": site.namespace, "labelFilters": [{"key": "gate", "operation": "Has"}]}
+    site.add_cluster()
+    site.profile(policyRefs=[site.policy("p", site.note("plain"))], validateHealths=[check])
+    site.shows("Failed", "health check open: no ConfigMap matches")
+    site.managed.patch(CONFIG_MAP, "plain", site.namespace, {"metadata": {"labels": {"gate": "open"}}})
+    site.shows()
+
+
+def test_a_cluster_that_cannot_be_watched_says_so(site, stack, tmp_path):
     account = {"kind": "ServiceAccount", "name": site.namespace, "namespace": "default"}
     site.managed.apply(
         {"apiVersion": "v1", "kind": account["kind"], "metadata": {"name": site.namespace, "namespace": "default"}}
@@ -66,3 +76,8 @@ def test_a_cluster_that_cannot_be_watched_says_so(site, tmp_path):
     site.profile(policyRefs=[site.policy("p", site.note("plain"))], syncMode=DRIFT)
     summary = site.shows()
     assert "ConfigMap cannot be watched" in condition(site.cluster, summary, "Reconciled")["message"]
+
+    def status():
+        return kubebus("status", env=stack.env).stdout.partition("POLLED ROOT")[2]
+
+    assert "ConfigMap cannot be watched" in eventually(status)

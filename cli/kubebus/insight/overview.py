@@ -41,6 +41,7 @@ class RootState(About):
     since: datetime | None = None  # when it entered this state, if its worker knows
     degraded: list[str] = []  # children of a progressing root
     overdue: bool = False  # progressing, but with a degraded child or for too long
+    unwatched: str = ""  # why it polls another cluster
 
     @classmethod
     def of(cls, report: Report) -> Self:
@@ -55,6 +56,7 @@ class RootState(About):
             since=report.since,
             degraded=[str(child) for child in report.degraded],
             overdue=report.state == State.PROGRESSING and (is_late or bool(report.degraded)),
+            unwatched=report.unwatched,
         )
 
     @property

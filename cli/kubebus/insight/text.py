@@ -40,15 +40,19 @@ def print_overview(overview: Overview, *, every_root: bool) -> None:
                 for each in watcher.kinds
             ],
         )
-    if roots := [root for root in overview.roots if every_root or root.needs_attention]:
-        shown = roots if every_root else roots[:_MAX_ROOTS]
+    polled = [(root.object, root.worker, root.unwatched) for root in overview.roots if root.unwatched]
+    _print_roots(("POLLED ROOT", "WORKER", "ITS CLUSTER"), polled, every_root)
+    roots = [root for root in overview.roots if every_root or root.needs_attention]
+    rows = [(root.object, root.worker, root.state, root.reason, root.message) for root in roots]
+    _print_roots(("ROOT", "WORKER", "STATE", "REASON", "MESSAGE"), rows, every_root)
+
+
+def _print_roots(header: Sequence[str], rows: Sequence[Sequence[object]], every_root: bool) -> None:
+    if shown := rows if every_root else rows[:_MAX_ROOTS]:
         print()
-        print_table(
-            ("ROOT", "WORKER", "STATE", "REASON", "MESSAGE"),
-            [(root.object, root.worker, root.state, root.reason, root.message) for root in shown],
-        )
-        if len(shown) < len(roots):
-            print(f"and {len(roots) - len(shown)} more; --all lists every root")
+        print_table(header, shown)
+    if len(shown) < len(rows):
+        print(f"and {len(rows) - len(shown)} more; --all lists every root")
 
 
 def print_explanation(explanation: Explanation) -> None:

@@ -41,6 +41,10 @@ def service_problems(overview: Overview, *, api_server_answers: bool) -> Iterato
         elif worker.oldest_wait_seconds >= _SLOW_QUEUE_SECONDS:
             text = f"{worker.name} is behind: a root has waited in its queue for over a minute"
             yield Problem(text=text, severe=False, doubts_worker=worker.name)
+    if polled := [root for root in overview.roots if root.unwatched]:
+        others = f" and {len(polled) - 1} more" if polled[1:] else ""
+        text = f"Another cluster cannot be watched, so it is polled for {polled[0].object}{others}"
+        yield Problem(text=text, detail=polled[0].unwatched, severe=False)
     for stream in overview.streams:
         if stream.shortfall:
             yield Problem(text=f"The NATS stream {stream.shortfall}", severe=False)

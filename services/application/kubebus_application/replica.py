@@ -8,8 +8,8 @@ from cachetools import TTLCache
 
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.settings import Settings
-from kubebus_engine import Capabilities, Client, Cluster, Connections, SharedWork, Sources, dig, key_of
-from kubebus_runtime import Kind, Reader, Waiting
+from kubebus_engine import Capabilities, Cluster, SharedWork, Sources, dig, key_of
+from kubebus_runtime import Kind, Reader, RemoteCluster, RemoteClusters, Waiting
 
 _CONTROLLERS = "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component=application-controller"
 _WORKLOADS = (Kind("apps/v1", "StatefulSet"), Kind("apps/v1", "Deployment"))
@@ -21,7 +21,7 @@ class Replica:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.sources = Sources(settings.for_sources())
-        self._connections = Connections()
+        self._remotes = RemoteClusters()
         self._capabilities: TTLCache[str, Capabilities] = TTLCache(1024, _CAPABILITIES_SECONDS)
         self._shared = SharedWork()
         self._alone_until = 0.0
@@ -37,13 +37,13 @@ class Replica:
         self._alone_until = time.monotonic() + _ALONE_SECONDS
 
     @contextlib.asynccontextmanager
-    async def connect(self, cluster: RegisteredCluster) -> AsyncIterator[Client | None]:
+    async def connect(self, reader: Reader, cluster: RegisteredCluster) -> AsyncIterator[RemoteCluster | None]:
         """None for our own cluster. Raises ConnectionFailed or StillConnecting."""
         if cluster.is_local:
             yield None
         else:
-            async with self._connections.to(cluster.kubeconfig(), probe=True) as client:
-                yield client
+            async with self._remotes.connect(reader, cluster.kubeconfig()) as remote:
+                yield remote
 
     async def capabilities(self, cluster: Cluster, *, fresh: bool) -> Capabilities:
         if fresh or (found := self._capabilities.get(cluster.server)) is None:

@@ -48,6 +48,10 @@ class Reader:
         """
         return self._state.wake
 
+    def note_unwatched(self, problem: str) -> None:
+        """Has `kubebus status` say that this root polls another cluster, and why."""
+        self._state.unwatched = self.redact(problem)
+
     @property
     def root_manifest(self) -> Manifest:
         """The root as raw data, with this pass's own writes to it. It costs no request, and must not be changed."""

@@ -39,6 +39,7 @@ class PassState:
     secrets: set[str] = field(default_factory=set, repr=False)
     used_memory: bool = False  # whether some input was not read live; see controller/memory.py
     wake: Wake | None = None
+    unwatched: str = ""  # why another cluster that was read cannot be watched
     changes: int = 0  # writes that changed something
 
     def remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:

@@ -70,6 +70,7 @@ class Report(BaseModel, frozen=True):
     since: AwareDatetime | None = None  # when the root entered this state
     degraded: list[Key] = []  # children of a progressing root whose health is Degraded
     group: str = ""  # see Root.group
+    unwatched: str = ""  # why another cluster is polled
     info: dict[str, dict[str, str]] = {}  # see Outcome.info
 
 

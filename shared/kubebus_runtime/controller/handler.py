@@ -204,6 +204,7 @@ class Handler:
                 children=[key for key in result.children if key in reads.versions],
                 since=since,
                 group=result.group,
+                unwatched=state.unwatched,
                 info={metric: dict(labels) for metric, labels in result.info.items()},
                 degraded=degraded_children(result.children, state) if outcome is State.PROGRESSING else [],
             )

@@ -49,9 +49,10 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     one = _Pass(replica, Draft(manifest))
     try:
         one.setup = await read_setup(manifest, reader, replica.settings)
-        async with replica.connect(one.setup.cluster) as remote:
+        async with replica.connect(reader, one.setup.cluster) as remote:
             with RECONCILES.labels(reader.root.namespace, one.setup.cluster.server).time():
                 yield Drive(f"compare and sync {reader.root}", one.run, cluster=remote, manager=FIELD_MANAGER)
+            one.must_poll = remote is not None and not remote.is_watched
     except StillConnecting as connecting:
         raise Halt(Condition.progressing("Connecting", "waiting for the cluster"), connecting.retry_after) from None
     except (InvalidSpec, ConnectionFailed) as error:
@@ -66,6 +67,7 @@ class _Pass:
     def __init__(self, replica: Replica, draft: Draft) -> None:
         self.draft = draft
         self.setup: Setup | None = None
+        self.must_poll = False  # its cluster is another one, and cannot be watched
         self._replica, self._poll = replica, replica.settings.poll_seconds
         self._operation = OperationState(draft)
         self._waits: list[float] = []
@@ -203,8 +205,8 @@ class _Pass:
         waits = [*self._waits, self._poll * random.uniform(0.9, 1)]
         if condition.reason in ("ComparisonError", "DeletionError"):
             waits.append(_ERROR_POLL_SECONDS)
-        elif cluster and not cluster.is_local and condition.reason in ("Syncing", "Deleting", HealthStatus.PROGRESSING):
-            # Nothing watches another cluster. Most things come up soon, so the first looks are close together.
+        elif self.must_poll and condition.reason in ("Syncing", "Deleting", HealthStatus.PROGRESSING):
+            # Most things come up soon, so the first looks are close together.
             shortest, longest = _REMOTE_POLL_SECONDS
             since = dig(self.draft.manifest, "metadata", "deletionTimestamp") or self._operation.fields.get("startedAt")
             waits.append(min(max(shortest, (time.time() - epoch(since)) / 4), longest))

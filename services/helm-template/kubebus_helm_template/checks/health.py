@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubebus_engine import (
-    Client,
+    Cluster,
     InputError,
     LuaError,
     Manifest,
@@ -38,21 +38,24 @@ _AT_ONCE = asyncio.Semaphore(2)
 
 async def require_checks(cluster: ManagedCluster, scope: Scope, field: str, feature: Feature, entry: Manifest) -> None:
     """Raises Halt unless the feature's checks in the list `field` pass. `entry` is the feature's status."""
+    remotes, reads = cluster.clusters.remotes, f"{feature} {field}"
     for check in scope.spec.checks(field, feature):
         name = f"{'health check' if field == 'validateHealths' else field} {check.name}"
         try:
-            async with cluster.client() as client:
-                problem = await _problem(client, check, may_be_absent="Delete" in field)
+            async with remotes.connect(scope.reader, cluster.kubeconfig, name=reads, probe=False) as remote:
+                problem = await _problem(remote, check, may_be_absent="Delete" in field)
         except InputError as error:
             raise Stalled("InvalidSpec", f"{name}: {error}") from None
         if problem:
-            # Most things come up soon after they are installed, so the first checks are close together.
+            # Most things come up soon after they are installed, so the first polls are close together.
             age = time.time() - epoch(entry.get("lastAppliedTime")) if field == "validateHealths" else _RETRY_AGE
-            delay = min(max(2.0, age / 2), cluster.clusters.settings.recheck_seconds)
+            longest = cluster.clusters.settings.recheck_seconds
+            delay = longest if remote.is_watched else min(max(2.0, age / 2), longest)
             raise Halt(Condition.failed("Unhealthy", f"{name}: {problem}"), delay)
+        remotes.forget(scope.reader.root, reads)
 
 
-async def _problem(client: Client, check: HealthCheck, *, may_be_absent: bool) -> str | None:
+async def _problem(client: Cluster, check: HealthCheck, *, may_be_absent: bool) -> str | None:
     if not (check.version and check.kind):
         raise InputError("it needs a version and a kind")
     kind = Kind(f"{check.group}/{check.version}".lstrip("/"), check.kind)

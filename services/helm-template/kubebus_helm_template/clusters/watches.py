@@ -5,20 +5,20 @@ of those objects asks for a pass. The periodic pass still comes, and checks the 
 So if a watch fails or a replica dies, drift is still found within one period.
 """
 
-import asyncio
-import contextlib
+import math
 import re
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
-from kubebus_engine import Connections, EngineError, GroupKind, Key, Manifest, UnknownKind, changes_from_now, key_of
+from cachetools import TTLCache
+
+from kubebus_engine import Key, Manifest, WatchPool, key_of
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.models import SECRET
 
-_MOST_WATCHES = 500  # each holds a connection
 _TRUSTED_SECONDS = 1800.0  # then the cluster is checked whatever the watches say, and idle subscriptions end
 _WAKES_PER_MINUTE = 10  # so that a fight with a controller stays slow
 _REVISION = re.compile(r"^(sh\.helm\.release\.v1\..*)\.v\d+$")
@@ -44,10 +44,10 @@ class Subscription:
     _wakes: deque[float] = field(default_factory=lambda: deque(maxlen=_WAKES_PER_MINUTE))
 
     def vouches_for(self, state: bytes) -> bool:
-        return self.verified == state and self.is_final and not (self.is_dirty or self.problem or self.has_expired)
+        return self.verified == state and self.is_final and not (self.is_dirty or self.problem or self.is_finished)
 
     @property
-    def has_expired(self) -> bool:
+    def is_finished(self) -> bool:
         return time.monotonic() - self.began > _TRUSTED_SECONDS
 
     def begin_check(self, *, is_deploying: bool) -> None:
@@ -62,7 +62,10 @@ class Subscription:
         # Not again and again, if a template gives new inputs in every pass.
         return has_deployed and self.deployments == 1
 
-    async def notice(self, key: Key, change: str, metadata: Manifest) -> None:
+    async def notice(self, change: str, manifest: Manifest) -> None:
+        key, metadata = key_of(manifest), manifest["metadata"]
+        if (key := key._replace(name=_REVISION.sub(r"\1", key.name))) not in self.objects:
+            return
         # A kind with a generation says when only its status has changed.
         parts = ("uid", "generation", "labels", "annotations", "deletionTimestamp")
         state = digest([change, *map(metadata.get, parts)]) if "generation" in metadata else None
@@ -73,22 +76,19 @@ class Subscription:
             self._wakes.append(time.monotonic())
             await self.wake(key)
 
-
-@dataclass
-class _Watch:
-    subscribers: set[Subscription] = field(default_factory=set)
-    is_open: asyncio.Event = field(default_factory=asyncio.Event)
-    task: asyncio.Task[None] | None = None
+    def lose(self, problem: str) -> None:
+        """With no problem, the kind is not served. Then an object of it is missing, and the next check finds that."""
+        self.is_dirty, self.problem = True, problem or self.problem
 
 
 class DriftWatches:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
-        self._subscriptions: dict[Key, Subscription] = {}
-        self._watches: dict[tuple[bytes, GroupKind], _Watch] = {}
+    def __init__(self, pool: WatchPool) -> None:
+        self._pool = pool
+        self._subscriptions: TTLCache[Key, Subscription] = TTLCache(math.inf, _TRUSTED_SECONDS)
 
     def subscribe(self, summary: Key, wake: Callable[[Key], Awaitable[None]]) -> Subscription:
-        return self._subscriptions.setdefault(summary, Subscription(wake, time.monotonic()))
+        found = self._subscriptions[summary] = self._subscriptions.get(summary) or Subscription(wake, time.monotonic())
+        return found
 
     def recheck(self, summary: Key) -> None:
         """The next periodic pass is to check the cluster, even if nothing changes."""
@@ -97,53 +97,11 @@ class DriftWatches:
 
     def forget(self, summary: Key) -> None:
         if subscription := self._subscriptions.pop(summary, None):
-            for watch in self._watches.values():
-                watch.subscribers.discard(subscription)
+            subscription.began = -math.inf
 
     async def follow(self, summary: Key, kubeconfig: Manifest, keys: Iterable[Key]) -> None:
         """Returns once no later change can be missed, so call it before reading the objects."""
-        if (subscription := self._subscriptions.get(summary)) is None:
-            return
-        keys, cluster, watches = list(keys), digest(kubeconfig), []
-        subscription.objects = dict.fromkeys(keys) | subscription.objects
-        for kind in {key.group_kind for key in keys}:
-            if (watch := self._watches.get((cluster, kind))) is None:
-                if len(self._watches) >= _MOST_WATCHES:
-                    subscription.problem = f"this replica has {_MOST_WATCHES} watches already"
-                    continue
-                watch = self._watches[cluster, kind] = _Watch()
-                watch.task = asyncio.create_task(self._run(watch, kubeconfig, kind))
-            watch.subscribers.add(subscription)
-            watches.append(watch)
-        for watch in watches:
-            await watch.is_open.wait()
-
-    async def _run(self, watch: _Watch, kubeconfig: Manifest, kind: GroupKind) -> None:
-        """Ends with its last subscriber, or at the first fault. The next check then starts another."""
-        problem = ""
-        try:
-            async with (
-                self._connections.to(kubeconfig) as client,
-                contextlib.aclosing(changes_from_now(client, kind)) as changes,
-            ):
-                async for change in changes:
-                    watch.is_open.set()
-                    if change is None:
-                        for summary in [key for key, each in self._subscriptions.items() if each.has_expired]:
-                            self.forget(summary)
-                        if not watch.subscribers:
-                            return
-                        continue
-                    key = key_of(change.object)
-                    key = key._replace(name=_REVISION.sub(r"\1", key.name))
-                    for each in [each for each in watch.subscribers if key in each.objects]:
-                        await each.notice(key, change.type, change.object["metadata"])
-        except UnknownKind:
-            pass  # an object of it is missing, so the check fails or brings the kind
-        except EngineError as error:
-            problem = f"{kind} cannot be watched: {error}"
-        finally:
-            del self._watches[digest(kubeconfig), kind]
-            watch.is_open.set()
-            for each in watch.subscribers:
-                each.is_dirty, each.problem = True, problem or each.problem
+        if subscription := self._subscriptions.get(summary):
+            objects: dict[Key, bytes | None] = dict.fromkeys(keys)
+            subscription.objects = objects | subscription.objects
+            await self._pool.follow(subscription, kubeconfig, {key.group_kind for key in objects})

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
-from kubebus_engine import Client, Connections, Manifest, RunFailed, scratch
+from kubebus_engine import Client, Manifest, RunFailed, scratch
 from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.clusters.watches import DriftWatches
 from kubebus_helm_template.fields.charts import Options, ReleaseId
@@ -21,6 +21,7 @@ from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import merged
 from kubebus_helm_template.settings import Settings
+from kubebus_runtime import RemoteClusters
 
 
 class ManagedClusters:
@@ -31,8 +32,9 @@ class ManagedClusters:
         self.helm = Helm(settings)
         self.charts = self.helm.chart_cache()
         self.downloads = Downloads(settings)
-        self.connections = Connections()
-        self.watches = DriftWatches(self.connections)
+        self.remotes = RemoteClusters()
+        self.connections = self.remotes.connections
+        self.watches = DriftWatches(self.remotes.watches)
 
     async def cluster(self, scope: Scope) -> "ManagedCluster":
         return ManagedCluster(self, await read_kubeconfig(scope, allow_unsafe=self.settings.allow_unsafe_kubeconfigs))

@@ -87,7 +87,7 @@ async def _add_extra_metadata(reconciler: ReleaseReconciler) -> Steps:
 
 
 def _recheck_after(reconciler: ReleaseReconciler) -> float | None:
-    """Nothing watches a managed cluster. Even without drift detection, status has to follow a rollback by hand."""
+    """In case a watch fails. And without drift detection, status still has to follow a rollback by hand."""
     seconds = reconciler.clusters.settings.recheck_seconds
     intervals = {"ContinuousWithDriftDetection": seconds, "Continuous": max(seconds, _SHORTEST_REFRESH_SECONDS)}
     return intervals.get(reconciler.scope.spec.sync_mode)

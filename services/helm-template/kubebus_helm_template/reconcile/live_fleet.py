@@ -106,7 +106,7 @@ class LiveFleet:
         ending = _ending(status, halts, scope.refetch_after)
         if watch and ending.condition.state is State.READY:
             if watch.problem:
-                reason = scope.redact(watch.problem)
+                scope.reader.note_unwatched(reason := scope.redact(watch.problem))
                 ending.condition = Condition.ready(f"drift is only found by polling, because {reason}")
             elif watch.end_check(_state_of(status, hashes), has_deployed=not was_settled or reconciler.ran_helm):
                 ending.requeue_after = 0
