@@ -41,5 +41,5 @@ async def test_purging_markers_keeps_values(start_nats, connect):
     markers = [entry async for entry in bus.entries(bus.reports)]
     await bus.reports.put("back", b"value")
     for marker in markers:
-        await buckets.purge_marker(bus.js, bus.streams.reports, marker)
+        await buckets.purge_marker(bus.js, bus.streams.reports, marker.key, marker.revision)
     assert [(entry.key, entry.value) async for entry in bus.entries(bus.reports)] == [("back", b"value")]

@@ -119,10 +119,12 @@ class FakeCluster:
 
 class FakeBucket:
     def __init__(self):
-        self.entries, self.followers = {}, []
+        self.entries, self.followers, self.revision = {}, [], 0
 
     async def put(self, key, value):
-        self.entries[key] = entry = SimpleNamespace(key=key, value=value, operation=None if value else "DEL")
+        self.revision += 1
+        entry = SimpleNamespace(key=key, value=value, operation=None if value else "DEL", revision=self.revision)
+        self.entries[key] = entry
         for follower in self.followers:
             follower.put_nowait(entry)
 
@@ -176,4 +178,8 @@ class FakeBus:
     async def _do_nothing(self, *_):
         return 0
 
-    ensure_shared = announce = deregister = oldest_wait = purge_dropped_reports = _do_nothing
+    async def purge_dropped_report(self, key, revision):
+        if self.reports.entries[key].revision <= revision:
+            del self.reports.entries[key]
+
+    ensure_shared = announce = deregister = oldest_wait = _do_nothing

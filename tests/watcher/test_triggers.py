@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubebus_runtime.bus.messages import RootFilter
+from kubebus_runtime.bus.messages import RootFilter, key_id
 from tests.watcher.scene import INPUT, ROOT, in_a_scene
 
 
@@ -132,3 +132,16 @@ async def test_an_object_outside_a_workers_filter_wakes_nothing_until_it_joins(s
     assert await scene.woken(within=3) == []
     scene.edit(ROOT, "d", wanted="yes")
     assert await scene.woken(within=1) == ["d modified"]
+
+
+@in_a_scene
+async def test_a_dropped_reports_marker_goes_after_a_minute_or_two_and_a_new_report_stays(scene):
+    await scene.settle()
+    gone, back = (key_id("w", ROOT.key(name, "n")) for name in "ab")
+    for name in (gone, back):
+        await scene.bus.reports.put(name, None)
+    await scene.store(scene.report_of("b"))
+    await scene.woken(within=59)
+    assert gone in scene.bus.reports.entries
+    await scene.woken(within=62)
+    assert {gone, back}.intersection(scene.bus.reports.entries) == {back}

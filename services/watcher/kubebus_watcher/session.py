@@ -29,6 +29,7 @@ from kubebus_watcher.triggers import Triggers
 
 _KIND_POLL_SECONDS = 1.0
 _COMPARISONS_PER_TURN = 200
+_MARKER_SECONDS = 60.0
 
 
 class Session:
@@ -53,6 +54,7 @@ class Session:
         self._sweep_first = sweep_first
         self._replicas: TTLCache[str, Registration] = TTLCache(math.inf, REGISTRATION_SECONDS, clock)
         self._fingerprints: dict[str, set[str]] = {}
+        self._markers: dict[str, int] = {}  # the revision of each deleted report's marker
 
     async def run(self) -> None:
         async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
@@ -67,7 +69,7 @@ class Session:
                 await caught_up.wait()
             stack.callback(self._cache.on_resource_updated(self._on_change))
             stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
-            for work in (self.publisher.run, self.triggers.run, self._await_kinds, self._sweep):
+            for work in (self.publisher.run, self.triggers.run, self._await_kinds, self._sweep, self._purge_markers):
                 tasks.create_task(work())
             tasks.create_task(self.replication.run(self.replicas, self.workers))
             for kind in self._cache.watched:
@@ -201,15 +203,22 @@ class Session:
                     for worker in workers:
                         self._wake_when_idle(Job(worker, entry.key), "sweep")
             if delay:
-                await self._clean_up()
+                self._unwatch_unread_kinds()
             delay = jitter(self._sweep_seconds)
 
-    async def _clean_up(self) -> None:
+    def _unwatch_unread_kinds(self) -> None:
         for kind in self._cache.watched:
             if not self.triggers.index.kinds[kind] and not self.triggers.roots.get(kind):
                 self._cache.unwatch(kind)
-        with contextlib.suppress(*BUS_ERRORS):
-            await self._bus.purge_dropped_reports()
+
+    async def _purge_markers(self) -> None:
+        """A deleted report leaves a marker. Each stays for a while, so that every reader of the bucket sees it."""
+        while True:
+            markers, self._markers = self._markers, {}
+            await asyncio.sleep(_MARKER_SECONDS)
+            for name, revision in markers.items():
+                with contextlib.suppress(*BUS_ERRORS):  # the next session finds it again
+                    await self._bus.purge_dropped_report(name, revision)
 
     async def _follow(
         self, bucket: KeyValue, handle: Callable[[str, bytes | None], None], caught_up: asyncio.Event
@@ -220,3 +229,5 @@ class Session:
                     caught_up.set()
                 else:
                     handle(entry.key, None if entry.operation else entry.value)
+                    if entry.operation and bucket is self._bus.reports:
+                        self._markers[entry.key] = entry.revision or 0

@@ -48,9 +48,9 @@ async def delete(js: JetStreamContext, bucket: str, key: str, revision: int) -> 
     return (await js.publish(_subject(bucket, key), headers=headers)).seq
 
 
-async def purge_marker(js: JetStreamContext, bucket: str, marker: KeyValue.Entry) -> None:
+async def purge_marker(js: JetStreamContext, bucket: str, key: str, revision: int) -> None:
     """Removes a delete marker, but not a value that has been stored under its key since."""
-    await js.purge_stream(stream_name(bucket), (marker.revision or 0) + 1, _subject(bucket, marker.key))
+    await js.purge_stream(stream_name(bucket), revision + 1, _subject(bucket, key))
 
 
 async def follow(nats: NatsClient, bucket: KeyValue) -> AsyncGenerator[KeyValue.Entry | None, None]:

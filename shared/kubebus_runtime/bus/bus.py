@@ -79,10 +79,9 @@ class Bus(Connection):
             while (entry := await anext(entries)) is not None:
                 yield entry
 
-    async def purge_dropped_reports(self) -> None:
-        """Removes the markers that deleted reports leave behind."""
-        for marker in [entry async for entry in self.entries(self.reports) if entry.operation]:
-            await buckets.purge_marker(self.js, self.streams.reports, marker)
+    async def purge_dropped_report(self, key: str, revision: int) -> None:
+        """Removes the marker that a deleted report has left behind."""
+        await buckets.purge_marker(self.js, self.streams.reports, key, revision)
 
     async def register(self, registration: Registration) -> None:
         if "nats_replicas" in self._settings.model_fields_set:
