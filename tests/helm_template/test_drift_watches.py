@@ -48,14 +48,16 @@ def test_edits_are_repaired_by_a_watch_and_rest_costs_no_request(site, stack, wo
     site.runs()
 
 
-def test_a_failing_health_check_is_run_again_when_its_objects_change(site):
+def test_a_failing_health_check_follows_its_objects_and_drift_is_seen_once_it_passes(site):
     check = {"name": "open", "featureID": "Resources", "version": "v1", "kind": "ConfigMap"}
     check |= {"namespace": site.namespace, "labelFilters": [{"key": "gate", "operation": "Has"}]}
     site.add_cluster()
-    site.profile(policyRefs=[site.policy("p", site.note("plain"))], validateHealths=[check])
+    site.profile(policyRefs=[site.policy("p", site.note("plain"))], validateHealths=[check], syncMode=DRIFT)
     site.shows("Failed", "health check open: no ConfigMap matches")
     site.managed.patch(CONFIG_MAP, "plain", site.namespace, {"metadata": {"labels": {"gate": "open"}}})
     site.shows()
+    site.managed.patch(CONFIG_MAP, "plain", site.namespace, {"data": {"a": "edited"}})
+    site.holds("plain", a="b")
 
 
 def test_a_cluster_that_cannot_be_watched_says_so(site, stack, tmp_path):

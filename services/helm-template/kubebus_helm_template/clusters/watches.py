@@ -38,7 +38,7 @@ class Subscription:
     verified: bytes | None = None
     is_dirty: bool = False
     is_final: bool = True  # false if the check has left something for a later one
-    deployments: int = 0  # passes in a row that had new inputs to deploy
+    deployments: int = 0  # checks in a row that ended with a finished deployment
     problem: str = ""  # why some of its objects are not watched
     objects: dict[Key, bytes | None] = field(default_factory=dict)  # each with a digest of its last change
     _wakes: deque[float] = field(default_factory=lambda: deque(maxlen=_WAKES_PER_MINUTE))
@@ -53,14 +53,14 @@ class Subscription:
     def begin_check(self, *, is_deploying: bool) -> None:
         """A deployment's own writes are no reason to wake, so it starts out dirty."""
         self.began, self.verified, self.is_dirty, self.problem = time.monotonic(), None, is_deploying, ""
-        self.is_final, self.deployments = True, self.deployments + 1 if is_deploying else 0
+        self.is_final = True
 
-    def end_check(self, state: bytes, *, has_deployed: bool) -> bool:
+    def end_check(self, state: bytes, *, has_deployed: bool, has_repaired: bool) -> bool:
         """Returns whether to check again at once, since only a check of what is now deployed starts the watches."""
-        if not has_deployed:
+        if not (has_deployed or has_repaired):
             self.verified = state
-        # Not again and again, if a template gives new inputs in every pass.
-        return has_deployed and self.deployments == 1
+        self.deployments = self.deployments + 1 if has_deployed else 0
+        return self.deployments == 1  # not again and again, if a template gives new inputs in every pass
 
     async def notice(self, change: str, manifest: Manifest) -> None:
         key, metadata = key_of(manifest), manifest["metadata"]

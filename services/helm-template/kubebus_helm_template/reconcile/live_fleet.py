@@ -108,7 +108,9 @@ class LiveFleet:
             if watch.problem:
                 scope.reader.note_unwatched(reason := scope.redact(watch.problem))
                 ending.condition = Condition.ready(f"drift is only found by polling, because {reason}")
-            elif watch.end_check(_state_of(status, hashes), has_deployed=not was_settled or reconciler.ran_helm):
+            elif watch.end_check(
+                _state_of(status, hashes), has_deployed=not was_settled, has_repaired=reconciler.ran_helm
+            ):
                 ending.requeue_after = 0
         raise ending
 
