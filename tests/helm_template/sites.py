@@ -80,6 +80,7 @@ class Site:
         spec = {"clusterSelector": selector, "helmCharts": list(charts)} | spec
         manifest = {"apiVersion": ClusterProfile.KIND.api_version, "kind": kind, "metadata": metadata, "spec": spec}
         self.profiles.append(self.cluster.apply(manifest)[0])
+        assert "deletionTimestamp" not in self.profiles[-1]["metadata"], "wait until the earlier profile is gone"
         return self.profiles[-1]
 
     def store(self, kind, name, data, *, template=False, **fields):

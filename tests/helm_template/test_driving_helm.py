@@ -14,7 +14,7 @@ from kubebus_runtime.bus.bus import LEASE_SECONDS
 from tests.helm_template.registry import PASSWORD, USER
 from tests.helm_template.sites import CONFIG_MAP, FRAGILE, PER_CLUSTER, POD, STALLING, entries
 from tests.support.services import metric
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, live
 
 
 def test_every_stuck_state_is_recovered_and_a_release_made_by_hand_is_adopted(site):
@@ -122,7 +122,7 @@ def check_atomic_and_history(site):
     site.shows("FailedNonRetriable", "rolled back", name="kept")
     site.runs(release="kept", values={})
     site.delete(profile)
-    eventually(lambda: site.summary("kept") is None)
+    eventually(lambda: live(site.cluster, profile) is None)
     assert (site.revisions("kept")[3], site.made("kept")) == ("uninstalled", None)
     options["installOptions"] = {"replace": False, "recoverAfterConsecutiveFailures": 1}
     site.profile(chart, name="kept")
