@@ -19,8 +19,9 @@ $(BIN)/uv:
 demo: install
 	$(BIN)/kubebus demo
 
+# Two processes, each with a stack of its own. tests/conftest.py says which tests each one runs.
 test: install
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(PYTEST_ARGS)
 
 test-fast: install
 	$(BIN)/pytest --fast $(PYTEST_ARGS)

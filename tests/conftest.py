@@ -1,4 +1,4 @@
-"""One real stack for the whole run: etcd, the API server, NATS and the watcher. Modules start their workers."""
+"""One real stack for each test process: etcd, the API server, NATS and the watcher. Modules start their workers."""
 
 import compileall
 import contextlib
@@ -23,6 +23,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These take about half of the time. The split is fixed, so the same tests share a stack in the same order in every run.
+_SECOND_PROCESS = {"engine", "helm_template", "routes", "runtime", "watcher"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="Only the tests that need no server and no download.")
@@ -41,6 +44,12 @@ def pytest_configure(config):
     os.environ["KUBECONFIG"] = "/nonexistent/kubeconfig"
     # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("second" if item.path.parent.name in _SECOND_PROCESS else "first"))
 
 
 @pytest.hookimpl(wrapper=True)
