@@ -81,6 +81,19 @@ async def test_the_kind_of_deletion_decides_even_while_no_worker_runs(site, rest
     assert await site.child_survives_the_last_pass() == survives
 
 
+@pytest.mark.parametrize(
+    ("others", "message"), [([], "its last finalizer is removed"), (["example.com/held"], "other finalizers hold it")]
+)
+async def test_the_last_pass_names_other_finalizers_only_if_there_are_any(site, client, others, message):
+    await site.create()
+    root = await client.patch(await site.root(), {"metadata": {"finalizers": ["kubebus.dev/test", *others]}})
+    await client.delete(root)
+    result = await site.run()
+    assert (result.gone, result.condition.message) == (not others, message)
+    if others:
+        await client.patch(await site.root(), {"metadata": {"finalizers": None}})
+
+
 async def test_a_root_that_is_deleted_before_its_first_pass_after_a_restore_keeps_everything(site, client):
     await site.create()
     await site.restore()

@@ -43,6 +43,7 @@ OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES
 _LEFT_TO_OTHERS = Condition(State.PAUSED, "OutOfScope", "the worker's settings leave it to another controller")
 _LEFT_FILTER = Condition(State.PAUSED, "OutOfScope", "its labels or annotations no longer match the worker's filter")
 _HELD_BY_OTHERS = Condition.progressing("Deleting", "other finalizers hold it")
+_DELETED = Condition.progressing("Deleting", "its last finalizer is removed")
 _CHILDREN_KEPT = Emit(
     "ChildrenKept",
     "nothing shows whether this was deleted with --cascade=orphan, as happens soon after a restore, "
@@ -162,7 +163,7 @@ class Pass:
             if cascade is Cascade.UNKNOWN:
                 await self._statuses.emit(manifest, _CHILDREN_KEPT)
             self._result.gone = await self._current() is None and self._writer.state.mode.keeps_books
-        self._result.condition = _HELD_BY_OTHERS
+        self._result.condition = _DELETED if self._result.gone else _HELD_BY_OTHERS
         if self._result.gone:
             await self._forget()
         return False
