@@ -1,5 +1,6 @@
 """Releases are uninstalled only on evidence, and a restore changes none."""
 
+import asyncio
 import contextlib
 import time
 
@@ -8,8 +9,12 @@ import pytest
 from kubebus.demo.tour import example
 from kubebus_engine import Conflict, NotFound, dig, key_of, kind_of
 from kubebus_helm_template import build_worker
-from kubebus_helm_template.clusters.naming import CONFIRMED_UID, PREREQUISITE
+from kubebus_helm_template.clusters.naming import CONFIRMED_UID, PREREQUISITE, SUMMARY_FINALIZER
+from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary
+from kubebus_helm_template.reconcile.restores import recreate_if_restored
+from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_runtime import Reader
 from kubebus_runtime.testing import Harness
 from tests.helm_template.sites import owners
 from tests.support.services import wait_until_quiet
@@ -60,6 +65,21 @@ def test_an_unmatched_summary_goes_only_on_evidence(annotations, cluster_is_back
     assert bool(harness.run().get(*SUMMARY)) is stays
     harness.delete(ClusterProfile, "signpost")
     assert harness.run().list(ClusterSummary) == []
+
+
+async def test_a_collected_summary_holds_the_leases_of_its_releases_before_it_makes_way_for_its_copy():
+    """A rival needs that lease to take the release, so it never finds the record missing."""
+    summary = (await asyncio.to_thread(settled))[1]
+    summary["metadata"] |= {"uid": "now", "annotations": {CONFIRMED_UID: "before"}, "finalizers": [SUMMARY_FINALIZER]}
+    status, held = SummaryStatus(summary), []
+    status.mark_managed(ReleaseId("shop", "app"))
+
+    async def claim(name):
+        held.append(name)
+
+    first_write = await anext(recreate_if_restored(Reader(None, key_of(summary), claim), status))
+    assert first_write.patch == {"metadata": {"finalizers": None}}
+    assert "helm/Capi/clusters/harbour/shop/app" in held
 
 
 def restore(site, manifest, *, with_status, stale_owners):

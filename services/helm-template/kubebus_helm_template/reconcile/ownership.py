@@ -4,18 +4,24 @@ The summaries' status is the record. It changes only under the release's lease, 
 gives a release also writes the other side, so an owner at rest need not watch its neighbours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kubebus_engine import Conflict, Key, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.inputs.desired import known_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec
 from kubebus_helm_template.reconcile.dependencies import find_cycle
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Stalled, version_of
+from kubebus_runtime import Reader, Stalled, version_of
+
+
+async def claim_releases(reader: Reader, cluster: ClusterId, releases: Iterable[ReleaseId]) -> None:
+    for release in sorted(releases):  # a fixed order, so that two passes cannot block each other
+        await reader.claim("/".join(("helm", *cluster, *release)))
 
 
 @dataclass
@@ -27,8 +33,7 @@ class Ownership:
     _listed: list[SummaryStatus] | None = None
 
     async def claim(self, *releases: ReleaseId) -> None:
-        for release in sorted(releases):  # a fixed order, so that two passes cannot block each other
-            await self.scope.reader.claim("/".join(("helm", *self.scope.cluster.id, *release)))
+        await claim_releases(self.scope.reader, self.scope.cluster.id, releases)
         self._listed = None
         await self.all()
 

@@ -17,6 +17,7 @@ from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.manifests import applying
 from kubebus_helm_template.models import ClusterSummary, kind_of_profile
 from kubebus_helm_template.reconcile.manifest_set import ManifestSet
+from kubebus_helm_template.reconcile.ownership import claim_releases
 from kubebus_helm_template.reconcile.release import ReleaseReconciler
 from kubebus_helm_template.reconcile.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Create, Halt, Patch, Reader, Steps
@@ -122,6 +123,8 @@ async def recreate_if_restored(reader: Reader, status: SummaryStatus) -> Steps:
     if not is_restored(status) or summary["metadata"]["finalizers"] != [naming.SUMMARY_FINALIZER]:
         return
     await claim_creation(reader, naming.profile_of(summary))
+    # Until the copy has its status, nothing records these releases, and another profile could take them.
+    await claim_releases(reader, naming.cluster_of(summary), status.entries)
     kept = {field: summary["metadata"].get(field) for field in ("labels", "annotations", "finalizers")}
     metadata = merge_patch({"name": key.name, "namespace": key.namespace}, kept)
     copy = {field: summary[field] for field in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
