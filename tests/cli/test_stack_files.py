@@ -9,7 +9,7 @@ import pytest
 
 from kubebus.errors import CommandError
 from kubebus.stack.certificates import certificates
-from kubebus.stack.state import lock_folder, write_private
+from kubebus.stack.state import free_port, lock_folder, write_private
 from kubebus_engine import die_with_parent
 
 
@@ -61,3 +61,7 @@ def test_certificates_are_private_and_made_only_once(tmp_path):
     assert {path: path.read_text() for path in tmp_path.iterdir()} == first
     assert len(set(first.values())) == 4
     assert {stat.S_IMODE(path.stat().st_mode) for path in first} == {0o600}
+
+
+def test_a_port_that_nothing_has_bound_yet_is_not_given_out_again():
+    assert len({free_port() for _ in range(1000)}) == 1000  # by chance alone, about 25 would repeat

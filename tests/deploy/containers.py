@@ -76,8 +76,7 @@ class Host:
 
     def address(self, name, port):
         self._names.add(name)
-        unused = next(each for each in iter(free_port, None) if each not in self._ports.values())
-        return f"127.0.0.1:{self._ports.setdefault((self._aliases.get(name, name), int(port)), unused)}"
+        return f"127.0.0.1:{self._ports.setdefault((self._aliases.get(name, name), int(port)), free_port())}"
 
     def process(self, container):
         root = self.folder / container.name

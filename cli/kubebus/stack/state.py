@@ -14,6 +14,7 @@ from kubebus.errors import CommandError
 FORMAT = 1
 # Below the range that the kernel gives to outgoing connections, so a port stays free while its process restarts.
 _PORTS = range(12_000, 32_000)
+_given_out: set[int] = set()
 
 
 def write_private(path: Path, content: str) -> Path:
@@ -40,7 +41,11 @@ def is_free(port: int) -> bool:
 
 
 def free_port() -> int:
-    return next(port for port in iter(lambda: random.SystemRandom().choice(_PORTS), None) if is_free(port))
+    """Never the same one twice, because a port looks free until the process that got it has started."""
+    candidates = iter(lambda: random.SystemRandom().choice(_PORTS), None)
+    port = next(each for each in candidates if each not in _given_out and is_free(each))
+    _given_out.add(port)
+    return port
 
 
 def lock_folder(folder: Path) -> BaseFileLock:
