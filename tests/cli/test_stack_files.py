@@ -1,15 +1,17 @@
 """The files in a stack's folder, which `up --detach` and the stack that it starts both write."""
 
 import fcntl
+import socket
 import stat
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from kubebus.errors import CommandError
 from kubebus.stack.certificates import certificates
-from kubebus.stack.state import free_port, lock_folder, write_private
+from kubebus.stack.state import free_port, is_free, lock_folder, write_private
 from kubebus_engine import die_with_parent
 
 
@@ -63,5 +65,15 @@ def test_certificates_are_private_and_made_only_once(tmp_path):
     assert {stat.S_IMODE(path.stat().st_mode) for path in first} == {0o600}
 
 
-def test_a_port_that_nothing_has_bound_yet_is_not_given_out_again():
-    assert len({free_port() for _ in range(1000)}) == 1000  # by chance alone, about 25 would repeat
+def test_a_port_that_nothing_has_bound_yet_is_not_given_out_again_by_any_process():
+    script = "from kubebus.stack.state import free_port; print(*(free_port() for _ in range(500)))"
+    theirs = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split()
+    ours = [free_port() for _ in range(500)]
+    assert len({*ours, *map(int, theirs)}) == 1000  # by chance alone, about 25 would repeat
+
+
+def test_a_server_can_listen_on_a_reserved_port():
+    port = free_port()
+    assert is_free(port)
+    with socket.create_server(("127.0.0.1", port)):
+        assert not is_free(port)

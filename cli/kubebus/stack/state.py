@@ -14,7 +14,6 @@ from kubebus.errors import CommandError
 FORMAT = 1
 # Below the range that the kernel gives to outgoing connections, so a port stays free while its process restarts.
 _PORTS = range(12_000, 32_000)
-_given_out: set[int] = set()
 
 
 def write_private(path: Path, content: str) -> Path:
@@ -41,11 +40,26 @@ def is_free(port: int) -> bool:
 
 
 def free_port() -> int:
-    """Never the same one twice, because a port looks free until the process that got it has started."""
+    """A port that no other call, in any process, gives out for the next minute. Its server has that long to start."""
     candidates = iter(lambda: random.SystemRandom().choice(_PORTS), None)
-    port = next(each for each in candidates if each not in _given_out and is_free(each))
-    _given_out.add(port)
-    return port
+    return next(filter(_reserve, candidates))
+
+
+def _reserve(port: int) -> bool:
+    """Leaves a closed connection on the port, in TIME_WAIT.
+
+    Only a socket with SO_REUSEADDR can bind the port then. Servers set that option, and the `bind` here does not.
+    """
+    with socket.socket() as listener:
+        try:
+            listener.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.listen()
+        with socket.create_connection(listener.getsockname()):
+            listener.accept()[0].close()  # the end that closes first is the one that waits
+    return True
 
 
 def lock_folder(folder: Path) -> BaseFileLock:
