@@ -11,7 +11,7 @@ from tests.support import mirrors
 from tests.support.in_process import kubebus
 from tests.support.mirrors import config_map, mirror
 from tests.support.services import wait_until_quiet
-from tests.support.waiting import condition, eventually
+from tests.support.waiting import condition, eventually, finished_lines
 
 
 def test_it_replays_follows_and_filters(stack, cluster, namespace, run_worker, tmp_path):
@@ -26,7 +26,7 @@ def test_it_replays_follows_and_filters(stack, cluster, namespace, run_worker, t
     command = [sys.executable, "-m", "kubebus", "events", "cm/input", "-n", namespace, "-o", "json"]
 
     def seen():
-        return [json.loads(line)["type"] for line in output.read_text().splitlines()]
+        return [json.loads(line)["type"] for line in finished_lines(output)]
 
     with output.open("w") as file, subprocess.Popen(command, stdout=file, env=os.environ | stack.env) as following:
         try:

@@ -14,7 +14,7 @@ from kubebus.stack.programs import program
 from kubebus_engine import Kind, dig, dump_yaml, kind_of
 from kubebus_helm_template.models import SECRET, ClusterProfile, ClusterReport, ClusterSummary
 from tests.support.fleet import register_cluster
-from tests.support.waiting import eventually, live
+from tests.support.waiting import eventually, finished_lines, live
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
 POD = Kind("v1", "Pod")
@@ -171,7 +171,7 @@ class Site:
         return [each["message"] for each in found if each["reason"] == reason]
 
     def commands(self, verb=""):
-        lines = self.helm_log.read_text().splitlines()
+        lines = finished_lines(self.helm_log)
         return [
             line
             for line in lines

@@ -1,5 +1,7 @@
 """`assert_settled`, which every worker's tests rely on, judges the roots it is given and no others."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support import services
@@ -32,3 +34,9 @@ def test_a_write_for_another_root_does_not_count(stack, worker, roots):
 def test_a_write_for_a_given_root_fails_it(stack, worker, roots):
     with pytest.raises(AssertionError, match="m-copy"):
         services.assert_settled(stack, worker, "mirror", *roots)
+
+
+@pytest.mark.parametrize("unfinished", [b"", b'{"event":"pass fin', '{"event":"é'.encode()[:-1]])
+def test_a_log_line_that_is_still_being_written_is_not_read_yet(tmp_path, unfinished):
+    (log := tmp_path / "log").write_bytes(b'{"event":"wrote"}\n' + unfinished)
+    assert services.log_lines(SimpleNamespace(log=log)) == [{"event": "wrote"}]

@@ -17,7 +17,7 @@ from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.bus.messages import Change, Event
 from kubebus_runtime.process.settings import ServiceSettings
 from tests.support import in_process
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, finished_lines
 
 WRITE_VERBS = ("create", "update", "patch", "delete")
 # Longer than the watcher doubts a read before it asks the API server.
@@ -98,7 +98,7 @@ def passes(processes, **labels):
 
 
 def log_lines(*processes):
-    return [json.loads(line) for each in processes for line in each.log.read_text().splitlines()]
+    return [json.loads(line) for each in processes for line in finished_lines(each.log)]
 
 
 def on_bus(stack, work, **settings):

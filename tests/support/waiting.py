@@ -38,6 +38,11 @@ async def until(check, seconds=PATIENCE):
         await asyncio.sleep(_pause(started, 0.01))
 
 
+def finished_lines(path):
+    """The lines of a file that a process is still writing. A reader can see half of a single write."""
+    return [line.decode() for line in path.read_bytes().split(b"\n")[:-1]]
+
+
 def live(cluster, manifest):
     key = key_of(manifest)
     return cluster.get(kind_of(manifest), key.name, key.namespace)
