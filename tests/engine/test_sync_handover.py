@@ -64,6 +64,22 @@ async def test_a_host_that_a_webhook_guards_is_freed_by_the_prune(shop, stack, o
     assert await shop.names(INGRESS) == ["new"]
 
 
+@pytest.mark.parametrize(("late_refusals", "succeeds"), [(2, True), (1000, False)])
+async def test_what_a_pruned_object_held_may_be_freed_a_moment_after_it_has_gone(shop, stack, late_refusals, succeeds):
+    old = thing(*INGRESS, "old", spec={"rules": [{"host": "shop.example.com"}]})
+    refusals = itertools.count()
+
+    async def refuse(ingress):
+        taken = key_of(ingress).name == "new" and (await shop.names(INGRESS) or next(refusals) < late_refusals)
+        return taken and 'host "shop.example.com" is already in use'
+
+    async with admission(stack, shop.namespace, old, refuse=refuse):
+        await shop.sync(old)
+        result = await shop.attempt(with_metadata(old, name="new"), prune=True)
+    assert (result.succeeded, "already in use" in result.message) == (succeeds, not succeeds)
+    assert await shop.names(INGRESS) == (["new"] if succeeds else [])
+
+
 async def test_a_quota_is_freed_by_the_prune(shop, other):
     """The test plays the quota controller."""
     limit = {"configmaps": "1"}

@@ -46,6 +46,11 @@ def is_over_quota(refusal: ApiError) -> bool:
     return "exceeded quota" in str(refusal)
 
 
+def is_taken(refusal: ApiError) -> bool:
+    """Whether it says that another object has what this one asks for. A value repeated within itself does not count."""
+    return bool(_TAKEN.search(str(refusal))) and "Duplicate value" not in str(refusal)
+
+
 def shares_address(one: Manifest, other: Manifest) -> bool:
     """Whether two Services name the same node port or cluster IP."""
     return bool(_addresses(one) & _addresses(other))
@@ -75,12 +80,11 @@ def _is_blamed(rival: Manifest, target: Manifest, refusal: ApiError) -> bool:
     """Admission gives its reasons only as text: the rival's name, or the value that both objects claim."""
     if is_over_quota(refusal):
         return key_of(rival).namespace == key_of(target).namespace
-    if "is already allocated" in str(refusal) or not _TAKEN.search(str(refusal)):
+    if "is already allocated" in str(refusal) or not is_taken(refusal):
         return False
     shared = set(_texts(rival.get("spec"))) & set(_texts(target.get("spec")))
     claims = {key_of(rival).name, *shared} - {key_of(target).name}
-    # A value that is repeated within the target itself is no one else's fault.
-    return "Duplicate value" not in str(refusal) and not claims.isdisjoint(_WORD.findall(str(refusal)))
+    return not claims.isdisjoint(_WORD.findall(str(refusal)))
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -7,7 +7,7 @@ import dataclasses
 from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, annotation, finalizers_of, is_terminating
 from kubebus_engine.core.errors import ApiError, Conflict, InputError, NotFound, UnknownKind
 from kubebus_engine.core.hooks import DeletePolicy, delete_policies
-from kubebus_engine.core.objects import CRD, Manifest, key_of, kind_of
+from kubebus_engine.core.objects import CRD, SERVICE, Manifest, key_of, kind_of
 from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.definitions import record_app
 from kubebus_engine.gitops.live import LiveState
@@ -15,11 +15,12 @@ from kubebus_engine.gitops.sync.tasks import Task
 from kubebus_engine.health.status import conditions_of, find
 from kubebus_engine.ssa.apply import apply_object
 from kubebus_engine.ssa.deletion import Fate, Removal, delete_permitted
-from kubebus_engine.ssa.holders import is_over_quota, shares_address, without_addresses
+from kubebus_engine.ssa.holders import is_over_quota, is_taken, shares_address, without_addresses
 from kubebus_engine.ssa.refusals import INVALID
 
 _ATTEMPTS = 5
 _ESTABLISH_POLLS, _ESTABLISH_PAUSE = 30, 0.1
+_RELEASE_PAUSES = (0.1, 0.4, 1.0, 1.5)
 
 
 class NotYet(Exception):
@@ -114,7 +115,7 @@ class Writes:
             await self._delete_old(task)
             verb = "recreated"
         try:
-            task.live = await self._send_until_current(target, task.live)
+            task.live = await self._send_once_freed(task, target)
         except ApiError as error:
             if not (may_recreate and task.live and error.status == INVALID):
                 raise
@@ -126,6 +127,18 @@ class Writes:
         task.live = task.live and await self.remove(task.live)
         if task.live:
             raise NotYet("the old object is still being deleted")
+
+    async def _send_once_freed(self, task: Task, target: Manifest) -> Manifest:
+        """The server frees a Service's addresses just after it has gone, and a webhook's cache learns later still."""
+        may_be_late = bool(task.holders) or task.key.group_kind == SERVICE
+        for pause in _RELEASE_PAUSES if may_be_late else ():
+            try:
+                return await self._send_until_current(target, task.live)
+            except ApiError as refusal:
+                if not is_taken(refusal):
+                    raise
+            await asyncio.sleep(pause)
+        return await self._send_until_current(target, task.live)
 
     async def _send_until_current(self, target: Manifest, live: Manifest | None) -> Manifest:
         for _ in range(_ATTEMPTS - 1):
