@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -83,7 +84,8 @@ def test_the_example_from_diff_to_deletion(run, cluster, tmp_path):
     assert "+++ new/Catalog.shop.example.com/shop/winter" in before
     assert "+  API_KEY: ++++++++" in before
     synced = run("sync", EXAMPLE, *shop, "-v")
-    waves = re.findall(r"^(\w+ wave \d):", synced.stderr, re.MULTILINE)
+    # Wave 0 gets a second line if it has to wait for the API server to serve the new kind.
+    waves = [wave for wave, _ in itertools.groupby(re.findall(r"^(\w+ wave \d):", synced.stderr, re.MULTILINE))]
     assert waves == ["PreSync wave 0", "Sync wave 0", "Sync wave 1", "Sync wave 2", "PostSync wave 0"]
     assert set(re.findall(r"^span (\S+)", synced.stderr, re.MULTILINE)) >= {"list", "diff", "wave", "apply"}
     after = json.loads(run("diff", EXAMPLE, *shop, "-o", "json").stdout)

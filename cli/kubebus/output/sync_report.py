@@ -12,7 +12,10 @@ from kubebus_engine.gitops.sync.state import Code
 
 
 class Progress:
-    """A line for what each wave has written, and one whenever the sync starts to wait for something else."""
+    """A line for what each wave has written, and one whenever the sync starts to wait for something else.
+
+    A wave that has to wait half way gets another line for what it writes after the wait.
+    """
 
     def __init__(self) -> None:
         self._reported = 0
