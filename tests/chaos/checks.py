@@ -15,7 +15,7 @@ from kubebus_engine.manifests.files import Document
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.releases import latest
 from kubebus_runtime.offline.render import render
-from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
+from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION
 from tests.chaos.world import has_marker
 from tests.support.services import fetch
 from tests.support.waiting import live
@@ -68,9 +68,7 @@ class Checks:
                 yield f"{path} is not as rendered"
             elif key.kind == "Route" and "key" in expected["spec"]["tls"]:
                 yield from self._stale_certificates(objects[key])
-        for key in objects.keys() - set(map(key_of, self._expected)):
-            if dig(objects[key], "metadata", "annotations", ROOT_ANNOTATION):
-                yield f"{key} should have been pruned"
+        yield from self._ownership_differences(objects)
 
     def harm(self):
         """Damage that waiting cannot repair."""
@@ -78,6 +76,17 @@ class Checks:
 
     def live_objects(self):
         return {key_of(each): each for kind in self._kinds for each in self._world.cluster.list(kind)}
+
+    def _ownership_differences(self, objects):
+        """A root with a new UID takes back the children that it wants. The others are not its own to prune."""
+        wanted = set(map(key_of, self._expected))
+        for key, child in objects.items():
+            marks = dig(child, "metadata", "annotations", default={})
+            is_orphan = marks.get(ROOT_UID_ANNOTATION) in self._world.former_uids
+            if key in wanted and is_orphan:
+                yield f"{key} should have been adopted"
+            elif key not in wanted and ROOT_ANNOTATION in marks and not is_orphan:
+                yield f"{key} should have been pruned"
 
     def _policies(self, preview):
         namespace = key_of(preview["spec"]["objects"][0]).namespace

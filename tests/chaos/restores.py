@@ -33,6 +33,7 @@ def roots_restored(world, random):
             for each in backup:
                 cluster.delete(kind_of(each), key_of(each).name, key_of(each).namespace)
         world.destroyed_kinds.update(kind.kind for kind in _RESTORED_KINDS)
+        world.former_uids |= uids
         random.shuffle(backup)
         for each in backup:
             metadata = {name: value for name, value in each["metadata"].items() if name not in _SET_BY_THE_SERVER}
@@ -57,8 +58,9 @@ def orphaned_while_down(world, random):
             return [name for root in roots for name in dig(live(cluster, root), "metadata", "finalizers", default=())]
 
         with world.down(*world.workers()):
-            for root in roots:
-                cluster.run(cluster.client.delete(live(cluster, root), propagation="Orphan"))
+            for root in [live(cluster, each) for each in roots]:
+                cluster.run(cluster.client.delete(root, propagation="Orphan"))
+                world.former_uids.add(root["metadata"]["uid"])
             eventually(lambda: "orphan" not in finalizers(), _PATIENCE)
         eventually(lambda: not any(live(cluster, root) for root in roots), _PATIENCE)
         time.sleep(2)  # for a wrong deletion to happen

@@ -48,6 +48,7 @@ class World:
     def __init__(self, folder, exits, doomed):
         self.doomed = doomed
         self.destroyed_kinds = set()  # whose objects a fault itself has deleted
+        self.former_uids = set()  # of the roots among those
         self.expectations = []
         self.wanted = self.traffic = self.checks = None  # the run sets them
         self.stack = exits.enter_context(Stack(folder, StackOptions(workers=(), watcher=False, managed_clusters=1)))
