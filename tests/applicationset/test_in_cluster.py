@@ -179,13 +179,29 @@ def test_deleting_the_pipeline_takes_its_set_and_stages(cluster, namespace, inpu
     )
 
 
-def test_an_orphaned_set_stays_and_is_then_a_conflict(cluster, namespace, inputs):
-    # The garbage collector orphans only the dependents that it has seen. Once it has taken a later set, it knows ours.
+def wait_until_the_collector_knows(cluster, dependent):
+    """The garbage collector orphans only what it has seen. Once it has taken a later object of the kind, it has."""
+    namespace = key_of(dependent).namespace
     nobody = {"apiVersion": "v1", "kind": "ConfigMap", "name": "nobody", "uid": namespace}
-    later = cluster.get(APPLICATION_SET, "demo", namespace)
-    later["metadata"] = {"name": "later", "namespace": namespace, "ownerReferences": [nobody]}
+    later = dependent | {"metadata": {"name": "later", "namespace": namespace, "ownerReferences": [nobody]}}
     cluster.apply(later)
     eventually(lambda: not live(cluster, later))
+
+
+def test_an_orphaned_stage_keeps_its_tags(cluster, namespace, inputs):
+    stage, pipeline = inputs.stage("dev"), inputs.pipeline("api", "web")
+    condition(cluster, stage)
+    wait_until_the_collector_knows(cluster, cluster.list(Kind("apps/v1", "ControllerRevision"), namespace)[0])
+    cluster.delete(Stage.KIND, "demo-dev", namespace, propagation="Orphan")
+    eventually(lambda: live(cluster, stage) is None)
+    assert "has elements for dev," in condition(cluster, pipeline, "StageMissing")["message"]
+    cluster.apply(stage)
+    condition(cluster, pipeline)
+    assert has_slots(cluster, namespace, FOUR)["dev/api"]["imageTag"] == "v1"
+
+
+def test_an_orphaned_set_stays_and_is_then_a_conflict(cluster, namespace, inputs):
+    wait_until_the_collector_knows(cluster, cluster.get(APPLICATION_SET, "demo", namespace))
     cluster.delete(CDPipeline.KIND, "demo", namespace, propagation="Orphan")
     eventually(lambda: cluster.get(CDPipeline.KIND, "demo", namespace) is None)
     (pipeline,) = cluster.apply(inputs.pipeline("api"))

@@ -108,6 +108,35 @@ def test_a_stage_that_the_garbage_collector_takes_for_its_stale_owner_leaves_its
     assert (run.list(Stage), specs(run)) == ([], specs(saved))
 
 
+def test_an_orphaned_stage_leaves_its_elements_to_its_successor():
+    cluster = deployed(*DEMO)
+    saved = cluster.run()
+    cluster.delete(Stage, "demo-dev", cascade="orphan")
+    run = cluster.run()
+    assert (reasons(run)["demo"], run.get(Stage, "demo-dev", "team"), specs(run)) == (
+        "StageMissing",
+        None,
+        specs(saved),
+    )
+
+    cluster.apply(TEAM.stage("dev"))
+    run = cluster.run()
+    assert (reasons(run)["demo"], specs(run)) == ("Reconciled", specs(saved))
+    cluster.apply(TEAM.stage("uat", object_name="demo-dev"))
+    assert tags(cluster.run()) == {"qa/api": "v1", "qa/web": "v1", "uat/api": "NaN", "uat/web": "NaN"}
+
+
+def test_a_pipeline_leaves_a_deleted_stages_elements_to_that_stages_pass():
+    cluster = deployed(*DEMO)
+    saved = cluster.run()
+    cluster.patch(Stage, "demo-dev", {"metadata": {"annotations": {"kubebus.dev/paused": "true"}}})
+    cluster.delete(Stage, "demo-dev")
+    run = cluster.run()
+    assert (reasons(run)["demo"], specs(run)) == ("Reconciled", specs(saved))
+    cluster.patch(Stage, "demo-dev", {"metadata": {"annotations": {"kubebus.dev/paused": None}}})
+    assert tags(cluster.run()) == {"qa/api": "v1", "qa/web": "v1"}
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

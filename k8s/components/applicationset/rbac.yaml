@@ -22,6 +22,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applicationsets]
     verbs: [get, list, create, update, delete]
+  # One for each Stage, which shows whether it was deleted with --cascade=orphan.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, create, delete]
   # Has no effect through a RoleBinding.
   - apiGroups: [""]
     resources: [namespaces]
@@ -67,6 +71,9 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [argoproj.io]
     resources: [applicationsets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -12,6 +12,7 @@ from kubebus_runtime import DNS_NAME, DnsLabel, Kind, Model, Resource, is_dns_la
 API_VERSION = "v2.edp.epam.com/v1"
 APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")
 LOCAL_CLUSTER = "in-cluster"
+FINALIZER = "kubebus.dev/applicationset"
 PIPELINE_LABEL = "app.edp.epam.com/cdPipelineName"
 
 # Part of an Application's name, and a label's value too.

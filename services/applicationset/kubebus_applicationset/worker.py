@@ -2,6 +2,7 @@ from functools import partial
 
 from kubebus_applicationset.models import (
     APPLICATION_SET,
+    FINALIZER,
     CDPipeline,
     Codebase,
     CodebaseImageStream,
@@ -24,6 +25,9 @@ def build_worker() -> Worker:
                 Stage,
                 partial(stage.reconcile, settings=settings),
                 finalize=stage.finalize,
+                finalizer=FINALIZER,
+                track_orphaning=True,
+                finalize_orphaned=stage.finalize_orphaned,
                 parent=stage.pipeline_of,
                 status_fields=stage_status,
                 read_only=settings.beside_upstream,

@@ -36,6 +36,7 @@ class Root(Generic[R]):
     `owns_status` says whether `Ready` and the inventory go in the root's status. By default they do only for a
     custom kind that has `status_fields`, or whose CRD has room for them.
     With `track_orphaning`, `finalize` is skipped after `--cascade=orphan`, even if the worker was down at the time.
+    `finalize_orphaned` then runs in its place, as it does when nothing shows how the root was deleted.
     With `reconciles_deleted`, a deleted root still goes to `reconcile`, which serves finalizers that others add.
     With `remembers_inputs`, a pass for one change reads only that object, so it may briefly pair it with old ones.
     With `read_only`, the root's status and finalizers are left to another operator.
@@ -55,6 +56,7 @@ class Root(Generic[R]):
     annotations: str = ""
     owns_status: bool | None = None
     track_orphaning: bool = False
+    finalize_orphaned: Callable[[Manifest, Reader], Decision] | None = None
     reconciles_deleted: bool = False
     remembers_inputs: bool = False
     read_only: bool = False

@@ -157,7 +157,7 @@ class Pass:
     async def _finalize(self, manifest: Manifest) -> bool:
         if self._books.is_held:
             cascade = await self._books.cascade()
-            if cascade is Cascade.DELETE and not await self._undo(manifest):
+            if not await (self._undo(manifest) if cascade is Cascade.DELETE else self._orphan(manifest)):
                 return True
             await self._books.release(cascade)
             if cascade is Cascade.UNKNOWN:
@@ -186,6 +186,13 @@ class Pass:
         if remaining := await self._books.prune():
             self._result.condition = Condition.progressing("Deleting", f"waiting for {remaining[0]} to go")
         return not remaining
+
+    async def _orphan(self, manifest: Manifest) -> bool:
+        """Runs the worker's `finalize_orphaned`. Returns whether that is done."""
+        if not self._root.finalize_orphaned:
+            return True
+        await self._execution.follow(self._root.finalize_orphaned(manifest, self._reader))
+        return self._result.condition.state is State.READY
 
     async def _report(self, before: Manifest) -> None:
         condition = self._result.condition

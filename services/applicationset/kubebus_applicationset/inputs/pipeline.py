@@ -4,7 +4,7 @@ import re
 
 from kubebus_applicationset.inputs.applications import read_applications
 from kubebus_applicationset.inputs.lookup import FEW
-from kubebus_applicationset.models import APPLICATION_SET, PIPELINE_LABEL, CDPipeline, Stage
+from kubebus_applicationset.models import APPLICATION_SET, FINALIZER, PIPELINE_LABEL, CDPipeline, Stage
 from kubebus_applicationset.sets.elements import elements_of, stage_names
 from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
@@ -33,9 +33,12 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
             f"restore it, or annotate the CDPipeline {START_AFRESH}=true if there is no backup of it",
         )
     # The label is only a hint. Before an element goes, a live read without it must confirm that.
+    leaving: set[str] = set()
     if stage_names(elements_of(existing)) - {stage.spec.name for stage in stages} and not invalid:
-        stages, invalid = _parse_stages(await all_stages(name, reader))
-    return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings)
+        manifests = await all_stages(name, reader)
+        stages, invalid = _parse_stages(manifests)
+        leaving = {str(dig(each, "spec", "name")) for each in manifests if _is_leaving(each)}
+    return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings, leaving)
 
 
 async def labelled_stages(pipeline: str, reader: Reader) -> list[Manifest]:
@@ -60,6 +63,11 @@ def _pipeline_of(stage: Manifest) -> object:
     named = dig(stage, "spec", "cdPipeline")
     is_name = isinstance(named, str) and is_label_value(named) and re.fullmatch(DNS_NAME, named)
     return named if is_name else dig(stage, "metadata", "labels", PIPELINE_LABEL)
+
+
+def _is_leaving(stage: Manifest) -> bool:
+    is_held = FINALIZER in dig(stage, "metadata", "finalizers", default=())
+    return is_held and bool(dig(stage, "metadata", "deletionTimestamp"))
 
 
 def _parse_stages(manifests: list[Manifest]) -> tuple[list[Stage], dict[str, Condition]]:

@@ -4,6 +4,7 @@ from kubebus_applicationset.inputs.pipeline import all_stages
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
 from kubebus_applicationset.reconcile.verdicts import Verdicts
 from kubebus_applicationset.sets.elements import Slot, destination_of, elements_of, with_elements
+from kubebus_applicationset.sets.orphans import orphans_of, with_orphans
 from kubebus_applicationset.sets.owners import belongs_to, has_stale_owner, names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import reserved_namespace
 from kubebus_applicationset.settings import Settings
@@ -47,20 +48,34 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
 
 async def finalize(stage: Manifest, reader: Reader) -> Outcome:
     """Takes the Stage's elements out. That needs no input, so a broken pipeline cannot hold it up."""
-    pipeline, name = dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name")
-    if not isinstance(pipeline, str) or not await reader.serves(APPLICATION_SET):
+    if (application_set := await _set_with_elements_of(stage, reader)) is None:
         return Outcome()
-    application_set = await reader.get(APPLICATION_SET, pipeline)
-    elements = elements_of(application_set)
-    kept = {slot: element for slot, element in elements.items() if slot.stage != name}
-    if application_set is None or not belongs_to(application_set, pipeline) or kept == elements:
-        return Outcome()
+    pipeline, name = stage["spec"]["cdPipeline"], stage["spec"]["name"]
     if has_stale_owner(owners_of(stage), pipeline, dig(await reader.get(CDPipeline.KIND, pipeline), "metadata", "uid")):
         return Outcome()  # the garbage collector has deleted a restored Stage, which nobody asked for
     for other in await all_stages(pipeline, reader):
         if dig(other, "spec", "name") == name and not dig(other, "metadata", "deletionTimestamp"):
             return Outcome()
+    kept = {slot: element for slot, element in elements_of(application_set).items() if slot.stage != name}
     return Outcome([Update(with_elements(application_set, kept))])
+
+
+async def finalize_orphaned(stage: Manifest, reader: Reader) -> Outcome:
+    """Tells the pipeline to keep the Stage's elements, which it would otherwise remove once the Stage is gone."""
+    if (application_set := await _set_with_elements_of(stage, reader)) is None:
+        return Outcome()
+    orphans = orphans_of(application_set) | {stage["spec"]["name"]: dig(stage, "metadata", "uid", default="")}
+    return Outcome([Update(with_orphans(application_set, orphans))])
+
+
+async def _set_with_elements_of(stage: Manifest, reader: Reader) -> Manifest | None:
+    pipeline, name = dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name")
+    if not isinstance(pipeline, str) or not await reader.serves(APPLICATION_SET):
+        return None
+    application_set = await reader.get(APPLICATION_SET, pipeline)
+    if application_set is None or not belongs_to(application_set, pipeline):
+        return None
+    return application_set if any(slot.stage == name for slot in elements_of(application_set)) else None
 
 
 def pipeline_of(stage: Manifest) -> tuple[Kind, str]:

@@ -1,6 +1,6 @@
 """What a pipeline's set is decided from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_applicationset.models import CDPipeline, Codebase, GitServer, Stage
@@ -40,4 +40,5 @@ class Inputs:
     stages: Sequence[Stage]
     invalid_stages: Mapping[str, Condition]  # by the Stage's object name
     settings: Settings
+    leaving_stages: Collection[str] = ()  # the stage names of deleted Stages whose own last pass is still to come
     rivals: Mapping[Key, Manifest] = field(default_factory=dict)  # other pipelines' sets, which may have what it wants

@@ -10,6 +10,7 @@ from kubebus_applicationset.models import Destination, Stage
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, destination_of, elements_of, stage_names
 from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
+from kubebus_applicationset.sets.orphans import orphans_of
 from kubebus_applicationset.sets.owners import has_stale_owner
 from kubebus_engine import Key
 from kubebus_runtime import Condition, Manifest, is_system_namespace
@@ -40,6 +41,7 @@ class Placement:
         self._pipeline = inputs.pipeline.metadata.name
         self._rivals: dict[str, Key] = {}
         self.problems: dict[str, Condition] = {}
+        self._orphans = orphans_of(inputs.existing)
         existing = elements_of(inputs.existing)
         self.stages = self._one_stage_per_name(existing)
         self.problems |= inputs.invalid_stages
@@ -56,7 +58,18 @@ class Placement:
     @property
     def missing_stages(self) -> list[str]:
         """The stages that have elements and no Stage."""
-        return [] if self._inputs.invalid_stages else sorted(stage_names(self.elements) - self.stages.keys())
+        missing = stage_names(self.elements) - {*self.stages, *self._inputs.leaving_stages}
+        return [] if self._inputs.invalid_stages else sorted(missing)
+
+    @property
+    def orphans(self) -> dict[str, str]:
+        """The orphaned stages that still have elements, and that no new Stage has taken over."""
+        in_set = stage_names(self.elements)
+        return {
+            name: uid
+            for name, uid in self._orphans.items()
+            if name in in_set and (name not in self.stages or self.stages[name].metadata.uid == uid)
+        }
 
     @property
     def history(self) -> History:
@@ -94,6 +107,9 @@ class Placement:
     def _is_gone(self, stage: str) -> bool:
         # The name of an invalid Stage cannot be trusted, so any stage that looks gone may be that one.
         if stage in self.stages or self._inputs.invalid_stages:
+            return False
+        # Only a deleted Stage's own pass can tell whether it was deleted with --cascade=orphan.
+        if stage in self._inputs.leaving_stages or stage in self._orphans:
             return False
         # A pipeline with no UID is from a file that was never applied, and nothing more is coming.
         return stage in self._inputs.history.stages or not self._inputs.pipeline.metadata.uid

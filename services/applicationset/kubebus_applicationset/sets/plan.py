@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_of, slots_of_other_lists, with_elements
 from kubebus_applicationset.sets.inputs import Application, Inputs
+from kubebus_applicationset.sets.orphans import with_orphans
 from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.template import has_extended_template, template, values_patch
@@ -25,7 +26,7 @@ def plan(inputs: Inputs, placement: Placement) -> Manifest:
         slot: _element(slot, element, inputs.applications[slot.codebase], extended)
         for slot, element in placement.elements.items()
     }
-    return with_elements(_set_without_elements(inputs, extended), elements)
+    return with_orphans(with_elements(_set_without_elements(inputs, extended), elements), placement.orphans)
 
 
 def _needs_extended_shape(inputs: Inputs, existing: Mapping[Slot, Manifest]) -> bool:
