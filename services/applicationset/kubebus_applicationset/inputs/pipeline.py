@@ -10,7 +10,7 @@ from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_applicationset.sets.owners import check_owner
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import dig, is_label_value
+from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
 
@@ -66,14 +66,13 @@ def _pipeline_of(stage: Manifest) -> object:
 
 
 def _is_leaving(stage: Manifest) -> bool:
-    is_held = FINALIZER in dig(stage, "metadata", "finalizers", default=())
-    return is_held and bool(dig(stage, "metadata", "deletionTimestamp"))
+    return is_terminating(stage) and FINALIZER in finalizers_of(stage)
 
 
 def _parse_stages(manifests: list[Manifest]) -> tuple[list[Stage], dict[str, Condition]]:
     stages, invalid = [], {}
     for manifest in manifests:
-        if not dig(manifest, "metadata", "deletionTimestamp"):
+        if not is_terminating(manifest):
             try:
                 stages.append(Stage.parse(manifest))
             except Stalled as error:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from pydantic import TypeAdapter, ValidationError
 
-from kubebus_engine import dig
+from kubebus_engine import annotation, dig, with_metadata
 from kubebus_runtime import Manifest
 
 _ORPHANED = "kubebus.dev/orphaned-stages"
@@ -18,9 +18,9 @@ _UIDS_BY_STAGE = TypeAdapter(dict[str, str])
 def orphans_of(application_set: Manifest | None) -> dict[str, str]:
     """By stage name, the UID of the Stage that was deleted."""
     try:
-        return _UIDS_BY_STAGE.validate_json(dig(application_set, "metadata", "annotations", _ORPHANED, default="{}"))
+        return _UIDS_BY_STAGE.validate_json(annotation(application_set, _ORPHANED))
     except ValidationError:
-        return {}  # edited by hand
+        return {}  # absent, or edited by hand
 
 
 def with_orphans(application_set: Manifest, orphans: Mapping[str, str]) -> Manifest:
@@ -31,4 +31,4 @@ def with_orphans(application_set: Manifest, orphans: Mapping[str, str]) -> Manif
         annotations[_ORPHANED] = _UIDS_BY_STAGE.dump_json(dict(orphans)).decode()
     else:
         del annotations[_ORPHANED]
-    return application_set | {"metadata": application_set["metadata"] | {"annotations": annotations}}
+    return with_metadata(application_set, annotations=annotations)
