@@ -51,14 +51,14 @@ from kubebus_engine.manifests.files import decode_text, parse_manifests, read_ma
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml
 from kubebus_engine.sources.access import Access
-from kubebus_engine.sources.archives import path_inside, unpack, verify_digest
-from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
 from kubebus_engine.sources.confinement import can_confine_files, die_with_parent
-from kubebus_engine.sources.disk_cache import DiskCache, Kept
-from kubebus_engine.sources.downloads import download
-from kubebus_engine.sources.git_access import normalize_git_url
+from kubebus_engine.sources.fetch.archives import path_inside, unpack, verify_digest
+from kubebus_engine.sources.fetch.charts import ChartCache, ChartRef, helm_environment
+from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
+from kubebus_engine.sources.fetch.downloads import download
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
+from kubebus_engine.sources.fetch.oci import pull_layers
 from kubebus_engine.sources.local import LocalPaths, PathOptions
-from kubebus_engine.sources.oci import pull_layers
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sharing import Recent, SharedWork

@@ -9,11 +9,11 @@ from pathlib import Path
 from kubebus_engine.core.errors import EngineError, InputError, Warn
 from kubebus_engine.core.objects import Manifest
 from kubebus_engine.manifests.files import SUFFIXES, Document, deduplicated, files_below, parse_text, read_path
-from kubebus_engine.sources.directory import is_selected, read_if_manifests
-from kubebus_engine.sources.helm import render_helm
-from kubebus_engine.sources.job import Job
-from kubebus_engine.sources.jsonnet import render_jsonnet
-from kubebus_engine.sources.kustomize import referenced_folders, render_kustomize
+from kubebus_engine.sources.render.directory import is_selected, read_if_manifests
+from kubebus_engine.sources.render.helm import render_helm
+from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.jsonnet import render_jsonnet
+from kubebus_engine.sources.render.kustomize import referenced_folders, render_kustomize
 from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import KUSTOMIZATION_FILES, Helm, Jsonnet, Kustomize, Parameter, RenderContext, type_of

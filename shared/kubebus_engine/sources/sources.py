@@ -18,15 +18,15 @@ from kubebus_engine.core.objects import Manifest, key_of
 from kubebus_engine.manifests.files import Document, deduplicated
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.access import Access, AccessFor, anonymous, split_login
-from kubebus_engine.sources.archives import check_links, path_inside, unpack
-from kubebus_engine.sources.charts import ChartCache, ChartRef, helm_environment
-from kubebus_engine.sources.directory import render_directory
-from kubebus_engine.sources.git import Git
-from kubebus_engine.sources.git_access import Remote, checked_remote, normalize_git_url
-from kubebus_engine.sources.helm import render_helm
-from kubebus_engine.sources.job import Job
-from kubebus_engine.sources.kustomize import render_kustomize
+from kubebus_engine.sources.fetch.archives import check_links, path_inside, unpack
+from kubebus_engine.sources.fetch.charts import ChartCache, ChartRef, helm_environment
+from kubebus_engine.sources.fetch.git import Git
+from kubebus_engine.sources.fetch.git_access import Remote, checked_remote, normalize_git_url
 from kubebus_engine.sources.processes import scratch
+from kubebus_engine.sources.render.directory import render_directory
+from kubebus_engine.sources.render.helm import render_helm
+from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.kustomize import render_kustomize
 from kubebus_engine.sources.settings import Programs, SourceSettings, locate
 from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_engine.sources.spec import (

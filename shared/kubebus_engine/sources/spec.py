@@ -13,7 +13,7 @@ from kubebus_engine.core.errors import UnsupportedSource
 from kubebus_engine.core.objects import Manifest, merge_patch
 from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_load import load_yaml
-from kubebus_engine.sources.archives import path_inside
+from kubebus_engine.sources.fetch.archives import path_inside
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 SourceType = Literal["Directory", "Helm", "Kustomize"]

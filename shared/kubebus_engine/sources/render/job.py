@@ -7,7 +7,7 @@ from pathlib import Path
 from kubebus_engine.core.errors import RunFailed, Warn
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.sources.access import AccessFor, anonymous
-from kubebus_engine.sources.charts import ChartCache
+from kubebus_engine.sources.fetch.charts import ChartCache
 from kubebus_engine.sources.settings import Programs
 from kubebus_engine.sources.spec import RenderContext
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from kubebus_engine.core.errors import RunFailed
 from kubebus_engine.manifests.files import Document, parse_text
-from kubebus_engine.sources.archives import path_inside
-from kubebus_engine.sources.job import Job
+from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.processes import scratch
+from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.spec import Jsonnet
 
 _CHILD = Path(__file__).with_name("jsonnet_child.py")

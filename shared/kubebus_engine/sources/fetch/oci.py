@@ -9,8 +9,8 @@ from pathlib import Path
 from kubebus_engine.core.errors import SourceError
 from kubebus_engine.core.objects import dig
 from kubebus_engine.sources.access import Access, split_login
-from kubebus_engine.sources.archives import verify_digest
-from kubebus_engine.sources.downloads import MAX_DOWNLOAD_BYTES, Unauthorized, download
+from kubebus_engine.sources.fetch.archives import verify_digest
+from kubebus_engine.sources.fetch.downloads import MAX_DOWNLOAD_BYTES, Unauthorized, download
 
 _REFERENCE = re.compile(
     r"oci://(?P<host>[^/]+)/(?P<name>[\w./-]+)(:(?P<tag>[\w.-]+))?(@(?P<digest>\w+:\w+))?", re.ASCII

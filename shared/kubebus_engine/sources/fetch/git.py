@@ -12,9 +12,9 @@ from pathlib import Path
 from kubebus_engine.core.errors import RepositoryUnavailable, RunFailed, SourceError
 from kubebus_engine.core.versions import highest, is_range
 from kubebus_engine.sources.access import Access, without_credentials
-from kubebus_engine.sources.archives import MAX_FILES, MAX_UNPACKED_BYTES, check_links, path_inside
-from kubebus_engine.sources.disk_cache import DiskCache, Kept
-from kubebus_engine.sources.git_access import Remote, checked_remote, git_environment
+from kubebus_engine.sources.fetch.archives import MAX_FILES, MAX_UNPACKED_BYTES, check_links, path_inside
+from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
+from kubebus_engine.sources.fetch.git_access import Remote, checked_remote, git_environment
 from kubebus_engine.sources.processes import scratch
 from kubebus_engine.sources.settings import Programs, locate
 from kubebus_engine.sources.sharing import Recent, SharedWork

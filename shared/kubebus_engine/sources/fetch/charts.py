@@ -17,10 +17,10 @@ from kubebus_engine.core.versions import highest, is_range
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.access import Access, basic_login, split_login, without_credentials
-from kubebus_engine.sources.archives import MAX_UNPACKED_BYTES
-from kubebus_engine.sources.chart_index import Index, read_index
-from kubebus_engine.sources.disk_cache import DiskCache, Kept
-from kubebus_engine.sources.downloads import download
+from kubebus_engine.sources.fetch.archives import MAX_UNPACKED_BYTES
+from kubebus_engine.sources.fetch.chart_index import Index, read_index
+from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
+from kubebus_engine.sources.fetch.downloads import download
 from kubebus_engine.sources.processes import clean_environment, proxy_variables, scratch
 from kubebus_engine.sources.sharing import Recent, SharedWork
 

@@ -10,9 +10,9 @@ from kubebus_engine.core.errors import InputError, SourceError, Warn
 from kubebus_engine.core.globs import matches
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.manifests.yaml_load import load_documents
-from kubebus_engine.sources.archives import path_inside
-from kubebus_engine.sources.job import Job
-from kubebus_engine.sources.jsonnet import render_jsonnet
+from kubebus_engine.sources.fetch.archives import path_inside
+from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.jsonnet import render_jsonnet
 from kubebus_engine.sources.spec import Directory
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")

@@ -11,11 +11,11 @@ from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.manifests.files import Document, read_text
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 from kubebus_engine.manifests.yaml_load import load_yaml
-from kubebus_engine.sources.archives import editable_copy, path_inside
-from kubebus_engine.sources.charts import helm_environment
 from kubebus_engine.sources.confinement import can_confine_files
-from kubebus_engine.sources.job import Job
+from kubebus_engine.sources.fetch.archives import editable_copy, path_inside
+from kubebus_engine.sources.fetch.charts import helm_environment
 from kubebus_engine.sources.processes import scratch
+from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.settings import locate
 from kubebus_engine.sources.spec import KUSTOMIZATION_FILES, Kustomize
 

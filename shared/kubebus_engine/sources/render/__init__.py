@@ -1,0 +1,1 @@
+"""Turns files into manifests: folders, charts, kustomizations and jsonnet."""
