@@ -5,8 +5,8 @@ import pytest
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import ClusterProfile
-from kubebus_helm_template.reconcile.sharding import SHARD_KEY
-from kubebus_helm_template.reconcile.summary_manifest import new_summary
+from kubebus_helm_template.profiles.summary_manifest import new_summary
+from kubebus_helm_template.summaries.sharding import SHARD_KEY
 from kubebus_runtime import owner_reference
 from tests.helm_template.sites import PER_CLUSTER
 from tests.support.services import wait_until_quiet

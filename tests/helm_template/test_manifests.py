@@ -6,7 +6,7 @@ import pytest
 
 from kubebus_engine import Kind, dig, dump_yaml, key_of, merge_patch
 from kubebus_helm_template.models import ClusterReport
-from kubebus_helm_template.reconcile import configuration
+from kubebus_helm_template.records import configuration
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import CONFIG_MAP, VALUES_SECRET
 from tests.support.services import assert_settled

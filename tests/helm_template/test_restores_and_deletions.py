@@ -12,8 +12,8 @@ from kubebus_helm_template import build_worker
 from kubebus_helm_template.clusters.naming import CONFIRMED_UID, PREREQUISITE, SUMMARY_FINALIZER
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary
-from kubebus_helm_template.reconcile.restores import recreate_if_restored
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.summaries.restores import recreate_if_restored
 from kubebus_runtime import Reader
 from kubebus_runtime.testing import Harness
 from tests.helm_template.sites import owners

@@ -8,8 +8,8 @@ from kubebus.demo.fleet import CLUSTER
 from kubebus_engine import dig
 from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.clusters.naming import ROLLOUT_WAVE
-from kubebus_helm_template.reconcile.rollout import Progress, Rollout, limit_of
-from kubebus_helm_template.reconcile.waves import advance_in_waves, to_check, wave_of
+from kubebus_helm_template.profiles.rollout import Progress, Rollout, limit_of
+from kubebus_helm_template.profiles.waves import advance_in_waves, to_check, wave_of
 from tests.helm_template.sites import FRAGILE, PER_CLUSTER
 from tests.support.services import wait_until_quiet
 from tests.support.waiting import condition, eventually, live

@@ -8,7 +8,7 @@ from kubebus_engine import Kind, dig
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.releases import latest
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 
 _CLUSTER, _NAMESPACE, _PROFILE = "harbour", "clusters", "signpost"
 _SUMMARY = f"{_PROFILE}-capi-{_CLUSTER}"

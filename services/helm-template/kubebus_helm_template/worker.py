@@ -9,11 +9,12 @@ from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER, profile_of
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.models import ClusterProfile, ClusterReport, ClusterSummary, Profile, SveltosCluster
-from kubebus_helm_template.reconcile import profile, sharding, summary
-from kubebus_helm_template.reconcile.fleet import Fleet, OfflineFleet
-from kubebus_helm_template.reconcile.live_fleet import LiveFleet
-from kubebus_helm_template.reconcile.summary_status import status_fields, suspension
+from kubebus_helm_template.reconcile import profile, summary
+from kubebus_helm_template.records.summary_status import status_fields, suspension
 from kubebus_helm_template.settings import Settings
+from kubebus_helm_template.summaries import sharding
+from kubebus_helm_template.summaries.fleet import Fleet, OfflineFleet
+from kubebus_helm_template.summaries.live_fleet import LiveFleet
 from kubebus_runtime import Reader, Root, Steps, Worker, WorkerSettings, load_settings, stand_in_crd
 
 T = TypeVar("T")

@@ -12,10 +12,10 @@ from kubebus_helm_template.models import ClusterProfile, Profile, ProfileSpec
 SUMMARY_FINALIZER = "clustersummaryfinalizer.projectsveltos.io"
 PROFILE_PAUSED = "profile.projectsveltos.io/paused"
 UNMATCHED = "kubebus.dev/unmatched"  # on a DryRun summary whose cluster has stopped matching
-CONFIRMED_UID = "kubebus.dev/confirmed-uid"  # see reconcile/restores.py
+CONFIRMED_UID = "kubebus.dev/confirmed-uid"  # see summaries/restores.py
 PREREQUISITE = "kubebus.dev/prerequisite"  # on a summary that exists only because another profile depends on it
-ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see reconcile/rollout.py
-ROLLOUT_WAVE = "kubebus.dev/rollout-wave"  # on a cluster; see reconcile/waves.py
+ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see records/tokens.py
+ROLLOUT_WAVE = "kubebus.dev/rollout-wave"  # on a cluster; see profiles/waves.py
 NEEDS = "needs.kubebus.dev/"  # a summary has one such label for each of its prerequisites
 _PROFILE_LABELS = {
     "ClusterProfile": "projectsveltos.io/cluster-profile-name",

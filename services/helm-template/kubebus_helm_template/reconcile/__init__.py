@@ -1,1 +1,1 @@
-"""The passes over profiles and over their ClusterSummaries."""
+"""The two passes: a profile makes one ClusterSummary for each cluster, and a summary deploys to its cluster."""

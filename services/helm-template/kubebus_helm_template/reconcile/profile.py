@@ -17,17 +17,19 @@ from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.static_checks import mistakes_in
 from kubebus_helm_template.inputs.unsupported import refusal
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec
-from kubebus_helm_template.reconcile import restores, rollout, summary_manifest, waves
-from kubebus_helm_template.reconcile.dependencies import find_cycle
-from kubebus_helm_template.reconcile.fleet import Fleet
-from kubebus_helm_template.reconcile.profile_status import (
+from kubebus_helm_template.profiles import rollout, summary_manifest, waves
+from kubebus_helm_template.profiles.rollout import Progress
+from kubebus_helm_template.profiles.status import (
     first_failure,
     overall_condition,
     recorded_rollout,
     status_fields,
 )
-from kubebus_helm_template.reconcile.rollout import Progress
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records import tokens
+from kubebus_helm_template.records.dependencies import find_cycle
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.summaries import restores
+from kubebus_helm_template.summaries.fleet import Fleet
 from kubebus_runtime import Attempt, Condition, Delete, Halt, Outcome, Reader, State, Steps, Update
 
 
@@ -40,7 +42,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
 
     # A change that was reverted in time leaves its token unused. That goes before anyone else gets the place.
     for key, status in summaries.items():
-        if status.provisioned and rollout.has_token(status):
+        if status.provisioned and tokens.has_token(status):
             yield Update(summary_manifest.annotated(status.summary, {naming.ROLLOUT_TOKEN: ""}))
             summaries[key] = SummaryStatus(await reader.require(ClusterSummary.KIND, status.name, key.namespace))
 
@@ -170,8 +172,8 @@ def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None,
         has_spec=is_frozen or naming.spec_hash(status.spec) == naming.spec_hash(spec),
         provisioned=status.provisioned,
         available=available and not status.paused,
-        waiting=rollout.is_waiting(status),
-        has_token=rollout.has_token(status),
+        waiting=tokens.is_waiting(status),
+        has_token=tokens.has_token(status),
         wave=wave,
     )
 
@@ -179,7 +181,7 @@ def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None,
 def _token(spec: ProfileSpec, status: SummaryStatus, progress: Progress, *, is_admitted: bool) -> str | None:
     """The summary's rollout annotation. An empty one admits no change, and None removes it."""
     if progress.waiting and (is_admitted or progress.has_token):
-        return rollout.token_for(status)
+        return tokens.token_for(status)
     if not spec.limits_updates:
         return None
     is_held_back = progress.is_behind and not is_admitted

@@ -5,10 +5,10 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import find_cluster
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, kind_of_profile
-from kubebus_helm_template.reconcile import restores
-from kubebus_helm_template.reconcile.dependencies import require_prerequisites
-from kubebus_helm_template.reconcile.fleet import Fleet
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.dependencies import require_prerequisites
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.summaries import restores
+from kubebus_helm_template.summaries.fleet import Fleet
 from kubebus_runtime import Condition, Delete, Halt, Outcome, Reader, Steps
 
 

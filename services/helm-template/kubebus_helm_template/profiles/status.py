@@ -6,8 +6,8 @@ from kubebus_engine import Manifest, dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import Cluster, ClusterId
 from kubebus_helm_template.models import ProfileSpec
-from kubebus_helm_template.reconcile.rollout import Progress, Rollout
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.profiles.rollout import Progress, Rollout
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Condition, timestamp
 
 

@@ -7,9 +7,9 @@ from kubebus_engine import backoff, dig, is_terminating, key_of
 from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.manifests.applying import Action
-from kubebus_helm_template.reconcile import configuration
-from kubebus_helm_template.reconcile.manifest_set import ManifestSet
-from kubebus_helm_template.reconcile.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus
+from kubebus_helm_template.manifests.manifest_set import ManifestSet
+from kubebus_helm_template.records import configuration
+from kubebus_helm_template.records.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus
 from kubebus_runtime import Condition, Emit, Halt, Stalled, Steps, timestamp
 
 RunChecks = Callable[[str], Awaitable[None]]  # given a list's field in the spec; raises Halt unless they all pass
@@ -45,7 +45,8 @@ async def deploy(objects: ManifestSet, inputs_hash: str, run_checks: RunChecks, 
     if not was_provisioned:
         async for step in objects.prune():
             yield step
-        async for step in configuration.record_objects(objects):
+        deployed = [(change.identity, desired.entry.deployment_type) for desired, change in objects.changes]
+        async for step in configuration.record_objects(objects.heirs.reader, status, feature, deployed):
             yield step
         if objects.awaited:
             status.set_state("Provisioning", feature)

@@ -6,7 +6,7 @@ from kubebus_engine import Manifest, dig, key_of, merge_patch
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import ClusterSummary
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import owner_reference
 
 _COPIED = "kubebus.dev/copied"  # which labels and annotations came from the profile, and go when it drops them

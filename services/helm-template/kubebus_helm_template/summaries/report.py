@@ -15,10 +15,10 @@ from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import changed_paths, merged
 from kubebus_helm_template.manifests.applying import Change
 from kubebus_helm_template.models import ClusterReport, Feature
-from kubebus_helm_template.reconcile.configuration import group_version_kind
-from kubebus_helm_template.reconcile.release import ReleaseReconciler
-from kubebus_helm_template.reconcile.release_events import deployed_version, values_at_risk
-from kubebus_helm_template.reconcile.shown_diff import shown_diff
+from kubebus_helm_template.records.configuration import group_version_kind
+from kubebus_helm_template.releases.release import ReleaseReconciler
+from kubebus_helm_template.releases.release_events import deployed_version, values_at_risk
+from kubebus_helm_template.releases.shown_diff import shown_diff
 from kubebus_runtime import Create, Emit, Patch, Steps, owner_reference
 
 _REPORTS: dict[Feature, str] = {"Resources": "resourceReports", "Kustomize": "kustomizeResourceReports"}

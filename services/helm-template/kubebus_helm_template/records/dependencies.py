@@ -6,7 +6,7 @@ from kubebus_engine import Key, dig
 from kubebus_helm_template.clusters.naming import summary_name
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import ClusterSummary, kind_of_profile
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Halt, Reader, Stalled, Waiting
 
 

@@ -14,8 +14,8 @@ from kubebus_helm_template.inputs.wanted import read_wanted
 from kubebus_helm_template.manifests.applying import settled
 from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, ProfileSpec
-from kubebus_helm_template.reconcile.ownership import Ownership
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.ownership import Ownership
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Halt, Reader
 
 

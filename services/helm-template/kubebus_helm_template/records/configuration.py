@@ -9,8 +9,7 @@ from collections.abc import Callable
 from kubebus_engine import Cluster, Conflict, Kind, Manifest, dig, kind_of, with_metadata
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.models import ClusterSummary, Feature
-from kubebus_helm_template.reconcile.manifest_set import ManifestSet
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Drive, Reader, Steps, timestamp
 
 KIND = Kind(ClusterSummary.KIND.api_version, "ClusterConfiguration")
@@ -18,12 +17,12 @@ _ATTEMPTS = 8  # every profile of the cluster writes it
 _Edit = Callable[[list[Manifest]], list[Manifest] | None]
 
 
-def record_objects(objects: ManifestSet) -> Steps:
-    resources = [
-        group_version_kind(change.identity) | {"deploymentType": desired.entry.deployment_type}
-        for desired, change in objects.changes
-    ]
-    return _record(objects.heirs.reader, objects.status, objects.feature, "resources", resources)
+def record_objects(
+    reader: Reader, status: SummaryStatus, feature: Feature, objects: list[tuple[Manifest, str]]
+) -> Steps:
+    """Each object comes with its `deploymentType`."""
+    resources = [group_version_kind(manifest) | {"deploymentType": place} for manifest, place in objects]
+    return _record(reader, status, feature, "resources", resources)
 
 
 def record_charts(reader: Reader, status: SummaryStatus) -> Steps:

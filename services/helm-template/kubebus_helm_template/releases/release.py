@@ -16,10 +16,10 @@ from kubebus_helm_template.helm.releases import Action, Release
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.reconcile import release_events
-from kubebus_helm_template.reconcile.drift_repair import DriftRepair
-from kubebus_helm_template.reconcile.ownership import Ownership
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.ownership import Ownership
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.releases import release_events
+from kubebus_helm_template.releases.drift_repair import DriftRepair
 from kubebus_runtime import Condition, Effect, Emit, Halt, Steps
 
 _LONGEST_ERROR = 1500

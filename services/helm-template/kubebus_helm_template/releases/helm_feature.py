@@ -11,9 +11,9 @@ from kubebus_helm_template.helm import extras
 from kubebus_helm_template.helm.releases import Action
 from kubebus_helm_template.inputs.desired import Desired, known_releases
 from kubebus_helm_template.inputs.fields import epoch
-from kubebus_helm_template.reconcile import configuration
-from kubebus_helm_template.reconcile.release import ReleaseReconciler
-from kubebus_helm_template.reconcile.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus
+from kubebus_helm_template.records import configuration
+from kubebus_helm_template.records.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus
+from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_runtime import Condition, Drive, Halt, Stalled, Steps, timestamp
 
 _SHORTEST_REFRESH_SECONDS = 20.0

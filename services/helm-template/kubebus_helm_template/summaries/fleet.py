@@ -7,8 +7,8 @@ from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.wanted import read_wanted
-from kubebus_helm_template.reconcile.previews import manifests_preview, release_preview
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.summaries.previews import manifests_preview, release_preview
 from kubebus_runtime import Outcome, Reader, Steps
 
 

@@ -1,8 +1,7 @@
 """`maxUpdate`: which clusters may take a change now.
 
-The profile decides. It holds back a changed spec by not copying it to a summary. Only a summary can tell that another
-input has changed, so before it changes anything the summary says in its status that it is waiting. The profile
-answers with a token in an annotation, which is good for one change. The profile's status remembers who has a place.
+The profile holds back a changed spec by not copying it to a summary, and a change to any other input by not giving
+the summary a token (records/tokens.py). The profile's status remembers who has a place.
 """
 
 import math
@@ -10,14 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.models import Feature
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
-from kubebus_runtime import Condition, Halt
-
 T = TypeVar("T")
-
-_WAITING = "WaitingForRollout"
 
 
 @dataclass(frozen=True)
@@ -81,27 +73,3 @@ def advance(
     updating += newcomers[: max(0, limit - len(updating))]
     done = [key for key, each in clusters.items() if each.is_done]
     return Rollout([key for key in updating if key in queued], updating, done)
-
-
-def token_for(status: SummaryStatus) -> str:
-    """Tied to the hash of the inputs that were tried last, so that trying others uses it up."""
-    return naming.status_hash([status.uid, *(status.entry(each).get("hash") for each in status.features)])
-
-
-def has_token(status: SummaryStatus) -> bool:
-    return status.annotations.get(naming.ROLLOUT_TOKEN) == token_for(status)
-
-
-def is_waiting(status: SummaryStatus) -> bool:
-    return any(status.entry(each).get("failureReason") == _WAITING for each in status.features)
-
-
-def needs_token(status: SummaryStatus) -> bool:
-    """The annotation alone marks a summary that is held back with a spec from before `maxUpdate` was set."""
-    return (status.spec.limits_updates or naming.ROLLOUT_TOKEN in status.annotations) and not has_token(status)
-
-
-def ask_for_token(status: SummaryStatus, feature: Feature) -> Halt:
-    status.set_state("Provisioning", feature)
-    status.set_feature(feature, failureReason=_WAITING)  # the upstream CRD would drop a field of our own
-    return Halt(Condition.progressing(_WAITING, "a change is waiting for a place under the profile's maxUpdate"))

@@ -8,7 +8,7 @@ from typing import TypeVar
 from kubebus_engine import dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import Cluster
-from kubebus_helm_template.reconcile.rollout import Progress, Rollout, advance
+from kubebus_helm_template.profiles.rollout import Progress, Rollout, advance
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.inputs.desired import known_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec
-from kubebus_helm_template.reconcile.dependencies import find_cycle
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.dependencies import find_cycle
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Reader, Stalled, version_of
 
 

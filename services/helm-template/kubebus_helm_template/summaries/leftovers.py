@@ -2,7 +2,7 @@
 
 from kubebus_helm_template.inputs.unsupported import unsupported
 from kubebus_helm_template.models import MANIFEST_FEATURES
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Stalled
 
 

@@ -9,7 +9,7 @@ from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import read_cluster
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Reader
 
 SHARD_KEY = "sharding.projectsveltos.io/key"

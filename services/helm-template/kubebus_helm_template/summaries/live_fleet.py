@@ -14,16 +14,19 @@ from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.unsupported import refusal
 from kubebus_helm_template.inputs.wanted import Wanted, read_wanted
+from kubebus_helm_template.manifests import manifest_feature
 from kubebus_helm_template.manifests.applying import Action, Change, settled
+from kubebus_helm_template.manifests.heirs import Heirs
+from kubebus_helm_template.manifests.manifest_set import ManifestSet
 from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, Feature
-from kubebus_helm_template.reconcile import configuration, helm_feature, manifest_feature, restores, rollout, sharding
-from kubebus_helm_template.reconcile.heirs import Heirs
-from kubebus_helm_template.reconcile.leftovers import require_no_leftovers
-from kubebus_helm_template.reconcile.manifest_set import ManifestSet
-from kubebus_helm_template.reconcile.ownership import Ownership
-from kubebus_helm_template.reconcile.release import ReleaseReconciler
-from kubebus_helm_template.reconcile.report import write_report
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records import configuration, tokens
+from kubebus_helm_template.records.ownership import Ownership
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.releases import helm_feature
+from kubebus_helm_template.releases.release import ReleaseReconciler
+from kubebus_helm_template.summaries import restores, sharding
+from kubebus_helm_template.summaries.leftovers import require_no_leftovers
+from kubebus_helm_template.summaries.report import write_report
 from kubebus_runtime import Condition, Halt, Outcome, Reader, Stalled, State, Steps
 
 _WORST_FIRST = (State.FAILED, State.STALLED, State.WAITING, State.PAUSED, State.PROGRESSING, State.READY)
@@ -197,7 +200,7 @@ class LiveFleet:
     ) -> None:
         """New credentials, for example, change the inputs but nothing on the cluster, and need no place."""
         status = reconciler.status
-        if self._settings.shard_key or not rollout.needs_token(status):  # Sveltos gives no tokens
+        if self._settings.shard_key or not tokens.needs_token(status):  # Sveltos gives no tokens
             return
         for feature in (each for each, current in hashes.items() if status.entry(each).get("hash") != current):
             if feature == "Helm":
@@ -206,7 +209,7 @@ class LiveFleet:
                 changes = await sets[feature].predict()
                 would_change = status.spec.deploys_locally or any(each.action is not Action.NONE for each in changes)
             if would_change:
-                raise rollout.ask_for_token(status, feature)
+                raise tokens.ask_for_token(status, feature)
 
     async def _hashes(self, scope: Scope, status: SummaryStatus, wanted: Wanted) -> dict[Feature, str]:
         """Of each readable feature's inputs, in the order in which they deploy."""

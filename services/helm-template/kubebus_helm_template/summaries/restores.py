@@ -15,11 +15,11 @@ from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.manifests import applying
+from kubebus_helm_template.manifests.manifest_set import ManifestSet
 from kubebus_helm_template.models import ClusterSummary, kind_of_profile
-from kubebus_helm_template.reconcile.manifest_set import ManifestSet
-from kubebus_helm_template.reconcile.ownership import claim_releases
-from kubebus_helm_template.reconcile.release import ReleaseReconciler
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.ownership import claim_releases
+from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_runtime import Condition, Create, Halt, Patch, Reader, Steps
 
 UNKNOWN_UID = "unknown"  # for a summary that was restored from a backup without the annotation

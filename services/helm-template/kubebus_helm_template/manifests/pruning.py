@@ -8,11 +8,11 @@ from functools import partial
 from kubebus_engine import Cluster, Key, Manifest, NotFound, delete_permitted, is_terminating, key_of
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Change
+from kubebus_helm_template.manifests.heirs import Heir
 from kubebus_helm_template.manifests.inventory import is_in_release, kind_name
 from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.models import ClusterSummary
-from kubebus_helm_template.reconcile.heirs import Heir
-from kubebus_helm_template.reconcile.summary_status import SummaryStatus
+from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Drive, Reader, Steps
 
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")

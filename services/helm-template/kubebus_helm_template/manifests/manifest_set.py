@@ -9,12 +9,12 @@ from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.wanted import Wanted
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Applier, Change, settled
+from kubebus_helm_template.manifests.heirs import Heir, Heirs
 from kubebus_helm_template.manifests.inventory import deployed_objects, kind_name
 from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.manifests.pruning import Pruning
 from kubebus_helm_template.models import Feature
-from kubebus_helm_template.reconcile.heirs import Heir, Heirs
-from kubebus_helm_template.reconcile.ownership import Ownership
-from kubebus_helm_template.reconcile.pruning import Pruning
+from kubebus_helm_template.records.ownership import Ownership
 from kubebus_runtime import Drive, Steps
 
 _LONGEST_ERROR = 600

@@ -1,0 +1,1 @@
+"""The `Helm` feature: which releases to install, upgrade, repair, hand over or uninstall."""
