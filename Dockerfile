@@ -3,14 +3,14 @@ FROM python:3.11.14-slim-bookworm AS base
 
 # The helm-template worker runs helm, and kubectl for a profile's patches.
 FROM scratch AS downloads-amd64
-ADD --checksum=sha256:97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096 \
-    https://get.helm.sh/helm-v4.2.0-linux-amd64.tar.gz /helm.tar.gz
+ADD --checksum=sha256:02ce9722d541238f81459938b84cf47df2fdf1187493b4bfb2346754d82a4700 \
+    https://get.helm.sh/helm-v4.1.3-linux-amd64.tar.gz /helm.tar.gz
 ADD --checksum=sha256:ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212 \
     https://dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubectl /kubectl
 
 FROM scratch AS downloads-arm64
-ADD --checksum=sha256:1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670 \
-    https://get.helm.sh/helm-v4.2.0-linux-arm64.tar.gz /helm.tar.gz
+ADD --checksum=sha256:5db45e027cc8de4677ec869e5d803fc7631b0bab1c1eb62ac603a62d22359a43 \
+    https://get.helm.sh/helm-v4.1.3-linux-arm64.tar.gz /helm.tar.gz
 ADD --checksum=sha256:46913a7aa0327f6cc2e1cc2775d53c4a2af5e52f7fd8dacbfbfd098e757f19e9 \
     https://dl.k8s.io/release/v1.34.3/bin/linux/arm64/kubectl /kubectl
 

@@ -22,7 +22,7 @@ CONDA_FORGE = {
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "kube-controller-manager": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
-    "helm": ("kubernetes-helm", "4.2.0"),
+    "helm": ("kubernetes-helm", "4.1.3"),  # 4.2.0 ignores a null that removes a subchart's default
     "prometheus": ("prometheus", "2.34.0"),
 }
 _COMPOSE = "or use Docker Compose instead: docker compose up"
