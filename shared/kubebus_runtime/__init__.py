@@ -1,6 +1,7 @@
 """Everything that a worker needs. The worker decides; the runtime locks, reads, writes, prunes and reports."""
 
 from kubebus_engine import Kind, Manifest, die_with_parent
+from kubebus_runtime.api.coverage import Entry, Fields, Keys, harmless, honoured, refused, under
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from kubebus_runtime.api.digest import config_digest, mounted_files
 from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
@@ -51,7 +52,10 @@ __all__ = [
     "Drive",
     "Effect",
     "Emit",
+    "Entry",
+    "Fields",
     "Halt",
+    "Keys",
     "Kind",
     "Manifest",
     "Meta",
@@ -76,6 +80,8 @@ __all__ = [
     "config_digest",
     "describe_errors",
     "die_with_parent",
+    "harmless",
+    "honoured",
     "is_dns_label",
     "is_owned_by",
     "is_system_namespace",
@@ -83,7 +89,9 @@ __all__ = [
     "matching",
     "mounted_files",
     "owner_reference",
+    "refused",
     "stand_in_crd",
     "timestamp",
+    "under",
     "version_of",
 ]

@@ -1,0 +1,76 @@
+"""Writes docs/inputs/: for each worker, what it does with every field, key and annotation that it is given."""
+
+import importlib
+import importlib.util
+import json
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+from kubebus.workers import NAMES
+from kubebus_runtime import Entry, Fields, Keys
+
+_FOLDER = Path(__file__).parent / "inputs"
+
+
+def coverage() -> dict[str, list[Fields | Keys]]:
+    """By worker: the list COVERAGE in its module `coverage`."""
+    modules = {name: f"{target.partition(':')[0]}.coverage" for name, target in NAMES.items()}
+    return {
+        name: list(importlib.import_module(module).COVERAGE)
+        for name, module in modules.items()
+        if importlib.util.find_spec(module)
+    }
+
+
+def generated() -> dict[Path, str]:
+    return {_FOLDER / f"{worker}.md": _page(worker, tables) for worker, tables in coverage().items()}
+
+
+def _page(worker: str, tables: Iterable[Fields | Keys]) -> str:
+    lines = [
+        f"# The {worker} worker's inputs",
+        "",
+        "<!-- Written by `make generate` from the worker's `coverage` module. -->",
+        "",
+        "[What kubebus covers](../coverage.md) explains the three classes.",
+    ]
+    for table in tables:
+        lines += ["", f"## {table.title}", "", "| Name | Class | Note |", "|---|---|---|"]
+        rows: dict[tuple[str, str], list[str]] = {}
+        for entry in table.entries:
+            current = [name for name in entry.names if table.entry_for(name) is entry]
+            rows.setdefault((entry.verdict, _note(entry)), []).extend(current)
+        for (verdict, note), names in rows.items():
+            if names:
+                shown = _grouped(names) if isinstance(table, Fields) else [f"`{name}`" for name in names]
+                lines.append(f"| {', '.join(shown)} | {verdict} | {note} |")
+    return "\n".join(lines) + "\n"
+
+
+def _note(entry: Entry) -> str:
+    parts = [entry.why[:1].upper() + entry.why[1:]] if entry.why else []
+    for word, values in (("Refused only as", entry.only), ("Accepted as", entry.unless)):
+        if values:
+            parts.append(f"{word} {', '.join(f'`{json.dumps(each)}`' for each in values)}")
+    return "".join(f"{part}. " for part in parts).strip().replace("|", "\\|")
+
+
+def _grouped(paths: Iterable[str]) -> list[str]:
+    """`a.{b, c}` for `a.b` and `a.c`. Places that have the same fields share one list of them."""
+    split = sorted(path.rpartition(".")[::2] for path in paths)
+    places: dict[tuple[str, ...], list[str]] = {}
+    for parent, fields in groupby(split, key=lambda each: each[0]):
+        places.setdefault(tuple(name for _, name in fields), []).append(parent)
+    return [f"`{_choice(parents)}.{_choice(names)}`".replace("`.", "`") for names, parents in places.items()]
+
+
+def _choice(names: Iterable[str]) -> str:
+    first, *others = names
+    return f"{{{', '.join([first, *others])}}}" if others else first
+
+
+if __name__ == "__main__":
+    _FOLDER.mkdir(exist_ok=True)
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")

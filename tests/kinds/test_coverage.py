@@ -1,0 +1,97 @@
+"""Every field of upstream's CRDs has a class, and the classes give the refusals and the manual's tables."""
+
+import functools
+
+import pytest
+
+from docs.generate import coverage, generated
+from kubebus_engine import GroupKind, Kind, read_manifests
+from kubebus_runtime import Fields, Keys, harmless, honoured, refused, under
+from tests.support.upstream import SHARED
+
+TABLES = [table for tables in coverage().values() for table in tables]
+needs_upstream = pytest.mark.skipif(not (SHARED / "upstream").is_dir(), reason="needs ../shared/upstream")
+
+WIDGET = Fields(
+    Kind("example.com/v1", "Widget"),
+    honoured("spec.{clusterName,labels}", "spec.servers.*.host"),
+    *under("spec.{source,sources}", honoured("path"), refused("plugin", why="no plugins run")),
+    refused("spec.mode", only=["Pull"], why="no agent runs"),
+    refused("spec.shards", unless=[1], why="one is all"),
+    harmless("spec.info", why="it is only shown"),
+)
+
+
+@functools.cache
+def upstream_crds():
+    crds = read_manifests(*sorted((SHARED / "upstream" / "crds").glob("*.yaml")))
+    return {GroupKind(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd["spec"] for crd in crds}
+
+
+def leaves(schema, path=()):
+    """The path of each field that has no fields of its own."""
+    schema = schema.get("items", schema)
+    below = schema.get("properties", {})
+    if isinstance(values := schema.get("additionalProperties"), dict) and "properties" in values.get("items", values):
+        below = {"*": values}
+    return [leaf for name, each in below.items() for leaf in leaves(each, (*path, name))] or [".".join(path)]
+
+
+def unclassified(fields, schema):
+    return [path for path in leaves(schema) if fields.entry_for(path) is None]
+
+
+@needs_upstream
+def test_every_field_of_upstreams_crds_has_a_class():
+    for fields in TABLES:
+        if isinstance(fields, Fields) and (crd := upstream_crds().get(fields.kind.group_kind)):
+            (version,) = (each for each in crd["versions"] if fields.kind.api_version.endswith(f"/{each['name']}"))
+            assert unclassified(fields, version["schema"]["openAPIV3Schema"]) == [], fields.title
+
+
+def test_no_class_is_a_blanket_and_each_exception_has_a_reason():
+    for table in TABLES:
+        assert table.entry_for("spec.unheardOf" if isinstance(table, Fields) else "unheard.of") is None, table.title
+        assert all(entry.why for entry in table.entries if entry.verdict != "honoured"), table.title
+
+
+def test_the_manuals_tables_are_fresh():
+    stale = [path.name for path, text in generated().items() if not path.exists() or path.read_text() != text]
+    assert stale == [], "run `make generate`"
+
+
+def test_a_new_field_below_an_honoured_one_has_no_class():
+    def having(**fields):
+        return {"properties": fields}
+
+    spec = having(labels=having(new={}), sources={"items": having(path={}, tag={}, plugin=having(name={}))}, info={})
+    assert unclassified(WIDGET, having(spec=spec, status=having(phase={}))) == ["spec.labels.new", "spec.sources.tag"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "refusal"),
+    [
+        ({"clusterName": "a", "labels": {"any": "b"}, "info": {"any": 1}, "mode": "Push", "shards": 1}, None),
+        ({"source": {"plugin": None}, "shards": 0, "gone": None}, None),
+        ({"sources": [{"path": "a"}, {"plugin": {}}]}, "spec.sources[1].plugin is not supported: no plugins run"),
+        ({"mode": "Pull"}, "spec.mode: Pull is not supported: no agent runs"),
+        ({"shards": 2}, "spec.shards is not supported: one is all"),
+        ({"clustername": ""}, "spec.clustername is not a known field; did you mean spec.clusterName?"),
+        ({"path": "a"}, "spec.path is not a known field; did you mean spec.source.path?"),
+        (
+            {"servers": {"a": {"hots": 1}}},
+            "spec.servers.a.hots is not a known field; did you mean spec.servers.a.host?",
+        ),
+    ],
+)
+def test_the_list_gives_the_refusals_of_fields(spec, refusal):
+    assert WIDGET.refusals({"metadata": {"name": "a"}, "spec": spec}) == [refusal] * bool(refusal)
+
+
+def test_the_list_gives_the_refusals_of_keys_without_their_values():
+    keys = Keys(
+        "a Secret", refused("app*", unless=["false"], why="no apps"), harmless("app.ui.*", why="shown"), honoured("url")
+    )
+    given = {"appKey": "hunter2", "appOn": "false", "app.ui.colour": "red", "URL": "a"}
+    assert keys.refusals(given) == ["appKey is not supported: no apps"]
+    assert keys.refusals(given, unknown=True)[1] == "URL is not a known key; did you mean url?"
