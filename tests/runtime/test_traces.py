@@ -166,7 +166,7 @@ async def test_any_client_is_traced_inside_a_pass_and_none_outside(finished):
     with ApiServer(serving=None) as api:
         context = {"name": "a", "context": {"cluster": "a"}}
         config = {"clusters": [{"name": "a", "cluster": {"server": api.url}}], "contexts": [context]}
-        async with Client(config, context="a") as client:
+        async with Client(config | {"current-context": "a"}) as client:
             api.answers.append(503)
             with handling(*published()):
                 await client.version()

@@ -24,10 +24,10 @@ from kubebus_watcher.settings import WatcherSettings
 _CHECK_SECONDS = 1.0
 
 
-def run_watcher(kubeconfig: str | ConnectionOptions | None = None, context: str | None = None) -> None:
+def run_watcher(connection: ConnectionOptions | None = None) -> None:
     """Runs one replica until SIGTERM or SIGINT."""
     settings = load_settings(WatcherSettings)
-    run_service("watcher", settings, lambda service: Watcher(settings, service).run(), kubeconfig, context)
+    run_service("watcher", settings, lambda service: Watcher(settings, service).run(), connection)
 
 
 class Watcher:

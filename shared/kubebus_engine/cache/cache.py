@@ -168,8 +168,6 @@ class ClusterCache:
         listed = {(kind, place) for kind, place in places if not self._kinds[kind].error and self.covers(kind, place)}
         return ClusterSnapshot({entry.key: entry for entry in self.find()}, listed, failed, dict(self._silent_versions))
 
-    survey = snapshot  # another name for it
-
     def iterate_hierarchy(self, keys: Iterable[Key], visitor: Callable[[Entry], bool]) -> None:
         """Visits each key and what it owns, depth first. A false answer skips what is below that entry."""
         keys = list(keys)

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, Self
 
@@ -38,15 +37,13 @@ class Client:
         self,
         kubeconfig: Kubeconfig | ConnectionOptions = None,
         *,
-        context: str | None = None,
         manager: str = "kubebus",
         timeout: float = 30.0,
     ) -> None:
         self.manager = manager
         options = kubeconfig if isinstance(kubeconfig, ConnectionOptions) else ConnectionOptions(kubeconfig=kubeconfig)
-        credentials = Credentials(dataclasses.replace(options, context=context or options.context))
         self._transport = Transport(
-            credentials, timeout if options.request_timeout is None else options.request_timeout
+            Credentials(options), timeout if options.request_timeout is None else options.request_timeout
         )
         self.discovery = Discovery(self._transport)
 

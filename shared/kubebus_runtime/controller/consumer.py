@@ -24,10 +24,10 @@ _CHECK_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
 
 
-def run_worker(worker: Worker, kubeconfig: str | ConnectionOptions | None = None, context: str | None = None) -> None:
+def run_worker(worker: Worker, connection: ConnectionOptions | None = None) -> None:
     """Runs one replica until SIGTERM or SIGINT."""
     settings = load_settings(WorkerSettings)
-    run_service(worker.name, settings, lambda service: Consumer(worker, settings, service).run(), kubeconfig, context)
+    run_service(worker.name, settings, lambda service: Consumer(worker, settings, service).run(), connection)
 
 
 class Consumer:

@@ -64,14 +64,13 @@ def run_service(
     name: str,
     settings: ServiceSettings,
     main: Callable[[Service], Awaitable[None]],
-    kubeconfig: str | ConnectionOptions | None = None,
-    context: str | None = None,
+    connection: ConnectionOptions | None = None,
 ) -> None:
     """The entry point of every service. Runs `main`, which must return soon after `stopping` is set."""
     patch_wait_for()
     configure_logging(name, settings.log_level)
     with exporting_traces(name):
-        uvloop.run(_run(name, settings, main, Client(kubeconfig, context=context, manager=f"kubebus-{name}")))
+        uvloop.run(_run(name, settings, main, Client(connection, manager=f"kubebus-{name}")))
 
 
 async def _run(
