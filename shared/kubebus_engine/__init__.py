@@ -6,7 +6,7 @@ from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.connections import Connections, StillConnecting
 from kubebus_engine.client.options import ConnectionOptions
-from kubebus_engine.client.protocol import Capabilities, Cluster
+from kubebus_engine.client.protocol import Capabilities, Cluster, Listing, get_in_any_version
 from kubebus_engine.client.transport import RequestRecord
 from kubebus_engine.core.annotations import annotation, finalizers_of, is_terminating, with_metadata
 from kubebus_engine.core.backoff import backoff
@@ -65,7 +65,7 @@ from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_engine.sources.sources import Rendered, Sources
 from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
-from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
+from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, delete_permitted, judge_deletion
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff, writable
 from kubebus_engine.ssa.drift import drifted_fields
 from kubebus_engine.ssa.holders import find_holders, shares_address
@@ -81,6 +81,7 @@ __all__ = [
     "ApplyPlan",
     "CacheSettings",
     "Capabilities",
+    "Cause",
     "ChartCache",
     "ChartRef",
     "Client",
@@ -94,13 +95,13 @@ __all__ = [
     "ConnectionOptions",
     "Connections",
     "Deletion",
-    "DeletionRules",
     "Destination",
     "DiffOptions",
     "DiskCache",
     "Engine",
     "EngineError",
     "Entry",
+    "Evidence",
     "Fate",
     "GroupKind",
     "Health",
@@ -112,6 +113,7 @@ __all__ = [
     "Kept",
     "Key",
     "Kind",
+    "Listing",
     "LocalPaths",
     "LuaError",
     "LuaLimits",
@@ -168,12 +170,14 @@ __all__ = [
     "finalize_project",
     "finalizers_of",
     "find_holders",
+    "get_in_any_version",
     "health_of",
     "helm_environment",
     "hook_phases",
     "is_label_value",
     "is_secret",
     "is_terminating",
+    "judge_deletion",
     "key_of",
     "kind_of",
     "load_documents",

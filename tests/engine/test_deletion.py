@@ -82,7 +82,7 @@ async def test_a_namespace_that_another_app_lives_in_stays(client, app):
     await deploy(client, app, home, config_map("first"))
     await deploy(client, second, home, config_map("second"))
     report = await Engine(client).delete(second)
-    assert [reason for reason in report.kept.values() if f"shared: it holds ConfigMap {app.namespace}/first" in reason]
+    assert [reason for reason in report.kept.values() if f"it holds ConfigMap {app.namespace}/first" in reason]
     assert await names(client, app.namespace) == ["first"]
 
 

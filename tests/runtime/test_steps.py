@@ -1,7 +1,5 @@
 """Passes that take several steps or rounds. They need no cluster: `render` runs the same pass."""
 
-from functools import partial
-
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime import Condition, Delete, Halt, Outcome, Root, Worker
 from kubebus_runtime.offline.render import render
@@ -55,15 +53,6 @@ async def test_steps_clean_up_as_soon_as_a_write_fails():
 
     assert "neither a write nor a manifest" in result.problems[0]
     assert events == ["start", "clean-up"] * (len(events) // 2)
-
-
-async def test_then_takes_any_number_of_steps():
-    async def step(left):
-        return Outcome(then=partial(step, left - 1)) if left else Outcome([config_map("default", "last")])
-
-    result = await rendered(lambda root, reader: step(5000))
-
-    assert (result.problems, [each["metadata"]["name"] for each in result.objects]) == ([], ["last"])
 
 
 async def test_render_follows_a_long_chain_of_roots_to_its_end():

@@ -135,10 +135,11 @@ def test_a_failed_hook_is_not_run_again_before_its_retry_is_due(cluster, worker,
     assert f"ConfigMap {namespace}/guarded" in [line.get("object") for line in log_lines(*worker)]
 
 
-def test_a_namespace_is_never_pruned_unseen(cluster, worker, namespace):
+def test_a_namespace_that_holds_anothers_object_is_not_pruned(cluster, worker, namespace):
     kept = named("ConfigMap", "kept")
     (root,) = cluster.apply(bundle(namespace, kept, named("Namespace", f"{namespace}-more")))
     condition(cluster, root)
+    cluster.apply(kept | {"metadata": {"name": "by-hand", "namespace": f"{namespace}-more"}})
     cluster.apply(bundle(namespace, kept))
     condition(cluster, root)
     assert cluster.get(NAMESPACE, f"{namespace}-more")["status"]["phase"] == "Active"

@@ -11,12 +11,12 @@ from typing import Any, Self
 from kubebus_engine.cache import watch
 from kubebus_engine.cache.hierarchy import Hierarchy
 from kubebus_engine.cache.informer import Informer, Shared
-from kubebus_engine.cache.snapshot import ClusterSnapshot, is_worth_following
+from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.cache.versions import as_number, current_version, is_older
 from kubebus_engine.client.client import Client
-from kubebus_engine.client.discovery import ApiResource
+from kubebus_engine.client.discovery import ApiResource, is_worth_following
 from kubebus_engine.core.errors import ApiError, EngineError, InputError, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, key_of, kind_of
 from kubebus_engine.core.selectors import Selector

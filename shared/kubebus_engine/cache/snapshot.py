@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 
 from kubebus_engine.cache.store import SERVICE_ACCOUNT_TOKEN, STATEFUL_SET, Entry
 from kubebus_engine.client.client import Client
-from kubebus_engine.client.discovery import ApiResource
+from kubebus_engine.client.discovery import ApiResource, is_worth_following
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, EngineError, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Key
-
-_NOISY_KINDS = {("", "Event"), ("coordination.k8s.io", "Lease")}
-_NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
 
 
 @dataclass
@@ -46,11 +43,6 @@ class ClusterSnapshot:
 
 def is_forbidden(error: Exception) -> bool:
     return isinstance(error, ApiError) and error.status == 403
-
-
-def is_worth_following(resource: ApiResource) -> bool:
-    kind = resource.kind.group_kind
-    return {"list", "watch"} <= resource.verbs and kind not in _NOISY_KINDS and kind.group not in _NOISY_GROUPS
 
 
 async def take_snapshot(client: Client, *, only: str = "", fallback: Collection[str] = ()) -> ClusterSnapshot:

@@ -1,16 +1,18 @@
 """An asynchronous Kubernetes client for any kind, on plain JSON data."""
 
+import builtins
 import contextlib
 import copy
 from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, Self
 
 from kubebus_engine.client.credentials import Credentials
-from kubebus_engine.client.discovery import ApiResource, Discovery
+from kubebus_engine.client.discovery import NOISY_GROUPS, ApiResource, Discovery, is_worth_following
 from kubebus_engine.client.options import ConnectionOptions, Kubeconfig
-from kubebus_engine.client.protocol import Capabilities, Propagation
+from kubebus_engine.client.protocol import Capabilities, Listing, Propagation
 from kubebus_engine.client.transport import JSON, Call, RequestRecord, Transport
-from kubebus_engine.core.annotations import is_terminating, still_stored
+from kubebus_engine.core.annotations import is_terminating, still_stored, with_metadata
+from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, Expired, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.core.redaction import redact
@@ -88,6 +90,30 @@ class Client:
     async def has_status(self, kind: Kind | GroupKind) -> bool:
         """Whether the kind has the `status` subresource."""
         return "status" in (await self.discovery.resource(kind)).subresources
+
+    async def served_kind(self, kind: GroupKind) -> Kind:
+        """In the version that the server prefers. Raises UnknownKind if it serves none."""
+        self.discovery.forget(kind)
+        return (await self.discovery.resource(kind)).kind
+
+    async def list_all(self, namespace: str = "") -> Listing:
+        """Of one namespace, or of the cluster. It costs a request for each kind. Events and Leases are left out."""
+        resources, silent = await self.discovery.all()
+        gaps = {version: why for version, why in silent.items() if Kind(version, "").group not in NOISY_GROUPS}
+
+        async def objects_of(resource: ApiResource) -> builtins.list[Manifest]:
+            try:
+                found = await self.list(resource.kind, namespace, metadata_only=True)
+            except UnknownKind:
+                return []
+            except ApiError as error:
+                gaps[str(resource.kind.group_kind)] = str(error)
+                return []
+            return [with_metadata(each, managedFields=None) for each in found]
+
+        kinds = [each for each in resources if is_worth_following(each) and (each.namespaced or not namespace)]
+        objects = [each for found in await concurrently(objects_of, kinds) for each in found]
+        return Listing(objects, [f"cannot list {what}: {why}" for what, why in sorted(gaps.items())])
 
     async def get(
         self,

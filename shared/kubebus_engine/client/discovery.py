@@ -8,6 +8,9 @@ from kubebus_engine.client.transport import Call, Transport
 from kubebus_engine.core.errors import EngineError, InputError, NotFound, UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest
 
+_NOISY_KINDS = {("", "Event"), ("coordination.k8s.io", "Lease")}
+NOISY_GROUPS = {"events.k8s.io", "metrics.k8s.io"}
+
 
 @dataclass(frozen=True, slots=True)
 class ApiResource:
@@ -28,6 +31,11 @@ class ApiResource:
                 raise InputError(f"{self.kind.kind} {name} needs a namespace")
             parts.append(_segment(name))
         return "/".join([*parts, subresource] if subresource else parts)
+
+
+def is_worth_following(resource: ApiResource) -> bool:
+    kind = resource.kind.group_kind
+    return {"list", "watch"} <= resource.verbs and kind not in _NOISY_KINDS and kind.group not in NOISY_GROUPS
 
 
 class Discovery:

@@ -1,9 +1,11 @@
 """What the engine and the runtime ask of a cluster. `Client` is the real one; wrappers add one behaviour each."""
 
 import builtins
+import contextlib
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
-from kubebus_engine.core.objects import Kind, Manifest
+from kubebus_engine.core.errors import UnknownKind
+from kubebus_engine.core.objects import GroupKind, Kind, Manifest
 from kubebus_engine.core.selectors import Selector
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
@@ -14,6 +16,13 @@ class Capabilities(NamedTuple):
 
     kube_version: str = ""
     api_versions: tuple[str, ...] = ()
+
+
+class Listing(NamedTuple):
+    """The metadata of objects of every kind. `gaps` say, for each kind or API that could not be listed, why not."""
+
+    objects: list[Manifest]
+    gaps: list[str]
 
 
 class ClusterReader(Protocol):
@@ -29,6 +38,8 @@ class ClusterReader(Protocol):
     async def capabilities(self) -> Capabilities: ...
     async def is_namespaced(self, kind: Kind) -> bool: ...
     async def has_status(self, kind: Kind) -> bool: ...
+    async def served_kind(self, kind: GroupKind) -> Kind: ...
+    async def list_all(self, namespace: str = "") -> Listing: ...
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None: ...
     async def list(
         self,
@@ -55,3 +66,13 @@ class Cluster(ClusterReader, Protocol):
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
     ) -> Manifest | None: ...
+
+
+async def get_in_any_version(cluster: ClusterReader, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
+    """For an object that was recorded under a version which may no longer be served. None if no version is."""
+    try:
+        return await cluster.get(kind, name, namespace)
+    except UnknownKind:
+        with contextlib.suppress(UnknownKind):
+            return await cluster.get(await cluster.served_kind(kind.group_kind), name, namespace)
+    return None

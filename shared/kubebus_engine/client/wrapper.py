@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from kubebus_engine.client.protocol import Capabilities, Cluster, Propagation
-from kubebus_engine.core.objects import Kind, Manifest
+from kubebus_engine.client.protocol import Capabilities, Cluster, Listing, Propagation
+from kubebus_engine.core.objects import GroupKind, Kind, Manifest, key_of
 from kubebus_engine.core.selectors import Selector
 
 Answer = TypeVar("Answer", bound=Manifest | None)
@@ -47,6 +47,12 @@ class ClusterWrapper:
     async def has_status(self, kind: Kind) -> bool:
         return await self.inner.has_status(kind)
 
+    async def served_kind(self, kind: GroupKind) -> Kind:
+        return await self.inner.served_kind(kind)
+
+    async def list_all(self, namespace: str = "") -> Listing:
+        return await self.inner.list_all(namespace)
+
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         return await self.inner.get(kind, name, namespace)
 
@@ -82,3 +88,8 @@ class ClusterWrapper:
     ) -> Manifest | None:
         send = partial(self.inner.delete, live, if_unchanged=if_unchanged, propagation=propagation)
         return await self.around_write(live, send)
+
+
+class ReadOnly(ClusterWrapper):
+    async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        raise TypeError(f"{key_of(target)} cannot be written through a view that only reads; yield the write instead")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.core.annotations import COMPARE_OPTIONS, annotation_items, is_terminating, with_metadata
@@ -23,12 +24,12 @@ from kubebus_engine.core.objects import (
 )
 from kubebus_engine.gitops.app import App
 from kubebus_engine.gitops.inventory import Inventory
-from kubebus_engine.gitops.live import LiveState
+from kubebus_engine.gitops.live import LiveState, Reading
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.health import HealthStatus, app_health
 from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.ssa.apply import ApplyOptions
-from kubebus_engine.ssa.deletion import DeletionRules, Fate
+from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, judge_deletion
 from kubebus_engine.ssa.diff import Diff, DiffOptions, local_diff, server_diff, writable
 
 
@@ -76,11 +77,16 @@ class Comparison:
     app: App
     options: SyncOptions
     inventory: Inventory
-    rules: DeletionRules = field(default_factory=DeletionRules)
     pairs: list[Pair] = field(default_factory=list)
     hooks: list[Pair] = field(default_factory=list)
     live_hooks: list[Manifest] = field(default_factory=list, repr=False)
     warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """For pruning what the files no longer hold."""
+        wanted = {pair.key for pair in self.pairs + self.hooks if pair.target}
+        return self.inventory.evidence(Cause.DROPPED, self.options, wanted)
 
     @property
     def is_empty(self) -> bool:
@@ -137,7 +143,7 @@ class Comparer:
             for pair in comparison.pairs
             if pair.shared_with
         ]
-        _add_leftovers(comparison, {key: found[key] for key in sorted(managed)})
+        await _add_leftovers(self._live, comparison, {key: found[key] for key in sorted(managed)})
         with self._live.tracer.span("diff", objects=len(comparison.pairs)):
             await self._diff(comparison)
         return comparison
@@ -213,7 +219,7 @@ def coming_kinds(targets: Iterable[Manifest]) -> dict[GroupKind, bool]:
     }
 
 
-def _add_leftovers(comparison: Comparison, found: dict[Key, Manifest | ApiError | None]) -> None:
+async def _add_leftovers(state: LiveState, comparison: Comparison, found: dict[Key, Reading]) -> None:
     """Adds the app's live objects that the files no longer hold. Each is judged again as it was read."""
     paired = {dig(pair.live, "metadata", "uid") for pair in comparison.pairs}
     # An object that the files have turned into a hook is the hook's to replace, and hooks are never pruned.
@@ -224,10 +230,8 @@ def _add_leftovers(comparison: Comparison, found: dict[Key, Manifest | ApiError 
             comparison.warnings.append(f"{key} cannot be read, so it is not pruned: {live}")
         elif live and live["metadata"]["uid"] not in paired and comparison.inventory.holds(Entry.of(live)):
             (comparison.live_hooks if is_hook(live) or key in hooks else leftovers).append(live)
-    staying = [pair.key for pair in comparison.pairs + comparison.hooks]
-    comparison.rules = comparison.inventory.rules("Prune", comparison.options, leftovers, staying)
     for live in leftovers:
-        objection = comparison.rules.objection(live)
+        objection = await judge_deletion(state.client, live, comparison.evidence)
         kept = objection.reason if objection and objection.fate == Fate.KEPT else ""
         comparison.pairs.append(Pair(key_of(live), None, live, kept=kept))
 

@@ -1,17 +1,16 @@
 """The objects of a cluster that are an app's to remove, and what stands in the way."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cached_property
-from typing import Literal
 
 from kubebus_engine.cache.hierarchy import Hierarchy
 from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.protocol import Propagation
-from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest
+from kubebus_engine.core.objects import Key, Kind, Manifest
 from kubebus_engine.gitops.app import App, Tracking
 from kubebus_engine.gitops.options import SyncOptions
-from kubebus_engine.ssa.deletion import DeletionRules
+from kubebus_engine.ssa.deletion import Cause, Evidence
 
 
 class Inventory:
@@ -30,31 +29,13 @@ class Inventory:
         # Endpoints and claims inherit their parent's labels.
         return not (self.app.tracking == Tracking.LABEL and self._hierarchy.has_synthetic_owner(entry))
 
-    def rules(
-        self,
-        option: Literal["Prune", "Delete"],
-        options: SyncOptions,
-        lives: Iterable[Manifest],
-        staying: Iterable[Key],
-    ) -> DeletionRules:
-        """For removing `lives`. A Namespace stays while it holds something that is to stay."""
-        tenants: dict[str, str] = {}
+    def evidence(self, cause: Cause, options: SyncOptions, wanted: Collection[Key] = ()) -> Evidence:
+        """For removing the app's objects, except `wanted`."""
+        default = options.value("Prune" if cause is Cause.DROPPED else "Delete")
+        return Evidence(cause, self.has_marks, wanted, (), default, options.is_confirmed(), self.app.refusal)
 
-        def refusal(key: Key) -> str | None:
-            if key.group_kind != NAMESPACE:
-                return self.app.refusal(key)
-            unseen = "it may hold other objects, which this sync cannot see" if self.snapshot.partial else None
-            return self.app.refusal(key) or tenants.get(key.name) or unseen
-
-        rules = DeletionRules(option, options.value(option), options.is_confirmed(), refusal)
-        # A sync that waits for an approval prunes the rest meanwhile. Any other stops before it deletes anything.
-        waits = option == "Prune" and callable(options.confirmed)
-        kept = [each.key for live in lives if (each := rules.objection(live)) and (waits or each.fate == "Kept")]
-        tenants |= {key.namespace: f"it holds {key}, which stays" for key in [*staying, *kept]}
-        for key, entry in self.snapshot.entries.items():
-            if rival := self.app.rival(entry):
-                tenants[key.namespace] = f"it is shared: it holds {key} of the app {rival}"
-        return rules
+    def has_marks(self, live: Manifest) -> bool:
+        return self.holds(Entry.of(live))
 
     def propagation(self, live: Manifest, wanted: Propagation) -> Propagation:
         """With nothing to wait for, a foreground deletion would only wait for the garbage collector to say so."""

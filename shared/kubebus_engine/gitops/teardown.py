@@ -21,7 +21,7 @@ from kubebus_engine.gitops.inventory import Inventory
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.gitops.sync.writes import release_hook
-from kubebus_engine.ssa.deletion import DeletionRules, Fate, delete_permitted
+from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, delete_permitted, judge_deletion
 
 _POLL_SECONDS = 0.25
 
@@ -100,10 +100,10 @@ class Teardown:
             definitions = await definitions_of(self._live.client, self._app, declared, self._groups)
         except ApiError:
             return  # the snapshot has warned of it
-        objections = filter(None, map(DeletionRules("Delete").objection, definitions))
+        objections = filter(None, (Evidence.naming(each).objection(each) for each in definitions))
         self.report.kept |= {each.key: each.reason for each in objections}
 
-    async def _look(self) -> tuple[Inventory, DeletionRules, list[Manifest]]:
+    async def _look(self) -> tuple[Inventory, Evidence, list[Manifest]]:
         """Brings the report up to date. The objects that it returns are due for deletion in this round."""
         report, snapshot = self.report, await self._live.snapshot([self._app.namespace])
         inventory, lives = Inventory(self._app, snapshot), []
@@ -113,8 +113,10 @@ class Teardown:
             elif live and inventory.holds(Entry.of(live)):
                 lives.append(live)
         self._groups |= {key_of(live).group for live in lives}
-        rules = inventory.rules("Delete", self._options, lives, ())
-        objections = [objection for live in lives if (objection := rules.objection(live))]
+        rules = inventory.evidence(Cause.OWNER_DELETED, self._options)
+        objections = [
+            objection for live in lives if (objection := await judge_deletion(self._live.client, live, rules))
+        ]
         report.kept = {each.key: each.reason for each in objections if each.fate == Fate.KEPT}
         for each in objections:
             if each.fate == Fate.UNCONFIRMED:
@@ -154,7 +156,7 @@ class Teardown:
         failed = {kind: why for kind, why in snapshot.failed.items() if kind.group in used or _is_built_in(kind.group)}
         return replace(snapshot, silent=silent, failed=failed).faults
 
-    async def _delete_wave(self, due: list[Manifest], inventory: Inventory, rules: DeletionRules) -> list[Manifest]:
+    async def _delete_wave(self, due: list[Manifest], inventory: Inventory, rules: Evidence) -> list[Manifest]:
         """Returns the objects that finalizers still hold."""
 
         async def delete(live: Manifest) -> Manifest | None:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from kubebus_engine import App, Cluster, Key, Manifest, SyncOptions
+from kubebus_engine import App, ApplyOptions, Cluster, Evidence, Key, Manifest, SyncOptions
 
 # On a workload that `kubebus render` shows, it names the cluster if that is not our own.
 CLUSTER_ANNOTATION = "kubebus.dev/cluster"
@@ -123,9 +123,38 @@ class Patch:
 
 @dataclass(frozen=True)
 class Delete:
-    """Deletes the object as it was read, and not one that has changed since."""
+    """Deletes the object as it was read, and not one that has changed since.
+
+    It goes through the engine's gate, by default with `Evidence.naming(target)`. If the gate keeps the object, the
+    root waits with the reason `DeletionRefused`, unless this is an `Attempt`.
+    """
 
     target: Manifest
+    evidence: Evidence | None = None
+
+
+@dataclass(frozen=True)
+class Put:
+    """A server-side apply of an object that is no child, for `On`. `live` is the object as it was read."""
+
+    manifest: Manifest
+    live: Manifest | None
+    options: ApplyOptions = ApplyOptions()
+
+
+@dataclass(frozen=True)
+class On:
+    """A write in a cluster from `Reader.connect`, or in ours if that is None, under the field manager `manager`.
+
+    Nothing is read again: the write is conditional on the object that it names. `done` is given what the server
+    made of that object, or None once it is gone.
+    """
+
+    cluster: Cluster | None
+    write: Put | Create | Patch | Delete
+    _: KW_ONLY
+    manager: str = ""
+    done: Callable[[Manifest | None], object] = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -160,7 +189,7 @@ class Drive:
 class Attempt:
     """A write that the API server may refuse without ending the pass. `refused` is told why."""
 
-    write: Create | Update | Patch | Delete
+    write: Create | Update | Patch | Delete | On
     refused: Callable[[str], None]
 
 
@@ -189,7 +218,7 @@ class Emit:
     warning: bool = False
 
 
-Write = Apply | Create | Update | Patch | Delete | Effect | Drive | Attempt | Sync | Emit
+Write = Apply | Create | Update | Patch | Delete | On | Effect | Drive | Attempt | Sync | Emit
 
 
 @dataclass(frozen=True)
@@ -202,8 +231,6 @@ class Outcome:
 
     `children` are objects that the worker manages by other means than `Apply`, to be shown below the root.
     `info` maps a metric's name, which ends in `_info`, to the labels of the root's series. The watcher exports it.
-
-    `then` continues the pass once the writes are made. `Steps` does the same, and is easier to read.
     """
 
     writes: Sequence[Write | Manifest] = ()
@@ -215,9 +242,6 @@ class Outcome:
     notes: Sequence[str] = ()
     children: Sequence[Key] = ()
     info: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    then: Callable[[], Awaitable["Outcome"]] | None = None
-    again_after: float | None = None  # another name for requeue_after
-    rehearse: bool = False  # another name for dry_run_first
 
 
 # A pass that decides, writes and decides again is an async generator. It resumes once what it

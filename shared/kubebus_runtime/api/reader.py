@@ -2,13 +2,15 @@
 
 import builtins
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar, overload
 
 from kubebus_engine import Cluster, InputError, Key, Kind, Manifest, Selector, UnknownKind, key_of, redact
+from kubebus_engine.client.wrapper import ReadOnly
 from kubebus_runtime.api.models import Resource
 from kubebus_runtime.api.outcome import Waiting
-from kubebus_runtime.api.read_ahead import ReadAhead
-from kubebus_runtime.api.state import PassState
+from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters
+from kubebus_runtime.api.state import Mode, PassState
 
 R = TypeVar("R", bound=Resource)
 
@@ -26,19 +28,38 @@ class Reader:
         cluster: Cluster,
         root: Key,
         claim: Callable[[str], Awaitable[None]] | None = None,
-        ahead: ReadAhead | None = None,
         *,
         state: PassState | None = None,
     ) -> None:
         self.root = root
         self._cluster = cluster
         self._claim = claim
-        self._state = state or PassState(ahead=ahead or ReadAhead())
+        self._state = state or PassState()
 
     @property
     def offline(self) -> bool:
         """True under `kubebus render` and the test kit, where nothing is written and no other system is to be asked."""
         return self._state.mode.is_offline
+
+    @property
+    def is_preview(self) -> bool:
+        """True under `render` and `plan`, which show what would be deployed once everything has gone well."""
+        return self._state.mode is Mode.OFFLINE
+
+    @property
+    def cluster(self) -> Cluster:
+        """Our own cluster, for the engine's functions. Its reads are watched too. It takes dry runs, and no writes."""
+        return ReadOnly(self._cluster)
+
+    def connect(
+        self, kubeconfig: Manifest, *, name: str = "", probe: bool = True
+    ) -> AbstractAsyncContextManager[RemoteCluster]:
+        """Another cluster, in which reads are watched too. Offline, it is the one in memory that has this `name`."""
+        return (self._state.remotes or RemoteClusters()).connect(self, kubeconfig, name=name, probe=probe)
+
+    def stand_in(self, name: str, kubeconfig: Manifest) -> Cluster | None:
+        """For `RemoteClusters`: what takes another cluster's place offline."""
+        return self._state.other_cluster(name, kubeconfig) if self._state.other_cluster else None
 
     @property
     def wake(self) -> Callable[[Key], Awaitable[None]] | None:
@@ -88,7 +109,6 @@ class Reader:
         namespace: str | None = None,
         *,
         refresh: bool = False,
-        afresh: bool = False,
     ) -> builtins.list[R]: ...
     @overload
     async def list(
@@ -98,7 +118,6 @@ class Reader:
         namespace: str | None = None,
         *,
         refresh: bool = False,
-        afresh: bool = False,
     ) -> builtins.list[Manifest]: ...
     async def list(
         self,
@@ -107,18 +126,16 @@ class Reader:
         namespace: str | None = None,
         *,
         refresh: bool = False,
-        afresh: bool = False,
     ) -> Any:
         """The live objects that match, in order of name. The namespace "" means all of them.
 
         A write is conditional on what was decided from, so this pass's earlier reading of an object stands.
         With `refresh` the new one replaces it, and whatever was decided from the old one must be decided again.
-        `afresh` is another name for `refresh`.
         """
         found = await self._list(_kind(kind), selector, namespace, names_only=False)
         for index, manifest in enumerate(found):
             key = key_of(manifest)
-            if refresh or afresh:
+            if refresh:
                 self._state.seen.pop(key, None)
             found[index] = self._state.seen.get(key, {}).get(_kind(kind).api_version) or manifest
             self._state.remember(_kind(kind), key, found[index])

@@ -9,6 +9,7 @@ import builtins
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from cachetools import TTLCache
 
@@ -28,10 +29,12 @@ from kubebus_engine import (
 from kubebus_engine.cache.versions import is_older
 from kubebus_engine.client.wrapper import Answer, ClusterWrapper
 from kubebus_engine.core.annotations import still_stored
-from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.state import Wake
 from kubebus_runtime.bus.messages import ABSENT
+
+if TYPE_CHECKING:
+    from kubebus_runtime.api.reader import Reader
 
 _LIFETIME_SECONDS = 1800.0
 _MOST_ROOTS = 100_000
@@ -161,7 +164,7 @@ class RemoteClusters:
 
     @contextlib.asynccontextmanager
     async def connect(
-        self, reader: Reader, kubeconfig: Manifest, *, name: str = "", probe: bool = True
+        self, reader: "Reader", kubeconfig: Manifest, *, name: str = "", probe: bool = True
     ) -> AsyncIterator[RemoteCluster]:
         """The reads in this block replace the root's earlier ones under the same `name`.
 
@@ -176,6 +179,9 @@ class RemoteClusters:
                 await self.watches.follow(triggers, kubeconfig, [kind])
                 followed.add(kind)
 
+        if stand_in := reader.stand_in(name, kubeconfig):
+            yield RemoteCluster(stand_in, triggers, follow)
+            return
         try:
             async with self.connections.to(kubeconfig, probe=probe) as client:
                 yield RemoteCluster(client, triggers, follow)

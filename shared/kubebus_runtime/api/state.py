@@ -3,11 +3,15 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from kubebus_engine import Key, Kind, Manifest
+from kubebus_engine import Cluster, Key, Kind, Manifest
 from kubebus_engine.core.secrets import secret_values
 from kubebus_runtime.api.read_ahead import ReadAhead
 from kubebus_runtime.api.reads import Reads
+
+if TYPE_CHECKING:
+    from kubebus_runtime.api.remote import RemoteClusters
 
 Wake = Callable[[Key], Awaitable[None]]
 
@@ -39,6 +43,9 @@ class PassState:
     secrets: set[str] = field(default_factory=set, repr=False)
     used_memory: bool = False  # whether some input was not read live; see controller/memory.py
     wake: Wake | None = None
+    remotes: "RemoteClusters | None" = None  # the replica's
+    # Offline, this stands in for each other cluster. It is given the cluster's name and its kubeconfig.
+    other_cluster: Callable[[str, Manifest], Cluster] | None = None
     unwatched: str = ""  # why another cluster that was read cannot be watched
     changes: int = 0  # writes that changed something
 

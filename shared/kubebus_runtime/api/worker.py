@@ -60,7 +60,6 @@ class Root(Generic[R]):
     reconciles_deleted: bool = False
     remembers_inputs: bool = False
     read_only: bool = False
-    guest: bool = False  # another name for read_only
 
     def __post_init__(self) -> None:
         for selector in (self.labels, self.annotations):
@@ -77,7 +76,7 @@ class Root(Generic[R]):
 
     @property
     def is_writable(self) -> bool:
-        return not (self.read_only or self.guest)
+        return not self.read_only
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from kubebus_engine.core.backoff import jitter
 from kubebus_runtime.api.outcome import Condition, State
 from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.remote import RemoteClusters
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.bus.bus import BUS_ERRORS
@@ -57,6 +58,7 @@ class Handler:
         self._fights = None if settings.dry_run else Fights()
         self._history = ReadHistory(service.client)
         self._bodies = Bodies()
+        self._remotes = RemoteClusters()
         self._statuses = StatusWriter(None if settings.dry_run else service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
 
@@ -146,7 +148,7 @@ class Handler:
 
         report = await self._report_to_go_by(event) if is_fresh and root.remembers_inputs else None
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
-            state = PassState(Mode.DRY_RUN if self._settings.dry_run else Mode.LIVE, ahead)
+            state = PassState(Mode.DRY_RUN if self._settings.dry_run else Mode.LIVE, ahead, remotes=self._remotes)
             state.wake = partial(self._wake, event.root)
             cluster: Cluster = self._client
             if root.remembers_inputs:

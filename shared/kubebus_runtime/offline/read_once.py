@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from typing import Any
 
-from kubebus_engine import Capabilities, Client, GroupKind, Kind, Manifest, Selector, UnknownKind, key_of
+from kubebus_engine import Capabilities, Client, GroupKind, Kind, Listing, Manifest, Selector, UnknownKind, key_of
 
 
 class ReadOnce:
@@ -26,6 +26,12 @@ class ReadOnce:
 
     async def has_status(self, kind: Kind) -> bool:
         return await self._client.has_status(kind)
+
+    async def served_kind(self, kind: GroupKind) -> Kind:
+        return await self._client.served_kind(kind)
+
+    async def list_all(self, namespace: str = "") -> Listing:
+        return Listing(*await self._once(("all", namespace), lambda: self._client.list_all(namespace)))
 
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         if await self._is_to_come(kind):

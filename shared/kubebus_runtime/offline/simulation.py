@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Self
 
-from kubebus_engine import GroupKind, Key, Kind, Manifest, Selector, dig, key_of, kind_of
-from kubebus_engine.client.protocol import Capabilities, ClusterReader
+from kubebus_engine import GroupKind, Key, Kind, Manifest, Selector, UnknownKind, dig, key_of, kind_of
+from kubebus_engine.client.protocol import Capabilities, ClusterReader, Listing
 from kubebus_engine.core.objects import merge_patch
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.ssa.overlay import applied_over
@@ -59,6 +59,16 @@ class Simulation:
 
     async def has_status(self, kind: Kind) -> bool:
         return True
+
+    async def served_kind(self, kind: GroupKind) -> Kind:
+        if self._live is None:
+            raise UnknownKind(kind)
+        return await self._live.served_kind(kind)
+
+    async def list_all(self, namespace: str = "") -> Listing:
+        live, stored = await self._live.list_all(namespace) if self._live else Listing([], []), self.stored()
+        found = [each for key, each in stored.items() if each and namespace in ("", key.namespace)]
+        return Listing(found + [each for each in live.objects if key_of(each) not in stored], live.gaps)
 
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         key, objects = kind.key(name, namespace), self._objects[kind.group_kind]

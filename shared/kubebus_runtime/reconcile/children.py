@@ -1,10 +1,11 @@
 """A root's children: how they are marked, the inventory of them, and their pruning."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 
-from kubebus_engine import DeletionRules, Key, Manifest, UnknownKind, dig, key_of, kind_of
+from kubebus_engine import Cause, Evidence, Key, Manifest, UnknownKind, annotation, dig, is_terminating, key_of, kind_of
 from kubebus_runtime.api.outcome import Apply, Waiting
-from kubebus_runtime.reconcile.writer import Writer
+from kubebus_runtime.reconcile.writer import DeletionRefused, Writer
 
 ROOT_ANNOTATION = "kubebus.dev/root"
 ROOT_UID_ANNOTATION = "kubebus.dev/root-uid"
@@ -43,6 +44,7 @@ def _mentions(value: object, name: str) -> bool:
 
 class Children:
     def __init__(self, root: Manifest, writer: Writer, recorded: Iterable[object]) -> None:
+        self.kept: list[str] = []  # why each child that should have been pruned stays
         self._root = root
         self._key = key_of(root)
         self._uid = dig(root, "metadata", "uid", default="")
@@ -96,18 +98,18 @@ class Children:
     async def prune(self, may_delete: Callable[[Manifest], bool] | None) -> list[Key]:
         """Deletes, last made first, what this pass did not ask for. Returns what is not gone yet."""
         remaining = []
-        rules = DeletionRules("Delete" if dig(self._root, "metadata", "deletionTimestamp") else "Prune")
+        is_deleted = is_terminating(self._root)
+        evidence = Evidence(Cause.OWNER_DELETED if is_deleted else Cause.DROPPED, self._has_marks, self._wanted)
         for key, entry in reversed(list(self._inventory.items())):
             if key in self._wanted:
                 continue
-            try:
-                live = await self._writer.live(_stub(entry))
-            except UnknownKind:
-                live = None
+            live = await self._live(entry)
             if live is not None and self._is_ours(live, entry) and (may_delete is None or may_delete(live)):
-                if rules.objection(live):
+                try:
+                    await self._writer.delete(live, evidence)
+                except DeletionRefused as refusal:
+                    self.kept.append(str(refusal))
                     continue  # it stays in the inventory, for when its protection is lifted
-                await self._writer.delete(live, rules)
                 if await self._writer.live(live) is not None:
                     remaining.append(key)
                     continue
@@ -119,10 +121,20 @@ class Children:
         """Whether some child has no owner reference, so that the garbage collector would not delete it."""
         return any(entry.get("ownerReference") is False for entry in self._inventory.values())
 
+    async def _live(self, entry: Manifest) -> Manifest | None:
+        """The version in the inventory may no longer be served."""
+        with contextlib.suppress(UnknownKind):
+            return await self._writer.live(_stub(entry))
+        with contextlib.suppress(UnknownKind):
+            served = await self._writer.cluster.served_kind(kind_of(entry).group_kind)
+            return await self._writer.live(_stub(entry | {"apiVersion": served.api_version}))
+        return None
+
+    def _has_marks(self, live: Manifest) -> bool:
+        return (annotation(live, ROOT_ANNOTATION), annotation(live, ROOT_UID_ANNOTATION)) == (self._key.path, self._uid)
+
     def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
-        if dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION, default="") != self._uid:
-            return False
-        if dig(live, "metadata", "annotations", ROOT_ANNOTATION) != self._key.path:
+        if not self._has_marks(live):
             return False
         being_deleted = dig(self._root, "metadata", "deletionTimestamp")
         return not being_deleted or entry.get("ownerReference") is False or is_owned_by(live, self._root)

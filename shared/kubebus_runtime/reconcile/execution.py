@@ -23,6 +23,7 @@ from kubebus_runtime.api.outcome import (
     Drive,
     Effect,
     Emit,
+    On,
     Outcome,
     Patch,
     Sync,
@@ -35,7 +36,7 @@ from kubebus_runtime.reconcile.children import uses
 from kubebus_runtime.reconcile.fights import HeldBack
 from kubebus_runtime.reconcile.status import StatusWriter
 from kubebus_runtime.reconcile.sync import advance
-from kubebus_runtime.reconcile.writer import Writer
+from kubebus_runtime.reconcile.writer import DeletionRefused, Writer
 
 
 @dataclass
@@ -86,18 +87,13 @@ class Execution:
             async for step in decision:
                 await (self._carry_out(step) if isinstance(step, Outcome) else self._write_all([step]))
 
-    async def _carry_out(self, first: Outcome) -> None:
-        outcome: Outcome | None = first
-        while outcome:
-            self._result.status |= outcome.status
-            self._result.notes += outcome.notes
-            self._result.children += outcome.children
-            self._result.info |= outcome.info
-            self._result.condition = outcome.condition
-            self._result.requeue_after = outcome.requeue_after if outcome.again_after is None else outcome.again_after
-            await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first or outcome.rehearse)
-            following = await outcome.then() if outcome.then else None
-            outcome = Outcome(following) if isinstance(following, Sequence) else following
+    async def _carry_out(self, outcome: Outcome) -> None:
+        self._result.status |= outcome.status
+        self._result.notes += outcome.notes
+        self._result.children += outcome.children
+        self._result.info |= outcome.info
+        self._result.condition, self._result.requeue_after = outcome.condition, outcome.requeue_after
+        await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first)
 
     async def _write_all(self, decided: Sequence[Write | Manifest], *, dry_run_first: bool = False) -> None:
         writes = [await self._prepared(write) for write in decided]
@@ -157,14 +153,16 @@ class Execution:
                 await self._writer.update(manifest)
             case Patch(target, patch, subresource):
                 await self._writer.patch(target, patch, subresource)
-            case Delete(target):
-                await self._writer.delete(target)
+            case Delete(target, evidence):
+                await self._writer.delete(target, evidence)
+            case On():
+                await self._writer.on(write)
             case Attempt(inner, refused):
                 try:
                     await self._write(await self._prepared(inner))
                 except Conflict:
                     raise
-                except ApiError as error:
+                except (ApiError, DeletionRefused) as error:
                     refused(self._reader.redact(str(error)))
                 return
             case Effect():

@@ -151,6 +151,9 @@ class Pass:
         await self._execution.follow(self._root.reconcile(parsed, self._reader))
         if self._result.condition.complete:
             await self._books.prune()
+            if kept := self._books.children.kept:
+                message = "; ".join(filter(None, [self._result.condition.message, *kept]))
+                self._result.condition = replace(self._result.condition, message=message)
         self._result.gone = is_terminating(manifest) and await self._current() is None
         return True
 
@@ -160,6 +163,8 @@ class Pass:
             if not await (self._undo(manifest) if cascade is Cascade.DELETE else self._orphan(manifest)):
                 return True
             await self._books.release(cascade)
+            if kept := self._books.children.kept:
+                await self._statuses.emit(manifest, Emit("ChildrenKept", "; ".join(kept), warning=True))
             if cascade is Cascade.UNKNOWN:
                 await self._statuses.emit(manifest, _CHILDREN_KEPT)
             self._result.gone = await self._current() is None and self._writer.state.mode.keeps_books

@@ -7,7 +7,8 @@ from functools import partial
 from kubebus_engine import (
     Cluster,
     Conflict,
-    DeletionRules,
+    Evidence,
+    Fate,
     Key,
     Manifest,
     NotFound,
@@ -20,7 +21,7 @@ from kubebus_engine import (
 )
 from kubebus_engine.core.annotations import is_terminating, still_stored, with_metadata
 from kubebus_engine.ssa.ownership import is_applied
-from kubebus_runtime.api.outcome import Drive, Effect
+from kubebus_runtime.api.outcome import Create, Delete, Drive, Effect, On, Patch, Put, Waiting
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.process.logs import log
@@ -29,6 +30,11 @@ from kubebus_runtime.reconcile.wrappers import Fenced, Observed
 
 # As a precondition, this means "only if absent": no object has this version, and an apply that creates ignores it.
 _NO_OBJECTS_VERSION = "1"
+
+
+class DeletionRefused(Waiting):
+    def __init__(self, key: Key, reason: str) -> None:
+        super().__init__("DeletionRefused", f"{key} is not deleted: {reason}")
 
 
 class Writer:
@@ -108,16 +114,31 @@ class Writer:
             verb = f"patch {subresource}".strip()
             await self._write(verb, target, live, self.cluster.patch(live, body, subresource=subresource))
 
-    async def delete(self, target: Manifest, rules: DeletionRules | None = None) -> None:
+    async def delete(self, target: Manifest, evidence: Evidence | None = None) -> None:
         live = await self.live(target)
         if live is None or is_terminating(live):
             return
         self._require_live_reads()
+        await self._write("delete", target, live, _send(self.cluster, Delete(live, evidence)))
 
-        async def send() -> Manifest | None:
-            return (await delete_permitted(self.cluster, live, rules, if_unchanged=True)).live
+    async def on(self, placed: On) -> None:
+        write = placed.write
+        target = write.manifest if isinstance(write, Put | Create) else write.target
+        self.state.keep_secret(target)
+        if cluster := self.destination(placed.cluster, placed.manager, key_of(target)):
+            placed.done(still_stored(await _send(cluster, write)))
 
-        await self._write("delete", target, live, send())
+    def destination(self, cluster: Cluster | None, manager: str, what: Key | str) -> Cluster | None:
+        """The cluster for a write that names one, with its writes fenced and logged. None in a dry run."""
+        self._require_live_reads()
+        if self.state.mode is Mode.DRY_RUN:
+            self.log("sync", what)
+            return None
+        if cluster:
+            observed = Observed(Fenced(cluster, self._fence), lambda target, _: self.log("sync", key_of(target)))
+        else:
+            observed = Observed(self._undamped, partial(self._note, "sync"))
+        return observed.as_manager(manager) if manager else observed
 
     async def run(self, effect: Effect) -> None:
         self._require_live_reads()
@@ -190,6 +211,22 @@ class Writer:
         self.state.seen.pop(key, None)  # in every API version
         self.state.remember(kind_of(target), key, still_stored(answer))
         self.log(verb, key)
+
+
+async def _send(cluster: Cluster, write: Put | Create | Patch | Delete) -> Manifest | None:
+    match write:
+        case Put(manifest, live, options):
+            return await apply_object(cluster, manifest, live, options, if_unchanged=True)
+        case Create(manifest):
+            return await cluster.create(manifest)
+        case Patch(target, patch, subresource):
+            body = patch | {"metadata": patch.get("metadata", {}) | _version_of(target)}
+            return await cluster.patch(target, body, subresource=subresource)
+        case Delete(target, evidence):
+            removal = await delete_permitted(cluster, target, evidence, if_unchanged=True)
+            if removal.fate in (Fate.KEPT, Fate.UNCONFIRMED):
+                raise DeletionRefused(removal.key, removal.reason)
+            return removal.live
 
 
 def _version_of(live: Manifest) -> Manifest:

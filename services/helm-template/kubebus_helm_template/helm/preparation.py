@@ -13,7 +13,6 @@ from kubebus_engine import (
     ApplyOptions,
     Client,
     Conflict,
-    DeletionRules,
     GroupKind,
     IgnoreRule,
     Manifest,
@@ -132,7 +131,7 @@ class Preparation:
             # A second install does not look at what the first one made.
             for live in _outgoing(await self._objects_of(deployment.desired.id, failed), keys):
                 if live["kind"] not in _HOLD_DATA:
-                    await delete_permitted(self.client, live, DeletionRules("Delete"))
+                    await delete_permitted(self.client, live)
         # helm creates before it deletes, so a renamed Service would find its node port taken.
         arriving = [each for each in wanted if each.live is None and each.key.group_kind in _HOLD_ADDRESSES]
         for release in (deployment.desired.id, *deployment.predecessors) if arriving else ():
@@ -140,7 +139,7 @@ class Preparation:
             for each in arriving:
                 with contextlib.suppress(ApiError):
                     for holder in await find_holders(self.client, each.target, None, leaving):
-                        await delete_permitted(self.client, holder, DeletionRules("Delete"))
+                        await delete_permitted(self.client, holder)
 
     async def _objects_of(self, release: ReleaseId, revision: Release | None = None) -> list[Located]:
         revision = revision or await releases.last_deployed(self.client, release)

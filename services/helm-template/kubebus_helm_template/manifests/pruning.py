@@ -50,7 +50,7 @@ class Pruning:
             elif reason := self._reason_to_leave(live):
                 yield self.disown(live, reason)
             elif not (self.awaited and key.group_kind in FOUNDATIONS):
-                yield self._step(f"Delete {key}", partial(delete_permitted, live=live, rules=None, if_unchanged=True))
+                yield self._step(f"Delete {key}", partial(delete_permitted, live=live, if_unchanged=True))
 
     def disown(self, live: Manifest, reason: str) -> Drive:
         return self._patch(f"Leave {key_of(live)}, because {reason}", live, marks.disowned(live))

@@ -1,6 +1,6 @@
 """Deleting a Tenant. It needs no config, no Secret and no valid spec."""
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Evidence, Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION, NAMESPACE
 from kubebus_routes.ownership import namespaces
 from kubebus_routes.ownership.claims import held_by, namespace_claim
@@ -21,7 +21,7 @@ async def finalize(tenant: Manifest, reader: Reader, *, settings: Settings, own_
     if reason := await _reason_to_keep(namespace, tenant, reader, settings, own_namespace):
         yield Emit("NamespaceKept", f"{key_of(namespace)} stays despite spec.deleteNamespace: {reason}", warning=True)
         return
-    yield Delete(namespace)
+    yield Delete(namespace, Evidence.naming(namespace, with_data=True))
     if await reader.get(NAMESPACE, name):
         raise _still_there(namespace)
 

@@ -16,7 +16,7 @@ from kubebus_engine.core.objects import Kind, Manifest
 from kubebus_engine.core.secrets import mask_secret
 from kubebus_engine.gitops.app import App
 from kubebus_engine.gitops.sync.state import SyncState
-from kubebus_engine.ssa.deletion import delete_permitted
+from kubebus_engine.ssa.deletion import Cause, Evidence, delete_permitted
 
 # A Lease, because it is small, may be written by whoever may edit the namespace, and is left out of every cache.
 _LEASE = Kind("coordination.k8s.io/v1", "Lease")
@@ -70,7 +70,7 @@ class Journal:
 
     async def clear(self) -> None:
         if self._stored:
-            await delete_permitted(self._client, self._lease(), None)
+            await delete_permitted(self._client, self._lease(), Evidence.naming(self._lease(), Cause.SPENT))
             self._stored = ""
 
     def _lease(self, **metadata: object) -> Manifest:

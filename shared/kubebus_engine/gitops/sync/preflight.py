@@ -31,7 +31,7 @@ def _guard_prunes(tasks: list[Task], comparison: Comparison) -> None:
         if task.target is None and task.live is not None:
             if is_empty and not options.allow_empty:
                 task.problem = "the files hold no objects, and pruning everything needs allow-empty"
-            elif options.confirmed is False and (objection := comparison.rules.objection(task.live)):
+            elif options.confirmed is False and (objection := comparison.evidence.objection(task.live)):
                 task.problem = f"{objection.reason}, and this sync is not confirmed"
 
 

@@ -14,7 +14,7 @@ from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.tasks import Task
 from kubebus_engine.health.status import conditions_of, find
 from kubebus_engine.ssa.apply import apply_object
-from kubebus_engine.ssa.deletion import Fate, Removal, delete_permitted
+from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, Removal, delete_permitted
 from kubebus_engine.ssa.holders import is_over_quota, is_taken, shares_address, without_addresses
 from kubebus_engine.ssa.refusals import INVALID
 
@@ -73,10 +73,9 @@ class Writes:
         return verb
 
     async def prune(self, live: Manifest) -> Removal:
-        if not (rules := self._comparison.rules).confirmed and self._options.is_confirmed():
-            rules = dataclasses.replace(rules, confirmed=True)
+        evidence = dataclasses.replace(self._comparison.evidence, confirmed=self._options.is_confirmed())
         propagation = self._comparison.inventory.propagation(live, self._options.propagation)
-        removal = await delete_permitted(self._client, live, rules, propagation=propagation)
+        removal = await delete_permitted(self._client, live, evidence, propagation=propagation)
         if removal.fate == Fate.UNCONFIRMED:
             raise NotYet(removal.reason)
         self._live.remember(removal.key, removal.live)
@@ -92,7 +91,7 @@ class Writes:
     async def remove(self, live: Manifest) -> Manifest | None:
         """Deletes a hook, or an object that is to be created again. Returns what is left of it."""
         await release_hook(self._live, live)
-        left = (await delete_permitted(self._client, live, None)).live
+        left = (await delete_permitted(self._client, live, Evidence.naming(live, Cause.SPENT, with_data=True))).live
         self._live.remember(key_of(live), left)
         return left
 
