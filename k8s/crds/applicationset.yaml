@@ -36,6 +36,31 @@ spec:
               clusterName:
                 type: string
                 description: The cluster's name in Argo CD.
+              order:
+                type: integer
+                description: 'Its place in the pipeline: from 0, in steps of 1.'
+              triggerType:
+                type: string
+                description: On a new tag, Auto deploys the latest of every application, and Auto-stable the stable tags of the rest.
+              qualityGates:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    qualityGateType:
+                      type: string
+                      description: manual waits for an approval, and autotests for a Job.
+                    stepName:
+                      type: string
+                      description: The gate's name in status and in messages.
+                    autotestName:
+                      type: string
+                      description: The CronJob, beside the Stage, from which the Job is made.
+                    branchName:
+                      type: string
+                      description: The Job gets it as AUTOTEST_BRANCH.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: What a tag must pass, in this order, once it is healthy here.
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
@@ -94,7 +119,12 @@ spec:
                 type: array
                 items:
                   type: string
-                description: Streams or branches to fall back on for a Codebase with no stream for its default branch.
+                description: The streams, or their branches, whose tags are deployed. The default is each Codebase's default branch.
+              applicationsToPromote:
+                type: array
+                items:
+                  type: string
+                description: Those that must pass each Stage to reach the next. Any other is fed from its branch in every Stage.
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
@@ -195,6 +225,20 @@ spec:
               imageName:
                 type: string
                 description: The image's repository, with no tag.
+              tags:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    created:
+                      type: string
+                      description: When it was built, as in 2026-01-05T09:30:00Z. The latest tag is the one that was built last.
+                    digest:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+                description: A build appends one.
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object

@@ -1,9 +1,11 @@
-"""The five input kinds, as far as the ApplicationSet depends on them.
+"""EDP's five kinds, as far as the ApplicationSet and delivery depend on them.
 
 Several values end up inside the set's Go template, a URL or quoted YAML, so their characters are limited.
 """
 
-from typing import Annotated, NamedTuple, Self
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
@@ -35,7 +37,9 @@ class CDPipelineSpec(Model):
     applications: Annotated[tuple[Name, ...], Field(min_length=1)]
     """Names of the Codebases that are deployed to every Stage."""
     input_docker_streams: tuple[str, ...] = ()
-    """Streams or branches to fall back on for a Codebase with no stream for its default branch."""
+    """The streams, or their branches, whose tags are deployed. The default is each Codebase's default branch."""
+    applications_to_promote: tuple[str, ...] = ()
+    """Those that must pass each Stage to reach the next. Any other is fed from its branch in every Stage."""
 
 
 class CDPipeline(Resource):
@@ -43,6 +47,17 @@ class CDPipeline(Resource):
 
     KIND = Kind(API_VERSION, "CDPipeline")
     spec: CDPipelineSpec
+
+
+class QualityGate(Model):
+    quality_gate_type: str = ""
+    """manual waits for an approval, and autotests for a Job."""
+    step_name: str = ""
+    """The gate's name in status and in messages."""
+    autotest_name: str = ""
+    """The CronJob, beside the Stage, from which the Job is made."""
+    branch_name: str = ""
+    """The Job gets it as AUTOTEST_BRANCH."""
 
 
 class StageSpec(Model):
@@ -54,6 +69,14 @@ class StageSpec(Model):
     """Where its applications run. The default is <the Stage's namespace>-<the Stage's name>."""
     cluster_name: Annotated[str, AfterValidator(lambda name: name or LOCAL_CLUSTER)] = LOCAL_CLUSTER
     """The cluster's name in Argo CD."""
+    order: StrictInt = 0
+    """Its place in the pipeline: from 0, in steps of 1."""
+    trigger_type: Annotated[
+        Literal["Manual", "Auto", "Auto-stable"], BeforeValidator(lambda name: name or "Manual")
+    ] = "Manual"
+    """On a new tag, Auto deploys the latest of every application, and Auto-stable the stable tags of the rest."""
+    quality_gates: tuple[QualityGate, ...] = ()
+    """What a tag must pass, in this order, once it is healthy here."""
 
 
 class Stage(Resource):
@@ -98,10 +121,27 @@ class Codebase(Resource):
     spec: CodebaseSpec
 
 
+class Tag(Model):
+    name: str = ""
+    created: str = ""
+    """When it was built, as in 2026-01-05T09:30:00Z. The latest tag is the one that was built last."""
+    digest: str = ""
+
+    @property
+    def time(self) -> float:
+        """0 if `created` is not a time. Older releases of EDP wrote no zone, and meant UTC."""
+        with suppress(ValueError):
+            built = datetime.fromisoformat(self.created)
+            return built.replace(tzinfo=built.tzinfo or UTC).timestamp()
+        return 0
+
+
 class CodebaseImageStreamSpec(Model):
     codebase: str
     image_name: Image
     """The image's repository, with no tag."""
+    tags: tuple[Tag, ...] = ()
+    """A build appends one."""
 
 
 class CodebaseImageStream(Resource):
