@@ -20,7 +20,7 @@ from kubebus.stack.programs import cache_folder
 from tests.containers.programs import programs
 from tests.deploy.shipped import REPOSITORY, compose_config, run
 from tests.support.nats_servers import recent_nats_server
-from tests.support.release import extract_release
+from tests.support.release import FIRST_RELEASE, extract_release
 
 CACHE = cache_folder() / "containers"
 RELEASED_SOURCE = CACHE / "released"
@@ -175,7 +175,7 @@ def build_others(builder):
 def build_all(registry):
     os.umask(0o022)
     shutil.rmtree(RELEASED_SOURCE, ignore_errors=True)
-    extract_release(RELEASED_SOURCE)
+    extract_release(RELEASED_SOURCE, FIRST_RELEASE)
     sources = {CURRENT: REPOSITORY, RELEASED: RELEASED_SOURCE}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         builder = Builder(Path(scratch), registry)

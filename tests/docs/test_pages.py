@@ -102,12 +102,16 @@ def test_commands_and_flags_exist(page):
     "line", sorted({line for page in PAGES for line in command_lines(page) if is_offline(pipeline(line)[0])})
 )
 def test_an_offline_command_runs(line, tmp_path):
-    examples = shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
+    run_offline(line, CHECKOUT, tmp_path)
+
+
+def run_offline(line, checkout, tmp_path):
+    examples = shutil.copytree(checkout / "examples", tmp_path / "examples")
     for folder in (examples, examples / "own-worker"):
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     for name, example in USERS_FILES.items():
         shutil.copy(examples / example, tmp_path / name)
-    (tmp_path / "k8s").symlink_to(CHECKOUT / "k8s")
+    (tmp_path / "k8s").symlink_to(checkout / "k8s")
     commands, output = pipeline(line), None
     variables = dict(re.findall(r"(?:^|\s)(KUBEBUS_\w+)=['\"]?([^\s'\"]*)", line))
     for command in itertools.takewhile(is_offline, commands):

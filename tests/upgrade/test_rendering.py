@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.appserver.gitlabs import inputs, storage
+from tests.support.release import RELEASE
 
 SIDECARS = {
     "spec": {"containers": [{"name": name, "image": "mine"} for name in ("sidekiq", "gitlab-shell", "certificates")]}
@@ -27,8 +28,8 @@ def rendered(python, objects):
     ]
 
 
-def test_a_gitlab_renders_as_it_did(released_python):
+def test_a_gitlab_renders_as_it_did(python_of):
     objects = [each for index, spec in enumerate(GITLABS) for each in inputs(spec, namespace=f"site-{index}")]
-    released = rendered(released_python, objects)
+    released = rendered(python_of(RELEASE), objects)
     assert len(released) == 10 * len(GITLABS)
     assert rendered(sys.executable, objects) == released

@@ -12,13 +12,18 @@ from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import provision
 from kubebus_engine import Kind, dig, key_of, read_manifests
+from tests.support.git import Repository
+from tests.support.release import FIRST_RELEASE, RELEASE
 from tests.support.services import ask_for_pass, on_bus
 from tests.support.waiting import condition, eventually
-from tests.upgrade.versions import WORKERS, Version
+from tests.upgrade.versions import FIRST_WORKERS, WORKERS, Version
 
 SECRET, CONFIG_MAP, SERVICE, NAMESPACE = (Kind("v1", kind) for kind in ("Secret", "ConfigMap", "Service", "Namespace"))
 DEPLOYMENT, REPLICA_SET = Kind("apps/v1", "Deployment"), Kind("apps/v1", "ReplicaSet")
-APPLICATION_SET, APPLICATION = (Kind("argoproj.io/v1alpha1", kind) for kind in ("ApplicationSet", "Application"))
+APPLICATION_SET, APPLICATION, PROJECT = (
+    Kind("argoproj.io/v1alpha1", kind) for kind in ("ApplicationSet", "Application", "AppProject")
+)
+REFRESH = {"argocd.argoproj.io/refresh": "normal"}
 ROUTE = Kind("route.openshift.io/v1", "Route")
 STREAM = Kind("v2.edp.epam.com/v1", "CodebaseImageStream")
 ROOTS = {
@@ -26,23 +31,28 @@ ROOTS = {
     "routes": [Kind("kubebus.dev/v1alpha1", "Tenant")],
     "helm-template": [Kind("config.projectsveltos.io/v1beta1", kind) for kind in ("ClusterProfile", "ClusterSummary")],
     "appserver": [Kind("gitlab.com/v2alpha1", "GitLab")],
+    "application": [APPLICATION_SET, APPLICATION],
 }
 BUILT_IN_KINDS = [NAMESPACE, SECRET, CONFIG_MAP, SERVICE, DEPLOYMENT, REPLICA_SET, Kind("batch/v1", "Job")]
-CUSTOM_KINDS = [APPLICATION_SET, APPLICATION, ROUTE, *(kind for kinds in ROOTS.values() for kind in kinds)]
+CUSTOM_KINDS = [ROUTE, *(kind for kinds in ROOTS.values() for kind in kinds)]
 TAG = "main-20260105-093000"
 
 
 @pytest.mark.timeout(600)
-def test_what_the_release_stored_survives_an_upgrade(released_source, released_python, tmp_path):
-    old, new = Version("release", released_python, tmp_path), Version("current", sys.executable, tmp_path)
-    examples = released_source / "cli" / "kubebus" / "examples"
+@pytest.mark.parametrize("release", [RELEASE, FIRST_RELEASE])
+def test_what_a_release_stored_survives_an_upgrade(release, source_of, python_of, tmp_path, tmp_path_factory):
+    old, new = Version("release", python_of(release), tmp_path), Version("current", sys.executable, tmp_path)
+    examples = source_of(release) / "cli" / "kubebus" / "examples"
     app = [examples / "app", "--app=storefront", "--namespace=shop"]
+    repository = Repository(tmp_path_factory.mktemp("git") / "repository")
     with ChartServer() as charts:
         charts.publish("3.2.5")
         with old.stack() as stack, BlockingClient(stack.kubeconfig) as cluster:
-            with old.services(*WORKERS):
+            with old.services(*(WORKERS if release == RELEASE else FIRST_WORKERS)):
                 deploy_examples(stack, cluster, examples, charts.url)
                 old.run("sync", *app)
+                if release == RELEASE:
+                    deploy_a_set(cluster, repository)
             before = stored(stack, cluster)
             move_image(cluster, "queued.example.com/cart")
             eventually(lambda: queued(stack))
@@ -53,24 +63,61 @@ def test_what_the_release_stored_survives_an_upgrade(released_source, released_p
                 eventually(lambda: first_image(cluster) == f"queued.example.com/cart:{TAG}")
                 pass_over_every_root(stack, cluster, new_log)
                 assert stored(stack, cluster) == before
+                if release == RELEASE:
+                    run_side_by_side(stack, cluster, old, new, new_log)
+                assert new.run("diff", *app) == ""
+                assert json.loads(new.run("sync", *app, "--prune", "--output=json"))["phase"] == "Succeeded"
+                assert stored(stack, cluster) == before
+                if release == RELEASE:  # what the release deployed is still the Application's to prune
+                    repository.commit({"app/extra.yaml": None})
+                    cluster.patch(APPLICATION, "site", "argocd", {"metadata": {"annotations": REFRESH}})
+                    eventually(lambda: not cluster.get(CONFIG_MAP, "extra", "site"))
 
-                with old.services("watcher", *WORKERS) as old_log:
-                    pass_over_every_root(stack, cluster, new_log, old_log)
-                    move_image(cluster, "both.example.com/cart")
-                    eventually(lambda: first_image(cluster) == f"both.example.com/cart:{TAG}")
-                    with watcher_suspended(new):  # so the release's watcher has to serve this code's workers too
-                        move_image(cluster, "handed-over.example.com/cart")
-                        eventually(lambda: first_image(cluster) == f"handed-over.example.com/cart:{TAG}")
-                    pass_over_every_root(stack, cluster, new_log, old_log)
-                    # Two versions that undid each other's writes would write in every round. The one such field is
-                    # a summary's valuesHash, which this code extends with a receipt. That write wakes no summary.
-                    written = pass_over_every_root(stack, cluster, new_log, old_log)
-                    assert set(written) <= {"ClusterSummary clusters/signpost-capi-harbour"}
-                pass_over_every_root(stack, cluster, new_log)
 
-            assert new.run("diff", *app) == ""
-            assert json.loads(new.run("sync", *app, "--prune", "--output=json"))["phase"] == "Succeeded"
-            assert stored(stack, cluster) == before
+def run_side_by_side(stack, cluster, old, new, new_log):
+    """As during a rolling update."""
+    with old.services("watcher", *WORKERS) as old_log:
+        pass_over_every_root(stack, cluster, new_log, old_log)
+        move_image(cluster, "both.example.com/cart")
+        eventually(lambda: first_image(cluster) == f"both.example.com/cart:{TAG}")
+        with watcher_suspended(new):  # so the release's watcher has to serve this code's workers too
+            move_image(cluster, "handed-over.example.com/cart")
+            eventually(lambda: first_image(cluster) == f"handed-over.example.com/cart:{TAG}")
+        pass_over_every_root(stack, cluster, new_log, old_log)
+        # Two versions that undid each other's writes would write in every round.
+        assert pass_over_every_root(stack, cluster, new_log, old_log) == []
+    pass_over_every_root(stack, cluster, new_log)
+
+
+def deploy_a_set(cluster, repository):
+    def thing(kind, name, **fields):
+        return {
+            "apiVersion": kind.api_version,
+            "kind": kind.kind,
+            "metadata": {"name": name, "namespace": "argocd"},
+        } | fields
+
+    def config_map(name):
+        return [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"is": name}}]
+
+    repository.commit({"app/main.yaml": config_map("main"), "app/extra.yaml": config_map("extra")})
+    application = {
+        "project": "default",
+        "source": {"repoURL": repository.url, "path": "app"},
+        "destination": {"name": "in-cluster", "namespace": "site"},
+        "syncPolicy": {"automated": {"prune": True, "selfHeal": True}},
+    }
+    template = {"metadata": {"name": "{{name}}"}, "spec": application}
+    cluster.apply(
+        *({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in ("argocd", "site")),
+        thing(PROJECT, "default", spec={"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}),
+        thing(
+            APPLICATION_SET,
+            "sites",
+            spec={"generators": [{"list": {"elements": [{"name": "site"}]}}], "template": template},
+        ),
+    )
+    eventually(lambda: dig(cluster.get(APPLICATION, "site", "argocd"), "status", "sync", "status") == "Synced")
 
 
 def deploy_examples(stack, cluster, examples, chart_url):
@@ -96,8 +143,9 @@ def stored(stack, cluster):
     with BlockingClient(stack.managed_kubeconfig) as managed:
         found = [("managed", each) for kind in BUILT_IN_KINDS for each in managed.list(kind)]
     found += [("management", each) for kind in BUILT_IN_KINDS + CUSTOM_KINDS for each in cluster.list(kind)]
+    fields = ["uid", "deletionTimestamp"]
     return {
-        f"{place}: {key_of(each)}": (each["metadata"]["uid"], each["metadata"].get("deletionTimestamp"), content(each))
+        f"{place}: {key_of(each)}": ([each["metadata"].get(name) for name in fields], content(each))
         for place, each in found
         if key_of(each).namespace != "kube-system"
     }
@@ -105,7 +153,7 @@ def stored(stack, cluster):
 
 def content(manifest):
     if manifest["kind"] == APPLICATION_SET.kind:
-        return [element["imageTag"] for element in manifest["spec"]["generators"][0]["list"]["elements"]]
+        return [element.get("imageTag") for element in manifest["spec"]["generators"][0]["list"]["elements"]]
     return manifest.get("data"), manifest.get("spec")
 
 

@@ -9,7 +9,9 @@ from types import SimpleNamespace
 
 from tests.support.services import log_lines
 
-WORKERS = ("applicationset", "routes", "helm-template", "appserver")
+FIRST_WORKERS = ("applicationset", "routes", "helm-template", "appserver")
+WORKERS = (*FIRST_WORKERS, "application")
+_SETTINGS = {"KUBEBUS_APPLICATION_ALLOW_FILE_URLS": "true"}
 
 
 class Version:
@@ -60,4 +62,5 @@ class Version:
         if not (self.folder / "stack.json").exists():
             return os.environ
         described = self.described()
-        return os.environ | described["env"] | {"PATH": f"{described['bin']}{os.pathsep}{os.environ['PATH']}"}
+        path = f"{described['bin']}{os.pathsep}{os.environ['PATH']}"
+        return os.environ | described["env"] | _SETTINGS | {"PATH": path}
