@@ -31,7 +31,7 @@ from kubebus_runtime.api.outcome import (
 )
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
-from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters
+from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters, Watch
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
@@ -78,6 +78,7 @@ __all__ = [
     "Sync",
     "Update",
     "Waiting",
+    "Watch",
     "Worker",
     "WorkerSettings",
     "Write",

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from kubebus_engine import Client, Key, Kind, Selector, UnknownKind, load_yaml
-from kubebus_runtime import Reader, RemoteClusters
+from kubebus_runtime import Reader, RemoteClusters, Watch
 from kubebus_runtime.api.state import PassState
 from tests.engine.apps import CONFIG_MAP, thing
 
@@ -27,6 +27,9 @@ class Passes:
         return self._remotes.connect(
             Reader(None, ROOT, state=PassState(wake=self.woken.put)), self._kubeconfig, probe=False
         )
+
+    def is_unchanged(self, state):
+        return self._remotes.is_unchanged(ROOT, "", state)
 
     async def cause(self):
         return (await asyncio.wait_for(self.woken.get(), 60)).name
@@ -66,6 +69,22 @@ async def test_joining_and_leaving_a_list_wake_the_root(stack, namespace, far):
         await far.apply(note("outsider", namespace, labels["team"], team="c"))
         await far.apply(note("member", namespace, **labels))
         assert await passes.cause() == "member"
+
+
+async def test_a_view_for_edits_passes_over_status_and_vouches_until_an_edit(stack, namespace, far):
+    passes, budget = Passes(stack), thing("policy/v1", "PodDisruptionBudget", "b", namespace, spec={"minAvailable": 1})
+    await far.apply(budget)
+    async with passes.begin() as remote:
+        await remote.watching(Watch.EDITS).get(Kind("policy/v1", budget["kind"]), "b", namespace)
+        await remote.watching(Watch.NOTHING).get(CONFIG_MAP, "unwatched", namespace)
+        await remote.watching(Watch.EDITS).get(Kind("policy/v1", budget["kind"]), "last", namespace)
+        remote.vouch(b"state")
+    assert passes.is_unchanged(b"state") and not passes.is_unchanged(b"other")
+    await far.apply(note("unwatched", namespace))
+    await far.patch(budget, {"status": {"expectedPods": 7}}, subresource="status")
+    await far.apply(thing("policy/v1", budget["kind"], "last", namespace, spec={"minAvailable": 1}))
+    assert await passes.cause() == "last"
+    assert not passes.is_unchanged(b"state")
 
 
 async def test_a_kind_that_is_not_served_has_to_be_polled_for(stack):

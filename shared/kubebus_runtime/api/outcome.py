@@ -162,12 +162,14 @@ class Effect:
     """Work outside this cluster. A dry run logs `description`, and `render` prints `preview`.
 
     `render --workloads` also prints what `workloads` gives: the objects that the work would deploy.
+    Offline, the writes that `offline` yields are made in place of `run`, so that later steps find the work done.
     """
 
     description: str
     run: Callable[[], Awaitable[None]]
     preview: Manifest | None = None
     workloads: Callable[[], Awaitable[Sequence[Manifest]]] | None = None
+    offline: Callable[[], "Steps"] | None = None
 
 
 @dataclass(frozen=True)
@@ -187,10 +189,14 @@ class Drive:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A write that the API server may refuse without ending the pass. `refused` is told why."""
+    """A write that the API server may refuse without ending the pass. `refused` is told why.
+
+    If the object has changed since it was read, the pass starts again, unless there is an `outdated` to be told.
+    """
 
     write: Create | Update | Patch | Delete | On
     refused: Callable[[str], None]
+    outdated: Callable[[], None] | None = None
 
 
 @dataclass(frozen=True)

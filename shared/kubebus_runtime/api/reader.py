@@ -57,6 +57,13 @@ class Reader:
         """Another cluster, in which reads are watched too. Offline, it is the one in memory that has this `name`."""
         return (self._state.remotes or RemoteClusters()).connect(self, kubeconfig, name=name, probe=probe)
 
+    def is_unchanged(self, name: str, state: bytes) -> bool:
+        """Whether an earlier pass vouched for the cluster `name` with this `state`, and no change has been seen since.
+
+        So a periodic pass need not ask that cluster anything. After half an hour the answer is no regardless.
+        """
+        return bool(self.wake and self._state.remotes and self._state.remotes.is_unchanged(self.root, name, state))
+
     def stand_in(self, name: str, kubeconfig: Manifest) -> Cluster | None:
         """For `RemoteClusters`: what takes another cluster's place offline."""
         return self._state.other_cluster(name, kubeconfig) if self._state.other_cluster else None

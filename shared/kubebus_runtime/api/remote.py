@@ -7,9 +7,13 @@ watches them itself. That ends with the replica, so a worker also asks for a slo
 import asyncio
 import builtins
 import contextlib
+import copy
+import json
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Self
 
 from cachetools import TTLCache
 
@@ -40,19 +44,31 @@ _LIFETIME_SECONDS = 1800.0
 _MOST_ROOTS = 100_000
 _PASS_SPACING_SECONDS = 1.0  # so that an object which never rests cannot keep a slot busy
 _AFTER_LOSS_SECONDS = 5.0
+_EDITS_PER_MINUTE = 10  # that wake one root under Watch.EDITS, so that a fight with a controller stays slow
+
+
+class Watch(Enum):
+    """Which changes to an object that was read ask for another pass."""
+
+    ALL = auto()
+    EDITS = auto()  # all but a change of status
+    NOTHING = auto()
 
 
 class _Triggers:
     """What one pass has read. It wakes the root once at most, since the next pass makes triggers of its own."""
 
-    def __init__(self, wake: Wake | None) -> None:
+    def __init__(self, wake: Wake | None, earlier: "_Triggers | None") -> None:
         self.versions: dict[Key, str] = {}
+        self.edits: dict[Key, int | None] = {}  # see `_edits_of`; None for an object whose status counts too
+        self.vouched: bytes | None = None
+        self.wakes: deque[float] = earlier.wakes if earlier else deque(maxlen=_EDITS_PER_MINUTE)
         self.lists: set[tuple[GroupKind, str, Selector]] = set()
         self.problem: str | None = None  # empty where all that cannot be watched is a kind that is not served
         self.is_spent = False
         self._wake = wake
         self._began = time.monotonic()
-        self._held: dict[Key, str] | None = {}  # changes during the pass, many of which are its own writes
+        self._held: dict[Key, Manifest | None] | None = {}  # changes during the pass, often its own writes
         self._waking: asyncio.Task[None] | None = None
 
     @property
@@ -62,11 +78,18 @@ class _Triggers:
     async def notice(self, change: str, manifest: Manifest) -> None:
         key = key_of(manifest)
         if key in self.versions or self._joins_a_list(key, manifest):
-            version = ABSENT if change == "DELETED" else version_of(manifest)
+            now = None if change == "DELETED" else manifest
             if self._held is None:
-                self._compare(key, version)
+                self._compare(key, now)
             else:
-                self._held[key] = version
+                self._held[key] = now
+
+    def record(self, key: Key, found: Manifest | None, watch: Watch) -> None:
+        self.versions[key] = version_of(found)
+        if watch is Watch.ALL:
+            self.edits[key] = None
+        elif self.edits.get(key, 0) is not None:
+            self.edits[key] = _edits_of(found)
 
     def lose(self, problem: str) -> None:
         if self._held is not None:
@@ -76,8 +99,8 @@ class _Triggers:
 
     def end_pass(self) -> None:
         held, self._held = self._held or {}, None
-        for key, version in held.items():
-            self._compare(key, version)
+        for key, now in held.items():
+            self._compare(key, now)
 
     def _joins_a_list(self, key: Key, manifest: Manifest) -> bool:
         return any(
@@ -87,10 +110,16 @@ class _Triggers:
             for kind, namespace, selector in self.lists
         )
 
-    def _compare(self, key: Key, version: str) -> None:
-        seen = self.versions.get(key, ABSENT)
-        if version != seen and not is_older(version, seen):  # the watch may be behind the pass
-            self._wake_after(self._began + _PASS_SPACING_SECONDS - time.monotonic(), key)
+    def _compare(self, key: Key, now: Manifest | None) -> None:
+        version, seen, edits = version_of(now), self.versions.get(key, ABSENT), self.edits.get(key)
+        # The watch may be behind the pass.
+        if self.is_spent or version == seen or is_older(version, seen) or edits == _edits_of(now):
+            return
+        due = self._began + _PASS_SPACING_SECONDS
+        if edits is not None:
+            due = max(due, self.wakes[0] + 60) if len(self.wakes) == _EDITS_PER_MINUTE else due
+            self.wakes.append(max(due, time.monotonic()))
+        self._wake_after(due - time.monotonic(), key)
 
     def _wake_after(self, seconds: float, key: Key) -> None:
         async def wake_later(wake: Wake) -> None:
@@ -101,6 +130,14 @@ class _Triggers:
             self.is_spent, self._waking = True, asyncio.create_task(wake_later(self._wake))
 
 
+def _edits_of(manifest: Manifest | None) -> int:
+    """Changes with all but the status. Only a kind that has a generation tells the two apart."""
+    metadata = dig(manifest, "metadata", default={})
+    parts = ("uid", "generation", "labels", "annotations", "deletionTimestamp")
+    state = [metadata.get(each) for each in parts] if "generation" in metadata else version_of(manifest)
+    return hash(json.dumps(state, sort_keys=True))
+
+
 class RemoteCluster(ClusterWrapper):
     """Another cluster, in which a change to anything that is read or written asks for a new pass."""
 
@@ -108,6 +145,22 @@ class RemoteCluster(ClusterWrapper):
         super().__init__(inner)
         self._triggers = triggers
         self._follow = follow
+        self._watch = Watch.ALL
+
+    def watching(self, watch: Watch) -> Self:
+        """The same cluster, for reads of which fewer changes matter."""
+        view = copy.copy(self)
+        view._watch = watch
+        return view
+
+    def vouch(self, state: bytes) -> None:
+        """Says that all that was read is in order, given `state`. Later passes ask `Reader.is_unchanged`."""
+        self._triggers.vouched = state
+
+    @property
+    def problem(self) -> str:
+        """Why the cluster refuses a watch, if it does."""
+        return self._triggers.problem or ""
 
     @property
     def is_watched(self) -> bool:
@@ -118,14 +171,15 @@ class RemoteCluster(ClusterWrapper):
         try:
             return await self.inner.is_namespaced(kind)
         except UnknownKind:
-            self._triggers.lose("")  # no watch shows a kind's arrival
+            if self._watch is not Watch.NOTHING:
+                self._triggers.lose("")  # no watch shows a kind's arrival
             raise
 
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
         key = kind.key(name, namespace)
         await self._expect(key)
         found = await self.inner.get(kind, name, namespace)
-        self._triggers.versions[key] = version_of(found)
+        self._record(key, found)
         return found
 
     async def list(
@@ -137,21 +191,28 @@ class RemoteCluster(ClusterWrapper):
         metadata_only: bool = False,
         cached: bool = False,
     ) -> builtins.list[Manifest]:
-        self._triggers.lists.add((kind.group_kind, namespace, selector))
-        await self._follow(kind.group_kind)
+        if self._watch is not Watch.NOTHING:
+            self._triggers.lists.add((kind.group_kind, namespace, selector))
+            await self._follow(kind.group_kind)
         found = await super().list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
-        self._triggers.versions |= {key_of(each): version_of(each) for each in found}
+        for each in found:
+            self._record(key_of(each), each)
         return found
 
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
         await self._expect(key_of(target))
         answer = await send()
-        self._triggers.versions[key_of(target)] = version_of(still_stored(answer))
+        self._record(key_of(target), still_stored(answer))
         return answer
 
     async def _expect(self, key: Key) -> None:
-        self._triggers.versions.setdefault(key, ABSENT)
-        await self._follow(key.group_kind)
+        if self._watch is not Watch.NOTHING:
+            self._triggers.versions.setdefault(key, ABSENT)
+            await self._follow(key.group_kind)
+
+    def _record(self, key: Key, found: Manifest | None) -> None:
+        if self._watch is not Watch.NOTHING:
+            self._triggers.record(key, found, self._watch)
 
 
 class RemoteClusters:
@@ -170,8 +231,9 @@ class RemoteClusters:
 
         With `probe`, it raises ConnectionFailed or StillConnecting rather than wait for a cluster that is down.
         """
-        self.forget(reader.root, name)
-        triggers = self._triggers[reader.root, name] = _Triggers(reader.wake)
+        if earlier := self._triggers.get((reader.root, name)):
+            earlier.is_spent = True
+        triggers = self._triggers[reader.root, name] = _Triggers(reader.wake, earlier)
         followed: set[GroupKind] = set()
 
         async def follow(kind: GroupKind) -> None:
@@ -190,7 +252,6 @@ class RemoteClusters:
             if triggers.problem:
                 reader.note_unwatched(triggers.problem)
 
-    def forget(self, root: Key, name: str = "") -> None:
-        """For reads that no longer matter."""
-        if triggers := self._triggers.pop((root, name), None):
-            triggers.is_spent = True
+    def is_unchanged(self, root: Key, name: str, state: bytes) -> bool:
+        triggers = self._triggers.get((root, name))
+        return bool(triggers and triggers.vouched == state and triggers.problem is None and not triggers.is_finished)

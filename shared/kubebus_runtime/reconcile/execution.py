@@ -157,16 +157,20 @@ class Execution:
                 await self._writer.delete(target, evidence)
             case On():
                 await self._writer.on(write)
-            case Attempt(inner, refused):
+            case Attempt(inner, refused, outdated):
                 try:
                     await self._write(await self._prepared(inner))
                 except Conflict:
-                    raise
+                    if outdated is None:
+                        raise
+                    outdated()
                 except (ApiError, DeletionRefused) as error:
                     refused(self._reader.redact(str(error)))
                 return
             case Effect():
                 await self._writer.run(write)
+                if write.offline and self._reader.offline:
+                    await self.follow(write.offline())
             case Drive():
                 await self._writer.drive(write)
             case Sync():
