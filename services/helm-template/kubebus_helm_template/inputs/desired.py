@@ -19,6 +19,8 @@ from kubebus_runtime import Halt
 A = TypeVar("A")
 T = TypeVar("T")
 
+_HASHED_ACCESS = ("username", "password", "ca", "keyring", "insecure", "plain_http", "pass_credentials")
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -39,7 +41,7 @@ class Chart:
     def origin(self) -> list[object]:
         """What a summary's hash covers. Its form is stored, so it must not change with the fields of `Access`."""
         url, name, version, access = self.source
-        return [url, name, version, access[: access._fields.index("pass_credentials") + 1]]
+        return [url, name, version, [getattr(access, each) for each in _HASHED_ACCESS]]
 
     @property
     def fingerprint(self) -> str:
