@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from kubebus.plan.masking import Secrets, masked
 from kubebus.plan.result import HOME, Action, Change, Image
-from kubebus.plan.risks import risks_of, template_of
+from kubebus.plan.risks import is_made_again, risks_of, template_of
 from kubebus.plan.risks.removal import Leftover
 from kubebus_engine import Key, Manifest, dig, dump_yaml, key_of
 from kubebus_engine.core.objects import same_json
@@ -52,6 +52,7 @@ def change_between(
         secrets.hide_copies(_unified(key, *shown, context)),
         {risk: secrets.hide_copies(reason) for risk, reason in risks.items()},
         _new_images(before, after),
+        bool(after) and is_made_again(current, options or {}, refused=True),
         before,
         after,
     )

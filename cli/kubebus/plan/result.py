@@ -43,6 +43,7 @@ class Change:
     diff: str
     risks: Mapping[Risk, str] = field(default_factory=dict)
     images: tuple[Image, ...] = ()
+    is_replaceable: bool = False  # if its update is refused, it is deleted and made again
     before: Manifest | None = field(default=None, repr=False, compare=False)
     after: Manifest | None = field(default=None, repr=False, compare=False)
 

@@ -99,6 +99,7 @@ class ControlPlane:
             "service-account-key-file": files.signing_key,
             "service-account-signing-key-file": files.signing_key,
             "service-cluster-ip-range": "10.96.0.0/16",
+            "allow-privileged": "true",  # as in every real cluster
             "profiling": "false",
             "shutdown-watch-termination-grace-period": "1s",
         }
