@@ -2,6 +2,6 @@
 
 from kubebus_templates.errors import TemplateError
 from kubebus_templates.rendering import render, render_isolated
-from kubebus_templates.request import Functions
+from kubebus_templates.request import Functions, TextMap
 
-__all__ = ["Functions", "TemplateError", "render", "render_isolated"]
+__all__ = ["Functions", "TemplateError", "TextMap", "render", "render_isolated"]

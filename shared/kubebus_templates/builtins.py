@@ -10,6 +10,7 @@ from gotpl.runtime.values import UNTYPED_NIL
 
 from kubebus_templates.errors import SafeError
 from kubebus_templates.gotpl_adapter import GO_BUILTINS
+from kubebus_templates.request import TextMap
 from kubebus_templates.values import kind_name, to_bytes
 
 
@@ -35,7 +36,7 @@ def _index(value: Any, *keys: Any) -> Any:
         raise SafeError("cannot index nil")
     for key in keys:
         if isinstance(value, dict) and isinstance(key, str):
-            value = value.get(key)
+            value = value.get(key, "" if isinstance(value, TextMap) else None)
         elif isinstance(value, list | tuple | str) and kind_name(key) == "int":
             items = to_bytes(value) if isinstance(value, str) else value
             if not 0 <= key < len(items):

@@ -17,7 +17,15 @@ import psutil
 from kubebus_templates.errors import LimitExceeded, TemplateError
 from kubebus_templates.functions import function_table
 from kubebus_templates.interpreter import OutOfTime, execute
-from kubebus_templates.request import MAX_CPU_SECONDS, MAX_MEMORY, OUT_OF_MEMORY, OUT_OF_TIME, Functions, Request
+from kubebus_templates.request import (
+    MAX_CPU_SECONDS,
+    MAX_MEMORY,
+    OUT_OF_MEMORY,
+    OUT_OF_TIME,
+    Functions,
+    Request,
+    untagged,
+)
 
 _IDLE_SECONDS = 60
 _GRACE_CPU_SECONDS = 0.2
@@ -44,7 +52,7 @@ def serve() -> None:
 
 def _answer(line: bytes) -> dict[str, Any]:
     try:
-        source, data, functions, resources, strict = json.loads(line)
+        source, data, functions, resources, strict = json.loads(line, object_hook=untagged)
         # Loaded before the timer starts, so that imports do not count against the template.
         function_table(Functions(functions), with_resources=resources is not None)
         return {"output": _execute_with_time_limit(Request(source, data, Functions(functions), resources, strict))}

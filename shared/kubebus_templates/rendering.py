@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubebus_templates import pool
-from kubebus_templates.request import Functions, Request
+from kubebus_templates.request import Functions, Request, tagged
 
 
 def render(
@@ -40,4 +40,6 @@ async def render_isolated(
     """
     if "{{" not in source:
         return source
+    if functions is Functions.ARGO_CD:
+        data = tagged(data)
     return await pool.run(Request(source, data, functions, resources, strict))

@@ -30,6 +30,24 @@ class Functions(StrEnum):
     """Those, with `normalize` and `slugify`."""
 
 
+class TextMap(dict[str, str]):
+    """Stands for Go's `map[string]string`, in which `index` finds an empty text for a missing key, and not nil."""
+
+
+_TEXT_MAP = "\0TextMap"
+
+
+def tagged(data: Any) -> Any:
+    """Marks each TextMap, for its way through JSON. `untagged` is the object hook that reads it back."""
+    if isinstance(data, dict):
+        return {_TEXT_MAP: list(data.items())} if isinstance(data, TextMap) else {k: tagged(v) for k, v in data.items()}
+    return list(map(tagged, data)) if isinstance(data, list) else data
+
+
+def untagged(data: dict[str, Any]) -> dict[str, Any]:
+    return TextMap(data[_TEXT_MAP]) if _TEXT_MAP in data else data
+
+
 class Request(NamedTuple):
     source: str
     data: Any

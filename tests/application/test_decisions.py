@@ -9,7 +9,7 @@ from kubebus_application.inputs.projects import Rules
 from kubebus_application.inputs.repositories import Repositories
 from kubebus_application.inputs.secrets import Entry, Secrets
 from kubebus_application.inputs.windows import blocking_window
-from kubebus_application.models import InvalidSpec, Target
+from kubebus_application.models import Target
 from kubebus_engine import IgnoreRule, InputError, Key, UnsupportedSource, with_live_values
 from tests.application.manifests import project
 
@@ -44,8 +44,10 @@ def test_which_syncs_the_windows_permit(windows, automated, manual):
 
 
 def repositories(own=(), templates=()):
-    entries = ([Entry({"name": "s"}, each) for each in listed] for listed in (own, templates))
-    return Repositories(Secrets(*entries, []), "team", "", {})
+    def entry(texts):
+        return Entry({"name": "s"}, {name: text.encode() for name, text in texts.items()})
+
+    return Repositories(Secrets(list(map(entry, own)), list(map(entry, templates)), []), "team")
 
 
 @pytest.mark.parametrize(
@@ -62,14 +64,7 @@ def repositories(own=(), templates=()):
     ],
 )
 def test_which_repositories_a_project_permits(patterns, is_permitted):
-    try:
-        Rules(project(sourceRepos=patterns), _parsed((), "")).require_source(
-            "https://git.example.com/team/shop.git", repositories()
-        )
-    except InvalidSpec:
-        assert not is_permitted
-    else:
-        assert is_permitted
+    assert Rules(project(sourceRepos=patterns)).permits_source("https://git.example.com/team/shop.git") == is_permitted
 
 
 @pytest.mark.parametrize(
@@ -99,7 +94,7 @@ def test_which_credentials_a_repository_gets(url, password):
 
 
 def test_an_identity_that_is_not_offered_is_refused_by_name():
-    with pytest.raises(UnsupportedSource, match="Secret s sets githubAppPrivateKey"):
+    with pytest.raises(UnsupportedSource, match="Secret s: githubAppPrivateKey"):
         repositories([{"url": "https://a/b", "githubAppPrivateKey": "k"}]).access_for("https://a/b")
 
 

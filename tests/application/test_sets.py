@@ -52,11 +52,14 @@ def test_what_each_generator_gives(harness, name):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ({"generators": [{"pullRequest": {"github": {}}}]}, "the pullRequest generator is not supported"),
+        ({"generators": [{"pullRequest": {"github": {}}}]}, "pullRequest is not supported"),
         ({"generators": [{"git": {"repoURL": "ext::x", "files": [{"path": "*"}]}}]}, "is not a git URL"),
         ({"generators": [{"matrix": {"generators": []}}]}, "exactly two"),
         ({"generators": [{"list": {"elementsYaml": "a: ["}}]}, "elementsYaml"),
-        ({"generators": [{"clusters": {"selector": {"matchLabel": {}}}}]}, "no field matchLabel"),
+        (
+            {"generators": [{"clusters": {"selector": {"matchLabel": {}}}}]},
+            "did you mean spec.generators[0].clusters.selector.matchLabels",
+        ),
         ({"goTemplate": True}, "function 'n' not defined"),
         ({"strategy": {"type": "RollingSync"}}, "RollingSync is not supported"),
     ],
@@ -110,9 +113,9 @@ def test_an_invalid_or_foreign_application_is_skipped_and_an_ownerless_one_adopt
     foreign["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "p", "controller": True}]
     harness.apply(foreign, application("restored", URL, "x"), shop("theirs", "restored", "twice", "twice"))
     run = harness.run()
-    assert error(run) == "Application theirs: it belongs to Pod p; Application twice: the set gives this name twice"
+    assert error(run) == "Application theirs: it belongs to Pod p; Application twice: the set gives this name 2 times"
     namespaces = [dig(each, "spec", "destination", "namespace") for each in run.list(APPLICATION)]
-    assert dict(zip(names(run), namespaces, strict=True)) == {"restored": "shop", "theirs": "x", "twice": "shop"}
+    assert dict(zip(names(run), namespaces, strict=True)) == {"restored": "shop", "theirs": "x"}
     harness.patch(APPLICATION_SET, "shop", {"spec": {"template": {"spec": {"project": "absent"}}}})
     run = harness.run()
     assert "there is no AppProject absent" in error(run)

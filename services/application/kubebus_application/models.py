@@ -1,17 +1,18 @@
 """Argo CD's kinds. A root's model has only metadata, so that a wrong spec still gets a condition in Argo CD's form."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 import durationpy
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from kubebus_engine import InputError, Manifest, dig
 from kubebus_runtime import Kind, Model, Resource, describe_errors
 
 _VERSION = "argoproj.io/v1alpha1"
+_MOST_PROBLEMS = 5
 PREFIX = "argocd.argoproj.io/"
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 SECRET, CONFIG_MAP = Kind("v1", "Secret"), Kind("v1", "ConfigMap")
@@ -44,6 +45,16 @@ def naming(what: str) -> Iterator[None]:
         raise InvalidSpec(f"{what}: {error}") from None
 
 
+def require_none(problems: Sequence[str], place: str = "") -> None:
+    if problems:
+        raise InvalidSpec(f"{place}: " * bool(place) + "; ".join(problems[:_MOST_PROBLEMS]))
+
+
+def is_true(text: object) -> bool:
+    """As Go's `strconv.ParseBool` reads it."""
+    return text in ("1", "t", "T", "true", "True", "TRUE")
+
+
 def _seconds(text: Any) -> float:
     """A Go duration, or a bare number of seconds."""
     try:
@@ -58,6 +69,18 @@ Seconds = Annotated[float, BeforeValidator(_seconds)]
 def epoch(timestamp: str | None) -> float:
     """A Kubernetes timestamp in seconds, or 0 for none."""
     return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
+
+
+class GoModel(Model):
+    """For JSON or YAML inside a text. No schema stands guard there, and Go reads its keys in any letter case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        names = {str(field.alias).lower(): field.alias for field in cls.model_fields.values()}
+        return {names.get(str(name).lower(), name): each for name, each in value.items()}
 
 
 class Part(Model):
@@ -129,7 +152,6 @@ class ApplicationSpec(HasSources):
     sync_policy: SyncPolicy = Field(default_factory=SyncPolicy)
     ignore_differences: tuple[Manifest, ...] = ()
     revision_history_limit: int = Field(10, ge=0)
-    source_hydrator: Manifest | None = None
 
     @property
     def project_name(self) -> str:
@@ -191,4 +213,3 @@ class ApplicationSetSpec(Part):
     sync_policy: SetPolicy = Field(default_factory=SetPolicy)
     preserved_fields: PreservedFields = Field(default_factory=PreservedFields)
     ignore_application_differences: tuple[Manifest, ...] = ()
-    strategy: Manifest = {}

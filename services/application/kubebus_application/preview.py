@@ -11,6 +11,7 @@ from kubebus_application.models import Application, ApplicationSet, ApplicationS
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment
 from kubebus_application.replica import Replica
 from kubebus_application.sets.applications import generate
+from kubebus_application.sets.surroundings import Surroundings
 from kubebus_application.settings import Settings
 from kubebus_engine import (
     Client,
@@ -44,7 +45,9 @@ class Preview:
         reader = Reader(cluster, key_of(manifest))
         try:
             if kind_of(manifest) == ApplicationSet.KIND:
-                generated = (await generate(manifest, self._replica, reader, max_age=float("inf"))).applications
+                generated = (
+                    await generate(manifest, Surroundings(self._replica, reader), max_age=float("inf"))
+                ).applications
                 applications = {key_of(each): each for each in reversed(generated)}  # of two with one name, the first
                 found = []
                 for application in reversed(applications.values()):
@@ -58,7 +61,9 @@ class Preview:
     async def compare(self, application: Manifest, client: Client) -> Comparison:
         """The comparison that the worker would make now, with the caller's own rights."""
         try:
-            setup = await read_setup(application, Reader(client, key_of(application)), self._replica.settings)
+            setup = await read_setup(
+                application, Reader(client, key_of(application)), self._replica.settings, even_if_paused=True
+            )
             async with contextlib.AsyncExitStack() as stack:
                 if not setup.cluster.is_local:
                     client = await stack.enter_async_context(Client(setup.cluster.kubeconfig()))

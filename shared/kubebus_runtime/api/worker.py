@@ -29,7 +29,7 @@ class Root(Generic[R]):
     children go, until its outcome is ready; it gets the raw object, because deletion needs no valid spec.
     `status_fields` maps the condition and the previous status to a kind's own status fields.
     `parent` names the object, beside the root, whose labels KUBEBUS_SELECTOR is to go by.
-    `in_scope` narrows KUBEBUS_SELECTOR further. An object that it rejects is left exactly as it is.
+    `in_scope` narrows KUBEBUS_SELECTOR further. An object that it rejects is left exactly as it is; a Halt says why.
     `group` gives the name under which the metric `kubebus_grouped_roots` counts an object.
     `may_delete` can spare a live child from pruning, such as one that another controller has taken over.
     `labels` and `annotations` are selectors. An object that does not match both gets no pass, and loses its children.

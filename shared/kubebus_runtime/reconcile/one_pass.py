@@ -91,6 +91,8 @@ class Pass:
             self._result.group = self._root.group(manifest) if self._root.group else ""
             self._books = Bookkeeping(self._root, self._finalizer, manifest, self._writer, self._statuses, self._record)
             await self._books.load()
+        except Halt as halt:  # `in_scope` has said why not
+            return Result(halt.condition)
         except Conflict:
             raise
         except EngineError as error:

@@ -1,23 +1,27 @@
 """The clusters that Applications deploy to."""
 
-from dataclasses import dataclass
+import base64
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
+from kubebus_application.coverage import CLUSTER_SECRET
 from kubebus_application.inputs.config import Config
 from kubebus_application.inputs.secrets import Entry, Secrets
-from kubebus_application.models import InvalidSpec, Target, naming
-from kubebus_engine import Destination, Key, Manifest
-from kubebus_runtime import Model
+from kubebus_application.models import CONFIG_MAP, PREFIX, GoModel, InvalidSpec, Target, is_true, naming, require_none
+from kubebus_application.settings import Settings
+from kubebus_engine import Destination, Key, Manifest, dig
+from kubebus_runtime import Reader
 
-IN_CLUSTER = Entry({"name": ""}, {"name": "in-cluster", "server": "https://kubernetes.default.svc"})
+IN_CLUSTER = Entry({"name": ""}, {"name": b"in-cluster", "server": b"https://kubernetes.default.svc"})
+_OUR_AUTHORITY = "kube-root-ca.crt"
 
 
 class UnknownCluster(InvalidSpec):
     """No Secret registers the destination."""
 
 
-class _Tls(Model):
+class _Tls(GoModel):
     insecure: bool = False
     server_name: str = ""
     ca_data: str = ""
@@ -25,7 +29,7 @@ class _Tls(Model):
     key_data: str = ""
 
 
-class _Login(Model):
+class _Login(GoModel):
     username: str = ""
     password: str = ""
     bearer_token: str = ""
@@ -37,7 +41,15 @@ class _Login(Model):
 
 @dataclass(frozen=True)
 class RegisteredCluster:
+    """In a preview, one that no Secret registers `is_assumed`, and has only the name or the server that was asked for.
+
+    `own_address` is how a kubeconfig reaches our own cluster, if that has to be done with the Secret's login.
+    """
+
     secret: Entry
+    is_assumed: bool = False
+    is_preview: bool = False
+    own_address: Manifest | None = None
 
     @property
     def name(self) -> str:
@@ -48,43 +60,62 @@ class RegisteredCluster:
         return self.secret.text("server").rstrip("/")
 
     @property
-    def is_local(self) -> bool:
+    def is_ours(self) -> bool:
+        """Whether it is the cluster that the worker runs in."""
         return self.server == IN_CLUSTER.text("server")
 
     @property
+    def is_local(self) -> bool:
+        """Whether the worker's own connection, and so its own rights, are to be used."""
+        return self.is_ours and self.own_address is None
+
+    @property
+    def is_paused(self) -> bool:
+        return is_true(dig(self.secret.metadata, "annotations", f"{PREFIX}skip-reconcile"))
+
+    @property
+    def namespaces(self) -> list[str]:
+        return self.secret.text("namespaces").replace(",", " ").split()
+
+    @property
     def destination(self) -> Destination:
-        return Destination((self.server,), self.name, self.secret.text("project"))
+        return Destination((self.server,) if self.server else (), self.name, self.secret.text("project"))
 
     def refusal(self, key: Key) -> str | None:
-        namespaces = self.secret.text("namespaces").replace(",", " ").split()
-        if (
-            not namespaces
-            or key.namespace in namespaces
-            or (not key.namespace and self.secret.is_on("clusterResources"))
-        ):
+        if not self.namespaces or key.namespace in self.namespaces:
             return None
-        return f"{self.secret} limits the cluster to the namespaces {', '.join(namespaces)}"
+        if not key.namespace and self.secret.text("clusterResources") == "true":
+            return None
+        return f"{self.secret} limits the cluster to the namespaces {', '.join(self.namespaces)}"
 
     def kubeconfig(self) -> Manifest:
+        """Empty for a cluster that a preview cannot log in to."""
+        try:
+            return {} if self.is_assumed else self._kubeconfig()
+        except InvalidSpec:
+            if self.is_preview:
+                return {}
+            raise
+
+    def login(self) -> _Login:
         with naming(f"config in {self.secret}"):
-            login = _Login.model_validate_json(self.secret.text("config") or "{}")
-        if login.aws_auth_config or login.exec_provider_config:
-            raise InvalidSpec(f"{self.secret}: awsAuthConfig and execProviderConfig are not supported; use a token")
+            return _Login.model_validate_json(self.secret.text("config") or "{}")
+
+    def _kubeconfig(self) -> Manifest:
+        login = self.login()
         tls = login.tls_client_config
-        cluster = {
-            "server": self.server,
-            "certificate-authority-data": tls.ca_data,
-            "insecure-skip-tls-verify": tls.insecure,
-            "tls-server-name": tls.server_name,
-            "proxy-url": login.proxy_url,
-        }
-        user = {
-            "token": login.bearer_token,
-            "username": login.username,
-            "password": login.password,
-            "client-certificate-data": tls.cert_data,
-            "client-key-data": tls.key_data,
-        }
+        user = {"token": login.bearer_token, "username": login.username, "password": login.password}
+        if (cluster := self.own_address) is None:
+            given = {f"config.{name}": value for name, value in login.model_dump(by_alias=True).items() if value}
+            require_none(CLUSTER_SECRET.refusals(given), str(self.secret))
+            user |= {"client-certificate-data": tls.cert_data, "client-key-data": tls.key_data}
+            cluster = {
+                "server": self.server,
+                "certificate-authority-data": tls.ca_data,
+                "insecure-skip-tls-verify": tls.insecure,
+                "tls-server-name": tls.server_name,
+                "proxy-url": login.proxy_url,
+            }
         return {
             "clusters": [{"name": "it", "cluster": {name: value for name, value in cluster.items() if value}}],
             "users": [{"name": "it", "user": {name: value for name, value in user.items() if value}}],
@@ -96,20 +127,39 @@ class RegisteredCluster:
 def registered_clusters(secrets: Secrets, config: Config) -> list[RegisteredCluster]:
     clusters = list(map(RegisteredCluster, secrets.clusters))
     if config.data.get("cluster.inClusterEnabled") == "false":
-        return [each for each in clusters if not each.is_local]
-    return clusters if any(each.is_local for each in clusters) else [*clusters, RegisteredCluster(IN_CLUSTER)]
+        return [each for each in clusters if not each.is_ours]
+    return clusters if any(each.is_ours for each in clusters) else [*clusters, RegisteredCluster(IN_CLUSTER)]
 
 
-def find_cluster(target: Target, clusters: list[RegisteredCluster]) -> RegisteredCluster:
+def find_cluster(target: Target, clusters: list[RegisteredCluster], *, is_preview: bool = False) -> RegisteredCluster:
     if bool(target.server) == bool(target.name):
         raise InvalidSpec("spec.destination must have either a server or a name")
-    found = [
-        each
-        for each in clusters
-        if (target.name or target.server.rstrip("/")) == (each.name if target.name else each.server)
-    ]
-    if not found:
-        raise UnknownCluster(f"spec.destination: no cluster Secret has {target.name or target.server}")
+    field, wanted = ("name", target.name) if target.name else ("server", target.server.rstrip("/"))
+    found = [each for each in clusters if getattr(each, field) == wanted]
+    if not found and field == "name" and wanted == IN_CLUSTER.text("name"):
+        found = [each for each in clusters if each.is_ours]  # it keeps that name beside any other
     if target.name and len(found) > 1:
         raise InvalidSpec(f"spec.destination: {len(found)} clusters have the name {target.name}")
-    return found[0]
+    if found:
+        return replace(found[0], is_preview=is_preview)
+    if wanted == IN_CLUSTER.text(field):
+        raise UnknownCluster("spec.destination: cluster.inClusterEnabled in argocd-cm switches this cluster off")
+    if is_preview:
+        return RegisteredCluster(Entry({"name": ""}, {field: wanted.encode()}), is_assumed=True)
+    raise UnknownCluster(f"spec.destination: no cluster Secret has {wanted}")
+
+
+async def with_own_login(cluster: RegisteredCluster, reader: Reader, settings: Settings) -> RegisteredCluster:
+    """A Secret for our own cluster can hold a token with fewer rights than ours. Then everything is done with that."""
+    if reader.is_preview or not cluster.is_ours:
+        return cluster
+    login = cluster.login()
+    if not (login.bearer_token or login.username or login.password):
+        return cluster
+    if not (authority := dig(await reader.get(CONFIG_MAP, _OUR_AUTHORITY, settings.namespace), "data", "ca.crt")):
+        raise InvalidSpec(f"the login in {cluster.secret} needs the ConfigMap {_OUR_AUTHORITY} beside it")
+    address = {
+        "server": reader.cluster.server,
+        "certificate-authority-data": base64.b64encode(authority.encode()).decode(),
+    }
+    return replace(cluster, own_address=address)

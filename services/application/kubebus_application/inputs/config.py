@@ -7,15 +7,16 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from kubebus_application.models import CONFIG_MAP, naming
+from kubebus_application.inputs.home import config_map_data
+from kubebus_application.models import GoModel, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import HealthScripts, IgnoreRule, InputError, Key, Manifest, Tracking, dig, load_yaml, matches
-from kubebus_runtime import Model, Reader
+from kubebus_engine import HealthScripts, IgnoreRule, InputError, Key, Manifest, Tracking, load_yaml, matches
+from kubebus_runtime import Reader
 
 _CUSTOMIZATIONS = "resource.customizations"
 
 
-class KindFilter(Model):
+class KindFilter(GoModel):
     api_groups: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     clusters: tuple[str, ...] = ()
@@ -24,10 +25,33 @@ class KindFilter(Model):
         return _any_matches(self.clusters, server)
 
     def covers(self, key: Key) -> bool:
-        return _any_matches(self.api_groups, key.group) and _any_matches(self.kinds, key.kind)
+        """Kinds are no globs: `*` means all, and anything else one kind."""
+        is_listed = not self.kinds or "*" in self.kinds or key.kind in self.kinds
+        return is_listed and _any_matches(self.api_groups, key.group)
 
 
-class GlobalProject(Model):
+_ALWAYS_EXCLUDED = [
+    KindFilter(api_groups=("events.k8s.io", "metrics.k8s.io")),
+    KindFilter(api_groups=("",), kinds=("Event",)),
+    KindFilter(api_groups=("coordination.k8s.io",), kinds=("Lease",)),
+]
+
+
+class CompareOptions(GoModel):
+    ignore_aggregated_roles: bool = False
+
+
+class _Ignored(GoModel):
+    json_pointers: tuple[str, ...] = ()
+    jq_path_expressions: tuple[str, ...] = ()
+    managed_fields_managers: tuple[str, ...] = ()
+
+
+class _Customization(GoModel):
+    ignore_differences: str = ""
+
+
+class GlobalProject(GoModel):
     project_name: str
     label_selector: Manifest = {}
 
@@ -41,6 +65,15 @@ class Config:
     exclusions: list[KindFilter]
     inclusions: list[KindFilter]
     global_projects: list[GlobalProject]
+    compare_options: CompareOptions
+
+    @property
+    def disabled_tools(self) -> frozenset[str]:
+        tools = ("helm", "kustomize", "jsonnet")
+        return frozenset(name for name in tools if self.data.get(f"{name}.enable", "") not in ("", "true"))
+
+    def items(self, name: str, default: str = "") -> tuple[str, ...]:
+        return tuple(self.data.get(name, default).replace(",", " ").split())
 
     def excludes(self, key: Key, server: str) -> bool:
         included = [each.covers(key) for each in self.inclusions if each.is_for(server)]
@@ -54,10 +87,6 @@ async def read_config(reader: Reader, settings: Settings) -> Config:
         return _parsed(tuple(data.items()), settings.health_scripts)
 
 
-async def config_map_data(reader: Reader, name: str, settings: Settings) -> dict[str, str]:
-    return dict(dig(await reader.get(CONFIG_MAP, name, settings.namespace), "data", default={}))
-
-
 @lru_cache(maxsize=2)
 def _parsed(items: tuple[tuple[str, str], ...], scripts_folder: str) -> Config:
     data = dict(items)
@@ -66,29 +95,35 @@ def _parsed(items: tuple[tuple[str, str], ...], scripts_folder: str) -> Config:
         raise InputError(f"application.resourceTrackingMethod must be one of {', '.join(Tracking)}")
 
     def listed(name: str, model: Any) -> Any:
-        return TypeAdapter(list[model]).validate_python(load_yaml(data.get(name, ""), name) or [])
+        return _value(list[model], data.get(name, ""), name, [])
 
     return Config(
         data,
         Tracking(tracking),
         HealthScripts.from_config(data, HealthScripts.from_folder(scripts_folder) if scripts_folder else None),
         tuple(_ignore_rules(data)),
-        listed("resource.exclusions", KindFilter),
+        [*_ALWAYS_EXCLUDED, *listed("resource.exclusions", KindFilter)],
         listed("resource.inclusions", KindFilter),
         listed("globalProjects", GlobalProject),
+        _value(CompareOptions, data.get("resource.compareoptions", ""), "resource.compareoptions", {}),
     )
 
 
+def _value(shape: Any, text: str, name: str, default: Any) -> Any:
+    with naming(f"argocd-cm: {name}"):
+        return TypeAdapter(shape).validate_python(load_yaml(text, name) or default)
+
+
 def _ignore_rules(data: Mapping[str, str]) -> Iterator[IgnoreRule]:
-    older = load_yaml(data.get(_CUSTOMIZATIONS, ""), _CUSTOMIZATIONS) or {}
-    texts = {str(kind): dig(entry, "ignoreDifferences") for kind, entry in older.items()}
+    older = _value(dict[str, _Customization | None], data.get(_CUSTOMIZATIONS, ""), _CUSTOMIZATIONS, {})
+    texts = {kind: entry.ignore_differences for kind, entry in older.items() if entry}
     for name, text in data.items():
         if (kind := name.removeprefix(f"{_CUSTOMIZATIONS}.ignoreDifferences.")) != name:
             texts["*/*" if kind == "all" else kind.replace("_", "/")] = text
     for kind, text in texts.items():
         group, _, name = kind.rpartition("/")
-        if fields := load_yaml(str(text or ""), f"ignoreDifferences of {kind}"):
-            yield IgnoreRule.parse(fields | {"group": group, "kind": name} if isinstance(fields, dict) else fields)
+        if (fields := _value(_Ignored, text, f"ignoreDifferences of {kind}", {})) != _Ignored():
+            yield IgnoreRule.parse(fields.model_dump(mode="json", by_alias=True) | {"group": group, "kind": name})
 
 
 def _any_matches(globs: tuple[str, ...], text: str) -> bool:

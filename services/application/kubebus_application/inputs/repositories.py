@@ -1,44 +1,49 @@
 """Which credentials open a repository."""
 
 import urllib.parse
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubebus_application.inputs.config import config_map_data
+from kubebus_application.coverage import REPOSITORY_SECRET
+from kubebus_application.inputs.home import config_map_data
 from kubebus_application.inputs.secrets import Entry, Secrets
 from kubebus_application.settings import Settings
 from kubebus_engine import Access, UnsupportedSource, normalize_git_url
 from kubebus_runtime import Reader
 
-_CREDENTIALS = ("username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData")
-_REFUSED_TEXTS = ("githubAppPrivateKey", "gcpServiceAccountKey", "azureServicePrincipalClientSecret")
-_REFUSED_SWITCHES = ("useAzureWorkloadIdentity", "enableLfs")
+_CREDENTIALS = ("username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData", "githubAppPrivateKey")
+# A repo-creds Secret cannot switch off the checks of a server's identity.
+_NOT_INHERITED = ("insecure", "insecureIgnoreHostKey", "enableLfs")
 
 
 @dataclass(frozen=True, repr=False)
 class Repositories:
-    """As one project sees them: never with another project's credentials."""
+    """As one project sees them: never with another project's credentials, nor with any for a URL that it forbids.
+
+    That binds whatever a source asks for in turn, such as a chart's dependencies.
+    """
 
     secrets: Secrets
     project: str
-    known_hosts: str
-    certificates: dict[str, str]
+    permits: Callable[[str], bool] = lambda _: True
+    known_hosts: str = ""
+    certificates: dict[str, str] | None = None
+    submodules: bool = True
 
     @property
     def helm_names(self) -> tuple[tuple[str, str], ...]:
-        return tuple((each.text("name"), each.text("url")) for each in self._visible() if each.text("name"))
+        named = ((each.text("name"), each.text("url")) for each in self._visible())
+        return tuple((name, url) for name, url in named if name and self.permits(url))
 
     def access_for(self, url: str) -> Access:
         wanted = _normalized(url)
-        own = next((each for each in self._visible() if _normalized(each.text("url")) == wanted), None)
-        template = None if own and any(map(own.text, _CREDENTIALS)) else self._template_for(wanted)
-        given = {name: text for each in (template, own) if each for name, text in each.data.items() if text}
-        entry = Entry({}, given)
-        if refused := [*filter(entry.text, _REFUSED_TEXTS), *filter(entry.is_on, _REFUSED_SWITCHES)]:
-            raise UnsupportedSource(f"{own or template} sets {refused[0]}, which is not supported")
+        entry = self._entry_for(wanted, is_permitted=self.permits(url) or self.permits(url.removeprefix("oci://")))
+        if refusals := REPOSITORY_SECRET.refusals({name: entry.text(name) for name in entry.data}):
+            raise UnsupportedSource(f"{entry}: {refusals[0]}")
         return Access(
             username=entry.text("username"),
-            password=given.get("password", "").rstrip("\r\n"),
-            ca=self.certificates.get(_origin(wanted).hostname or "", "").encode(),
+            password=entry.exact("password").rstrip("\r\n"),
+            ca=(self.certificates or {}).get(_origin(wanted).hostname or "", "").encode(),
             insecure=entry.is_on("insecure") or entry.is_on("insecureIgnoreHostKey"),
             plain_http=entry.is_on("insecureOCIForceHttp"),
             bearer_token=entry.text("bearerToken"),
@@ -52,10 +57,16 @@ class Repositories:
             force_basic_auth=entry.is_on("forceHttpBasicAuth"),
         )
 
-    def is_of_project(self, url: str) -> bool:
-        """A Secret that names a project also permits its repository there."""
-        own = (each for each in self._visible() if each.text("project"))
-        return any(_normalized(each.text("url")) == _normalized(url) for each in own)
+    def _entry_for(self, url: str, *, is_permitted: bool) -> Entry:
+        """The repository's own Secret. If it has no credentials, a template fills in what it leaves empty."""
+        own = next((each for each in self._visible() if is_permitted and _normalized(each.text("url")) == url), None)
+        template = None if own and any(map(own.text, _CREDENTIALS)) else self._template_for(url)
+        if template is None or not (is_permitted or self.permits(template.text("url"))):
+            return own or Entry({"name": ""}, {})
+        is_registry = template not in self.secrets.credentials
+        inherited = {name: data for name, data in template.data.items() if is_registry or name not in _NOT_INHERITED}
+        given = {name: data for name, data in (own.data if own else {}).items() if data}
+        return Entry(template.metadata, inherited | given)
 
     def _visible(self) -> list[Entry]:
         found = (each for each in self.secrets.repositories if each.text("project") in ("", self.project))
@@ -63,8 +74,10 @@ class Repositories:
 
     def _template_for(self, url: str) -> Entry | None:
         """The longest prefix. The host has to match whole, or `git.example.com.evil.org` would get the password."""
-        registries = [each for each in self._visible() if each.is_on("enableOCI")]
-        prefixes = {_normalized(each.text("url")): each for each in (*registries, *self.secrets.credentials)}
+        registries = [each for each in self._visible() if each.is_on("enableOCI") or each.text("type") == "oci"]
+        prefixes = {
+            _normalized(each.text("url")): each for each in (*registries[::-1], *self.secrets.credentials[::-1])
+        }
         fitting = [each for each in prefixes if url.startswith(each) and _origin(each).netloc == _origin(url).netloc]
         return prefixes[max(fitting, key=len)] if fitting else None
 
@@ -72,10 +85,12 @@ class Repositories:
 async def read_repositories(
     reader: Reader, settings: Settings, secrets: Secrets, project: str, urls: list[str]
 ) -> Repositories:
-    schemes = {_origin(_normalized(url)).scheme for url in urls}
-    hosts = await config_map_data(reader, "argocd-ssh-known-hosts-cm", settings) if "ssh" in schemes else {}
-    certificates = await config_map_data(reader, "argocd-tls-certs-cm", settings) if schemes - {"file"} else {}
-    return Repositories(secrets, project, hosts.get("ssh_known_hosts", ""), certificates)
+    """A source may lead on to other hosts, so the lists of their keys are read unless all `urls` are local."""
+    if all(url.startswith("file:") for url in urls):
+        return Repositories(secrets, project)
+    hosts = await config_map_data(reader, "argocd-ssh-known-hosts-cm", settings)
+    certificates = await config_map_data(reader, "argocd-tls-certs-cm", settings)
+    return Repositories(secrets, project, known_hosts=hosts.get("ssh_known_hosts", ""), certificates=certificates)
 
 
 def _normalized(url: str) -> str:

@@ -2,27 +2,34 @@
 
 from typing import NamedTuple
 
-from kubebus_application.models import PREFIX, SECRET
+from kubebus_application.inputs.home import list_in, places
+from kubebus_application.models import PREFIX, SECRET, is_true, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, dig
+from kubebus_engine import Manifest, decode_text, dig
 from kubebus_runtime import Reader, mounted_files
 
 _TYPE = f"{PREFIX}secret-type"
+_TYPES = ("repository", "repo-creds", "cluster")
 
 
 class Entry(NamedTuple):
     metadata: Manifest
-    data: dict[str, str]
+    data: dict[str, bytes]
 
     def __repr__(self) -> str:
         return f"Secret {self.metadata['name']}"
 
+    def exact(self, name: str) -> str:
+        """Decoded only when it is asked for, so that one broken Secret stops only those who use it."""
+        with naming(str(self)):
+            return decode_text(self.data.get(name, b""), name)
+
     def text(self, name: str) -> str:
         """Without the line break that `kubectl create secret --from-file` leaves."""
-        return self.data.get(name, "").strip()
+        return self.exact(name).strip()
 
     def is_on(self, name: str) -> bool:
-        return self.text(name).lower() in ("true", "t", "1")
+        return is_true(self.text(name))
 
 
 class Secrets(NamedTuple):
@@ -32,8 +39,11 @@ class Secrets(NamedTuple):
 
 
 async def read_secrets(reader: Reader, settings: Settings) -> Secrets:
-    found: dict[str, list[Entry]] = {"repository": [], "repo-creds": [], "cluster": []}
-    for secret in await reader.list(SECRET, f"{_TYPE} in ({','.join(found)})", settings.namespace):
-        data = {name: value.decode(errors="replace") for name, value in mounted_files(secret).items()}
-        found[dig(secret, "metadata", "labels", _TYPE)].append(Entry(secret["metadata"], data))
-    return Secrets(*found.values())
+    nearest: dict[str, list[Entry]] = {}
+    for namespace in places(reader, settings):
+        found: dict[str, list[Entry]] = {}
+        for secret in await list_in(reader, settings, SECRET, f"{_TYPE} in ({','.join(_TYPES)})", namespace):
+            entry = Entry(secret["metadata"], mounted_files(secret))
+            found.setdefault(dig(secret, "metadata", "labels", _TYPE), []).append(entry)
+        nearest = found | nearest
+    return Secrets(*(nearest.get(name, []) for name in _TYPES))

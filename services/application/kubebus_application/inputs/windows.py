@@ -19,6 +19,7 @@ class Window(Model):
     duration: Seconds
     time_zone: str = ""
     manual_sync: bool = False
+    sync_overrun: bool = False
     and_operator: bool = False
     applications: tuple[str, ...] = ()
     clusters: tuple[str, ...] = ()
@@ -41,9 +42,15 @@ class Window(Model):
 
 
 def blocking_window(
-    entries: Sequence[Manifest], application: str, target: Target, now: datetime, *, is_manual: bool
+    entries: Sequence[Manifest],
+    application: str,
+    target: Target,
+    now: datetime,
+    *,
+    is_manual: bool,
+    started: datetime | None = None,
 ) -> str | None:
-    """Why no sync may run now, or None."""
+    """Why no sync may run now, or None. One that `started` while it was permitted may finish under `syncOverrun`."""
     try:
         windows = [each for each in map(Window.model_validate, entries) if each.applies(application, target)]
         active = [each for each in windows if each.is_active(now)]
@@ -53,5 +60,8 @@ def blocking_window(
     if not active:
         blocking = [each for each in windows if each.kind == "allow"]
     if not blocking or (is_manual and all(each.manual_sync for each in blocking)):
+        return None
+    may_finish = started and all(each.sync_overrun for each in blocking)
+    if started and may_finish and not blocking_window(entries, application, target, started, is_manual=is_manual):
         return None
     return f"the project's {blocking[0].kind} window '{blocking[0].schedule}' holds syncs back"

@@ -1,132 +1,137 @@
-"""An ApplicationSet's pass. Its status lists its Applications before they are made, and only those can be deleted."""
+"""An ApplicationSet's pass. Its status lists its Applications before they are made, so that none is forgotten."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator
 from functools import partial
 
-from kubebus_application.inputs.clusters import RegisteredCluster, find_cluster, registered_clusters
-from kubebus_application.inputs.config import read_config
-from kubebus_application.inputs.secrets import read_secrets
-from kubebus_application.models import (
-    PREFIX,
-    RESOURCES_FINALIZER,
-    Application,
-    ApplicationSet,
-    ApplicationSetSpec,
-    ApplicationSpec,
-    AppProject,
-    InvalidSpec,
-)
-from kubebus_application.reconcile.deployment import entry_for
+from kubebus_application.inputs.parameters import NAME
+from kubebus_application.models import PREFIX, RESOURCES_FINALIZER, Application, ApplicationSet, InvalidSpec, epoch
 from kubebus_application.replica import Replica
-from kubebus_application.sets.applications import generate, updated
-from kubebus_engine import Manifest, SourceError, annotation, dig, finalizers_of, is_terminating, key_of
-from kubebus_runtime import Attempt, Condition, Delete, Outcome, Patch, Reader, Steps, Update, is_owned_by, timestamp
+from kubebus_application.sets.plan import PROVEN_SELECTORS, Plan, name_of, read_applications
+from kubebus_application.sets.surroundings import Surroundings
+from kubebus_engine import (
+    Manifest,
+    SourceError,
+    StillConnecting,
+    annotation,
+    dig,
+    finalizers_of,
+    is_terminating,
+    key_of,
+)
+from kubebus_runtime import (
+    Attempt,
+    Condition,
+    Delete,
+    Emit,
+    Halt,
+    Outcome,
+    Patch,
+    Reader,
+    State,
+    Steps,
+    Update,
+    is_owned_by,
+    timestamp,
+)
 
 _REFRESH = f"{PREFIX}application-set-refresh"
 _RETRY_SECONDS = 30.0
-_WORTH_A_LIST = 20
+_NEW_SECONDS = 60.0
+_MOST_NAMED = 5
 
 
 async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> Steps:
-    manifest, settings = reader.root_manifest, replica.settings
+    manifest, settings, surroundings = reader.root_manifest, replica.settings, Surroundings(replica, reader)
     await replica.require_no_argo_cd(reader)
-    recorded = [each["name"] for each in dig(manifest, "status", "resources", default=())]
-    policy = settings.set_policy or dig(manifest, "spec", "syncPolicy", "applicationsSync") or "sync"
-    if is_terminating(manifest):
-        yield _release(manifest, await _read(reader, recorded), may_delete=policy in ("sync", "create-delete"))
-        return
+    known = await _known_applications(reader)
     try:
-        plan = _Plan(replica, reader, recorded, policy)
+        options = await surroundings.options()
+        if options.dry_run:
+            mend = f"remove applicationsetcontroller.dryrun from {NAME}, or --dry-run from the set controller"
+            raise Halt(Condition(State.PAUSED, "DryRun", f"no set changes anything; {mend}"))
+        policy = options.policy_of(manifest)
+        if is_terminating(manifest):
+            applications = await read_applications(reader, known)
+            yield _release(manifest, applications, may_delete=policy in ("sync", "create-delete"))
+            return
+        plan = Plan(surroundings, known, policy)
         await plan.make(max_age=0 if annotation(manifest, _REFRESH) else settings.poll_seconds)
-        if plan.poll and (plan.writes or plan.deletions):
+        if plan.findings.polls and (plan.writes or (plan.strays and not plan.evidence.gaps)):
             await plan.make(max_age=0)  # another replica may have acted on a later commit than this one knows
+    except StillConnecting as connecting:
+        raise Halt(Condition.progressing("Connecting", "waiting for git"), connecting.retry_after) from None
     except (InvalidSpec, SourceError) as error:
         yield _status(reader, conditions=_conditions(manifest, str(error), generated=False))
-        yield _without_refresh(reader)
+        yield _annotated(reader, {_REFRESH: ""})
         retry = min(_RETRY_SECONDS, settings.poll_seconds)
         yield Outcome((), Condition.stalled("ErrorOccurred", str(error)), requeue_after=retry)
         return
-    if new := [name for name in map(_name, plan.writes) if name not in recorded]:
-        yield _status(reader, resources=[_resource(reader, name, plan.live.get(name)) for name in [*recorded, *new]])
+    recorded = _recorded(manifest)
+    if new := sorted({*map(name_of, plan.writes)} - {*recorded}):
+        names = sorted({*known, *new})
+        yield _status(reader, resources=[_resource(reader, name, plan.live.get(name)) for name in names])
     for application in plan.writes:
-        yield Attempt(Update(application), partial(plan.refuse, _name(application)))
-    for application in plan.deletions:
-        yield Delete(application)
-    own = {
-        name: each for name, each in (await _read(reader, [*plan.live, *new])).items() if is_owned_by(each, manifest)
-    }
-    problem = "; ".join(plan.problems[:5])
+        yield Attempt(Update(application), partial(plan.refuse, name_of(application)))
+    async for step in _delete_strays(plan, reader):
+        yield step
+    live = await read_applications(reader, [*plan.live, *new])
+    own = {name: each for name, each in live.items() if is_owned_by(each, manifest)}
+    problem = _summary(plan)
     resources = [_resource(reader, name, each) for name, each in sorted(own.items())]
     yield _status(
         reader, resources=resources or None, resourcesCount=len(own) or None, conditions=_conditions(manifest, problem)
     )
-    yield _without_refresh(reader)
+    yield _annotated(reader, {_REFRESH: "", PROVEN_SELECTORS: plan.proven_selectors})
     ready = Condition.ready(f"it has {len(own)} Application{'s' * (len(own) != 1)}")
-    condition = Condition.stalled("ErrorOccurred", problem) if problem else ready
-    yield Outcome((), condition, requeue_after=plan.poll, children=list(map(key_of, own.values())))
+    yield Outcome(
+        (),
+        Condition.stalled("ErrorOccurred", problem) if problem else ready,
+        requeue_after=min(plan.findings.polls, default=None),
+        children=list(map(key_of, own.values())),
+        notes=list(dict.fromkeys(plan.findings.notes)),
+    )
 
 
-class _Plan:
-    def __init__(self, replica: Replica, reader: Reader, recorded: list[str], policy: str) -> None:
-        self.writes: list[Manifest] = []
-        self.deletions: list[Manifest] = []
-        self.problems: list[str] = []
-        self.live: dict[str, Manifest] = {}
-        self.poll: float | None = None
-        self._clusters: list[RegisteredCluster] | None = None
-        self._replica, self._reader, self._recorded, self._policy = replica, reader, recorded, policy
-
-    async def make(self, *, max_age: float) -> None:
-        manifest = self._reader.root_manifest
-        spec = ApplicationSetSpec.of(manifest, "spec")
-        applications, self.poll = await generate(manifest, self._replica, self._reader, max_age=max_age)
-        self.live = await _read(self._reader, [*self._recorded, *map(_name, applications)])
-        self.writes, self.problems, wanted = [], [], set[str]()
-        for application in applications:
-            name, live = _name(application), self.live.get(_name(application))
-            try:
-                if name in wanted or not name:
-                    raise InvalidSpec("the set gives this name twice" if name else "the template gives no name")
-                wanted.add(name)
-                _require_ours(live, manifest)
-                stored = updated(application, live, manifest, spec)
-                if live is None or (
-                    stored != live and self._policy in ("sync", "create-update") and not is_terminating(live)
-                ):
-                    await self._require_valid(application)
-                    self.writes.append(stored)
-            except InvalidSpec as error:
-                self.refuse(name, str(error))
-        strays = (each for name, each in self.live.items() if name not in wanted and is_owned_by(each, manifest))
-        may_delete = self._policy in ("sync", "create-delete") and all(map(_name, applications))
-        self.deletions = [each for each in strays if may_delete and not is_terminating(each)]
-
-    def refuse(self, name: str, problem: str) -> None:
-        self.problems.append(f"Application {name}: {problem}")
-
-    async def _require_valid(self, application: Manifest) -> None:
-        settings, reader, spec = self._replica.settings, self._reader, ApplicationSpec.of(application, "spec")
-        if await reader.get(AppProject.KIND, spec.project_name, settings.namespace) is None:
-            raise InvalidSpec(f"there is no AppProject {spec.project_name}")
-        if self._clusters is None:
-            self._clusters = registered_clusters(
-                await read_secrets(reader, settings), await read_config(reader, settings)
-            )
-        find_cluster(spec.destination, self._clusters)
+def _recorded(manifest: Manifest) -> list[str]:
+    return [each["name"] for each in dig(manifest, "status", "resources", default=())]
 
 
-def _require_ours(live: Manifest | None, application_set: Manifest) -> None:
-    """One that has no controller is adopted, as it has to be after a restore."""
-    for owner in dig(live, "metadata", "ownerReferences", default=()):
-        if owner.get("controller") and (owner["kind"], owner["name"]) != ("ApplicationSet", _name(application_set)):
-            raise InvalidSpec(f"it belongs to {owner['kind']} {owner['name']}")
+async def _known_applications(reader: Reader) -> list[str]:
+    """Those in status. Where status was lost, or Argo CD has cut its list short, their owner references tell."""
+    manifest = reader.root_manifest
+    recorded, created = _recorded(manifest), dig(manifest, "metadata", "creationTimestamp")
+    was_lost = not manifest.get("status") and not reader.is_preview and time.time() - epoch(created) > _NEW_SECONDS
+    if was_lost or dig(manifest, "status", "resourcesCount", default=0) > len(recorded):
+        return [name_of(each) for each in await reader.list(Application.KIND) if is_owned_by(each, manifest)]
+    return recorded
 
 
-async def _read(reader: Reader, names: Sequence[str]) -> dict[str, Manifest]:
-    wanted = set(filter(None, names))
-    if len(wanted) >= _WORTH_A_LIST:
-        return {_name(each): each for each in await reader.list(Application.KIND) if _name(each) in wanted}
-    return {name: each for name in sorted(wanted) if (each := await reader.get(Application.KIND, name))}
+async def _delete_strays(plan: Plan, reader: Reader) -> AsyncIterator[Attempt | Patch | Emit]:
+    evidence = plan.evidence
+    for stray in () if evidence.gaps else plan.strays:
+        name, doomed = name_of(stray), stray
+        if objection := evidence.objection(stray):
+            plan.kept[name] = objection.reason
+            continue
+        others = [each for each in finalizers_of(stray) if "finalizer.argocd.argoproj.io" not in each]
+        if others != finalizers_of(stray) and await plan.has_lost_its_cluster(stray):
+            # Otherwise it would wait for the cluster, and delete its workloads the moment that the Secret is restored.
+            yield Patch(stray, {"metadata": {"finalizers": others}}, shown=False)
+            yield Emit("WorkloadsKept", f"the cluster of Application {name} is no longer registered; its objects stay")
+            doomed = await reader.require(Application.KIND, name)
+        yield Attempt(Delete(doomed, evidence), partial(plan.kept.__setitem__, name))
+
+
+def _summary(plan: Plan) -> str:
+    problems, gaps = plan.problems[:_MOST_NAMED], plan.evidence.gaps
+    if more := len(plan.problems) - len(problems):
+        problems.append(f"and {more} more")
+    if gaps and plan.strays:
+        names = ", ".join(map(name_of, plan.strays[:_MOST_NAMED])) + " and others" * (len(plan.strays) > _MOST_NAMED)
+        problems = [*(problems or gaps[:_MOST_NAMED]), f"so nothing is deleted: mend that, or delete {names} yourself"]
+    problems += [f"Application {name} stays: {why}" for name, why in list(plan.kept.items())[:_MOST_NAMED]]
+    return "; ".join(problems)
 
 
 def _release(manifest: Manifest, applications: dict[str, Manifest], *, may_delete: bool) -> Outcome:
@@ -164,7 +169,9 @@ def _conditions(manifest: Manifest, error: str, *, generated: bool = True) -> li
 
 def _resource(reader: Reader, name: str, live: Manifest | None) -> Manifest:
     sync, health = dig(live, "status", "sync", "status"), dig(live, "status", "health", "status")
-    entry = entry_for(Application.KIND.key(name, reader.root.namespace), Application.KIND)
+    group, version = Application.KIND.api_version.split("/")
+    entry: Manifest = {"group": group, "version": version, "kind": Application.KIND.kind}
+    entry |= {"namespace": reader.root.namespace, "name": name}
     return entry | ({"status": sync} if sync else {}) | ({"health": {"status": health}} if health else {})
 
 
@@ -172,11 +179,8 @@ def _status(reader: Reader, **fields: object) -> Patch:
     return Patch(reader.root_manifest, {"status": fields}, "status")
 
 
-def _without_refresh(reader: Reader) -> Outcome:
+def _annotated(reader: Reader, wanted: dict[str, str]) -> Outcome:
+    """An empty text removes the annotation."""
     manifest = reader.root_manifest
-    patch = Patch(manifest, {"metadata": {"annotations": {_REFRESH: None}}}, shown=False)
-    return Outcome([patch] if annotation(manifest, _REFRESH) else [])
-
-
-def _name(manifest: Manifest) -> str:
-    return key_of(manifest).name
+    changes = {name: text or None for name, text in wanted.items() if annotation(manifest, name) != text}
+    return Outcome([Patch(manifest, {"metadata": {"annotations": changes}}, shown=False)] if changes else [])

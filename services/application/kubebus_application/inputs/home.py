@@ -1,0 +1,76 @@
+"""Argo CD's own namespace, which holds its ConfigMaps, Secrets and projects.
+
+The worker is told which one that is. `render` and `plan` are not, and a repository's files may name any namespace or
+none. So they take each kind of input from the nearest namespace that has it.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable
+
+from kubebus_application.models import CONFIG_MAP, InvalidSpec, naming
+from kubebus_application.settings import Settings
+from kubebus_engine import ApiError, Kind, Manifest, dig, key_of, matches
+from kubebus_runtime import Reader
+
+PART_OF_ARGO_CD = "app.kubernetes.io/part-of=argocd"
+
+
+def places(reader: Reader, settings: Settings) -> list[str]:
+    """The namespaces to look in, nearest first. The empty one stands for all."""
+    if not reader.is_preview:
+        return [settings.namespace]
+    if reader.root.namespace == settings.namespace:
+        return [settings.namespace, "default"]  # where a file that names no namespace is put
+    return [reader.root.namespace, settings.namespace, ""]
+
+
+async def get_at_home(reader: Reader, settings: Settings, kind: Kind, name: str) -> Manifest | None:
+    for namespace in places(reader, settings):
+        if namespace:
+            found = await _get(reader, settings, kind, name, namespace)
+        else:
+            anywhere = await list_in(reader, settings, kind, PART_OF_ARGO_CD if kind == CONFIG_MAP else "", "")
+            found = next((each for each in anywhere if key_of(each).name == name), None)
+        if found:
+            return found
+    return None
+
+
+async def list_in(reader: Reader, settings: Settings, kind: Kind, selector: str, namespace: str) -> list[Manifest]:
+    with _if_permitted(settings, namespace):
+        return await reader.list(kind, selector, namespace)
+    return []
+
+
+async def config_map_data(reader: Reader, name: str, settings: Settings) -> dict[str, str]:
+    data = dig(await get_at_home(reader, settings, CONFIG_MAP, name), "data", default={})
+    if wrong := [key for key, value in data.items() if not isinstance(value, str | None)]:
+        raise InvalidSpec(f"{name}: the value of {wrong[0]} must be text; put it in quotes")
+    return {key: value or "" for key, value in data.items()}
+
+
+def names_namespace(patterns: Iterable[str], namespace: str) -> bool:
+    """Each pattern is a glob, or a regular expression between slashes."""
+
+    def fits(pattern: str) -> bool:
+        if len(pattern) > 1 and pattern[0] == pattern[-1] == "/":
+            return re.search(pattern[1:-1], namespace) is not None
+        return matches(pattern, namespace, braces=True)
+
+    try:
+        with naming("a list of source namespaces"):
+            return any(map(fits, patterns))
+    except re.error as error:
+        raise InvalidSpec(f"a list of source namespaces has a malformed regular expression: {error}") from None
+
+
+async def _get(reader: Reader, settings: Settings, kind: Kind, name: str, namespace: str) -> Manifest | None:
+    with _if_permitted(settings, namespace):
+        return await reader.get(kind, name, namespace)
+    return None
+
+
+def _if_permitted(settings: Settings, namespace: str) -> contextlib.AbstractContextManager[None]:
+    """`render --diff` reads with the user's own rights, which need not reach past Argo CD's namespace."""
+    return contextlib.nullcontext() if namespace == settings.namespace else contextlib.suppress(ApiError)
