@@ -136,7 +136,7 @@ def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iter
             continue
         if dict(report.objects).get(report.root, UNKNOWN) not in (UNKNOWN, version_of(live)):
             yield "It has changed since its last pass, so another is due."
-        if report.state == State.PAUSED:
+        if report.state == State.PAUSED and PAUSED in report.message:
             place = f" -n {report.root.namespace}" if report.root.namespace else ""
             yield f"To resume: kubectl annotate {report.root.group_kind}/{report.root.name}{place} {PAUSED}-"
         elif report.degraded:

@@ -212,7 +212,7 @@ class Generators:
         return list(merged.values())
 
     async def _nested(self, generator: _Generator, outer: Manifest) -> list[Manifest]:
-        """The generators inside, with `outer` filled into their selectors. No schema reaches those of a second level."""
+        """The generators inside, with `outer` filled into their selectors. No schema checks a second level."""
         require_none(APPLICATION_SET.refusals({"spec": {"generators": list(generator.generators)}}), "a nested list")
         return [
             each | {"selector": await self.templates.render(each.get("selector"), outer)} if outer else each
