@@ -7,20 +7,22 @@ from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
-from kubebus.workers import NAMES
+from kubebus.workers import NAMES, load_worker
 from kubebus_runtime import Entry, Fields, Keys
 
 _FOLDER = Path(__file__).parent / "inputs"
 
 
 def coverage() -> dict[str, list[Fields | Keys]]:
-    """By worker: the list COVERAGE in its module `coverage`."""
-    modules = {name: f"{target.partition(':')[0]}.coverage" for name, target in NAMES.items()}
-    return {
-        name: list(importlib.import_module(module).COVERAGE)
-        for name, module in modules.items()
-        if importlib.util.find_spec(module)
-    }
+    """By worker: its models that have a FORMAT, and the list COVERAGE in its module `coverage`."""
+    found: dict[str, list[Fields | Keys]] = {}
+    for name, target in NAMES.items():
+        worker, module = load_worker(name), f"{target.partition(':')[0]}.coverage"
+        models = [*(root.model for root in worker.roots), *worker.inputs]
+        if importlib.util.find_spec(module):
+            tables = [model.classified() for model in models if model.FORMAT]
+            found[name] = [*tables, *importlib.import_module(module).COVERAGE]
+    return found
 
 
 def generated() -> dict[Path, str]:
@@ -35,8 +37,12 @@ def _page(worker: str, tables: Iterable[Fields | Keys]) -> str:
         "",
         "[What kubebus covers](../coverage.md) explains the three classes.",
     ]
+    alike: dict[str, list[Fields | Keys]] = {}
     for table in tables:
-        lines += ["", f"## {table.title}", "", "| Name | Class | Note |", "|---|---|---|"]
+        alike.setdefault(repr(table.entries), []).append(table)
+    for table, *others in alike.values():
+        title = " and ".join(each.title for each in (table, *others))
+        lines += ["", f"## {title}", "", "| Name | Class | Note |", "|---|---|---|"]
         rows: dict[tuple[str, str], list[str]] = {}
         for entry in table.entries:
             current = [name for name in entry.names if table.entry_for(name) is entry]

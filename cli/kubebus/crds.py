@@ -1,19 +1,44 @@
 """Installs CustomResourceDefinitions, and never over someone else's."""
 
 import asyncio
+import copy
 from collections.abc import Iterable, Sequence
 
 from kubebus.errors import CommandError
-from kubebus_engine import Client, Kind, Manifest, UnknownKind, dig
+from kubebus.output.console import note
+from kubebus.workers import NAMES, load_worker
+from kubebus_engine import Client, Kind, Manifest, UnknownKind, dig, key_of
 from kubebus_runtime import Worker
-from kubebus_runtime.api.crds import CRD, OURS
+from kubebus_runtime.api.crds import CRD, OURS, WHOLE
+from kubebus_runtime.api.formats import keep_open
 
 _SERVED_SECONDS = 60
+# The built-in workers that bring CRDs of each group. Loading them all would slow every other worker's start.
+WORKERS_OF_GROUP = {
+    "argoproj.io": ("applicationset",),
+    "cluster.x-k8s.io": ("helm-template",),
+    "config.projectsveltos.io": ("helm-template",),
+    "gitlab.com": ("appserver",),
+    "kubebus.dev": ("applicationset", "routes"),
+    "lib.projectsveltos.io": ("helm-template",),
+    "route.openshift.io": ("routes",),
+    "v2.edp.epam.com": ("applicationset",),
+}
 
 
 def crds_of(workers: Iterable[Worker], *, stand_ins: bool) -> list[Manifest]:
-    crds = [crd for worker in workers for crd in (*(worker.stand_ins if stand_ins else ()), *worker.crds())]
-    return list({crd["metadata"]["name"]: crd for crd in crds}.values())
+    """A user's model of one of our kinds may declare only a part of it, so it gets our CRD."""
+    found = {}
+    for worker in workers:
+        for crd in (*(worker.stand_ins if stand_ins else ()), *worker.crds()):
+            crd = crd if worker.name in NAMES else _built_in(crd["spec"]["group"], crd["spec"]["names"]["kind"]) or crd
+            found[crd["metadata"]["name"]] = crd
+    return list(found.values())
+
+
+def _built_in(group: str, kind: str) -> Manifest | None:
+    crds = crds_of(map(load_worker, WORKERS_OF_GROUP.get(group, ())), stand_ins=True)
+    return next((crd for crd in crds if (crd["spec"]["group"], crd["spec"]["names"]["kind"]) == (group, kind)), None)
 
 
 async def install_crds(client: Client, ours: Sequence[Manifest], given: Sequence[Manifest] = ()) -> list[str]:
@@ -26,12 +51,13 @@ async def install_crds(client: Client, ours: Sequence[Manifest], given: Sequence
 
 async def _install(client: Client, crd: Manifest, *, is_ours: bool) -> bool:
     name = crd["metadata"]["name"]
-    live = await client.get(CRD, name, metadata_only=True)
+    live = await client.get(CRD, name)
     if live is None:
         await client.create(crd)
-    elif is_ours and not _may_replace(live, client.manager):
+    elif is_ours and (not _may_replace(live, client.manager) or _is_whole(live) > _is_whole(crd)):
         return False
     else:
+        crd = await _losing_nothing(client, crd, live) if is_ours and _is_whole(crd) else crd
         version = {"resourceVersion": live["metadata"]["resourceVersion"]}
         await client.replace(crd | {"metadata": crd["metadata"] | version})
     spec = crd["spec"]
@@ -43,6 +69,30 @@ async def _install(client: Client, crd: Manifest, *, is_ours: bool) -> bool:
     except TimeoutError:
         raise CommandError(f"the cluster does not serve {name}; see `kubectl describe crd {name}`") from None
     return True
+
+
+def _is_whole(crd: Manifest) -> bool:
+    return bool(dig(crd, "metadata", "labels", OURS) == WHOLE)
+
+
+async def _losing_nothing(client: Client, crd: Manifest, live: Manifest) -> Manifest:
+    """The CRD, left open wherever a stored object has a field that the API server would otherwise drop."""
+    crd = copy.deepcopy(crd)
+    spec, (version,) = crd["spec"], crd["spec"]["versions"]
+    if not any(each["name"] == version["name"] and each["schema"] != version["schema"] for each in _versions(live)):
+        return crd
+    for stored in await client.list(Kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"]), ""):
+        content = {name: value for name, value in stored.items() if name not in ("apiVersion", "kind", "metadata")}
+        if unknown := list(keep_open(version["schema"]["openAPIV3Schema"], content)):
+            note(
+                f"{key_of(stored)} has {', '.join(unknown)}, which its kind does not; so as to lose nothing, the CRD "
+                "still accepts unknown fields there. Mend the object, and install the CRDs again"
+            )
+    return crd
+
+
+def _versions(crd: Manifest) -> list[Manifest]:
+    return [each for each in crd["spec"]["versions"] if each["served"]]
 
 
 def _may_replace(live: Manifest, manager: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import pytest
 
 from kubebus.blocking import BlockingClient, wait_for
-from kubebus.crds import install_crds
+from kubebus.crds import crds_of, install_crds
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.workers import load_worker
 
@@ -31,7 +31,7 @@ class LocalStack:
     @contextlib.contextmanager
     def worker(self, name: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
         """Installs the CRDs of the worker `module:attribute`, and runs it as a process until the block ends."""
-        self.cluster.run(install_crds(self.cluster.client, load_worker(name).crds()))
+        self.cluster.run(install_crds(self.cluster.client, crds_of([load_worker(name)], stand_ins=False)))
         # The process must find the module where the tests have found it.
         process = self._stack.service(name, {"PYTHONPATH": os.pathsep.join(sys.path), **(env or {})})
         try:

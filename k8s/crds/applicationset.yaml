@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: stages.v2.edp.epam.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: v2.edp.epam.com
   names:
@@ -19,7 +19,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -27,21 +26,34 @@ spec:
               cdPipeline:
                 type: string
                 description: The name of the CDPipeline.
+                maxLength: 63
+                minLength: 2
               name:
                 type: string
                 description: The stage's short name, such as dev.
+                maxLength: 63
+                minLength: 2
               namespace:
                 type: string
                 description: Where its applications run. The default is <the Stage's namespace>-<the Stage's name>.
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: the namespace is immutable, because workloads run there; make another Stage
               clusterName:
                 type: string
                 description: The cluster's name in Argo CD.
+                default: in-cluster
               order:
                 type: integer
                 description: 'Its place in the pipeline: from 0, in steps of 1.'
               triggerType:
                 type: string
                 description: On a new tag, Auto deploys the latest of every application, and Auto-stable the stable tags of the rest.
+                enum:
+                - Manual
+                - Auto
+                - Auto-stable
+                default: Manual
               qualityGates:
                 type: array
                 items:
@@ -53,15 +65,51 @@ spec:
                     stepName:
                       type: string
                       description: The gate's name in status and in messages.
+                      minLength: 2
                     autotestName:
                       type: string
                       description: The CronJob, beside the Stage, from which the Job is made.
+                      nullable: true
                     branchName:
                       type: string
                       description: The Job gets it as AUTOTEST_BRANCH.
-                  x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                  required:
+                  - qualityGateType
+                  - stepName
                 description: What a tag must pass, in this order, once it is healthy here.
-            x-kubernetes-preserve-unknown-fields: true
+              description:
+                type: string
+              triggerTemplate:
+                type: string
+                default: deploy
+              cleanTemplate:
+                type: string
+              source:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    default: default
+                  library:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      branch:
+                        type: string
+                    nullable: true
+                default:
+                  type: default
+            required:
+            - cdPipeline
+            - description
+            - name
+            - order
+            - qualityGates
+            x-kubernetes-validations:
+            - rule: has(self.__namespace__) || !has(oldSelf.__namespace__)
+              message: the namespace is immutable, because workloads run there; make another Stage
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -90,7 +138,7 @@ kind: CustomResourceDefinition
 metadata:
   name: cdpipelines.v2.edp.epam.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: v2.edp.epam.com
   names:
@@ -105,7 +153,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -114,18 +161,34 @@ spec:
                 type: array
                 items:
                   type: string
+                  maxLength: 63
                 description: Names of the Codebases that are deployed to every Stage.
+                minItems: 1
               inputDockerStreams:
                 type: array
                 items:
                   type: string
                 description: The streams, or their branches, whose tags are deployed. The default is each Codebase's default branch.
+                minItems: 1
               applicationsToPromote:
                 type: array
                 items:
                   type: string
                 description: Those that must pass each Stage to reach the next. Any other is fed from its branch in every Stage.
-            x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+              name:
+                type: string
+                minLength: 2
+              description:
+                type: string
+              deploymentType:
+                type: string
+                default: container
+            required:
+            - applications
+            - deploymentType
+            - inputDockerStreams
+            - name
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -148,13 +211,15 @@ kind: CustomResourceDefinition
 metadata:
   name: codebases.v2.edp.epam.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: v2.edp.epam.com
   names:
     kind: Codebase
     plural: codebases
     singular: codebase
+    shortNames:
+    - cdbs
   scope: Namespaced
   versions:
   - name: v1
@@ -163,7 +228,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -172,18 +236,106 @@ spec:
                 type: string
               gitServer:
                 type: string
+                minLength: 1
               defaultBranch:
                 type: string
+                minLength: 1
               versioning:
                 type: object
                 properties:
                   type:
                     type: string
                     description: default, edp or semver. The last two deploy the git tag build/<image tag>.
-                x-kubernetes-preserve-unknown-fields: true
+                    minLength: 1
+                  startFrom:
+                    type: string
+                    nullable: true
+                required:
+                - type
               type:
                 type: string
-            x-kubernetes-preserve-unknown-fields: true
+              lang:
+                type: string
+              framework:
+                type: string
+              buildTool:
+                type: string
+              strategy:
+                type: string
+                enum:
+                - create
+                - clone
+                - import
+              ciTool:
+                type: string
+                default: tekton
+                enum:
+                - tekton
+                - gitlab
+              deploymentScript:
+                type: string
+                default: helm-chart
+              branchToCopyInDefaultBranch:
+                type: string
+              repository:
+                type: object
+                properties:
+                  url:
+                    type: string
+                nullable: true
+                required:
+                - url
+              commitMessagePattern:
+                type: string
+                nullable: true
+              ticketNamePattern:
+                type: string
+                nullable: true
+              jiraServer:
+                type: string
+                nullable: true
+              jiraIssueMetadataPayload:
+                type: string
+                nullable: true
+              testReportFramework:
+                type: string
+                nullable: true
+              description:
+                type: string
+                nullable: true
+              emptyProject:
+                type: boolean
+              private:
+                type: boolean
+                default: true
+              disablePutDeployTemplates:
+                type: boolean
+              cloneRepositoryCredentials:
+                type: object
+                properties:
+                  clearSecretAfterUse:
+                    type: boolean
+                    default: true
+                  secretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        default: ""
+                nullable: true
+                required:
+                - secretRef
+            required:
+            - buildTool
+            - defaultBranch
+            - emptyProject
+            - framework
+            - gitServer
+            - gitUrlPath
+            - lang
+            - strategy
+            - type
+            - versioning
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -200,13 +352,15 @@ kind: CustomResourceDefinition
 metadata:
   name: codebaseimagestreams.v2.edp.epam.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: v2.edp.epam.com
   names:
     kind: CodebaseImageStream
     plural: codebaseimagestreams
     singular: codebaseimagestream
+    shortNames:
+    - cbis
   scope: Namespaced
   versions:
   - name: v1
@@ -215,7 +369,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -237,9 +390,14 @@ spec:
                       description: When it was built, as in 2026-01-05T09:30:00Z. The latest tag is the one that was built last.
                     digest:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - created
+                  - name
                 description: A build appends one.
-            x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+            required:
+            - codebase
+            - imageName
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -256,13 +414,15 @@ kind: CustomResourceDefinition
 metadata:
   name: gitservers.v2.edp.epam.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: v2.edp.epam.com
   names:
     kind: GitServer
     plural: gitservers
     singular: gitserver
+    shortNames:
+    - gs
   scope: Namespaced
   versions:
   - name: v1
@@ -271,7 +431,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -280,9 +439,35 @@ spec:
                 type: string
               gitUser:
                 type: string
+                default: git
               sshPort:
                 type: integer
-            x-kubernetes-preserve-unknown-fields: true
+                minimum: 1
+                maximum: 65535
+              nameSshKeySecret:
+                type: string
+              webhookUrl:
+                type: string
+              skipWebhookSSLVerification:
+                type: boolean
+              tektonDisabled:
+                type: boolean
+              httpsPort:
+                type: integer
+                format: int32
+              gitProvider:
+                type: string
+                default: github
+                enum:
+                - gerrit
+                - gitlab
+                - github
+                - bitbucket
+            required:
+            - gitHost
+            - httpsPort
+            - nameSshKeySecret
+            - sshPort
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

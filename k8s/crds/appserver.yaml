@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: gitlabs.gitlab.com
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: gitlab.com
   names:
@@ -19,7 +19,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -29,9 +28,13 @@ spec:
                 description: X.Y.Z, from 16.11.0.
               edition:
                 type: string
+                enum:
+                - ee
+                - ce
               externalUrl:
                 type: string
                 description: 'Where users reach GitLab: http(s)://host[:port][/path].'
+                maxLength: 2048
               tls:
                 type: object
                 properties:
@@ -41,9 +44,10 @@ spec:
                       name:
                         type: string
                         description: A Secret in the same namespace.
-                    x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 253
+                    required:
+                    - name
                     description: The Ingress's certificate. It may be made later.
-                x-kubernetes-preserve-unknown-fields: true
               postgresql:
                 type: object
                 properties:
@@ -63,11 +67,17 @@ spec:
                             description: The default is the GitLab's own.
                           port:
                             type: integer
+                            minimum: 1
+                            maximum: 65535
                             description: The default is 5432 for PostgreSQL, 6379 for Redis and 8075 for Gitaly.
-                        x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                    required:
+                    - service
                   database:
                     type: string
+                    minLength: 1
+                    maxLength: 1024
                   authentication:
                     type: object
                     properties:
@@ -77,10 +87,15 @@ spec:
                           name:
                             type: string
                             description: A Secret in the same namespace.
-                        x-kubernetes-preserve-unknown-fields: true
+                            maxLength: 253
+                        required:
+                        - name
                         description: A Secret with the key password, and optionally username.
-                    x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - basic
+                required:
+                - authentication
+                - provider
               redis:
                 type: object
                 properties:
@@ -100,9 +115,13 @@ spec:
                             description: The default is the GitLab's own.
                           port:
                             type: integer
+                            minimum: 1
+                            maximum: 65535
                             description: The default is 5432 for PostgreSQL, 6379 for Redis and 8075 for Gitaly.
-                        x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                    required:
+                    - service
                   authentication:
                     type: object
                     properties:
@@ -112,10 +131,12 @@ spec:
                           name:
                             type: string
                             description: A Secret in the same namespace.
-                        x-kubernetes-preserve-unknown-fields: true
+                            maxLength: 253
+                        required:
+                        - name
                         description: A Secret with the key password, and optionally username.
-                    x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - provider
               repository:
                 type: object
                 properties:
@@ -135,9 +156,13 @@ spec:
                             description: The default is the GitLab's own.
                           port:
                             type: integer
+                            minimum: 1
+                            maximum: 65535
                             description: The default is 5432 for PostgreSQL, 6379 for Redis and 8075 for Gitaly.
-                        x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                    required:
+                    - service
                   authentication:
                     type: object
                     properties:
@@ -147,11 +172,16 @@ spec:
                           name:
                             type: string
                             description: A Secret in the same namespace.
+                            maxLength: 253
                           key:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                    required:
+                    - token
+                required:
+                - authentication
+                - provider
               appConfig:
                 type: object
                 properties:
@@ -170,25 +200,38 @@ spec:
                                   name:
                                     type: string
                                     description: A Secret in the same namespace.
+                                    maxLength: 253
                                   key:
                                     type: string
-                                x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - key
+                                - name
                               accessKeySecret:
                                 type: object
                                 properties:
                                   name:
                                     type: string
                                     description: A Secret in the same namespace.
+                                    maxLength: 253
                                   key:
                                     type: string
-                                x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - key
+                                - name
                               region:
                                 type: string
+                                minLength: 1
+                                maxLength: 1024
                               endpoint:
                                 type: string
+                                minLength: 1
+                                maxLength: 1024
                                 description: For a store other than AWS itself.
-                            x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - accessKeyId
+                            - accessKeySecret
+                        required:
+                        - aws
                       destinations:
                         type: object
                         properties:
@@ -198,100 +241,152 @@ spec:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           uploads:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           externalDiffs:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           lfs:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           packages:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           dependencyProxy:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           terraformStates:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
                           ciSecureFiles:
                             type: object
                             properties:
                               bucketName:
                                 type: string
                                 description: An existing bucket, or bucket/prefix.
-                            x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-preserve-unknown-fields: true
+                                minLength: 1
+                                maxLength: 1024
+                            required:
+                            - bucketName
+                        required:
+                        - artifacts
+                        - uploads
                         description: A feature that has no destination is turned off.
-                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - destinations
+                    - provider
                   smtp:
                     type: object
                     properties:
                       address:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                       port:
                         type: integer
+                        minimum: 1
+                        maximum: 65535
                       domain:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                         description: The name to greet the server with.
                       security:
                         type: string
+                        enum:
+                        - starttls
+                        - tls
+                        - none
                       authentication:
                         type: object
                         properties:
                           method:
                             type: string
+                            enum:
+                            - plain
+                            - login
+                            - cram_md5
                           basic:
                             type: object
                             properties:
                               name:
                                 type: string
                                 description: A Secret in the same namespace.
-                            x-kubernetes-preserve-unknown-fields: true
+                                maxLength: 253
+                            required:
+                            - name
                             description: A Secret with the keys username and password.
-                        x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - basic
+                    required:
+                    - address
                   email:
                     type: object
                     properties:
                       from:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                         description: The default is gitlab@<host>.
                       replyTo:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                         description: The default is noreply@<host>.
                       displayName:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                       subjectSuffix:
                         type: string
-                    x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
                   omniauth:
                     type: object
                     properties:
@@ -303,10 +398,12 @@ spec:
                             name:
                               type: string
                               description: A Secret in the same namespace.
+                              maxLength: 253
                             key:
                               type: string
                               description: 'Its value is the provider as a YAML map: name, label, args.'
-                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
                       allowSingleSignOn:
                         x-kubernetes-preserve-unknown-fields: true
                       blockAutoCreatedUsers:
@@ -319,6 +416,8 @@ spec:
                         type: boolean
                       autoSignInWithProvider:
                         type: string
+                        minLength: 1
+                        maxLength: 4096
                       syncProfileFromProvider:
                         x-kubernetes-preserve-unknown-fields: true
                       syncProfileAttributes:
@@ -327,9 +426,10 @@ spec:
                         type: array
                         items:
                           type: string
+                          minLength: 1
+                          maxLength: 4096
                       allowBypassTwoFactor:
                         x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
                     description: Besides `providers`, each field is gitlab.yml's of the same name.
                   ldap:
                     type: object
@@ -341,34 +441,52 @@ spec:
                           properties:
                             label:
                               type: string
+                              maxLength: 4096
                             host:
                               type: string
+                              minLength: 1
+                              maxLength: 4096
                             port:
                               type: integer
+                              minimum: 1
+                              maximum: 65535
                             uid:
                               type: string
+                              minLength: 1
+                              maxLength: 4096
                             base:
                               type: string
+                              maxLength: 4096
                             encryption:
                               type: string
+                              enum:
+                              - plain
+                              - start_tls
+                              - simple_tls
                             bindDn:
                               type: string
+                              maxLength: 4096
                             userFilter:
                               type: string
+                              maxLength: 4096
                             password:
                               type: object
                               properties:
                                 name:
                                   type: string
                                   description: A Secret in the same namespace.
+                                  maxLength: 253
                                 key:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                          required:
+                          - host
                         description: By id, which is usually main.
                       preventSignIn:
                         type: boolean
-                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - servers
                   trustedProxies:
                     type: array
                     items:
@@ -378,7 +496,8 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: Further settings, merged into gitlab.yml below production. It is no place for secrets.
-                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - objectStore
               podTemplate:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -388,6 +507,7 @@ spec:
                 properties:
                   replicas:
                     type: integer
+                    minimum: 0
                     description: When absent, the count is left to kubectl or an autoscaler.
                   podTemplate:
                     type: object
@@ -398,25 +518,25 @@ spec:
                     properties:
                       minReplicas:
                         type: integer
+                        minimum: 1
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
-                    x-kubernetes-preserve-unknown-fields: true
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
               sidekiq:
                 type: object
                 properties:
                   replicas:
                     type: integer
+                    minimum: 0
                     description: When absent, the count is left to kubectl or an autoscaler.
                   podTemplate:
                     type: object
@@ -427,32 +547,35 @@ spec:
                     properties:
                       minReplicas:
                         type: integer
+                        minimum: 1
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
-                    x-kubernetes-preserve-unknown-fields: true
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
                   concurrency:
                     type: integer
                     description: Threads in each Pod.
+                    minimum: 1
                   timeoutSeconds:
                     type: integer
                     description: How long running jobs get to finish when a Pod stops.
-                x-kubernetes-preserve-unknown-fields: true
+                    minimum: 1
+                    maximum: 86400
                 description: Runs background jobs. {} turns it on.
               shell:
                 type: object
                 properties:
                   replicas:
                     type: integer
+                    minimum: 0
                     description: When absent, the count is left to kubectl or an autoscaler.
                   podTemplate:
                     type: object
@@ -463,19 +586,19 @@ spec:
                     properties:
                       minReplicas:
                         type: integer
+                        minimum: 1
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
-                    x-kubernetes-preserve-unknown-fields: true
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
                   version:
                     type: string
                     description: gitlab-shell's own version. It is required after GitLab 17.3.
@@ -484,27 +607,35 @@ spec:
                     description: As clients see it. The default is that of externalUrl.
                   port:
                     type: integer
+                    minimum: 1
+                    maximum: 65535
                   service:
                     type: object
                     properties:
                       type:
                         type: string
+                        enum:
+                        - ClusterIP
+                        - NodePort
+                        - LoadBalancer
                       nodePort:
                         type: integer
+                        minimum: 1
+                        maximum: 65535
                       annotations:
                         type: object
                         additionalProperties:
                           type: string
-                    x-kubernetes-preserve-unknown-fields: true
                   hostKeys:
                     type: object
                     properties:
                       name:
                         type: string
                         description: A Secret in the same namespace.
-                    x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 253
+                    required:
+                    - name
                     description: A Secret with ssh_host_<type>_key. By default one is generated.
-                x-kubernetes-preserve-unknown-fields: true
                 description: Serves git over SSH. {} turns it on.
               certificates:
                 type: object
@@ -519,32 +650,40 @@ spec:
                           properties:
                             name:
                               type: string
+                              maxLength: 253
                             key:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
                         configMap:
                           type: object
                           properties:
                             name:
                               type: string
+                              maxLength: 253
                             key:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
                     description: Private CAs for every Pod to trust, with one PEM certificate in each key.
-                x-kubernetes-preserve-unknown-fields: true
               ingress:
                 type: object
                 properties:
                   className:
                     type: string
+                    maxLength: 253
                   annotations:
                     type: object
                     additionalProperties:
                       type: string
                     description: These win over the worker's own.
-                x-kubernetes-preserve-unknown-fields: true
-            x-kubernetes-preserve-unknown-fields: true
+            required:
+            - appConfig
+            - externalUrl
+            - postgresql
+            - redis
+            - repository
+            - version
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: clusterprofiles.config.projectsveltos.io
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: config.projectsveltos.io
   names:
@@ -19,7 +19,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -44,8 +43,10 @@ spec:
                           type: array
                           items:
                             type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - key
+                      - operator
+                x-kubernetes-map-type: atomic
               clusterRefs:
                 type: array
                 items:
@@ -59,23 +60,44 @@ spec:
                       type: string
                     name:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    fieldPath:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    uid:
+                      type: string
               syncMode:
                 type: string
+                enum:
+                - OneTime
+                - Continuous
+                - ContinuousWithDriftDetection
+                - DryRun
+                default: Continuous
               tier:
                 type: integer
+                minimum: 1
+                default: 100
+                format: int32
               continueOnConflict:
                 type: boolean
+                default: false
               continueOnError:
                 type: boolean
+                default: false
               dependsOn:
                 type: array
                 items:
                   type: string
               maxUpdate:
-                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-int-or-string: true
+                pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
               stopMatchingBehavior:
                 type: string
+                enum:
+                - WithdrawPolicies
+                - LeavePolicies
+                default: WithdrawPolicies
               maxConsecutiveFailures:
                 type: integer
               templateResourceRefs:
@@ -94,18 +116,30 @@ spec:
                           type: string
                         name:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        fieldPath:
+                          type: string
+                        resourceVersion:
+                          type: string
+                        uid:
+                          type: string
                     identifier:
                       type: string
                     optional:
                       type: boolean
+                      default: false
                     ignoreStatusChanges:
                       type: boolean
+                      default: false
                     watchFields:
                       type: array
                       items:
                         type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - identifier
+                  - resource
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - identifier
               helmCharts:
                 type: array
                 items:
@@ -113,6 +147,7 @@ spec:
                   properties:
                     repositoryURL:
                       type: string
+                      minLength: 1
                     repositoryName:
                       type: string
                     chartName:
@@ -121,10 +156,16 @@ spec:
                       type: string
                     releaseName:
                       type: string
+                      minLength: 1
                     releaseNamespace:
                       type: string
+                      minLength: 1
                     helmChartAction:
                       type: string
+                      enum:
+                      - Install
+                      - Uninstall
+                      default: Install
                     values:
                       type: string
                     valuesFrom:
@@ -134,32 +175,46 @@ spec:
                         properties:
                           kind:
                             type: string
+                            enum:
+                            - ConfigMap
+                            - Secret
                           name:
                             type: string
+                            minLength: 1
                           namespace:
                             type: string
                           optional:
                             type: boolean
-                        x-kubernetes-preserve-unknown-fields: true
+                            default: false
+                        required:
+                        - kind
+                        - name
                     options:
                       type: object
                       properties:
                         wait:
                           type: boolean
+                          default: false
                         waitForJobs:
                           type: boolean
+                          default: false
                         timeout:
                           type: string
                         atomic:
                           type: boolean
+                          default: false
                         skipCRDs:
                           type: boolean
+                          default: false
                         skipSchemaValidation:
                           type: boolean
+                          default: false
                         disableOpenAPIValidation:
                           type: boolean
+                          default: false
                         dependencyUpdate:
                           type: boolean
+                          default: false
                         passCredentialsAll:
                           type: boolean
                         description:
@@ -170,54 +225,75 @@ spec:
                             type: string
                         disableHooks:
                           type: boolean
+                          default: false
                         runTests:
                           type: boolean
+                          default: false
                         postRenderStrategy:
                           type: string
+                          enum:
+                          - combined
+                          - separate
+                          - nohooks
                         enableClientCache:
                           type: boolean
                           description: Has no effect on the helm program.
+                          default: false
                         installOptions:
                           type: object
                           properties:
                             createNamespace:
                               type: boolean
+                              default: true
                             replace:
                               type: boolean
+                              default: true
                             disableHooks:
                               type: boolean
+                              default: false
                             takeOwnership:
                               type: boolean
+                              default: false
                             recoverAfterConsecutiveFailures:
                               type: integer
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: 5
                         upgradeOptions:
                           type: object
                           properties:
                             force:
                               type: boolean
+                              default: false
                             resetValues:
                               type: boolean
+                              default: false
                             reuseValues:
                               type: boolean
+                              default: false
                             resetThenReuseValues:
                               type: boolean
+                              default: false
                             maxHistory:
                               type: integer
+                              default: 2
                             cleanupOnFail:
                               type: boolean
+                              default: false
                             subNotes:
                               type: boolean
+                              default: false
                             upgradeCRDs:
                               type: boolean
+                              default: false
                             disableHooks:
                               type: boolean
+                              default: false
                             takeOwnership:
                               type: boolean
+                              default: false
                             recreate:
                               type: boolean
                               description: Has no effect in helm 4.
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: false
                         uninstallOptions:
                           type: object
                           properties:
@@ -225,10 +301,13 @@ spec:
                               type: boolean
                             deletionPropagation:
                               type: string
+                              enum:
+                              - background
+                              - foreground
+                              - orphan
                             disableHooks:
                               type: boolean
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                              default: false
                     registryCredentialsConfig:
                       type: object
                       properties:
@@ -239,7 +318,6 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
                         key:
                           type: string
                         ca:
@@ -249,12 +327,10 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
                         insecureSkipTLSVerify:
                           type: boolean
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
                     provenanceVerification:
                       type: object
                       properties:
@@ -265,9 +341,48 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - keyringSecretRef
+                    signatureVerification:
+                      type: object
+                      properties:
+                        matchOIDCIdentity:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              issuer:
+                                type: string
+                                minLength: 1
+                              subject:
+                                type: string
+                                minLength: 1
+                            required:
+                            - issuer
+                            - subject
+                        provider:
+                          type: string
+                          enum:
+                          - PublicKey
+                          - Keyless
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                      required:
+                      - provider
+                  required:
+                  - releaseName
+                  - releaseNamespace
+                  - repositoryURL
+                  x-kubernetes-validations:
+                  - rule: has(self.chartName) && self.chartName != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                    message: this repositoryURL needs a chartName
+                  - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                    message: this repositoryURL needs a chartVersion
               policyRefs:
                 type: array
                 items:
@@ -275,6 +390,12 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - GitRepository
+                      - OCIRepository
+                      - Bucket
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
                     namespace:
@@ -286,6 +407,7 @@ spec:
                       properties:
                         url:
                           type: string
+                          pattern: ^(oci|https?)://
                         interval:
                           type: string
                         secretRef:
@@ -295,25 +417,39 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                        template:
-                          type: boolean
                         insecureSkipTLSVerify:
                           type: boolean
+                          default: false
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
+                          default: false
+                        template:
+                          type: boolean
+                      required:
+                      - url
                     optional:
                       type: boolean
+                      default: false
                     deploymentType:
                       type: string
+                      enum:
+                      - Local
+                      - Remote
+                      default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      default: false
                     force:
                       type: boolean
+                      default: false
                     tier:
                       type: integer
-                  x-kubernetes-preserve-unknown-fields: true
+                      minimum: 1
+                      default: 100
+                      format: int32
+                  x-kubernetes-validations:
+                  - rule: has(self.kind) != has(self.remoteURL)
+                    message: set either kind or remoteURL
               kustomizationRefs:
                 type: array
                 items:
@@ -321,6 +457,12 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - GitRepository
+                      - OCIRepository
+                      - Bucket
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
                     namespace:
@@ -332,6 +474,7 @@ spec:
                       properties:
                         url:
                           type: string
+                          pattern: ^(oci|https?)://
                         interval:
                           type: string
                         secretRef:
@@ -341,30 +484,42 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                        template:
-                          type: boolean
                         insecureSkipTLSVerify:
                           type: boolean
+                          default: false
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
+                          default: false
+                      required:
+                      - url
                     optional:
                       type: boolean
+                      default: false
                     deploymentType:
                       type: string
+                      enum:
+                      - Local
+                      - Remote
+                      default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      default: false
                     force:
                       type: boolean
+                      default: false
                     tier:
                       type: integer
+                      minimum: 1
+                      default: 100
+                      format: int32
                     components:
                       type: array
                       items:
                         type: string
                     targetNamespace:
                       type: string
+                      minLength: 1
+                      maxLength: 63
                     values:
                       type: object
                       additionalProperties:
@@ -376,14 +531,23 @@ spec:
                         properties:
                           kind:
                             type: string
+                            enum:
+                            - ConfigMap
+                            - Secret
                           name:
                             type: string
+                            minLength: 1
                           namespace:
                             type: string
                           optional:
                             type: boolean
-                        x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                            default: false
+                        required:
+                        - kind
+                        - name
+                  x-kubernetes-validations:
+                  - rule: has(self.kind) != has(self.remoteURL)
+                    message: set either kind or remoteURL
               preDeployChecks:
                 type: array
                 items:
@@ -393,6 +557,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -410,9 +578,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -422,10 +597,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               validateHealths:
                 type: array
                 items:
@@ -435,6 +672,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -452,9 +693,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -464,10 +712,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               preDeleteChecks:
                 type: array
                 items:
@@ -477,6 +787,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -494,9 +808,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -506,10 +827,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               postDeleteChecks:
                 type: array
                 items:
@@ -519,6 +902,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -536,9 +923,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -548,10 +942,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               extraLabels:
                 type: object
                 additionalProperties:
@@ -584,8 +1040,8 @@ spec:
                           type: string
                         annotationSelector:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - patch
               patchesFrom:
                 type: array
                 items:
@@ -593,13 +1049,20 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
+                      minLength: 1
                     namespace:
                       type: string
                     optional:
                       type: boolean
-                  x-kubernetes-preserve-unknown-fields: true
+                      default: false
+                  required:
+                  - kind
+                  - name
               driftExclusions:
                 type: array
                 items:
@@ -626,12 +1089,16 @@ spec:
                           type: string
                         annotationSelector:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - paths
               reloader:
                 type: boolean
                 description: Not supported.
-            x-kubernetes-preserve-unknown-fields: true
+                default: false
+              setRefs:
+                type: array
+                items:
+                  type: string
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -654,7 +1121,7 @@ kind: CustomResourceDefinition
 metadata:
   name: profiles.config.projectsveltos.io
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: config.projectsveltos.io
   names:
@@ -669,7 +1136,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -694,8 +1160,10 @@ spec:
                           type: array
                           items:
                             type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - key
+                      - operator
+                x-kubernetes-map-type: atomic
               clusterRefs:
                 type: array
                 items:
@@ -709,23 +1177,44 @@ spec:
                       type: string
                     name:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    fieldPath:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    uid:
+                      type: string
               syncMode:
                 type: string
+                enum:
+                - OneTime
+                - Continuous
+                - ContinuousWithDriftDetection
+                - DryRun
+                default: Continuous
               tier:
                 type: integer
+                minimum: 1
+                default: 100
+                format: int32
               continueOnConflict:
                 type: boolean
+                default: false
               continueOnError:
                 type: boolean
+                default: false
               dependsOn:
                 type: array
                 items:
                   type: string
               maxUpdate:
-                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-int-or-string: true
+                pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
               stopMatchingBehavior:
                 type: string
+                enum:
+                - WithdrawPolicies
+                - LeavePolicies
+                default: WithdrawPolicies
               maxConsecutiveFailures:
                 type: integer
               templateResourceRefs:
@@ -744,18 +1233,30 @@ spec:
                           type: string
                         name:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        fieldPath:
+                          type: string
+                        resourceVersion:
+                          type: string
+                        uid:
+                          type: string
                     identifier:
                       type: string
                     optional:
                       type: boolean
+                      default: false
                     ignoreStatusChanges:
                       type: boolean
+                      default: false
                     watchFields:
                       type: array
                       items:
                         type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - identifier
+                  - resource
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - identifier
               helmCharts:
                 type: array
                 items:
@@ -763,6 +1264,7 @@ spec:
                   properties:
                     repositoryURL:
                       type: string
+                      minLength: 1
                     repositoryName:
                       type: string
                     chartName:
@@ -771,10 +1273,16 @@ spec:
                       type: string
                     releaseName:
                       type: string
+                      minLength: 1
                     releaseNamespace:
                       type: string
+                      minLength: 1
                     helmChartAction:
                       type: string
+                      enum:
+                      - Install
+                      - Uninstall
+                      default: Install
                     values:
                       type: string
                     valuesFrom:
@@ -784,32 +1292,46 @@ spec:
                         properties:
                           kind:
                             type: string
+                            enum:
+                            - ConfigMap
+                            - Secret
                           name:
                             type: string
+                            minLength: 1
                           namespace:
                             type: string
                           optional:
                             type: boolean
-                        x-kubernetes-preserve-unknown-fields: true
+                            default: false
+                        required:
+                        - kind
+                        - name
                     options:
                       type: object
                       properties:
                         wait:
                           type: boolean
+                          default: false
                         waitForJobs:
                           type: boolean
+                          default: false
                         timeout:
                           type: string
                         atomic:
                           type: boolean
+                          default: false
                         skipCRDs:
                           type: boolean
+                          default: false
                         skipSchemaValidation:
                           type: boolean
+                          default: false
                         disableOpenAPIValidation:
                           type: boolean
+                          default: false
                         dependencyUpdate:
                           type: boolean
+                          default: false
                         passCredentialsAll:
                           type: boolean
                         description:
@@ -820,54 +1342,75 @@ spec:
                             type: string
                         disableHooks:
                           type: boolean
+                          default: false
                         runTests:
                           type: boolean
+                          default: false
                         postRenderStrategy:
                           type: string
+                          enum:
+                          - combined
+                          - separate
+                          - nohooks
                         enableClientCache:
                           type: boolean
                           description: Has no effect on the helm program.
+                          default: false
                         installOptions:
                           type: object
                           properties:
                             createNamespace:
                               type: boolean
+                              default: true
                             replace:
                               type: boolean
+                              default: true
                             disableHooks:
                               type: boolean
+                              default: false
                             takeOwnership:
                               type: boolean
+                              default: false
                             recoverAfterConsecutiveFailures:
                               type: integer
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: 5
                         upgradeOptions:
                           type: object
                           properties:
                             force:
                               type: boolean
+                              default: false
                             resetValues:
                               type: boolean
+                              default: false
                             reuseValues:
                               type: boolean
+                              default: false
                             resetThenReuseValues:
                               type: boolean
+                              default: false
                             maxHistory:
                               type: integer
+                              default: 2
                             cleanupOnFail:
                               type: boolean
+                              default: false
                             subNotes:
                               type: boolean
+                              default: false
                             upgradeCRDs:
                               type: boolean
+                              default: false
                             disableHooks:
                               type: boolean
+                              default: false
                             takeOwnership:
                               type: boolean
+                              default: false
                             recreate:
                               type: boolean
                               description: Has no effect in helm 4.
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: false
                         uninstallOptions:
                           type: object
                           properties:
@@ -875,10 +1418,13 @@ spec:
                               type: boolean
                             deletionPropagation:
                               type: string
+                              enum:
+                              - background
+                              - foreground
+                              - orphan
                             disableHooks:
                               type: boolean
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                              default: false
                     registryCredentialsConfig:
                       type: object
                       properties:
@@ -889,7 +1435,6 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
                         key:
                           type: string
                         ca:
@@ -899,12 +1444,10 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
                         insecureSkipTLSVerify:
                           type: boolean
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
                     provenanceVerification:
                       type: object
                       properties:
@@ -915,9 +1458,48 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - keyringSecretRef
+                    signatureVerification:
+                      type: object
+                      properties:
+                        matchOIDCIdentity:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              issuer:
+                                type: string
+                                minLength: 1
+                              subject:
+                                type: string
+                                minLength: 1
+                            required:
+                            - issuer
+                            - subject
+                        provider:
+                          type: string
+                          enum:
+                          - PublicKey
+                          - Keyless
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                      required:
+                      - provider
+                  required:
+                  - releaseName
+                  - releaseNamespace
+                  - repositoryURL
+                  x-kubernetes-validations:
+                  - rule: has(self.chartName) && self.chartName != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                    message: this repositoryURL needs a chartName
+                  - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                    message: this repositoryURL needs a chartVersion
               policyRefs:
                 type: array
                 items:
@@ -925,6 +1507,12 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - GitRepository
+                      - OCIRepository
+                      - Bucket
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
                     namespace:
@@ -936,6 +1524,7 @@ spec:
                       properties:
                         url:
                           type: string
+                          pattern: ^(oci|https?)://
                         interval:
                           type: string
                         secretRef:
@@ -945,25 +1534,39 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                        template:
-                          type: boolean
                         insecureSkipTLSVerify:
                           type: boolean
+                          default: false
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
+                          default: false
+                        template:
+                          type: boolean
+                      required:
+                      - url
                     optional:
                       type: boolean
+                      default: false
                     deploymentType:
                       type: string
+                      enum:
+                      - Local
+                      - Remote
+                      default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      default: false
                     force:
                       type: boolean
+                      default: false
                     tier:
                       type: integer
-                  x-kubernetes-preserve-unknown-fields: true
+                      minimum: 1
+                      default: 100
+                      format: int32
+                  x-kubernetes-validations:
+                  - rule: has(self.kind) != has(self.remoteURL)
+                    message: set either kind or remoteURL
               kustomizationRefs:
                 type: array
                 items:
@@ -971,6 +1574,12 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - GitRepository
+                      - OCIRepository
+                      - Bucket
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
                     namespace:
@@ -982,6 +1591,7 @@ spec:
                       properties:
                         url:
                           type: string
+                          pattern: ^(oci|https?)://
                         interval:
                           type: string
                         secretRef:
@@ -991,30 +1601,42 @@ spec:
                               type: string
                             namespace:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                        template:
-                          type: boolean
                         insecureSkipTLSVerify:
                           type: boolean
+                          default: false
                         plainHTTP:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
+                          default: false
+                      required:
+                      - url
                     optional:
                       type: boolean
+                      default: false
                     deploymentType:
                       type: string
+                      enum:
+                      - Local
+                      - Remote
+                      default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      default: false
                     force:
                       type: boolean
+                      default: false
                     tier:
                       type: integer
+                      minimum: 1
+                      default: 100
+                      format: int32
                     components:
                       type: array
                       items:
                         type: string
                     targetNamespace:
                       type: string
+                      minLength: 1
+                      maxLength: 63
                     values:
                       type: object
                       additionalProperties:
@@ -1026,14 +1648,23 @@ spec:
                         properties:
                           kind:
                             type: string
+                            enum:
+                            - ConfigMap
+                            - Secret
                           name:
                             type: string
+                            minLength: 1
                           namespace:
                             type: string
                           optional:
                             type: boolean
-                        x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                            default: false
+                        required:
+                        - kind
+                        - name
+                  x-kubernetes-validations:
+                  - rule: has(self.kind) != has(self.remoteURL)
+                    message: set either kind or remoteURL
               preDeployChecks:
                 type: array
                 items:
@@ -1043,6 +1674,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -1060,9 +1695,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -1072,10 +1714,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               validateHealths:
                 type: array
                 items:
@@ -1085,6 +1789,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -1102,9 +1810,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -1114,10 +1829,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               preDeleteChecks:
                 type: array
                 items:
@@ -1127,6 +1904,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -1144,9 +1925,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -1156,10 +1944,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               postDeleteChecks:
                 type: array
                 items:
@@ -1169,6 +2019,10 @@ spec:
                       type: string
                     featureID:
                       type: string
+                      enum:
+                      - Resources
+                      - Helm
+                      - Kustomize
                     group:
                       type: string
                     version:
@@ -1186,9 +2040,16 @@ spec:
                             type: string
                           operation:
                             type: string
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
                           value:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - key
+                        - operation
                     evaluateCEL:
                       type: array
                       items:
@@ -1198,10 +2059,72 @@ spec:
                             type: string
                           rule:
                             type: string
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - rule
                     script:
                       type: string
-                  x-kubernetes-preserve-unknown-fields: true
+                    metricQueries:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                          query:
+                            type: string
+                            minLength: 1
+                        required:
+                        - name
+                        - query
+                    metricSource:
+                      type: object
+                      properties:
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        url:
+                          type: string
+                          minLength: 1
+                        path:
+                          type: string
+                      required:
+                      - url
+                    jobCheck:
+                      type: object
+                      properties:
+                        jobRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                            namespace:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                              - Secret
+                              - ConfigMap
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                  required:
+                  - featureID
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                    message: a check with a jobCheck can have no script and no evaluateCEL
               extraLabels:
                 type: object
                 additionalProperties:
@@ -1234,8 +2157,8 @@ spec:
                           type: string
                         annotationSelector:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - patch
               patchesFrom:
                 type: array
                 items:
@@ -1243,13 +2166,20 @@ spec:
                   properties:
                     kind:
                       type: string
+                      enum:
+                      - ConfigMap
+                      - Secret
                     name:
                       type: string
+                      minLength: 1
                     namespace:
                       type: string
                     optional:
                       type: boolean
-                  x-kubernetes-preserve-unknown-fields: true
+                      default: false
+                  required:
+                  - kind
+                  - name
               driftExclusions:
                 type: array
                 items:
@@ -1276,12 +2206,16 @@ spec:
                           type: string
                         annotationSelector:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - paths
               reloader:
                 type: boolean
                 description: Not supported.
-            x-kubernetes-preserve-unknown-fields: true
+                default: false
+              setRefs:
+                type: array
+                items:
+                  type: string
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -1304,7 +2238,7 @@ kind: CustomResourceDefinition
 metadata:
   name: clustersummaries.config.projectsveltos.io
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: config.projectsveltos.io
   names:
@@ -1319,7 +2253,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -1330,6 +2263,9 @@ spec:
                 type: string
               clusterType:
                 type: string
+                enum:
+                - Capi
+                - Sveltos
               clusterProfileSpec:
                 type: object
                 properties:
@@ -1353,8 +2289,10 @@ spec:
                               type: array
                               items:
                                 type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - key
+                          - operator
+                    x-kubernetes-map-type: atomic
                   clusterRefs:
                     type: array
                     items:
@@ -1368,23 +2306,44 @@ spec:
                           type: string
                         name:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        fieldPath:
+                          type: string
+                        resourceVersion:
+                          type: string
+                        uid:
+                          type: string
                   syncMode:
                     type: string
+                    enum:
+                    - OneTime
+                    - Continuous
+                    - ContinuousWithDriftDetection
+                    - DryRun
+                    default: Continuous
                   tier:
                     type: integer
+                    minimum: 1
+                    default: 100
+                    format: int32
                   continueOnConflict:
                     type: boolean
+                    default: false
                   continueOnError:
                     type: boolean
+                    default: false
                   dependsOn:
                     type: array
                     items:
                       type: string
                   maxUpdate:
-                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-int-or-string: true
+                    pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
                   stopMatchingBehavior:
                     type: string
+                    enum:
+                    - WithdrawPolicies
+                    - LeavePolicies
+                    default: WithdrawPolicies
                   maxConsecutiveFailures:
                     type: integer
                   templateResourceRefs:
@@ -1403,18 +2362,30 @@ spec:
                               type: string
                             name:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
+                            fieldPath:
+                              type: string
+                            resourceVersion:
+                              type: string
+                            uid:
+                              type: string
                         identifier:
                           type: string
                         optional:
                           type: boolean
+                          default: false
                         ignoreStatusChanges:
                           type: boolean
+                          default: false
                         watchFields:
                           type: array
                           items:
                             type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - identifier
+                      - resource
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                    - identifier
                   helmCharts:
                     type: array
                     items:
@@ -1422,6 +2393,7 @@ spec:
                       properties:
                         repositoryURL:
                           type: string
+                          minLength: 1
                         repositoryName:
                           type: string
                         chartName:
@@ -1430,10 +2402,16 @@ spec:
                           type: string
                         releaseName:
                           type: string
+                          minLength: 1
                         releaseNamespace:
                           type: string
+                          minLength: 1
                         helmChartAction:
                           type: string
+                          enum:
+                          - Install
+                          - Uninstall
+                          default: Install
                         values:
                           type: string
                         valuesFrom:
@@ -1443,32 +2421,46 @@ spec:
                             properties:
                               kind:
                                 type: string
+                                enum:
+                                - ConfigMap
+                                - Secret
                               name:
                                 type: string
+                                minLength: 1
                               namespace:
                                 type: string
                               optional:
                                 type: boolean
-                            x-kubernetes-preserve-unknown-fields: true
+                                default: false
+                            required:
+                            - kind
+                            - name
                         options:
                           type: object
                           properties:
                             wait:
                               type: boolean
+                              default: false
                             waitForJobs:
                               type: boolean
+                              default: false
                             timeout:
                               type: string
                             atomic:
                               type: boolean
+                              default: false
                             skipCRDs:
                               type: boolean
+                              default: false
                             skipSchemaValidation:
                               type: boolean
+                              default: false
                             disableOpenAPIValidation:
                               type: boolean
+                              default: false
                             dependencyUpdate:
                               type: boolean
+                              default: false
                             passCredentialsAll:
                               type: boolean
                             description:
@@ -1479,54 +2471,75 @@ spec:
                                 type: string
                             disableHooks:
                               type: boolean
+                              default: false
                             runTests:
                               type: boolean
+                              default: false
                             postRenderStrategy:
                               type: string
+                              enum:
+                              - combined
+                              - separate
+                              - nohooks
                             enableClientCache:
                               type: boolean
                               description: Has no effect on the helm program.
+                              default: false
                             installOptions:
                               type: object
                               properties:
                                 createNamespace:
                                   type: boolean
+                                  default: true
                                 replace:
                                   type: boolean
+                                  default: true
                                 disableHooks:
                                   type: boolean
+                                  default: false
                                 takeOwnership:
                                   type: boolean
+                                  default: false
                                 recoverAfterConsecutiveFailures:
                                   type: integer
-                              x-kubernetes-preserve-unknown-fields: true
+                                  default: 5
                             upgradeOptions:
                               type: object
                               properties:
                                 force:
                                   type: boolean
+                                  default: false
                                 resetValues:
                                   type: boolean
+                                  default: false
                                 reuseValues:
                                   type: boolean
+                                  default: false
                                 resetThenReuseValues:
                                   type: boolean
+                                  default: false
                                 maxHistory:
                                   type: integer
+                                  default: 2
                                 cleanupOnFail:
                                   type: boolean
+                                  default: false
                                 subNotes:
                                   type: boolean
+                                  default: false
                                 upgradeCRDs:
                                   type: boolean
+                                  default: false
                                 disableHooks:
                                   type: boolean
+                                  default: false
                                 takeOwnership:
                                   type: boolean
+                                  default: false
                                 recreate:
                                   type: boolean
                                   description: Has no effect in helm 4.
-                              x-kubernetes-preserve-unknown-fields: true
+                                  default: false
                             uninstallOptions:
                               type: object
                               properties:
@@ -1534,10 +2547,13 @@ spec:
                                   type: boolean
                                 deletionPropagation:
                                   type: string
+                                  enum:
+                                  - background
+                                  - foreground
+                                  - orphan
                                 disableHooks:
                                   type: boolean
-                              x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-preserve-unknown-fields: true
+                                  default: false
                         registryCredentialsConfig:
                           type: object
                           properties:
@@ -1548,7 +2564,6 @@ spec:
                                   type: string
                                 namespace:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
                             key:
                               type: string
                             ca:
@@ -1558,12 +2573,10 @@ spec:
                                   type: string
                                 namespace:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
                             insecureSkipTLSVerify:
                               type: boolean
                             plainHTTP:
                               type: boolean
-                          x-kubernetes-preserve-unknown-fields: true
                         provenanceVerification:
                           type: object
                           properties:
@@ -1574,9 +2587,48 @@ spec:
                                   type: string
                                 namespace:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - keyringSecretRef
+                        signatureVerification:
+                          type: object
+                          properties:
+                            matchOIDCIdentity:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  issuer:
+                                    type: string
+                                    minLength: 1
+                                  subject:
+                                    type: string
+                                    minLength: 1
+                                required:
+                                - issuer
+                                - subject
+                            provider:
+                              type: string
+                              enum:
+                              - PublicKey
+                              - Keyless
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                          required:
+                          - provider
+                      required:
+                      - releaseName
+                      - releaseNamespace
+                      - repositoryURL
+                      x-kubernetes-validations:
+                      - rule: has(self.chartName) && self.chartName != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                        message: this repositoryURL needs a chartName
+                      - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
+                        message: this repositoryURL needs a chartVersion
                   policyRefs:
                     type: array
                     items:
@@ -1584,6 +2636,12 @@ spec:
                       properties:
                         kind:
                           type: string
+                          enum:
+                          - GitRepository
+                          - OCIRepository
+                          - Bucket
+                          - ConfigMap
+                          - Secret
                         name:
                           type: string
                         namespace:
@@ -1595,6 +2653,7 @@ spec:
                           properties:
                             url:
                               type: string
+                              pattern: ^(oci|https?)://
                             interval:
                               type: string
                             secretRef:
@@ -1604,25 +2663,39 @@ spec:
                                   type: string
                                 namespace:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
-                            template:
-                              type: boolean
                             insecureSkipTLSVerify:
                               type: boolean
+                              default: false
                             plainHTTP:
                               type: boolean
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: false
+                            template:
+                              type: boolean
+                          required:
+                          - url
                         optional:
                           type: boolean
+                          default: false
                         deploymentType:
                           type: string
+                          enum:
+                          - Local
+                          - Remote
+                          default: Remote
                         skipNamespaceCreation:
                           type: boolean
+                          default: false
                         force:
                           type: boolean
+                          default: false
                         tier:
                           type: integer
-                      x-kubernetes-preserve-unknown-fields: true
+                          minimum: 1
+                          default: 100
+                          format: int32
+                      x-kubernetes-validations:
+                      - rule: has(self.kind) != has(self.remoteURL)
+                        message: set either kind or remoteURL
                   kustomizationRefs:
                     type: array
                     items:
@@ -1630,6 +2703,12 @@ spec:
                       properties:
                         kind:
                           type: string
+                          enum:
+                          - GitRepository
+                          - OCIRepository
+                          - Bucket
+                          - ConfigMap
+                          - Secret
                         name:
                           type: string
                         namespace:
@@ -1641,6 +2720,7 @@ spec:
                           properties:
                             url:
                               type: string
+                              pattern: ^(oci|https?)://
                             interval:
                               type: string
                             secretRef:
@@ -1650,30 +2730,42 @@ spec:
                                   type: string
                                 namespace:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
-                            template:
-                              type: boolean
                             insecureSkipTLSVerify:
                               type: boolean
+                              default: false
                             plainHTTP:
                               type: boolean
-                          x-kubernetes-preserve-unknown-fields: true
+                              default: false
+                          required:
+                          - url
                         optional:
                           type: boolean
+                          default: false
                         deploymentType:
                           type: string
+                          enum:
+                          - Local
+                          - Remote
+                          default: Remote
                         skipNamespaceCreation:
                           type: boolean
+                          default: false
                         force:
                           type: boolean
+                          default: false
                         tier:
                           type: integer
+                          minimum: 1
+                          default: 100
+                          format: int32
                         components:
                           type: array
                           items:
                             type: string
                         targetNamespace:
                           type: string
+                          minLength: 1
+                          maxLength: 63
                         values:
                           type: object
                           additionalProperties:
@@ -1685,14 +2777,23 @@ spec:
                             properties:
                               kind:
                                 type: string
+                                enum:
+                                - ConfigMap
+                                - Secret
                               name:
                                 type: string
+                                minLength: 1
                               namespace:
                                 type: string
                               optional:
                                 type: boolean
-                            x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                                default: false
+                            required:
+                            - kind
+                            - name
+                      x-kubernetes-validations:
+                      - rule: has(self.kind) != has(self.remoteURL)
+                        message: set either kind or remoteURL
                   preDeployChecks:
                     type: array
                     items:
@@ -1702,6 +2803,10 @@ spec:
                           type: string
                         featureID:
                           type: string
+                          enum:
+                          - Resources
+                          - Helm
+                          - Kustomize
                         group:
                           type: string
                         version:
@@ -1719,9 +2824,16 @@ spec:
                                 type: string
                               operation:
                                 type: string
+                                enum:
+                                - Equal
+                                - Different
+                                - Has
+                                - DoesNotHave
                               value:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - key
+                            - operation
                         evaluateCEL:
                           type: array
                           items:
@@ -1731,10 +2843,72 @@ spec:
                                 type: string
                               rule:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - rule
                         script:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        metricQueries:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                              query:
+                                type: string
+                                minLength: 1
+                            required:
+                            - name
+                            - query
+                        metricSource:
+                          type: object
+                          properties:
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                            url:
+                              type: string
+                              minLength: 1
+                            path:
+                              type: string
+                          required:
+                          - url
+                        jobCheck:
+                          type: object
+                          properties:
+                            jobRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                namespace:
+                                  type: string
+                                kind:
+                                  type: string
+                                  enum:
+                                  - Secret
+                                  - ConfigMap
+                              required:
+                              - kind
+                              - name
+                              - namespace
+                            timeout:
+                              type: string
+                          required:
+                          - jobRef
+                      required:
+                      - featureID
+                      - name
+                      x-kubernetes-validations:
+                      - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                        message: a check with a jobCheck can have no script and no evaluateCEL
                   validateHealths:
                     type: array
                     items:
@@ -1744,6 +2918,10 @@ spec:
                           type: string
                         featureID:
                           type: string
+                          enum:
+                          - Resources
+                          - Helm
+                          - Kustomize
                         group:
                           type: string
                         version:
@@ -1761,9 +2939,16 @@ spec:
                                 type: string
                               operation:
                                 type: string
+                                enum:
+                                - Equal
+                                - Different
+                                - Has
+                                - DoesNotHave
                               value:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - key
+                            - operation
                         evaluateCEL:
                           type: array
                           items:
@@ -1773,10 +2958,72 @@ spec:
                                 type: string
                               rule:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - rule
                         script:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        metricQueries:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                              query:
+                                type: string
+                                minLength: 1
+                            required:
+                            - name
+                            - query
+                        metricSource:
+                          type: object
+                          properties:
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                            url:
+                              type: string
+                              minLength: 1
+                            path:
+                              type: string
+                          required:
+                          - url
+                        jobCheck:
+                          type: object
+                          properties:
+                            jobRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                namespace:
+                                  type: string
+                                kind:
+                                  type: string
+                                  enum:
+                                  - Secret
+                                  - ConfigMap
+                              required:
+                              - kind
+                              - name
+                              - namespace
+                            timeout:
+                              type: string
+                          required:
+                          - jobRef
+                      required:
+                      - featureID
+                      - name
+                      x-kubernetes-validations:
+                      - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                        message: a check with a jobCheck can have no script and no evaluateCEL
                   preDeleteChecks:
                     type: array
                     items:
@@ -1786,6 +3033,10 @@ spec:
                           type: string
                         featureID:
                           type: string
+                          enum:
+                          - Resources
+                          - Helm
+                          - Kustomize
                         group:
                           type: string
                         version:
@@ -1803,9 +3054,16 @@ spec:
                                 type: string
                               operation:
                                 type: string
+                                enum:
+                                - Equal
+                                - Different
+                                - Has
+                                - DoesNotHave
                               value:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - key
+                            - operation
                         evaluateCEL:
                           type: array
                           items:
@@ -1815,10 +3073,72 @@ spec:
                                 type: string
                               rule:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - rule
                         script:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        metricQueries:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                              query:
+                                type: string
+                                minLength: 1
+                            required:
+                            - name
+                            - query
+                        metricSource:
+                          type: object
+                          properties:
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                            url:
+                              type: string
+                              minLength: 1
+                            path:
+                              type: string
+                          required:
+                          - url
+                        jobCheck:
+                          type: object
+                          properties:
+                            jobRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                namespace:
+                                  type: string
+                                kind:
+                                  type: string
+                                  enum:
+                                  - Secret
+                                  - ConfigMap
+                              required:
+                              - kind
+                              - name
+                              - namespace
+                            timeout:
+                              type: string
+                          required:
+                          - jobRef
+                      required:
+                      - featureID
+                      - name
+                      x-kubernetes-validations:
+                      - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                        message: a check with a jobCheck can have no script and no evaluateCEL
                   postDeleteChecks:
                     type: array
                     items:
@@ -1828,6 +3148,10 @@ spec:
                           type: string
                         featureID:
                           type: string
+                          enum:
+                          - Resources
+                          - Helm
+                          - Kustomize
                         group:
                           type: string
                         version:
@@ -1845,9 +3169,16 @@ spec:
                                 type: string
                               operation:
                                 type: string
+                                enum:
+                                - Equal
+                                - Different
+                                - Has
+                                - DoesNotHave
                               value:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - key
+                            - operation
                         evaluateCEL:
                           type: array
                           items:
@@ -1857,10 +3188,72 @@ spec:
                                 type: string
                               rule:
                                 type: string
-                            x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - rule
                         script:
                           type: string
-                      x-kubernetes-preserve-unknown-fields: true
+                        metricQueries:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                              query:
+                                type: string
+                                minLength: 1
+                            required:
+                            - name
+                            - query
+                        metricSource:
+                          type: object
+                          properties:
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                            url:
+                              type: string
+                              minLength: 1
+                            path:
+                              type: string
+                          required:
+                          - url
+                        jobCheck:
+                          type: object
+                          properties:
+                            jobRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                namespace:
+                                  type: string
+                                kind:
+                                  type: string
+                                  enum:
+                                  - Secret
+                                  - ConfigMap
+                              required:
+                              - kind
+                              - name
+                              - namespace
+                            timeout:
+                              type: string
+                          required:
+                          - jobRef
+                      required:
+                      - featureID
+                      - name
+                      x-kubernetes-validations:
+                      - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
+                        message: a check with a jobCheck can have no script and no evaluateCEL
                   extraLabels:
                     type: object
                     additionalProperties:
@@ -1893,8 +3286,8 @@ spec:
                               type: string
                             annotationSelector:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - patch
                   patchesFrom:
                     type: array
                     items:
@@ -1902,13 +3295,20 @@ spec:
                       properties:
                         kind:
                           type: string
+                          enum:
+                          - ConfigMap
+                          - Secret
                         name:
                           type: string
+                          minLength: 1
                         namespace:
                           type: string
                         optional:
                           type: boolean
-                      x-kubernetes-preserve-unknown-fields: true
+                          default: false
+                      required:
+                      - kind
+                      - name
                   driftExclusions:
                     type: array
                     items:
@@ -1935,13 +3335,20 @@ spec:
                               type: string
                             annotationSelector:
                               type: string
-                          x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - paths
                   reloader:
                     type: boolean
                     description: Not supported.
-                x-kubernetes-preserve-unknown-fields: true
-            x-kubernetes-preserve-unknown-fields: true
+                    default: false
+                  setRefs:
+                    type: array
+                    items:
+                      type: string
+            required:
+            - clusterName
+            - clusterNamespace
+            - clusterType
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -1976,7 +3383,7 @@ kind: CustomResourceDefinition
 metadata:
   name: clusterreports.config.projectsveltos.io
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: config.projectsveltos.io
   names:
@@ -1991,7 +3398,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -2000,7 +3406,9 @@ spec:
                 type: string
               clusterName:
                 type: string
-            x-kubernetes-preserve-unknown-fields: true
+            required:
+            - clusterName
+            - clusterNamespace
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -2017,7 +3425,7 @@ kind: CustomResourceDefinition
 metadata:
   name: sveltosclusters.lib.projectsveltos.io
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: lib.projectsveltos.io
   names:
@@ -2032,7 +3440,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -2043,7 +3450,301 @@ spec:
                 type: string
               paused:
                 type: boolean
-            x-kubernetes-preserve-unknown-fields: true
+              activeWindow:
+                type: object
+                properties:
+                  from:
+                    type: string
+                    minLength: 1
+                  to:
+                    type: string
+                    minLength: 1
+                required:
+                - from
+                - to
+              data:
+                type: object
+                additionalProperties:
+                  type: string
+              consecutiveFailureThreshold:
+                type: integer
+                default: 3
+              pullMode:
+                type: boolean
+                default: false
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: it is immutable
+              tokenRequestRenewalOption:
+                type: object
+                properties:
+                  renewTokenRequestInterval:
+                    type: string
+                  tokenDuration:
+                    type: string
+                  saName:
+                    type: string
+                  saNamespace:
+                    type: string
+                  kubeconfigKeyName:
+                    type: string
+                required:
+                - renewTokenRequestInterval
+              readinessChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    resourceSelectors:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          evaluateCEL:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                rule:
+                                  type: string
+                              required:
+                              - name
+                              - rule
+                          labelFilters:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                value:
+                                  type: string
+                                operation:
+                                  type: string
+                                  enum:
+                                  - Equal
+                                  - Different
+                                  - Has
+                                  - DoesNotHave
+                              required:
+                              - key
+                              - operation
+                          selector:
+                            type: object
+                            properties:
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                  - key
+                                  - operator
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                          evaluate:
+                            type: string
+                          kind:
+                            type: string
+                            minLength: 1
+                        required:
+                        - group
+                        - kind
+                        - version
+                    name:
+                      type: string
+                    condition:
+                      type: string
+                  required:
+                  - condition
+                  - name
+                  - resourceSelectors
+              livenessChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    resourceSelectors:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          evaluateCEL:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                rule:
+                                  type: string
+                              required:
+                              - name
+                              - rule
+                          labelFilters:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                value:
+                                  type: string
+                                operation:
+                                  type: string
+                                  enum:
+                                  - Equal
+                                  - Different
+                                  - Has
+                                  - DoesNotHave
+                              required:
+                              - key
+                              - operation
+                          selector:
+                            type: object
+                            properties:
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                  - key
+                                  - operator
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                          evaluate:
+                            type: string
+                          kind:
+                            type: string
+                            minLength: 1
+                        required:
+                        - group
+                        - kind
+                        - version
+                    name:
+                      type: string
+                    condition:
+                      type: string
+                  required:
+                  - condition
+                  - name
+                  - resourceSelectors
+              workloadIdentity:
+                type: object
+                properties:
+                  provider:
+                    type: string
+                    enum:
+                    - AWS
+                    - GCP
+                    - Azure
+                  endpoint:
+                    type: string
+                    minLength: 1
+                  aws:
+                    type: object
+                    properties:
+                      clusterName:
+                        type: string
+                        minLength: 1
+                      region:
+                        type: string
+                      roleARN:
+                        type: string
+                    required:
+                    - clusterName
+                  azure:
+                    type: object
+                    properties:
+                      clientID:
+                        type: string
+                        minLength: 1
+                      tenantID:
+                        type: string
+                        minLength: 1
+                      clusterName:
+                        type: string
+                      resourceGroup:
+                        type: string
+                      subscriptionID:
+                        type: string
+                    required:
+                    - clientID
+                    - tenantID
+                  gcp:
+                    type: object
+                    properties:
+                      clusterName:
+                        type: string
+                        minLength: 1
+                      location:
+                        type: string
+                        minLength: 1
+                      projectID:
+                        type: string
+                        minLength: 1
+                    required:
+                    - clusterName
+                    - location
+                    - projectID
+                  caSecretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        default: ""
+                x-kubernetes-validations:
+                - rule: has(self.aws) == (self.provider == 'AWS')
+                  message: aws goes with the provider AWS
+                - rule: has(self.gcp) == (self.provider == 'GCP')
+                  message: gcp goes with the provider GCP
+                - rule: has(self.azure) == (self.provider == 'Azure')
+                  message: azure goes with the provider Azure
+                required:
+                - endpoint
+                - provider
+            x-kubernetes-validations:
+            - rule: '!(has(self.workloadIdentity) && has(self.kubeconfigName))'
+              message: set workloadIdentity or kubeconfigName, not both
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: tenants.kubebus.dev
   labels:
-    kubebus.dev/crd: input
+    kubebus.dev/crd: whole
 spec:
   group: kubebus.dev
   names:
@@ -19,7 +19,6 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
         properties:
           spec:
             type: object
@@ -35,8 +34,10 @@ spec:
                     description: The public host name.
                   tlsSecretName:
                     type: string
+                    maxLength: 253
                     description: A kubernetes.io/tls Secret in the worker's namespace. With none, the router serves its own certificate.
-                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - host
                 description: Served by a reencrypt Route.
               dataEndpoint:
                 type: object
@@ -44,7 +45,8 @@ spec:
                   host:
                     type: string
                     description: The public host name.
-                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - host
                 description: Served by a passthrough Route.
               instanceName:
                 type: string
@@ -61,7 +63,6 @@ spec:
                   name:
                     type: string
                     description: The template field .OrganizationName and the Helm value organizationName.
-                x-kubernetes-preserve-unknown-fields: true
               owner:
                 type: object
                 properties:
@@ -74,7 +75,6 @@ spec:
                   userId:
                     type: string
                     description: The template field .OwnerUserID.
-                x-kubernetes-preserve-unknown-fields: true
               region:
                 type: string
                 description: The template field .Region.
@@ -102,7 +102,10 @@ spec:
               deleteNamespace:
                 type: boolean
                 description: Whether deleting the Tenant deletes its namespace too, with everything in it.
-            x-kubernetes-preserve-unknown-fields: true
+            required:
+            - dataEndpoint
+            - namespace
+            - uiEndpoint
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

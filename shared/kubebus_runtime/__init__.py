@@ -4,6 +4,7 @@ from kubebus_engine import Kind, Manifest, die_with_parent
 from kubebus_runtime.api.coverage import Entry, Fields, Keys, harmless, honoured, refused, under
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from kubebus_runtime.api.digest import config_digest, mounted_files
+from kubebus_runtime.api.formats import Format, cel_rules
 from kubebus_runtime.api.models import Meta, Model, Resource, describe_errors
 from kubebus_runtime.api.names import DNS_NAME, DnsLabel, DnsName, is_dns_label, is_system_namespace, matching
 from kubebus_runtime.api.outcome import (
@@ -56,6 +57,7 @@ __all__ = [
     "Emit",
     "Entry",
     "Fields",
+    "Format",
     "Halt",
     "Keys",
     "Kind",
@@ -82,6 +84,7 @@ __all__ = [
     "Worker",
     "WorkerSettings",
     "Write",
+    "cel_rules",
     "config_digest",
     "describe_errors",
     "die_with_parent",

@@ -119,8 +119,8 @@ def test_a_missing_or_wrong_input_is_named_and_changes_nothing(cluster, namespac
     before = cluster.get(APPLICATION_SET, "demo", namespace)["metadata"]["resourceVersion"]
     cluster.delete(GitServer.KIND, "git", namespace)
     assert condition(cluster, pipeline, "GitServerMissing")["message"] == f"GitServer {namespace}/git does not exist"
-    cluster.apply(inputs.server(sshPort=0))
-    assert "spec.sshPort must be greater" in condition(cluster, pipeline, "InvalidInput")["message"]
+    cluster.apply(inputs.server(gitHost="ssh://git"))
+    assert "spec.gitHost must be a host name" in condition(cluster, pipeline, "InvalidInput")["message"]
     cluster.apply(inputs.server())
     condition(cluster, pipeline)
     for spec in ({"name": "Dev!"}, {"cdPipeline": "Not a name"}):
@@ -129,8 +129,8 @@ def test_a_missing_or_wrong_input_is_named_and_changes_nothing(cluster, namespac
         eventually(
             lambda spec=spec: f"spec.{next(iter(spec))}" in condition(cluster, pipeline, "InvalidInput")["message"]
         )
-    cluster.apply(inputs.pipeline())
-    assert "spec.applications must have at least 1 item" in condition(cluster, pipeline, "InvalidSpec")["message"]
+    cluster.apply(inputs.pipeline("Not a name"))
+    assert "spec.applications[0] must be" in condition(cluster, pipeline, "InvalidSpec")["message"]
     assert cluster.get(APPLICATION_SET, "demo", namespace)["metadata"]["resourceVersion"] == before
 
 
@@ -147,9 +147,10 @@ def test_a_wrong_label_is_repaired_and_drops_nothing(cluster, namespace, inputs)
 
 
 def test_a_renamed_or_moved_stage_leaves_no_elements_behind(cluster, namespace, inputs):
-    cluster.apply(inputs.stage("uat", object_name="demo-qa"))
+    fixed = {"namespace": f"{namespace}-qa"}
+    cluster.apply(inputs.stage("uat", object_name="demo-qa", **fixed))
     has_slots(cluster, namespace, ["dev/api", "dev/web", "uat/api", "uat/web"])
-    _, stage = cluster.apply(inputs.pipeline("web", name="other"), inputs.stage("uat", "other", "demo-qa"))
+    _, stage = cluster.apply(inputs.pipeline("web", name="other"), inputs.stage("uat", "other", "demo-qa", **fixed))
     has_slots(cluster, namespace, ["dev/api", "dev/web"])
     has_slots(cluster, namespace, ["uat/web"], "other")
     assert [owner["name"] for owner in live(cluster, stage)["metadata"]["ownerReferences"]] == ["other"]

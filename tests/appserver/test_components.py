@@ -12,7 +12,7 @@ from kubebus_appserver.secrets.host_keys import key_pair
 from kubebus_engine import key_of, load_yaml, merge_patch
 from tests.appserver.boot import Pod, assert_references_resolve
 from tests.appserver.everything import EVERYTHING, certificate, harness, workloads
-from tests.appserver.gitlabs import containers, digest, env, inputs, offline, pod, secret
+from tests.appserver.gitlabs import containers, digest, env, inputs, pod, secret
 
 HOST_KEYS = "forge-shell-host-keys"
 DONE = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
@@ -230,22 +230,23 @@ def test_bad_input_is_named_and_deploys_nothing(spec, secrets, message):
     assert workloads(run) == {}
 
 
-def test_an_unknown_field_is_named_once_with_the_nearest_known_one_and_stops_nothing():
+def test_an_unknown_field_is_named_with_the_nearest_known_one_and_deploys_nothing():
     spec = {"sidekick": {}, "smtp": {}, "appConfig": {"ldap": {"servers": {"main": {"host": "h", "bind_dn": "x"}}}}}
     expected = {
         "spec.sidekick": "spec.sidekiq",
         "spec.smtp": "spec.appConfig.smtp",
         "spec.appConfig.ldap.servers.main.bind_dn": "spec.appConfig.ldap.servers.main.bindDn",
     }
-    sentences = {
-        f"{path} is not a known field and is ignored; did you mean {known}?" for path, known in expected.items()
-    }
     site = harness(spec)
     run = site.run()
-    *unknown, no_sidekiq = run.get(GitLab, "forge", "code")["status"]["warnings"]
-    assert (set(unknown), "there is no Sidekiq" in no_sidekiq, run.condition.reason) == (sentences, True, "Migrating")
-    assert sorted(each["message"] for each in run.events if each["reason"] == "UnknownField") == sorted(sentences)
-    assert {note.removeprefix("GitLab code/forge: ") for note in offline(inputs(spec)).notes} == sentences
+    assert (run.condition.reason, workloads(run)) == ("InvalidSpec", {})
+    for path, known in expected.items():
+        assert f"{path} is not a known field; did you mean {known}?" in run.condition.message
 
+
+def test_status_warns_while_there_is_no_sidekiq():
+    site = harness({})
+    (warning,) = site.run().get(GitLab, "forge", "code")["status"]["warnings"]
+    assert "there is no Sidekiq" in warning
     site.apply(inputs({"sidekiq": {}})[-1], secret("unrelated", {}))
     assert "warnings" not in site.run().get(GitLab, "forge", "code")["status"]

@@ -182,8 +182,8 @@ async def test_bad_entries_are_named(chart, message):
             ({name: ["x"]}, f"spec.{name}")
             for name in ("policyRefs", "kustomizationRefs", "setRefs", "preDeleteChecks")
         ),
-        ({"reloader": True, "setRefs": ["a"]}, "spec.setRefs, spec.reloader"),
-        ({"validateHealths": [{"name": "a", "featureID": "Charts"}]}, "featureID: Charts"),
+        ({"reloader": True, "setRefs": ["a"]}, "; spec.setRefs is not supported"),
+        ({"validateHealths": [{"name": "a", "featureID": "Charts"}]}, "featureID must be 'Resources'"),
         ({"maxUpdate": "half"}, "must be a count"),
         ({"clusterRefs": [{"kind": "Machine", "name": "a"}]}, "the kind Cluster or SveltosCluster"),
         ({"dependsOn": ["signpost"]}, "cycle: signpost -> signpost"),

@@ -1,16 +1,13 @@
 """Every field of upstream's CRDs has a class, and the classes give the refusals and the manual's tables."""
 
-import functools
-
 import pytest
 
 from docs.generate import coverage, generated
-from kubebus_engine import GroupKind, Kind, read_manifests
+from kubebus_engine import Kind
 from kubebus_runtime import Fields, Keys, harmless, honoured, refused, under
-from tests.support.upstream import SHARED
+from tests.kinds.upstream import needs_upstream, schema_in, upstream_crds
 
 TABLES = [table for tables in coverage().values() for table in tables]
-needs_upstream = pytest.mark.skipif(not (SHARED / "upstream").is_dir(), reason="needs ../shared/upstream")
 
 WIDGET = Fields(
     Kind("example.com/v1", "Widget"),
@@ -20,12 +17,6 @@ WIDGET = Fields(
     refused("spec.shards", unless=[1], why="one is all"),
     harmless("spec.info", why="it is only shown"),
 )
-
-
-@functools.cache
-def upstream_crds():
-    crds = read_manifests(*sorted((SHARED / "upstream" / "crds").glob("*.yaml")))
-    return {GroupKind(crd["spec"]["group"], crd["spec"]["names"]["kind"]): crd["spec"] for crd in crds}
 
 
 def leaves(schema, path=()):
@@ -43,10 +34,10 @@ def unclassified(fields, schema):
 
 @needs_upstream
 def test_every_field_of_upstreams_crds_has_a_class():
-    for fields in TABLES:
-        if isinstance(fields, Fields) and (crd := upstream_crds().get(fields.kind.group_kind)):
-            (version,) = (each for each in crd["versions"] if fields.kind.api_version.endswith(f"/{each['name']}"))
-            assert unclassified(fields, version["schema"]["openAPIV3Schema"]) == [], fields.title
+    tables = {table.kind.group_kind: table for table in TABLES if isinstance(table, Fields)}
+    for kind, crd in upstream_crds().items():
+        if kind in tables:
+            assert unclassified(tables[kind], schema_in(crd)) == [], kind
 
 
 def test_no_class_is_a_blanket_and_each_exception_has_a_reason():

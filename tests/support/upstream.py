@@ -33,16 +33,16 @@ def upstream_crds_installed(cluster, *patterns):
 def _swap(cluster, crds, *, strict):
     cluster.run(install_crds(cluster.client, [], crds))
     for crd in crds:
-        eventually(lambda crd=crd: _refuses_unknown_fields(cluster, crd) == strict)
+        eventually(lambda crd=crd: _refuses_unknown_status(cluster, crd) == strict)
 
 
-def _refuses_unknown_fields(cluster, crd):
-    """Ours keep unknown fields and theirs do not, which shows when the server has taken up a schema."""
+def _refuses_unknown_status(cluster, crd):
+    """Ours keep unknown fields in status and theirs do not, which shows when the server has taken up a schema."""
     spec = crd["spec"]
     version = next(each["name"] for each in spec["versions"] if each["storage"])
     kind = Kind(f"{spec['group']}/{version}", spec["names"]["kind"])
     metadata = {"name": "probe"} | ({"namespace": "default"} if spec["scope"] == "Namespaced" else {})
-    probe = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "unheardOf": 1}
+    probe = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "status": {"unheardOf": 1}}
     try:
         cluster.run(cluster.client.create(probe, dry_run=True))
     except ApiError as error:

@@ -33,7 +33,7 @@ def run(
 
 async def _offer_crds(worker: "Worker", client: Client) -> None:
     """A user's kinds come with no manifests. Without the right to install them, the worker waits for them."""
-    from kubebus.crds import install_crds
+    from kubebus.crds import crds_of, install_crds
     from kubebus_runtime.process.logs import configure_logging, log
     from kubebus_runtime.process.settings import WorkerSettings, load_settings
 
@@ -41,6 +41,6 @@ async def _offer_crds(worker: "Worker", client: Client) -> None:
     configure_logging(worker.name, settings.log_level)
     async with client:
         try:
-            await install_crds(client, [] if settings.dry_run else worker.crds())
+            await install_crds(client, [] if settings.dry_run else crds_of([worker], stand_ins=False))
         except EngineError as error:
             log.warning("cannot install the worker's CRDs", error=str(error))

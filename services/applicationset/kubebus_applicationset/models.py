@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
+from kubebus_applicationset import coverage
 from kubebus_runtime import DNS_NAME, DnsLabel, Kind, Model, Resource, is_dns_label, matching
 
 API_VERSION = "v2.edp.epam.com/v1"
@@ -46,6 +47,7 @@ class CDPipeline(Resource):
     """Applications that move through Stages together."""
 
     KIND = Kind(API_VERSION, "CDPipeline")
+    FORMAT = coverage.CD_PIPELINE
     spec: CDPipelineSpec
 
 
@@ -83,6 +85,7 @@ class Stage(Resource):
     """One environment of a CDPipeline."""
 
     KIND = Kind(API_VERSION, "Stage")
+    FORMAT = coverage.STAGE
     COLUMNS = {"Pipeline": ".spec.cdPipeline", "Cluster": ".spec.clusterName"}
     spec: StageSpec
 
@@ -118,6 +121,7 @@ class Codebase(Resource):
     """A git repository."""
 
     KIND = Kind(API_VERSION, "Codebase")
+    FORMAT = coverage.CODEBASE
     spec: CodebaseSpec
 
 
@@ -148,6 +152,7 @@ class CodebaseImageStream(Resource):
     """The images that are built from one branch of a Codebase."""
 
     KIND = Kind(API_VERSION, "CodebaseImageStream")
+    FORMAT = coverage.IMAGE_STREAM
     spec: CodebaseImageStreamSpec
 
 
@@ -161,6 +166,7 @@ class GitServer(Resource):
     """Where Codebases are hosted."""
 
     KIND = Kind(API_VERSION, "GitServer")
+    FORMAT = coverage.GIT_SERVER
     spec: GitServerSpec
 
     @property

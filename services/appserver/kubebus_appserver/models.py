@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from kubebus_appserver import coverage
 from kubebus_appserver.fields import versions
 from kubebus_appserver.fields.common import Bucket, Endpoint, Port, SecretKey, SecretKeyRef, SecretName, Text
 from kubebus_appserver.fields.integrations import Certificates, Email, Ldap, OmniAuth, Proxy, Smtp
@@ -108,8 +109,6 @@ class Destination(Model):
 class Destinations(Model):
     """A feature that has no destination is turned off."""
 
-    model_config = ConfigDict(extra="forbid")  # or a misspelling would turn a feature off
-
     artifacts: Destination
     uploads: Destination
     external_diffs: Destination | None = None
@@ -174,6 +173,7 @@ class GitLab(Resource):
     """GitLab's application server, with the services and Secrets that it uses."""
 
     KIND = Kind("gitlab.com/v2alpha1", "GitLab")
+    FORMAT = coverage.GITLAB
     COLUMNS = {"Version": ".spec.version", "URL": ".spec.externalUrl"}
     spec: GitLabSpec
     status: dict[str, Any] = {}

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_snake
 
-from kubebus_engine import Key
+from kubebus_engine import Key, Manifest, dig
+from kubebus_helm_template import coverage
 from kubebus_helm_template.fields.charts import (
     HelmChart,
 )
@@ -22,6 +23,7 @@ from kubebus_helm_template.fields.selection import LabelSelector, names_a_cluste
 from kubebus_runtime import Kind, Model, Resource
 
 _CONFIG = "config.projectsveltos.io/v1beta1"
+_READINESS = "spec.readinessChecks is"
 SECRET = Kind("v1", "Secret")
 
 # Sveltos's word for one of the three ways in which a profile deploys. They are listed in the order in which they run.
@@ -93,6 +95,8 @@ class ProfileSpec(Part):
 
 
 class AnyProfile(Resource):
+    FORMAT = coverage.PROFILE
+
     spec: ProfileSpec = Field(default_factory=ProfileSpec)
 
 
@@ -124,6 +128,7 @@ class ClusterSummary(Resource):
     """One profile on one cluster. The worker writes it."""
 
     KIND = Kind(_CONFIG, "ClusterSummary")
+    FORMAT = coverage.SUMMARY
     COLUMNS = {"Cluster": ".spec.clusterName"} | {
         feature: f'.status.featureSummaries[?(@.featureID=="{feature}")].status'
         for feature in ("Helm", *MANIFEST_FEATURES)
@@ -141,6 +146,7 @@ class ClusterReport(Resource):
     """What a profile in DryRun would do on one cluster. The worker writes it."""
 
     KIND = Kind(_CONFIG, "ClusterReport")
+    FORMAT = coverage.REPORT
 
     spec: ReportSpec
 
@@ -155,5 +161,12 @@ class SveltosCluster(Resource):
     """A cluster that is registered by hand."""
 
     KIND = Kind("lib.projectsveltos.io/v1beta1", "SveltosCluster")
+    FORMAT = coverage.SVELTOS_CLUSTER
 
     spec: SveltosClusterSpec = Field(default_factory=SveltosClusterSpec)
+
+    @classmethod
+    def refusals(cls, manifest: Manifest) -> list[str]:
+        # A status shows that Sveltos's manager looks after the cluster, and `status.ready` then has its checks' result.
+        is_managed = any(dig(manifest, "status", default={}).values())
+        return [each for each in super().refusals(manifest) if not (is_managed and each.startswith(_READINESS))]

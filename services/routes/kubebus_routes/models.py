@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, StrictBool, model_validator
 
+from kubebus_routes import coverage
 from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, is_dns_label, matching
 
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
@@ -116,6 +117,7 @@ class Tenant(Resource):
     """One instance of a product, exposed on two hosts. Its name is the instance id."""
 
     KIND = Kind("kubebus.dev/v1alpha1", "Tenant")
+    FORMAT = coverage.TENANT
     NAMESPACED = False
     COLUMNS = {"Mode": ".status.mode", "UI Host": ".spec.uiEndpoint.host", "Data Host": ".spec.dataEndpoint.host"}
     spec: TenantSpec

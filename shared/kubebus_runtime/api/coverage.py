@@ -23,8 +23,13 @@ from kubebus_engine import Kind, Manifest
 Verdict = Literal["honoured", "refused", "harmless"]
 ANY_KEY = "*"  # the step of a path that stands for each key of a map
 _ENVELOPE = ("apiVersion", "kind", "metadata", "status")
+_METADATA = (
+    "metadata.{name,generateName,namespace,labels,annotations,finalizers,ownerReferences,uid,resourceVersion}",
+    "metadata.{generation,creationTimestamp,deletionTimestamp,deletionGracePeriodSeconds,managedFields,selfLink}",
+)
 _UNSET: tuple[Any, ...] = (None, "", False, [])  # False equals 0
 _LONGEST_NAME = 100
+_ALIKE = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def honoured(*names: str, note: str = "") -> Entry:
 
     Where a field has fields of its own, list those. One with none listed is taken as it is, like a map of labels.
     """
-    return Entry("honoured", _expanded(names), note)
+    return Entry("honoured", expanded(names), note)
 
 
 def refused(*names: str, why: str, unless: Sequence[Any] = (), only: Sequence[Any] = ()) -> Entry:
@@ -60,17 +65,17 @@ def refused(*names: str, why: str, unless: Sequence[Any] = (), only: Sequence[An
     null, "", false, 0 and [] are no use of it, nor are the values in `unless`. With `only`, just those
     values are refused, and the others are honoured.
     """
-    return Entry("refused", _expanded(names), why, tuple(unless), tuple(only))
+    return Entry("refused", expanded(names), why, tuple(unless), tuple(only))
 
 
 def harmless(*names: str, why: str) -> Entry:
     """They, and anything below them, change nothing that is deployed."""
-    return Entry("harmless", _expanded(names), why)
+    return Entry("harmless", expanded(names), why)
 
 
 def under(prefix: str, *entries: Entry) -> list[Entry]:
     """The same entries, at each place where their part of a format appears: `under("spec.{source,sources}", ...)`."""
-    return [replace(each, names=_expanded(f"{prefix}.{name}" for name in each.names)) for each in entries]
+    return [replace(each, names=expanded(f"{prefix}.{name}" for name in each.names)) for each in entries]
 
 
 @dataclass
@@ -81,22 +86,29 @@ class _Node:
     def step(self, name: str) -> "_Node | None":
         return self.below.get(name) or self.below.get(ANY_KEY)
 
+    def at(self, path: str) -> "_Node":
+        """Makes what is missing on the way."""
+        node = self
+        for step in path.split("."):
+            node = node.below.setdefault(step, _Node())
+        return node
+
 
 class Fields:
     """The fields of a kind, by paths such as `spec.sources.helm.values`. A path passes through lists.
 
     Of two entries for one path, the later wins. apiVersion, kind, metadata and status need none.
+    `known` are further paths that are no mistake, below a refused or harmless field.
     """
 
-    def __init__(self, kind: Kind, *entries: Entry) -> None:
+    def __init__(self, kind: Kind, *entries: Entry, known: Iterable[str] = ()) -> None:
         self.kind, self.title, self.entries = kind, kind.kind, entries
         self._top = _Node(below={name: _Node(harmless(name, why="")) for name in _ENVELOPE})
+        for path in (*expanded(_METADATA), *known):
+            self._top.at(path)
         for entry in entries:
             for path in entry.names:
-                node = self._top
-                for step in path.split("."):
-                    node = node.below.setdefault(step, _Node())
-                node.entry = entry
+                self._top.at(path).entry = entry
 
     def entry_for(self, path: str) -> Entry | None:
         """The entry for a field that has no fields of its own, or the refused or harmless one above it."""
@@ -140,6 +152,17 @@ class Keys:
         return list(filter(None, found))
 
 
+def misspelt(given: Iterable[str], known: Sequence[str]) -> list[str]:
+    """A sentence for each annotation or label that is nearly one of `known`, in its prefix and in its name."""
+
+    def is_near(one: str, other: str) -> bool:
+        parts = zip(one.rpartition("/")[::2], other.rpartition("/")[::2], strict=True)
+        return all(likeness(*pair) >= _ALIKE for pair in parts)
+
+    slips = ((name, meant) for name in given if name not in known for meant in known if is_near(name, meant))
+    return [f"{name} has no meaning; did you mean {meant}?" for name, meant in slips]
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """The one that is spelt most like `name`."""
     return max(known, key=lambda other: likeness(name, other))
@@ -172,11 +195,12 @@ def _meant(name: str, node: _Node) -> str:
     return alike if alike.lower() == name.lower() else next(lower, alike)
 
 
-def _expanded(names: Iterable[str]) -> tuple[str, ...]:
+def expanded(names: Iterable[str]) -> tuple[str, ...]:
+    """`a.b` and `a.c` for `a.{b,c}`."""
     found: list[str] = []
     for name in names:
         if group := re.search(r"\{([^{}]*)\}", name):
-            found += _expanded(name[: group.start()] + each + name[group.end() :] for each in group[1].split(","))
+            found += expanded(name[: group.start()] + each + name[group.end() :] for each in group[1].split(","))
         else:
             found.append(name)
     return tuple(dict.fromkeys(found))

@@ -1,17 +1,17 @@
 """CustomResourceDefinitions made from models.
 
-They check types and nothing more: the worker names any other fault in status. Unknown fields are
-kept, because other operators read these objects too.
+A model with a FORMAT gives a closed CRD, with all its rules. Any other may declare only some of its
+kind's fields, so its CRD checks their types and keeps the rest.
 """
 
-from typing import Any
-
 from kubebus_engine import Kind, Manifest
+from kubebus_runtime.api.formats import OPEN, schema_of
 from kubebus_runtime.api.models import Resource
 
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 OURS = "kubebus.dev/crd"  # a label; a CRD without it is never replaced
-_KEEP = {"x-kubernetes-preserve-unknown-fields": True}
+WHOLE = "whole"  # its value on a CRD that has its kind's whole format
+_KEEP = {OPEN: True}
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
 
@@ -21,18 +21,15 @@ def is_custom(kind: Kind) -> bool:
 
 
 def crd_for(model: type[Resource], *, is_root: bool = True) -> Manifest:
-    schema = model.model_json_schema()
-    fields = {
-        name: _structural(field, schema.get("$defs", {}))
-        for name, field in schema["properties"].items()
-        if name not in ("metadata", "status")
-    }
+    whole = model.FORMAT
+    schema = whole.whole_schema(model) if whole else schema_of(model, closed=False)
+    schema["properties"]["status"] = {"type": "object", **_KEEP}
     columns = model.COLUMNS | ({"Ready": f"{_READY}.status", "Reason": f"{_READY}.reason"} if is_root else {})
-    crd = stand_in_crd(model.KIND, namespaced=model.NAMESPACED, plural=model.PLURAL, role="input")
+    crd = stand_in_crd(model.KIND, namespaced=model.NAMESPACED, plural=model.PLURAL, role=WHOLE if whole else "input")
+    if whole and whole.short_names:
+        crd["spec"]["names"]["shortNames"] = list(whole.short_names)
     version = crd["spec"]["versions"][0]
-    version["schema"]["openAPIV3Schema"]["properties"] = fields | {"status": {"type": "object", **_KEEP}}
-    if description := schema.get("description"):
-        version["schema"]["openAPIV3Schema"]["description"] = description
+    version["schema"]["openAPIV3Schema"] = schema
     version["additionalPrinterColumns"] = [
         *({"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()),
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
@@ -80,29 +77,3 @@ def plural_of(kind: str) -> str:
     if word.endswith("y") and word[-2] not in "aeiou":
         return word[:-1] + "ies"
     return word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
-
-
-def _structural(schema: Any, definitions: Manifest) -> Manifest:
-    """A JSON schema cut down to what a CRD allows: no references and no unions."""
-    schema = schema if isinstance(schema, dict) else {}
-    described = {"description": schema["description"]} if "description" in schema else {}
-    choices = [choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"]
-    if "$ref" in schema:
-        name = schema["$ref"].rpartition("/")[2]
-        others = {key: value for key, value in definitions.items() if key != name}  # ends a recursive model
-        return _structural(definitions.get(name), others) | described
-    if len(choices) == 1:
-        return _structural(choices[0], definitions) | described
-    match schema.get("type"):
-        case "object" if "properties" in schema:
-            fields = {name: _structural(field, definitions) for name, field in schema["properties"].items()}
-            return {"type": "object", "properties": fields, **_KEEP, **described}
-        case "object" if isinstance(values := schema.get("additionalProperties"), dict) and values:
-            return {"type": "object", "additionalProperties": _structural(values, definitions), **described}
-        case "object":
-            return {"type": "object", **_KEEP, **described}
-        case "array":
-            return {"type": "array", "items": _structural(schema.get("items"), definitions), **described}
-        case str(simple):
-            return {"type": simple, **described}
-    return {**_KEEP, **described}

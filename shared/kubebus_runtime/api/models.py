@@ -1,14 +1,18 @@
 """Typed views of the objects that workers read."""
 
+import functools
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from kubebus_engine import Key, Kind, Manifest, key_of
+from kubebus_engine import Key, Kind, Manifest, dig, key_of
+from kubebus_runtime.api.coverage import Fields, misspelt
+from kubebus_runtime.api.formats import Format
 from kubebus_runtime.api.outcome import Stalled
 
 _MOST_PROBLEMS = 5
+_PAUSED = "kubebus.dev/paused"
 
 
 class Model(BaseModel):
@@ -59,6 +63,7 @@ class Resource(Model):
     NAMESPACED: ClassVar[bool] = True
     PLURAL: ClassVar[str | None] = None
     COLUMNS: ClassVar[dict[str, str]] = {}  # for `kubectl get`: heading to JSONPath
+    FORMAT: ClassVar[Format | None] = None  # with none, fields that it does not declare are left to others
 
     metadata: Meta
 
@@ -70,9 +75,26 @@ class Resource(Model):
     def parse(cls, manifest: Manifest, reason: str = "InvalidInput") -> Self:
         """Raises Stalled, naming the object and each field at fault."""
         try:
-            return cls.model_validate(manifest, by_name=False)
+            parsed = cls.model_validate(manifest, by_name=False)
         except ValidationError as error:
-            raise Stalled(reason, f"{key_of(manifest)}: {describe_errors(error)}") from None
+            problems = [*cls.refusals(manifest), describe_errors(error)]  # a misspelling is often the cause
+            raise Stalled(reason, f"{key_of(manifest)}: {'; '.join(problems)}") from None
+        if cls.FORMAT and not cls.FORMAT.checked_by_worker and (problems := cls.refusals(manifest)):
+            raise Stalled(reason, f"{key_of(manifest)}: {'; '.join(problems)}")
+        return parsed
+
+    @classmethod
+    def refusals(cls, manifest: Manifest) -> list[str]:
+        """A sentence for each of the first few things that its FORMAT refuses, or takes for a misspelling."""
+        if cls.FORMAT is None:
+            return []
+        slips = misspelt(dig(manifest, "metadata", "annotations", default={}), [_PAUSED, *cls.FORMAT.annotations])
+        return _first([*cls.classified().refusals(manifest), *(f"the annotation {slip}" for slip in slips)])
+
+    @classmethod
+    @functools.cache
+    def classified(cls) -> Fields:
+        return (cls.FORMAT or Format()).fields(cls.KIND, cls)
 
 
 def describe_errors(error: ValidationError) -> str:
@@ -83,9 +105,12 @@ def describe_errors(error: ValidationError) -> str:
         # A list whose items were all refused is also reported as too short.
         if not any(known.startswith(f"{path}[") for known in problems):
             problems.setdefault(path, _plain(each["type"], each["msg"]))
-    shown = [f"{path} {problem}".strip() for path, problem in list(problems.items())[:_MOST_PROBLEMS]]
-    more = len(problems) - len(shown)
-    return "; ".join(shown) + (f"; and {more} more" if more else "")
+    return "; ".join(_first([f"{path} {problem}".strip() for path, problem in problems.items()]))
+
+
+def _first(problems: list[str]) -> list[str]:
+    more = len(problems) - _MOST_PROBLEMS
+    return [*problems[:_MOST_PROBLEMS], f"and {more} more"] if more > 0 else problems
 
 
 def _plain(error_type: str, message: str) -> str:

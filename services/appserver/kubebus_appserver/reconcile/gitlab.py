@@ -1,8 +1,5 @@
 """One pass over a GitLab: check the version, look up the Secrets, build the objects, apply them and report."""
 
-from itertools import islice
-
-from kubebus_appserver.fields.unknown import unknown_fields
 from kubebus_appserver.manifests.config import config_maps
 from kubebus_appserver.manifests.pod import PodInputs
 from kubebus_appserver.models import GitLab
@@ -16,14 +13,13 @@ from kubebus_appserver.secrets.generated import generate_missing, look_up_genera
 from kubebus_appserver.secrets.host_keys import generate_host_keys, look_up_host_keys
 from kubebus_appserver.settings import Settings
 from kubebus_engine import kind_of
-from kubebus_runtime import Emit, Manifest, Outcome, Reader, Stalled, Steps, Waiting
+from kubebus_runtime import Outcome, Reader, Stalled, Steps, Waiting
 
 _NO_SIDEKIQ = "there is no Sidekiq, so pipelines, merges, imports and mail wait; set spec.sidekiq, or run your own"
-_MOST_UNKNOWN_FIELDS = 20
 
 
 async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps:
-    yield _warnings(gitlab, reader.root_manifest)
+    yield Outcome(status={"warnings": None if gitlab.spec.sidekiq else [_NO_SIDEKIQ]})
     history = await read_history(gitlab, reader)
     yield Outcome(status={"migratedVersion": str(history.migrated) if history.migrated else None})
     if problem := history.version_problem(gitlab):
@@ -54,13 +50,3 @@ async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps
     watched = [inventory.job, *inventory.deployments, *([inventory.ingress] if settings.wait_for_ingress else [])]
     live = [await reader.require(kind_of(child), child["metadata"]["name"]) for child in watched]
     yield Outcome(condition=condition_of(live, gitlab.spec.external_url))
-
-
-def _warnings(gitlab: GitLab, manifest: Manifest) -> Outcome:
-    """What is worth knowing and stops nothing. An unknown field gets an Event when it first appears."""
-    unknown = list(islice(unknown_fields(gitlab.spec, manifest["spec"], "spec"), _MOST_UNKNOWN_FIELDS))
-    events = [
-        Emit("UnknownField", text, warning=True) for text in unknown if text not in gitlab.status.get("warnings", ())
-    ]
-    warnings = unknown if gitlab.spec.sidekiq else [*unknown, _NO_SIDEKIQ]
-    return Outcome(events, status={"warnings": warnings or None}, notes=unknown)

@@ -26,9 +26,8 @@ _UNSAFE = ("exec", "auth-provider", "tokenFile", "client-certificate", "client-k
 async def read_kubeconfig(scope: Scope, *, allow_unsafe: bool) -> Manifest:
     cluster, name, key = scope.cluster, f"{scope.cluster.id.name}-kubeconfig", "value"
     if cluster.id.type == "Sveltos":
-        for feature in ("pullMode", "workloadIdentity"):
-            if dig(cluster.manifest, "spec", feature):
-                raise Stalled("Unsupported", f"{cluster.id}: spec.{feature} is not supported")
+        if refused := SveltosCluster.refusals(cluster.manifest):
+            raise Stalled("Unsupported", f"{cluster.id}: {'; '.join(refused)}")
         spec = SveltosCluster.parse(cluster.manifest).spec
         name, key = spec.kubeconfig_name or f"{cluster.id.name}-sveltos-kubeconfig", spec.kubeconfig_key_name
     secret = await scope.require(SECRET, name)

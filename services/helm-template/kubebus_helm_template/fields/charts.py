@@ -61,7 +61,7 @@ class Options(Part):
     labels: dict[str, str] = {}
     disable_hooks: bool = False
     run_tests: bool = False
-    post_render_strategy: str = "combined"
+    post_render_strategy: Literal["combined", "separate", "nohooks"] = "combined"
     enable_client_cache: bool = Field(False, description="Has no effect on the helm program.")
     install_options: InstallOptions = Field(default_factory=InstallOptions)
     upgrade_options: UpgradeOptions = Field(default_factory=UpgradeOptions)

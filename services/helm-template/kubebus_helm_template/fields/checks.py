@@ -20,7 +20,7 @@ class CelRule(Part):
 
 class HealthCheck(Part):
     name: str
-    feature_id: str = Field(alias="featureID")
+    feature_id: Literal["Resources", "Helm", "Kustomize"] = Field(alias="featureID")
     group: str = ""
     version: str = ""
     kind: str = ""

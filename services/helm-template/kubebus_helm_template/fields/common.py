@@ -8,7 +8,7 @@ from kubebus_runtime import Model
 
 
 class Part(Model):
-    """Remembers the fields that it does not know, so that they can be refused by name."""
+    """Remembers the fields that it does not know, so that mending one changes the spec's hash."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -11,9 +11,12 @@ class RemoteUrl(Part):
     url: str
     interval: str = "5m"
     secret_ref: SecretRef | None = None
-    template: bool = False
     insecure_skip_tls_verify: bool = Field(False, alias="insecureSkipTLSVerify")
     plain_http: bool = Field(False, alias="plainHTTP")
+
+
+class TemplatedUrl(RemoteUrl):
+    template: bool = False
 
 
 class ManifestRef(Part):
@@ -40,7 +43,7 @@ class ManifestRef(Part):
 
 
 class PolicyRef(ManifestRef):
-    pass
+    remote_url: TemplatedUrl | None = Field(None, alias="remoteURL")
 
 
 class KustomizationRef(ManifestRef):

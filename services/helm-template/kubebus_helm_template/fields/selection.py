@@ -22,7 +22,7 @@ class LabelSelector(Part):
 
 
 def usable(selector: LabelSelector) -> LabelSelector:
-    # A misspelt field would read as "no cluster matches", and everything would be uninstalled.
+    # A misspelt field would change which clusters match.
     if selector.model_extra:
         raise ValueError(f"has no field {min(selector.model_extra)}; use matchLabels or matchExpressions")
     try:

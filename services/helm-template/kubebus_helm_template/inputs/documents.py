@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
+from kubebus_helm_template.coverage import PATCH
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import DataRef
 from kubebus_helm_template.fields.manifests import KustomizationRef, KustomizePatch
 from kubebus_helm_template.inputs.fields import patch_body
 from kubebus_helm_template.inputs.scope import Rendered, Scope
-from kubebus_helm_template.inputs.unsupported import unsupported
 from kubebus_helm_template.inputs.values import hidden, masked, merged
 from kubebus_runtime import Kind, Stalled, describe_errors
 
@@ -80,8 +80,8 @@ async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
             patch = KustomizePatch.model_validate(real, by_name=False)
         except ValidationError as error:
             raise scope.invalid(document.path, describe_errors(error)) from None
-        if unknown := next(unsupported(patch, ""), None):
-            raise scope.invalid(document.path, f"has no field {unknown[1:]}")
+        if unknown := PATCH.refusals(real):
+            raise scope.invalid(document.path, unknown[0])
         patches.append(
             _patch(scope, patch, _Document(document.path, Rendered(patch.patch, dig(public, "patch", default=""))))
         )

@@ -79,9 +79,11 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
             summary = summary_manifest.annotated(summary, {naming.ROLLOUT_TOKEN: token})
         yield Attempt(Update(summary), partial(failures.__setitem__, key))
 
+    # A misspelt clusterSelector matches nothing, which is no evidence that a cluster was meant to go.
+    refused = refusal(manifest, dig(manifest, "spec", default={}))
     awaited: list[ClusterId] = []
     for key, status in sorted(summaries.items()):
-        if key in clusters or status.deleting:
+        if key in clusters or status.deleting or refused:
             continue
         if restores.may_match_later(status, manifest, cluster_exists=await read_cluster(reader, key) is not None):
             awaited.append(key)
@@ -95,7 +97,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
 
     if cycle:
         condition = Condition.stalled("DependencyCycle", cycle)
-    elif refused := refusal(spec, profile.metadata.labels):
+    elif refused:
         condition = Condition.stalled("Unsupported", refused)
     elif not clusters and (mistakes := await mistakes_in(spec)):  # with clusters, the summaries find them
         condition = Condition.stalled("InvalidSpec", "; ".join(mistakes))

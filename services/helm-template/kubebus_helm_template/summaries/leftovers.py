@@ -1,7 +1,6 @@
 """Work of Sveltos that this worker cannot undo. A summary keeps its finalizer while there is any."""
 
-from kubebus_helm_template.inputs.unsupported import unsupported
-from kubebus_helm_template.models import MANIFEST_FEATURES
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterProfile
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Stalled
 
@@ -12,8 +11,8 @@ def require_no_leftovers(status: SummaryStatus, *, cluster_exists: bool, may_dep
     if not may_deploy_locally and any(entry.is_local for each in deployed for entry in spec.references(each)):
         problems.append("remove Local objects without KUBEBUS_HELM_TEMPLATE_LOCAL")
     if cluster_exists and (deployed or any(map(status.manages, status.entries))):
-        checks = {"preDeleteChecks": spec.pre_delete_checks, "postDeleteChecks": spec.post_delete_checks}
-        problems += [f"run {path}" for field, each in checks.items() for path in unsupported(each, f"spec.{field}")]
+        checks = {field: status.raw_spec.get(field) for field in ("preDeleteChecks", "postDeleteChecks")}
+        problems += [f"run a check ({each})" for each in ClusterProfile.refusals({"spec": checks})]
     if problems:
         raise Stalled(
             "CannotWithdraw",

@@ -58,7 +58,7 @@ class LiveFleet:
 
     def require_deployable(self, cluster: Cluster, status: SummaryStatus) -> None:
         _require_available(cluster, status)
-        if refused := refusal(status.spec, status.labels):
+        if refused := refusal(status.summary, status.raw_spec):
             raise Stalled("Unsupported", refused)
         if status.spec.deploys_locally and not self._may_deploy_locally(status):
             needed = "all" if naming.profile_of(status.summary).namespace else "cluster-profiles"
