@@ -48,6 +48,14 @@ from kubebus_engine.health.scripts import HealthScripts
 from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaModule, run_lua
 from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
 from kubebus_engine.manifests.files import decode_text, parse_manifests, read_manifests
+from kubebus_engine.manifests.volatile import (
+    Volatile,
+    can_be_volatile,
+    find_volatile,
+    hide_volatile,
+    keep_live,
+    volatile_fields,
+)
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml
 from kubebus_engine.sources.access import Access
@@ -150,11 +158,13 @@ __all__ = [
     "Tracking",
     "UnknownKind",
     "UnsupportedSource",
+    "Volatile",
     "WatchPool",
     "annotation",
     "app_health",
     "apply_object",
     "backoff",
+    "can_be_volatile",
     "can_confine_files",
     "concurrently",
     "decode_text",
@@ -170,14 +180,17 @@ __all__ = [
     "finalize_project",
     "finalizers_of",
     "find_holders",
+    "find_volatile",
     "get_in_any_version",
     "health_of",
     "helm_environment",
+    "hide_volatile",
     "hook_phases",
     "is_label_value",
     "is_secret",
     "is_terminating",
     "judge_deletion",
+    "keep_live",
     "key_of",
     "kind_of",
     "load_documents",
@@ -206,6 +219,7 @@ __all__ = [
     "unified_diff",
     "unpack",
     "verify_digest",
+    "volatile_fields",
     "wave_of",
     "with_live_values",
     "with_metadata",

@@ -1,4 +1,4 @@
-"""Whole-string globs, in the two dialects that Argo CD's objects use. A malformed one is an error."""
+"""Whole-string globs, in the dialects of the Go libraries that Argo CD uses. A malformed one is an error."""
 
 import functools
 import re
@@ -16,15 +16,56 @@ _MOST_ALTERNATIVES = 256
 def compile_glob(pattern: str, *, braces: bool = False) -> re.Pattern[str]:
     """`*`, `?` and `[a-z]`. A class is negated by `^`, or with `braces` by `!`; those also allow `{a,b}`."""
     try:
-        tokens = _TOKEN.findall(pattern)
-        choices = _expand(iter(tokens), nested=False) if braces else [tokens]
+        choices = _choices(pattern, braces)
         return re.compile("|".join(_regex(choice, "!" if braces else "^") for choice in choices), re.DOTALL)
     except (ValueError, re.error, RecursionError) as error:
         raise InputError(f"the glob {pattern!r} is malformed: {error}") from None
 
 
-def matches(pattern: str, text: str, *, braces: bool = False) -> bool:
-    return compile_glob(pattern, braces=braces).fullmatch(text) is not None
+def matches(pattern: str, text: str, *, braces: bool = False, separator: str = "") -> bool:
+    """With a `separator`, `*` and `?` stop at it. That is Go's path.Match, or with `braces` gobwas/glob, whose `**`
+    crosses it."""
+    compiled = compile_glob(pattern, braces=braces)
+    if not separator:
+        return compiled.fullmatch(text) is not None
+    choices = _choices(pattern, braces)
+    return any(_follows(each, text, "!" if braces else "^", separator, has_double=braces) for each in choices)
+
+
+def matches_doublestar(pattern: str, path: str) -> bool:
+    """`*` stays within a folder, a whole `**` is any number of folders, and `{a,b}` alternates."""
+    compile_glob(pattern, braces=True)
+    names = path.split("/")
+    for choice in _choices(pattern, True):
+        reached = {0}
+        for part in "".join(re.sub(r"^\[!", "[^", token) for token in choice).split("/"):
+            if part == "**":
+                reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+            else:
+                reached = {at + 1 for at in reached if at < len(names) and matches(part, names[at])}
+        if len(names) in reached:
+            return True
+    return False
+
+
+def _choices(pattern: str, braces: bool) -> list[list[str]]:
+    tokens = _TOKEN.findall(pattern)
+    return _expand(iter(tokens), nested=False) if braces else [tokens]
+
+
+def _follows(tokens: list[str], text: str, negation: str, separator: str, *, has_double: bool) -> bool:
+    """Tracks each place in `text` that the tokens so far can reach, so that many stars cannot make it slow."""
+    reached = {0}
+    for before, token in zip(["", *tokens], tokens, strict=False):
+        if token == "*":
+            crosses = has_double and before == "*"
+            for at in range(len(text)):
+                if at in reached and (crosses or text[at] != separator):
+                    reached.add(at + 1)
+        else:
+            one = re.compile(f"[^{re.escape(separator)}]" if token == "?" else _one_character(token, negation))
+            reached = {at + 1 for at in reached if one.match(text, at)}
+    return len(text) in reached
 
 
 def _expand(tokens: Iterator[str], *, nested: bool) -> list[list[str]]:

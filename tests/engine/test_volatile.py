@@ -1,0 +1,113 @@
+"""Generated values are no drift, and what the user edits beside them is still applied."""
+
+import base64
+import itertools
+
+import pytest
+
+from kubebus_engine import can_be_volatile, dig, find_volatile, keep_live, key_of, volatile_fields
+
+_COUNTER = itertools.count(1000)
+
+
+def generated():
+    return f"Zq{next(_COUNTER)}xT"
+
+
+def encoded(values):
+    return {name: base64.b64encode(text.encode()).decode() for name, text in values.items()}
+
+
+def secret(section, **values):
+    content = encoded(values) if section == "data" else values
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, section: content}
+
+
+def workload(checksum):
+    template = {"metadata": {"annotations": {"checksum/secret": checksum}}}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}}
+
+
+def rendered(make):
+    return find_volatile([make(), make()])
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("a: {{ randAlphaNum 8 | quote }}", True),
+        ('{{- $ca := genCA "x" 1 }}', True),
+        ("{{ default (now) .Values.at }}", True),
+        ("# now {{ .Values.now }} {{ $now }} {{/* randAlpha */}}", False),
+    ],
+)
+def test_only_a_call_can_be_volatile(template, expected):
+    assert can_be_volatile(template) is expected
+
+
+@pytest.mark.parametrize("section", ["data", "stringData"])
+def test_a_live_password_stays_until_the_user_sets_one(section):
+    live = secret("data", password="pä ss", user="old") | {"metadata": {"name": "db", "namespace": "prod"}}
+    (wanted,), volatile = rendered(lambda: [secret(section, password=generated(), user="new", added=generated())])
+    wanted["metadata"]["namespace"] = "prod"
+    expected = secret(section, password="pä ss", user="new")[section] | {"added": wanted[section]["added"]}
+    assert volatile.keep(wanted, live)[section] == expected
+    assert volatile.keep(wanted, None) == wanted
+    (wanted,), volatile = rendered(lambda: [secret(section, password="chosen", added=generated())])
+    assert volatile.keep(wanted, live)[section]["password"] == wanted[section]["password"]
+
+
+@pytest.mark.parametrize(
+    ("template", "live", "expected"),
+    [
+        ("level: debug\npassword: {}\n", "level: info\npassword: OLD\n", "level: debug\npassword: OLD\n"),
+        ("password: {}\nnew: 1\nlevel: a\n", "level: a\npassword: p@ss!\n", "password: p@ss!\nnew: 1\nlevel: a\n"),
+        ("postgres://app:{}@new/db", "postgres://app:OLD@old/db", "postgres://app:OLD@new/db"),
+        ("postgres://bob:{}@host/db", "postgres://app:12345678@host/db", "postgres://bob:12345678@host/db"),
+        ('{{"one":"{}","two":"{}"}}', '{"two":"B","one":"A"}', '{"one":"A","two":"B"}'),
+        ("built: 2031-01-01 10:00:{:.6}", "built: 2030-05-05 09:09:09", None),
+    ],
+)
+def test_an_edit_beside_a_generated_word_is_applied(template, live, expected):
+    def render():
+        return {"text": template.format(generated() if expected else str(next(_COUNTER)), generated())}
+
+    fields = volatile_fields(wanted := render(), render())
+    assert keep_live(wanted, {"text": live}, fields) == {"text": expected or live}
+
+
+def test_items_are_found_where_they_have_moved():
+    def render():
+        env = [{"name": "NEW", "value": generated()}, {"name": "KEY", "value": generated()}]
+        return {"env": env, "args": ["--verbose", f"--token={generated()}"]}
+
+    live = {"env": [{"name": "KEY", "value": "kept"}], "args": ["--token=kept"]}
+    kept = keep_live(wanted := render(), live, volatile_fields(wanted, render()))
+    assert kept == {"env": [wanted["env"][0], live["env"][0]], "args": ["--verbose", "--token=kept"]}
+
+
+def test_a_checksum_restarts_pods_only_when_the_rest_of_the_configuration_changes():
+    def deployed(live, user):
+        (_, wanted), volatile = rendered(lambda: [secret("data", key=generated(), user=user), workload(generated())])
+        return volatile.keep(wanted, live), volatile.hide(wanted)
+
+    adopted, shown = deployed(workload("by-argo-cd"), "ann")
+    assert adopted["spec"] == workload("by-argo-cd")["spec"]
+    assert deployed(adopted, "ann") == (adopted, shown)
+    restarted, shown_after = deployed(adopted, "bob")
+    assert restarted["spec"] != adopted["spec"] and shown_after != shown
+    assert deployed(restarted, "bob")[0] == restarted
+
+
+def test_a_generated_name_follows_the_content():
+    def names(image):
+        def render():
+            name = f"migrate-{generated().lower()}"
+            return [{"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {image: name}}]
+
+        (job,), volatile = rendered(render)
+        assert not volatile.paths(job) and dig(job, "spec", image) == key_of(job).name
+        return key_of(job).name
+
+    assert names("v1") == names("v1") != names("v2")
+    assert names("v1").startswith("migrate-")
