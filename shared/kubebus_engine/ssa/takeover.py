@@ -17,7 +17,21 @@ ARGO_CD = "argocd-controller"
 def earlier_entries(live: Manifest, managers: Container[str], applier: str) -> list[Manifest]:
     """`applier` may be among the managers. What it has applied is its own already, but not what it has updated."""
     own = _applied_by(live, applier)
-    return [each for each in fields.managed_by(live, managers) if not each.get("subresource") and each not in own]
+    offering = _workers_that_offer(live) if CLIENT_SIDE_APPLY in managers else ()
+    earlier = fields.managed_by(live, managers)
+    earlier += [each for each in fields.managed_by(live, offering) if each not in earlier]
+    return [each for each in earlier if not each.get("subresource") and each not in own]
+
+
+def _workers_that_offer(live: Manifest) -> list[str]:
+    """A worker hands an object to a sync by writing a client-side apply's annotation, which Argo CD goes by too."""
+    return [
+        each["manager"]
+        for each in dig(live, "metadata", "managedFields", default=())
+        if each.get("manager", "").startswith("kubebus-")
+        and each.get("operation") == "Update"
+        and f"f:{LAST_APPLIED}" in dig(each, "fieldsV1", "f:metadata", "f:annotations", default={})
+    ]
 
 
 def _applied_by(live: Manifest, manager: str) -> list[Manifest]:

@@ -236,6 +236,7 @@ class Outcome:
     every changed child before the first write, so a refusal changes nothing.
 
     `children` are objects that the worker manages by other means than `Apply`, to be shown below the root.
+    One that an earlier pass applied stays as it is, and is not pruned.
     `info` maps a metric's name, which ends in `_info`, to the labels of the root's series. The watcher exports it.
     """
 

@@ -81,6 +81,10 @@ class Children:
         self._wanted.add(key)
         return is_new
 
+    def spare(self, keys: Iterable[Key]) -> None:
+        """These are still wanted, although this pass does not apply them."""
+        self._wanted.update(keys)
+
     async def check_name(self, child: Apply) -> None:
         """Raises Waiting if it belongs to someone else."""
         live = await self._writer.live(child.manifest)

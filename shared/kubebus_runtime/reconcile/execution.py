@@ -91,6 +91,7 @@ class Execution:
         self._result.status |= outcome.status
         self._result.notes += outcome.notes
         self._result.children += outcome.children
+        self._books.children.spare(outcome.children)
         self._result.info |= outcome.info
         self._result.condition, self._result.requeue_after = outcome.condition, outcome.requeue_after
         await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first)
