@@ -1,11 +1,15 @@
 """Finds workers by name. Each is imported only when it is asked for."""
 
 import importlib
+import json
+import re
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubebus.errors import CommandError
+from kubebus_engine import Manifest, kind_of, normalize_git_url
 
 if TYPE_CHECKING:
     from kubebus_runtime import Worker
@@ -44,3 +48,39 @@ def load_worker(name: str) -> "Worker":
 
 def built_in_workers() -> "list[Worker]":
     return [load_worker(name) for name in BUILT_IN]
+
+
+def offline_workers(names: Iterable[str] = NAMES, checkouts: Sequence[str] = ()) -> "list[Worker]":
+    """`checkouts` has URL=DIR for each repository that a local folder stands in for."""
+    return [_application_worker(checkouts) if name in OPT_IN else load_worker(name) for name in dict.fromkeys(names)]
+
+
+def is_application(manifest: Manifest) -> bool:
+    return kind_of(manifest).group_kind == ("argoproj.io", "Application")
+
+
+def uses_checkout(manifest: Manifest, checkouts: Sequence[str]) -> bool:
+    """Whether some `repoURL` in it is among the checkouts."""
+    urls = {normalize_git_url(each.rpartition("=")[0]) for each in checkouts}
+    return any(
+        normalize_git_url(url) in urls for url in re.findall(r'"repoURL": "(.*?)"', json.dumps(manifest.get("spec")))
+    )
+
+
+def _application_worker(checkouts: Sequence[str]) -> "Worker":
+    import dataclasses
+
+    from kubebus_application import Preview
+    from kubebus_engine import EngineError
+    from kubebus_runtime import Effect, Reader, Stalled
+
+    async def reconcile(_: object, reader: Reader) -> list[Effect]:
+        try:
+            found = await previews[reader.may_download].expand(reader.root_manifest, reader.cluster)
+        except EngineError as error:
+            raise Stalled("InvalidSpec", str(error)) from None
+        return [Effect("deploy", None, each) for each in found]  # type: ignore[arg-type]
+
+    previews, worker = {each: Preview(checkouts, workloads=each) for each in (False, True)}, load_worker("application")
+    roots = [dataclasses.replace(root, reconcile=reconcile, in_scope=None) for root in worker.roots[1:]]
+    return dataclasses.replace(worker, roots=roots)

@@ -5,11 +5,9 @@ import copy
 
 import pytest
 
-from kubebus_application import Preview
-from kubebus_applicationset import build_worker
+from kubebus.workers import is_application, offline_workers
 from kubebus_engine import load_yaml
 from kubebus_engine.manifests.files import Document
-from kubebus_runtime.offline.expansion import Expansion
 from kubebus_runtime.offline.render import render
 from kubebus_templates import render as render_template
 from tests.applicationset.pipelines import Inputs, elements
@@ -26,7 +24,9 @@ class Decision:
 
     def __init__(self, *objects):
         documents = [Document(copy.deepcopy(each), "test", 1) for each in objects]
-        rendered = asyncio.run(render([build_worker()], documents, expansion=Expansion(expander=Preview().expand)))
+        rendered = asyncio.run(
+            render(offline_workers(["applicationset", "application"]), documents, skip=is_application)
+        )
         self.problems = "\n".join(rendered.problems)
         self.objects = rendered.objects
         self.set = next(iter(self.of("ApplicationSet")), None)

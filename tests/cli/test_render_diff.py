@@ -1,7 +1,9 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from kubebus.commands.render import _plan_of
 from kubebus_engine import Client, InputError, Kind, dump_yaml, key_of
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
@@ -35,7 +37,9 @@ def run(stack, namespace, monkeypatch):
             documents = [Document(manifest, "file.yaml", 1) for manifest in manifests]
             found = await preview([worker], documents, client, namespace=namespace)
         assert verbs <= {"get", "list"}
-        return found
+        plan = _plan_of(found)
+        problems = [each.message for each in plan.errors]
+        return SimpleNamespace(differences=plan.changes, problems=problems, notes=plan.notes, roots=found.roots)
 
     return run
 
@@ -47,7 +51,7 @@ def changed_lines(text):
 
 def changes(found):
     return {
-        each.key.name: changed_lines(each.text) if each.action == "change" else each.action
+        each.key.name: changed_lines(each.diff) if each.action == "update" else each.action
         for each in found.differences
     }
 
@@ -105,7 +109,7 @@ async def test_secret_values_are_masked_and_outside_work_is_compared(cluster, na
     assert [note.split(", which")[0] for note in found.notes] == [f"Mirror {namespace}/m reads Secret {namespace}/key"]
     for name in ("copy", "inline"):
         assert [line[:8] for line in lines[name] if "token" in line] == ["-token: ", "+token: "]
-    assert not any(value in each.text for each in found.differences for value in ("b2xk", "bmV3ZXI", "newer"))
+    assert not any(value in each.diff for each in found.differences for value in ("b2xk", "bmV3ZXI", "newer"))
 
 
 async def test_a_kind_may_arrive_with_its_objects(cluster, namespace, worker, run):
@@ -115,7 +119,7 @@ async def test_a_kind_may_arrive_with_its_objects(cluster, namespace, worker, ru
         await run(gadget)
     found = await run(stand_in_crd(Kind(gadget["apiVersion"], "Gadget")), gadget, root)
     assert [each.key for each in found.differences] == [CONFIG_MAP.key("m-copy", namespace)]
-    assert '+others: "1"' in changed_lines(found.differences[0].text)
+    assert '+others: "1"' in changed_lines(found.differences[0].diff)
 
 
 async def test_an_apply_is_predicted_as_the_server_makes_it(stack, cluster, client, namespace):

@@ -68,7 +68,8 @@ async def test_render_follows_a_long_chain_of_roots_to_its_end():
 async def test_render_names_a_root_that_never_settles():
     async def reconcile(root, reader):
         counter = await reader.get(CONFIG_MAP, "counter")
-        return [config_map("default", "counter", count=str(int(counter["data"]["count"]) + 1 if counter else 0))]
+        count = str(int(counter["data"]["count"]) + 1 if counter else 0)
+        return Outcome([config_map("default", "counter", count=count)], requeue_after=1)
 
     (problem,) = (await rendered(reconcile)).problems
 

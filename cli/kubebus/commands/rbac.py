@@ -20,7 +20,7 @@ def rbac(
     """Print the roles that a worker and the watcher need for what it reads and writes on these inputs."""
     from kubebus_runtime import WorkerSettings, load_settings
     from kubebus_runtime.offline.rbac import roles_for
-    from kubebus_runtime.offline.rounds import NotSettled
+    from kubebus_runtime.offline.scheduler import NotSettled
 
     manifests, settings = [each.manifest for each in read_documents(paths)], load_settings(WorkerSettings)
     try:

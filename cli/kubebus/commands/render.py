@@ -1,28 +1,42 @@
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kubebus.commands.connection import CONNECTION_FLAGS
-from kubebus.commands.options import Namespace, Paths, Repos
-from kubebus.output.console import Format, note, print_json, print_objects
+from kubebus.commands.options import Namespace, Repos
+from kubebus.errors import CommandError
+from kubebus.finding import read_inputs
+from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
-from kubebus.workers import built_in_workers, load_worker
-from kubebus_engine import Client, ConnectionOptions
-from kubebus_engine.manifests.files import Document, read_documents
+from kubebus.workers import BUILT_IN, is_application, offline_workers, uses_checkout
+from kubebus_engine import Capabilities, Client, ConnectionOptions
+from kubebus_engine.manifests.files import Document
 
 if TYPE_CHECKING:
+    from kubebus.plan.result import Plan
     from kubebus_runtime import Worker
-    from kubebus_runtime.offline.expansion import Expansion
     from kubebus_runtime.offline.preview import Preview
 
 
+class Output(StrEnum):
+    YAML = "yaml"
+    JSON = "json"
+    TEXT = "text"
+    MARKDOWN = "markdown"
+
+
 def render(
-    paths: Paths,
-    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
-    expand: Annotated[bool, typer.Option("--expand", help="Add the Applications that Argo CD would generate.")] = False,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input. --diff needs none."),
+    ] = None,
+    output: Annotated[
+        Output, typer.Option("--output", "-o", help="JSON is a v1 List. With --diff, text and markdown are plan's.")
+    ] = Output.YAML,
+    expand: Annotated[bool, typer.Option("--expand", help="Add the Applications that each set generates.")] = False,
     workloads: Annotated[
         bool, typer.Option("--workloads", help="As --expand, and add what each Application and profile would deploy.")
     ] = False,
@@ -35,58 +49,113 @@ def render(
         list[str] | None,
         typer.Option("--worker", metavar="NAME", help="Only this worker, which may be module:attribute. Repeatable."),
     ] = None,
+    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="What charts are told, as in helm.")] = "",
+    api_versions: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="What charts are told, as in helm. Repeatable.")
+    ] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
     from kubebus_runtime.offline.render import render as run_workers
 
-    documents = read_documents(paths)
-    workers = [load_worker(name) for name in worker] if worker else built_in_workers()
-    expansion = _expansion(workers, repos or [], workloads) if expand or workloads else None
+    if not diff and not paths:
+        raise CommandError("give a PATH to render, or --diff to see what the workers would do in the live cluster")
+    if not diff and output not in (Output.YAML, Output.JSON):
+        raise CommandError(f"-o {output} shows changes, so it needs --diff")
+    if diff and (kube_version or api_versions):
+        raise CommandError("--diff asks each cluster for its versions; leave out --kube-version and --api-versions")
+    # With no files, the question is what the workers would do on taking over, so nothing may be left out.
+    workloads = workloads or "application" in (worker or ()) or not paths
+    workers = offline_workers(
+        [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], repos or ()
+    )
+    documents, broken = read_inputs(paths or (), lambda text: warn([text]))
+    options: dict[str, Any] = {
+        "expand": expand or workloads,
+        "workloads": workloads,
+        "skip": lambda root: not workloads and is_application(root),
+    }
     if diff:
-        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, expansion))
-        _print_preview(found, output)
-        notes, problems, differs = found.notes, found.problems, bool(found.differences)
+        options["wake"] = lambda root: not paths or uses_checkout(root, repos or ())
+        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, options))
+        plan = _plan_of(found)
+        _print_changes(plan, output, found.roots)
+        is_reported = output in (Output.TEXT, Output.MARKDOWN)
+        notes, problems = ([], []) if is_reported else (plan.notes, [each.message for each in plan.errors])
+        has_findings = bool(plan.changes or plan.errors)
     else:
-        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", expansion=expansion))
-        print_objects(rendered.objects, output)
-        if not (rendered.roots or rendered.objects or rendered.problems):
-            kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
-            note(f"nothing to render: the input holds no {', '.join(kinds)}")
-        notes, problems, differs = rendered.notes, rendered.problems, False
+        versions = tuple(each for given in api_versions or () for each in given.split(","))
+        capabilities = Capabilities(kube_version, versions)
+        rendered = asyncio.run(
+            run_workers(workers, documents, namespace=namespace or "default", capabilities=capabilities, **options)
+        )
+        print_objects(rendered.objects, Format(output))
+        if not (rendered.roots or rendered.objects or rendered.problems or broken):
+            note(f"nothing to render: {_why_nothing(workers, documents)}")
+        notes, problems, has_findings = rendered.notes, rendered.problems, bool(rendered.problems)
     for text in notes:
         note(f"note: {one_line(text)}")
-    for problem in problems:
+    for problem in (*map(str, broken.values()), *problems):
         note(f"error: {one_line(problem)}")
-    if problems or differs:
-        raise typer.Exit(1)
+    if broken or has_findings:
+        raise typer.Exit(2 if broken else 1)
 
 
-def _expansion(workers: "Sequence[Worker]", repos: list[str], workloads: bool) -> "Expansion":
-    import kubebus_application
-    from kubebus_runtime.offline.expansion import Expansion
-
-    return Expansion(workers, kubebus_application.Preview(repos, workloads=workloads).expand, workloads)
+def _why_nothing(workers: "list[Worker]", documents: list[Document]) -> str:
+    if any(each.manifest["kind"] in ("Application", "ApplicationSet") for each in documents):
+        return "add --workloads to see what Applications deploy, or --expand for a set's Applications"
+    kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
+    return f"the input holds no {', '.join(kinds)}"
 
 
 async def _preview(
-    workers: "Sequence[Worker]",
-    documents: Sequence[Document],
-    client: Client,
-    namespace: str | None,
-    expansion: "Expansion | None",
+    workers: "list[Worker]", documents: list[Document], client: Client, namespace: str | None, options: dict[str, Any]
 ) -> "Preview":
     from kubebus_runtime.offline.preview import preview
 
     async with client:
-        return await preview(workers, documents, client, namespace=namespace or client.namespace, expansion=expansion)
+        return await preview(workers, documents, client, namespace=namespace or client.namespace, **options)
 
 
-def _print_preview(found: "Preview", output: Format) -> None:
-    if output is Format.JSON:
-        print_json([each.as_json() for each in found.differences])
+def _plan_of(found: "Preview") -> "Plan":
+    from kubebus.plan.changes import change_between
+    from kubebus.plan.masking import Secrets
+    from kubebus.plan.result import Failure, Plan
+
+    secrets = Secrets(found.manifests)
+    changes = (change_between(*pair[:-1], sensitive=pair.sensitive, secrets=secrets) for pair in found.pairs)
+    errors = [Failure(owner, "head", secrets.redact(message)) for owner, message in found.errors]
+    return Plan(sorted(filter(None, changes), key=lambda each: (each.cluster, each.key)), errors, found.notes)
+
+
+def _print_changes(plan: "Plan", output: Output, roots: int) -> None:
+    from kubebus.plan.report import Report, print_plan
+    from kubebus.plan.report.data import change_as_json
+    from kubebus.plan.result import HOME
+
+    if output in (Output.TEXT, Output.MARKDOWN):
+        print_plan(plan, Report(output))
+        return
+    entries = []
+    for change in plan.changes:
+        _, _, hunks = change.diff.split("\n", 2)
+        name = "/".join(filter(None, (str(change.key.group_kind), change.key.namespace, change.key.name)))
+        entry = change.key.as_json() | change_as_json(change)
+        entry |= {
+            "action": change.action.replace("update", "change"),
+            "diff": f"--- live/{name}\n+++ new/{name}\n{hunks}",
+        }
+        if change.cluster == HOME:
+            del entry["cluster"]
+        else:
+            entry["diff"] = f"# on the cluster {one_line(change.cluster)}\n{entry['diff']}"
+        entries.append(entry)
+    if output is Output.JSON:
+        print_json(entries)
     else:
-        print_diff("".join(each.text for each in found.differences))
-    actions = Counter(each.action for each in found.differences)
+        print_diff("".join(each["diff"] for each in entries))
+    for risk, change in plan.risks():
+        note(f"risk: {risk}: {one_line(f'{change.key}: {change.risks[risk]}')}")
+    actions = Counter(each["action"] for each in entries)
     summary = ", ".join(f"{count} to {action}" for action, count in sorted(actions.items())) or "no changes"
-    note(f"{found.roots} root{'s' * (found.roots != 1)} rendered: {summary}")
+    note(f"{roots} root{'s' * (roots != 1)} rendered: {summary}")

@@ -87,7 +87,7 @@ def differences(wanted: Any, found: Any, owned: FieldSet, path: Path = ()) -> It
             for name in wanted | found
         }
     elif isinstance(wanted, list) and isinstance(found, list) and (steps := [s for s in owned if s.startswith("k:")]):
-        ours, theirs = _by_step(wanted, steps), _by_step(found, steps)
+        ours, theirs = by_step(wanted, steps), by_step(found, steps)
         children = {step: (ours.get(step, ABSENT), theirs.get(step, ABSENT)) for step in ours | theirs}
     else:
         if not same_json(wanted, found) and not (wanted in ({}, []) and found is ABSENT):
@@ -146,7 +146,7 @@ def names_item(step: str, item: Any) -> bool:
     return agrees and not identity.keys().isdisjoint(item)
 
 
-def _by_step(items: list[Any], known: list[str]) -> dict[str, Manifest]:
+def by_step(items: list[Any], known: list[str]) -> dict[str, Manifest]:
     """Each item under its step, in the spelling that `known` has for it, if any."""
     names = sorted(key_fields(known[0]))
 

@@ -47,6 +47,16 @@ class Reader:
         return self._state.mode is Mode.OFFLINE
 
     @property
+    def may_download(self) -> bool:
+        """False under `render` and the test kit unless workloads are asked for. Fetch no chart and no URL then."""
+        return self._state.may_download
+
+    @property
+    def sees_live_cluster(self) -> bool:
+        """False where files are all the input, so that an absent object may only have been left out of them."""
+        return self._state.sees_live_cluster
+
+    @property
     def cluster(self) -> Cluster:
         """Our own cluster, for the engine's functions. Its reads are watched too. It takes dry runs, and no writes."""
         return ReadOnly(self._cluster)

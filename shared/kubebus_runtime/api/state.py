@@ -46,6 +46,8 @@ class PassState:
     remotes: "RemoteClusters | None" = None  # the replica's
     # Offline, this stands in for each other cluster. It is given the cluster's name and its kubeconfig.
     other_cluster: Callable[[str, Manifest], Cluster] | None = None
+    may_download: bool = True
+    sees_live_cluster: bool = True
     unwatched: str = ""  # why another cluster that was read cannot be watched
     changes: int = 0  # writes that changed something
 

@@ -1,50 +1,47 @@
-"""What the workers would change in a live cluster if some files were applied to it. Nothing is written.
+"""What the workers would change in live clusters if some files were applied. Nothing is written.
 
 Each live root first gets a pass against the cluster as it is. That shows what it reads, so no bus is needed
 to find the roots that the files would wake.
 """
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine import Client, Key, Manifest, Selector, UnknownKind, dig, is_terminating, key_of, kind_of
-from kubebus_engine.core.objects import merge_patch
-from kubebus_engine.core.secrets import is_secret
+from kubebus_engine import Client, GroupKind, Key, Manifest, is_secret, is_terminating, key_of
+from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.manifests.files import Document
-from kubebus_engine.ssa.overlay import applied_over, likely_applier
-from kubebus_runtime.api.outcome import Effect, State, Sync
-from kubebus_runtime.api.reads import Reads
+from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.worker import Worker
-from kubebus_runtime.offline.differences import Difference, Masker
-from kubebus_runtime.offline.expansion import Expansion, Place
+from kubebus_runtime.offline.outputs import Paths, is_release_record, portable
 from kubebus_runtime.offline.read_once import ReadOnce
-from kubebus_runtime.offline.render import PROBLEMS, SERVER_FIELDS, Notes, placed, problem_of, scopes_in
-from kubebus_runtime.offline.rounds import Job, NotSettled, Setup, settle
-from kubebus_runtime.offline.simulation import Simulation
-from kubebus_runtime.process.settings import WorkerSettings, load_settings
-from kubebus_runtime.reconcile.execution import Result
+from kubebus_runtime.offline.render import expansions
+from kubebus_runtime.offline.run import OfflineRun, RootResult
+from kubebus_runtime.offline.scheduler import Place
 
-_PASSES_AT_ONCE = 16
-_JobName = tuple[str, Key]
-_Pairs = dict[Place, tuple[Manifest | None, Manifest | None]]
+
+class Pair(NamedTuple):
+    """Two forms of an object, not masked. They may be alike."""
+
+    cluster: str
+    before: Manifest | None
+    after: Manifest | None
+    owner: Key
+    via: tuple[Key, ...]
+    sensitive: Paths
 
 
 @dataclass
 class Preview:
-    """`problems` are those that the files hold or cause; `notes` are only worth knowing."""
+    """`errors` are those that the files hold or cause, by root. `manifests` has each form of each object."""
 
-    differences: list[Difference] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    errors: list[tuple[Key | None, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    manifests: list[Manifest] = field(default_factory=list)
     roots: int = 0
-
-
-class _Baseline(NamedTuple):
-    result: Result
-    reads: Reads
 
 
 async def preview(
@@ -53,172 +50,90 @@ async def preview(
     client: Client,
     *,
     namespace: str,
-    expansion: Expansion | None = None,
+    expand: bool = False,
+    workloads: bool = False,
+    skip: Callable[[Manifest], bool] = lambda _: False,
+    wake: Callable[[Manifest], bool] = lambda _: False,
 ) -> Preview:
-    run = _Run(workers, documents, client)
-    await run.load(documents, namespace)
-    await run.run_baselines()
-    await run.settle()
-    return await run.conclude(expansion)
+    """`wake` picks the live roots that count as if they were among the documents."""
+    async with contextlib.AsyncExitStack() as connections:
+        clusters = {"": ReadOnce(client)}
+
+        def live(name: str, kubeconfig: Manifest) -> ReadOnce | None:
+            if name not in clusters and kubeconfig and workloads:
+                connections.push_async_exit(other := Client(kubeconfig))
+                clusters[name] = ReadOnce(other)
+            return clusters.get(name)
+
+        baseline, run = (OfflineRun(workers, may_download=workloads, live=live) for _ in range(2))
+        if documents:
+            await baseline.add_live_roots(lambda _: True)
+            await baseline.settle(skip)
+            run.scheduler.adopt_triggers(baseline.scheduler)
+        await run.add_all(documents, namespace)
+        await run.add_live_roots(wake)
+        await run.settle(skip)
+    roots, earlier = run.roots(), baseline.roots()
+    found = Preview(errors=[(None, problem) for problem in run.problems], notes=run.cycles(), roots=len(roots))
+    for key, root in roots.items():
+        is_asked_for = key in run.origins or any(
+            wake(roots[each].manifest) for each in (*root.via, key) if each in roots
+        )
+        found.notes += [f"{key}: {text}" for text in root.notes]
+        if root.condition.state is State.PAUSED:
+            found.notes.append(f"{key} is left alone: {root.condition.message}")
+        elif root.error and not is_asked_for and key in earlier and earlier[key].condition == root.condition:
+            found.notes.append(f"with or without these files, {root.describe(root.error)}")
+        elif root.error:
+            found.errors.append((key, root.describe(root.error)))
+    found.notes += _hidden_changes(run, earlier, baseline)
+    found.pairs = list(_pairs(run, baseline, roots, workers if expand else ()))
+    given = [form for key, each in run.given.items() for form in (each, run.scheduler.home.originals[key])]
+    forms = [*given, *(form for pair in found.pairs for form in (pair.before, pair.after))]
+    found.manifests = list(filter(None, forms))
+    return found
 
 
-class _Run:
-    def __init__(self, workers: Sequence[Worker], documents: Sequence[Document], client: Client) -> None:
-        self._workers = workers
-        self._setup = Setup(load_settings(WorkerSettings))
-        self._new_kinds = scopes_in(document.manifest for document in documents)
-        self._live = ReadOnce(client, self._new_kinds)
-        self._cluster = Simulation(self._live, self._new_kinds)
-        self._origins: dict[Key, Document] = {}
-        self._loaded: dict[Key, Manifest] = {}
-        self._baselines: dict[_JobName, _Baseline] = {}
-        self._woken: set[_JobName] = set()
-        self._results: dict[_JobName, Result] = {}
-        self._masker = Masker()
-        self._notes = Notes()
-        self._problems: list[str] = []
+def _pairs(
+    run: OfflineRun, baseline: OfflineRun, roots: dict[Key, RootResult], expanding: Sequence[Worker]
+) -> Iterator[Pair]:
+    # A field that is sensitive in one object is masked in all of its kind, where it may be about to go.
+    sensitive: dict[GroupKind, list[Sequence[str]]] = defaultdict(list)
+    for place, paths in (*baseline.outputs.sensitive.items(), *run.outputs.sensitive.items()):
+        sensitive[place.key.group_kind] += paths
 
-    async def load(self, documents: Sequence[Document], namespace: str) -> None:
-        for document in documents:
-            manifest = await placed(document, self._cluster, namespace)
-            manifest = merge_patch(manifest, {"metadata": dict.fromkeys(SERVER_FIELDS)})
-            key = key_of(manifest)
-            if key.name and (live := await self._live.get(kind_of(manifest), key.name, key.namespace)):
-                manifest = applied_over(live, manifest, likely_applier(live, manifest))
-                manifest = {name: value for name, value in manifest.items() if name != "status"}
-                manifest |= {"status": live["status"]} if "status" in live else {}
-            self._origins[key], self._loaded[key] = document, self._cluster.put(manifest)
+    def pair(place: Place, before: Manifest | None, after: Manifest | None, owner: Key) -> Pair:
+        via = roots[owner].via if owner in roots else ()
+        after = None if is_terminating(after) and not is_terminating(before) else after  # finalizers only delay it
+        # Finalizers are the workers' own bookkeeping.
+        before, after = (each and with_metadata(portable(each), finalizers=None) for each in (before, after))
+        return Pair(place.cluster, before, after, owner, via, sensitive[place.key.group_kind])
 
-    async def run_baselines(self) -> None:
-        slots = asyncio.Semaphore(_PASSES_AT_ONCE)
+    def paired(before: list[tuple[Place, Manifest]], after: list[tuple[Place, Manifest]], owner: Key) -> Iterator[Pair]:
+        old, new = dict(before), dict(after)
+        return (pair(place, old.get(place), new.get(place), owner) for place in old | new)
 
-        async def run(job: Job) -> None:
-            async with slots:
-                result, reads = await job.run(Simulation(self._live), self._setup)
-            self._baselines[job.worker.name, job.key] = _Baseline(result, reads)
-            self._masker.learn(result.writes)
-
-        jobs = []
-        for worker in self._workers:
-            for root in worker.roots:
-                for namespace in self._setup.settings.namespaces or [""]:
-                    with contextlib.suppress(UnknownKind):
-                        found = await self._live.list(
-                            root.model.KIND, namespace, selector=Selector(), metadata_only=False
-                        )
-                        jobs += [Job(worker, root, key_of(each)) for each in found]
-        await asyncio.gather(*map(run, jobs))
-
-    async def settle(self) -> None:
-        """Runs the files' roots and every root that a change wakes, until nothing changes."""
-        roots = len(self._baselines) + len(list(self._jobs()))
-        try:
-            async for job, result, _reads in settle(self._cluster, self._setup, self._next_round, roots):
-                self._results[job.worker.name, job.key] = result
-                self._notes.take(job.key, result)
-                self._masker.learn(result.writes)
-        except NotSettled as error:
-            self._problems.append(str(error))
-
-    async def _next_round(self) -> Iterator[Job]:
-        await self._wake_readers()
-        return self._jobs()
-
-    def _jobs(self) -> Iterator[Job]:
-        for worker in self._workers:
-            for root in worker.roots:
-                kind = root.model.KIND.group_kind
-                woken = [key for name, key in self._woken if name == worker.name and key.group_kind == kind]
-                yield from (Job(worker, root, key) for key in sorted({*self._cluster.keys(kind), *woken}))
-
-    async def conclude(self, expansion: Expansion | None) -> Preview:
-        found = Preview(problems=self._problems, notes=self._notes.lines(), roots=len(self._results))
-        for name, result in self._results.items():
-            key, baseline = name[1], self._baselines.get(name)
-            is_old = key not in self._origins and baseline and baseline.result.condition == result.condition
-            if result.condition.state is State.PAUSED:
-                found.notes.append(f"{key} is left alone: {result.condition.message}")
-            elif result.condition.state in PROBLEMS and is_old:
-                found.notes.append(f"with or without these files, {problem_of(key, result, None)}")
-            elif result.condition.state in PROBLEMS:
-                found.problems.append(problem_of(key, result, self._origins.get(key)))
-        found.notes += [note async for note in self._hidden_changes()]
-        pairs: _Pairs = {
-            Place("", key): (self._loaded.get(key) or await self._live_form(key), manifest)
-            for key, manifest in self._cluster.stored().items()
-        }
-        # Work outside this cluster cannot be read back, so it is compared with the pass without the files.
-        before = [baseline.result for name, baseline in self._baselines.items() if name in self._results]
-        pairs |= _paired(list(_previews(before)), list(_previews(list(self._results.values()))))
-        if expansion:
-            pairs = await self._expanded(expansion) | pairs
-            found.problems += expansion.problems
-        differences = (self._masker.difference(place, *pairs[place]) for place in sorted(pairs))
-        found.differences = list(filter(None, differences))
-        return found
-
-    async def _expanded(self, expansion: Expansion) -> _Pairs:
-        """A side that cannot be expanded says nothing about what would go, and counts as empty if it is the old one."""
-        earlier, as_it_is = replace(expansion, problems=[]), Simulation(self._live)
-        old: list[Manifest] = []
-        new: list[Manifest] = []
-        for key, manifest in self._cluster.stored().items():
-            if (live := await self._live_form(key)) == manifest:
-                continue
-            is_gone = manifest is None or is_terminating(manifest)
-            if (after := [] if is_gone else await expansion.of_object(manifest or {}, self._cluster)) is not None:
-                old += (live and await earlier.of_object(live, as_it_is)) or ()
-                new += after
-        for name, result in self._results.items():
-            if result.condition.complete and (after := await expansion.of_effects(result.writes)) is not None:
-                old += (
-                    await earlier.of_effects(self._baselines[name].result.writes if name in self._baselines else ())
-                    or ()
-                )
-                new += after
-        return _paired(old, new)
-
-    async def _hidden_changes(self) -> AsyncIterator[str]:
-        """A worker masks its previews itself, so a value from a Secret looks the same before and after."""
-        for key, manifest in self._loaded.items():
-            live = await self._live_form(key)
-            if is_secret(manifest) and live and live.get("data") != manifest.get("data"):
-                for (_, root), (result, reads) in self._baselines.items():
-                    if key in reads.versions and any(_previews([result])):
-                        yield f"{root} reads {key}, which changes; a value that is masked here may change with it"
-
-    async def _wake_readers(self) -> None:
-        changed: dict[Key, list[Manifest]] = {}
-        for key, manifest in self._cluster.stored().items():
-            if (live := await self._live_form(key)) != manifest:
-                changed[key] = [each for each in (live, manifest) if each]
-        for name, (_, reads) in self._baselines.items():
-            awaited = any(kind.group_kind in self._new_kinds for kind in reads.missing_kinds)
-            if name not in self._woken and (awaited or _depends(reads, changed)):
-                self._woken.add(name)
-
-    async def _live_form(self, key: Key) -> Manifest | None:
-        return await self._live.get(self._cluster.kinds[key], key.name, key.namespace) if key.name else None
+    for name, cluster in run.scheduler.clusters.items():
+        for key, after in cluster.stored().items() if cluster.live or run.may_download else ():
+            before, writer = cluster.originals[key], run.scheduler.last_writer.get(Place(name, key))
+            if writer and not is_release_record(before or after):
+                yield pair(Place(name, key), (not name and run.given.get(key)) or before, after, writer.key)
+            old, new = (
+                [(Place(name, key_of(made)), made) for made in expansions(expanding, [each] if each else [])]
+                for each in (before, after)
+            )
+            yield from paired(old, new, writer.key if writer else key)
+    # Work outside the clusters cannot be read back, so it is compared with the pass without the files.
+    for job, previews in run.outputs.previews.items():
+        if not (job.key in roots and roots[job.key].error):
+            yield from paired(baseline.outputs.previews.get(job, []), previews, job.key)
 
 
-def _depends(reads: Reads, changed: dict[Key, list[Manifest]]) -> bool:
-    return any(key in changed for key in reads.versions) or any(
-        Selector.parse(read.selector).matches(dig(form, "metadata", "labels", default={}))
-        for read in reads.lists()
-        for key, forms in changed.items()
-        if key.group_kind == read.kind and read.namespace in ("", key.namespace)
-        for form in forms
-    )
-
-
-def _previews(results: Sequence[Result]) -> Iterator[Manifest]:
-    for write in (write for each in results for write in each.writes):
-        if isinstance(write, Effect) and write.preview:
-            yield write.preview
-        elif isinstance(write, Sync):
-            yield from write.manifests
-
-
-def _paired(before: list[Manifest], after: list[Manifest]) -> _Pairs:
-    old, new = ({Place.of(each): each for each in side} for side in (before, after))
-    return {key: (old.get(key), new.get(key)) for key in old | new}
+def _hidden_changes(run: OfflineRun, earlier: dict[Key, RootResult], baseline: OfflineRun) -> Iterator[str]:
+    """A worker masks its previews itself, so a value from a Secret looks the same before and after."""
+    for key, manifest in run.given.items():
+        live = run.scheduler.home.originals[key]
+        if is_secret(manifest) and live and live.get("data") != manifest.get("data"):
+            for job, previews in baseline.outputs.previews.items():
+                if previews and job.key in earlier and key in earlier[job.key].reads:
+                    yield f"{job.key} reads {key}, which changes; a value that is masked here may change with it"

@@ -2,21 +2,26 @@
 
 import asyncio
 import builtins
-from collections.abc import Awaitable, Callable, Collection, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
-from kubebus_engine import Capabilities, Client, GroupKind, Kind, Listing, Manifest, Selector, UnknownKind, key_of
+from kubebus_engine import Capabilities, Client, GroupKind, Kind, Listing, Manifest, Selector, key_of
 
 
 class ReadOnce:
-    """The kinds in `coming` are about to be installed, so until then they count as empty."""
-
-    def __init__(self, client: Client, coming: Collection[GroupKind] = ()) -> None:
-        self.manager, self.server, self.namespace = client.manager, client.server, client.namespace
+    def __init__(self, client: Client) -> None:
+        self.manager = client.manager
         self._client = client
-        self._coming = coming
         self._answers: dict[Hashable, asyncio.Future[Any]] = {}
         self._listed: dict[Hashable, Manifest] = {}
+
+    @property
+    def server(self) -> str:
+        return self._client.server
+
+    @property
+    def namespace(self) -> str:
+        return self._client.namespace
 
     async def capabilities(self) -> Capabilities:
         return Capabilities(*await self._once("capabilities", self._client.capabilities))
@@ -34,8 +39,6 @@ class ReadOnce:
         return Listing(*await self._once(("all", namespace), lambda: self._client.list_all(namespace)))
 
     async def get(self, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
-        if await self._is_to_come(kind):
-            return None
         question = (kind, namespace, name)
         return self._listed.get(question) or await self._once(question, lambda: self._client.get(kind, name, namespace))
 
@@ -54,17 +57,9 @@ class ReadOnce:
                 self._listed.setdefault((kind, key_of(each).namespace, key_of(each).name), each)
             return found
 
-        return [] if await self._is_to_come(kind) else await self._once((kind, namespace, selector, metadata_only), ask)
-
-    async def _is_to_come(self, kind: Kind) -> bool:
-        if kind.group_kind in self._coming:
-            try:
-                await self.is_namespaced(kind)
-            except UnknownKind:
-                return True
-        return False
+        return builtins.list(await self._once((kind, namespace, selector, metadata_only), ask))
 
     def _once(self, question: Hashable, ask: Callable[[], Awaitable[Any]]) -> asyncio.Future[Any]:
         if question not in self._answers:
             self._answers[question] = asyncio.ensure_future(ask())
-        return self._answers[question]
+        return asyncio.shield(self._answers[question])  # a pass that gives up must not cancel it for the others

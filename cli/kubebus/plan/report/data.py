@@ -10,7 +10,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
     return {
         "base": plan.base,
         "head": plan.head,
-        "changes": list(map(_change, plan.in_order())),
+        "changes": list(map(change_as_json, plan.in_order())),
         "images": [
             {"from": image.before, "to": image.after, "workloads": list(map(_place, changes))}
             for image, changes in plan.images().items()
@@ -23,7 +23,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _change(change: Change) -> dict[str, Any]:
+def change_as_json(change: Change) -> dict[str, Any]:
     risks = [risk for risk in Risk if risk in change.risks]
     return {
         "action": change.action,
