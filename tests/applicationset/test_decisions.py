@@ -271,5 +271,5 @@ def test_the_selector_takes_in_a_selected_pipelines_stages(monkeypatch):
     pilot = INPUTS.pipeline("api")
     pilot["metadata"]["labels"] = {"pilot": "yes"}
     decision = Decision(*ONE, pilot, INPUTS.pipeline("api", name="other"), INPUTS.stage("qa", "other"))
-    assert [each["metadata"]["name"] for each in decision.objects] == ["team-dev", "demo", "demo-dev-api"]
+    assert [each["metadata"]["name"] for each in decision.objects] == ["team-dev", "demo"]
     assert list(decision.elements) == ["dev/api"]

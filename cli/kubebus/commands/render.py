@@ -56,6 +56,7 @@ def render(
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
+    from kubebus_runtime.offline.near_misses import near_miss
     from kubebus_runtime.offline.render import render as run_workers
 
     if not diff and not paths:
@@ -70,6 +71,8 @@ def render(
         [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], repos or ()
     )
     documents, broken = read_inputs(paths or (), lambda text: warn([text]))
+    readers = workers if worker else offline_workers()
+    slips = [f"{source}:{line}: {text}" for each, source, line in documents if (text := near_miss(each, readers))]
     options: dict[str, Any] = {
         "expand": expand or workloads,
         "workloads": workloads,
@@ -90,14 +93,14 @@ def render(
             run_workers(workers, documents, namespace=namespace or "default", capabilities=capabilities, **options)
         )
         print_objects(rendered.objects, Format(output))
-        if not (rendered.roots or rendered.objects or rendered.problems or broken):
+        if not (rendered.roots or rendered.objects or rendered.problems or broken or slips):
             note(f"nothing to render: {_why_nothing(workers, documents)}")
         notes, problems, has_findings = rendered.notes, rendered.problems, bool(rendered.problems)
     for text in notes:
         note(f"note: {one_line(text)}")
-    for problem in (*map(str, broken.values()), *problems):
+    for problem in (*map(str, broken.values()), *slips, *problems):
         note(f"error: {one_line(problem)}")
-    if broken or has_findings:
+    if broken or slips or has_findings:
         raise typer.Exit(2 if broken else 1)
 
 
