@@ -57,7 +57,7 @@ from kubebus_engine.manifests.volatile import (
     volatile_fields,
 )
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
-from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml
+from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml, one_alias_limit
 from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.confinement import can_confine_files, die_with_parent
 from kubebus_engine.sources.fetch.archives import path_inside, unpack, verify_digest
@@ -68,9 +68,11 @@ from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.fetch.oci import pull_layers
 from kubebus_engine.sources.local import LocalPaths, PathOptions
 from kubebus_engine.sources.processes import run_process, scratch, workspace
-from kubebus_engine.sources.settings import SourceSettings
+from kubebus_engine.sources.render.tree import Reads
+from kubebus_engine.sources.rendered import Rendered
+from kubebus_engine.sources.settings import Checkout, SourceSettings
 from kubebus_engine.sources.sharing import Recent, SharedWork
-from kubebus_engine.sources.sources import Rendered, Sources
+from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
 from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, delete_permitted, judge_deletion
@@ -92,6 +94,7 @@ __all__ = [
     "Cause",
     "ChartCache",
     "ChartRef",
+    "Checkout",
     "Client",
     "Cluster",
     "ClusterCache",
@@ -134,6 +137,7 @@ __all__ = [
     "PathOptions",
     "Phase",
     "Project",
+    "Reads",
     "Recent",
     "RecordedState",
     "RenderContext",
@@ -200,6 +204,7 @@ __all__ = [
     "matches",
     "merge_patch",
     "normalize_git_url",
+    "one_alias_limit",
     "parse_manifests",
     "path_inside",
     "plan_apply",

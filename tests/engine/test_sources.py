@@ -59,8 +59,8 @@ def names(manifests):
 @pytest.mark.parametrize(
     ("directory", "expected"),
     [
-        ({}, ["hidden", "top", "default"]),
-        ({"recurse": True, "exclude": "{.*,*.jsonnet}"}, ["top", "deep"]),
+        ({}, ["hidden", "default", "top"]),
+        ({"recurse": True, "exclude": "{.*,*.jsonnet}"}, ["deep", "top"]),
         ({"recurse": True, "include": "sub/*"}, ["deep"]),
         ({"include": "*.jsonnet", "jsonnet": {"tlas": [{"name": "name", "value": "$ARGOCD_APP_NAMESPACE"}]}}, ["prod"]),
     ],

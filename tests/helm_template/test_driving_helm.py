@@ -62,7 +62,7 @@ def test_helm_dies_with_a_killed_worker_and_the_next_one_finishes_the_upgrades(s
     stack.supervisor.start(*worker)
     for name in ("plain", "atomic"):
         site.runs(release=name, values={})
-    assert len(list(site.helm_log.parent.glob("kubebus-helm-*"))) == 1
+    assert len(list(site.helm_log.parent.glob("kubebus-work-*"))) == 1
 
 
 def is_alive(process):

@@ -55,6 +55,10 @@ class RunFailed(SourceError):
     """Another program failed. The text is its own, and may hold Secret values that it was given."""
 
 
+class OverLimit(RunFailed):
+    """It took more time, memory or output than it may. Running it again would only cost the same."""
+
+
 class ApiError(EngineError):
     """The API server refused a request."""
 

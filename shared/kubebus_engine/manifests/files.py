@@ -20,6 +20,7 @@ from kubebus_engine.manifests.yaml_load import (
     MAX_DEPTH,
     load_documents,
     load_manifest_documents,
+    one_alias_limit,
     repeat_warning,
 )
 
@@ -46,9 +47,9 @@ def read_documents(
     paths: Iterable[str | os.PathLike[str]], *, need_names: bool = True, warn: Warn = _log.warning
 ) -> list[Document]:
     texts = (text for path in paths for text in _texts(os.fspath(path)))
-    return deduplicated(
-        [each for source, text in texts for each in parse_text(text, source, warn, need_names=need_names)], warn
-    )
+    with one_alias_limit():
+        found = [each for source, text in texts for each in parse_text(text, source, warn, need_names=need_names)]
+    return deduplicated(found, warn)
 
 
 def read_value(path: str) -> Any:

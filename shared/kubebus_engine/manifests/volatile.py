@@ -105,6 +105,12 @@ class Volatile:
         hidden = hide_volatile(_decoded(manifest), fields)
         return _encoded(hide_volatile(hidden, _checksums(fields), f"(generated for {self.config})"), manifest)
 
+    def then(self, manifests: Sequence[Manifest], later: "Volatile") -> "Volatile":
+        """With a later source, whose objects replace those of the same name."""
+        replaced = set(map(_identity, manifests)) if self.fields else set()
+        fields = {key: each for key, each in self.fields.items() if key not in replaced}
+        return Volatile({**fields, **later.fields}, self.config + later.config)
+
     def _fields_of(self, manifest: Manifest) -> VolatileFields:
         """The object may have been given a namespace since it was rendered, or have lost one."""
         if not self.fields:

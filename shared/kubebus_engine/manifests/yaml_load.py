@@ -4,10 +4,12 @@ No error quotes the text, because that may be a Secret.
 """
 
 import base64
+import contextlib
 import copy
 import json
 import math
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +40,19 @@ class _Node:
     def include(self, child: "_Node") -> None:
         self.size += child.size
         self.height = max(self.height, child.height + 1)
+
+
+_shared_aliases: ContextVar[_Node | None] = ContextVar("shared_aliases", default=None)
+
+
+@contextlib.contextmanager
+def one_alias_limit() -> Iterator[None]:
+    """All texts that are loaded within share the limit on aliases. It is for files whose values are held together."""
+    token = _shared_aliases.set(_shared_aliases.get() or _Node(None))
+    try:
+        yield
+    finally:
+        _shared_aliases.reset(token)
 
 
 def load_yaml(text: str, source: str = "", *, unique_keys: bool = False) -> Any:
@@ -101,7 +116,7 @@ class _Builder:
         self._source = source
         self._on_repeats = on_repeats
         self._anchors: dict[str, _Node] = {}
-        self._alias_bytes = 0
+        self._aliased = _shared_aliases.get() or _Node(None)
 
     def documents(self) -> Iterator[tuple[int, Any]]:
         for event in self._events:
@@ -133,9 +148,11 @@ class _Builder:
         node = self._anchors.get(event.anchor)
         if node is None:
             raise self._error("an alias without an anchor; quote a value that starts with *", event)
-        self._alias_bytes += node.size
-        if self._alias_bytes > MAX_ALIAS_BYTES:
-            raise self._error(f"aliases expand past the limit of {MAX_ALIAS_BYTES // 2**20} MiB", event)
+        self._aliased.size += node.size
+        if self._aliased.size > MAX_ALIAS_BYTES:
+            raise self._error(
+                f"aliases expand past the limit of {MAX_ALIAS_BYTES // 2**20} MiB for all files together", event
+            )
         if depth + node.height > MAX_DEPTH:
             raise self._error(_TOO_DEEP, event)
         return _Node(copy.deepcopy(node.value), node.size, node.height)

@@ -27,6 +27,7 @@ class Access(NamedTuple):
     no_proxy: str = ""
     enable_oci: bool = False
     force_basic_auth: bool = False
+    submodules: bool = True
 
     def __repr__(self) -> str:
         return "Access(...)"

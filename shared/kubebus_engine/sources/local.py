@@ -9,11 +9,15 @@ from pathlib import Path
 from kubebus_engine.core.errors import EngineError, InputError, Warn
 from kubebus_engine.core.objects import Manifest
 from kubebus_engine.manifests.files import SUFFIXES, Document, deduplicated, files_below, parse_text, read_path
+from kubebus_engine.manifests.volatile import Volatile, find_volatile
+from kubebus_engine.manifests.yaml_load import one_alias_limit
+from kubebus_engine.sources.render.dependencies import chart_inputs
 from kubebus_engine.sources.render.directory import is_selected, read_if_manifests
 from kubebus_engine.sources.render.helm import render_helm
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.jsonnet import render_jsonnet
-from kubebus_engine.sources.render.kustomize import referenced_folders, render_kustomize
+from kubebus_engine.sources.render.kustomize import kustomize_inputs, render_kustomize
+from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import KUSTOMIZATION_FILES, Helm, Jsonnet, Kustomize, Parameter, RenderContext, type_of
@@ -50,17 +54,28 @@ class LocalPaths:
     ) -> None:
         self._paths = [str(Path(path).parent) if Path(path).name in _MARKERS else path for path in paths]
         self._options, self._context, self._warn = options or PathOptions(), context, warn
-        self._sources = Sources(SourceSettings(trusted=True))
+        self._sources = Sources(SourceSettings(trusted=True, command=True))
+        self.volatile = Volatile()  # of the last `read`
 
     async def read(self) -> list[Manifest]:
         """Raises InputError or SourceError. Nothing that may hold objects is skipped."""
         if (self._options.values or self._options.parameters) and "Helm" not in map(_type_of, self._paths):
             raise InputError("values and parameters are for a chart, and no path is a folder with a Chart.yaml")
         try:
-            documents = [document for path in self._paths for document in await self._documents(path)]
+            with one_alias_limit():
+                rendered = [await self._renders(path) for path in self._paths]
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", str(error.filename)) from None
-        return [each.manifest for each in await asyncio.to_thread(deduplicated, documents, self._warn)]
+
+        def compare() -> tuple[list[Manifest], Volatile]:
+            renders = []
+            for turn in range(max(map(len, rendered), default=1)):
+                documents = [document for each in rendered for document in each[min(turn, len(each) - 1)]]
+                renders.append([each.manifest for each in deduplicated(documents, _log.debug if turn else self._warn)])
+            return find_volatile(renders)
+
+        manifests, self.volatile = await asyncio.to_thread(compare)
+        return manifests
 
     def fingerprint(self) -> list[object]:
         """Changes whenever `read` might give something else."""
@@ -71,7 +86,11 @@ class LocalPaths:
             return [str(error)]
         return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
 
-    async def _documents(self, path: str) -> list[Document]:
+    async def _renders(self, path: str) -> list[list[Document]]:
+        job = self._job(path if _type_of(path) else str(Path(path).resolve().parent))
+        return [await self._documents(path, job), *job.repeats]
+
+    async def _documents(self, path: str, job: Job) -> list[Document]:
         match _type_of(path):
             case "Helm":
                 context = await self._context()
@@ -83,15 +102,14 @@ class LocalPaths:
                     valueFiles=[str(Path(file).resolve()) for file in self._options.values],
                     parameters=[Parameter(name=name, value=value) for name, value in self._options.parameters.items()],
                 )
-                return await render_helm(self._job(path), recipe)
+                return await render_helm(job, recipe)
             case "Kustomize":
-                return await render_kustomize(self._job(path), Kustomize())
+                return await render_kustomize(job, Kustomize())
             case "Directory":
                 plain, programs = await asyncio.to_thread(self._read_folder, Path(path))
-                return plain + await render_jsonnet(self._job(path), Jsonnet(), programs)
+                return plain + await render_jsonnet(job, Jsonnet(), programs)
         if path.endswith(".jsonnet"):
-            file = Path(path).resolve(strict=True)
-            return await render_jsonnet(self._job(str(file.parent)), Jsonnet(), [file])
+            return await render_jsonnet(job, Jsonnet(), [Path(path).resolve(strict=True)])
         return await asyncio.to_thread(lambda: parse_text(*read_path(path), self._warn))
 
     def _read_folder(self, folder: Path) -> tuple[list[Document], list[Path]]:
@@ -117,12 +135,20 @@ class LocalPaths:
             suffixes = (*SUFFIXES, ".jsonnet", ".libsonnet")
             yield from (file for file in files_below(Path(path)) if file.suffix.lower() in suffixes)
         else:
-            folders = referenced_folders(self._job(path)) if kind == "Kustomize" else [Path(path)]
-            yield from (file for folder in sorted(folders) for file in files_below(folder) if file.exists())
+            job = self._job(path)
+            is_chart = kind == "Helm"
+            read = (
+                chart_inputs(job.tree, job.path)
+                if is_chart
+                else kustomize_inputs(job.tree, job.path, Kustomize(), job.context)
+            )
+            for each in (job.root / name for name in sorted(read.paths)):
+                yield from filter(Path.exists, files_below(each) if each.is_dir() else [each])
 
     def _job(self, path: str) -> Job:
         folder, context = Path(path).resolve(), RenderContext(kustomize_options=self._options.kustomize_options)
-        return Job(self._sources.programs, self._sources.charts, Path(folder.anchor), folder, context, self._warn)
+        tree, below = Tree(Path(folder.anchor)), str(folder.relative_to(folder.anchor))
+        return Job(self._sources.programs, self._sources.charts, tree, below, context, self._warn)
 
 
 def _type_of(path: str) -> str | None:

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.errors import OverLimit, RunFailed
 from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.confinement import Limits, confined
 
-_PREFIX = "kubebus-helm-"  # as in earlier releases, whose leftovers are removed too
+_PREFIX = "kubebus-work-"
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _OUT_OF_MEMORY = ("out of memory", "cannot allocate memory", "bad_alloc", "memory allocation error", "MemoryError")
@@ -104,16 +104,16 @@ async def run_process(
         async with asyncio.timeout(seconds):
             await process.wait()
     except TimeoutError:
-        raise RunFailed(f"it did not finish within {seconds:.0f} s") from None
+        raise OverLimit(f"it did not finish within {seconds:.0f} s") from None
     finally:
         await _stop(process)
     # Not every program notices that a write failed.
     if output_mib and output.stat().st_size >= output_mib * 2**20:
-        raise RunFailed(f"its output is larger than the limit of {output_mib} MiB")
+        raise OverLimit(f"its output is larger than the limit of {output_mib} MiB")
     if process.returncode:
         complaint = _complaint(errors)
         if memory_mib and any(sign in complaint for sign in _OUT_OF_MEMORY):
-            raise RunFailed(f"it needs more than the limit of {memory_mib} MiB of memory")
+            raise OverLimit(f"it needs more than the limit of {memory_mib} MiB of memory")
         raise RunFailed(complaint or f"it ended with status {process.returncode}")
     return output
 

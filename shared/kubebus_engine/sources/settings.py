@@ -3,13 +3,23 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from kubebus_engine.core.errors import SourceError
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.processes import run_process
+
+
+class Checkout(NamedTuple):
+    """A local folder that stands in for a git URL, at `HEAD` and `branches`. Other revisions come from its history."""
+
+    folder: Path
+    commit: str = ""  # what they stand for; empty for the files as they are now
+    files: Path | None = None  # a copy of those files, which will not change
+    branches: tuple[str, ...] | None = None  # by default, the default branch and the one that is checked out
 
 
 @dataclass(frozen=True)
@@ -19,8 +29,11 @@ class SourceSettings:
     git: str = "git"
     allow_file_urls: bool = False
     submodules: bool = True
-    checkouts: Mapping[str, Path] = field(default_factory=dict)  # folders that stand in for git URLs
+    checkouts: Mapping[str, Path | Checkout] = field(default_factory=dict)  # by git URL
     offline: bool = False  # no git URL but those in `checkouts`
+    command: bool = False  # a user runs it: fetch with their git and helm logins, and look at each repository once
+    patience: float | None = None  # after these seconds a fetch goes on alone, and its caller gets StillConnecting
+    fetch_program: Callable[[str], Path] | None = None  # gets helm or kubectl, if it is not on PATH
     trusted: bool = False  # the files are the user's own, so renderers may read what the user can
     max_processes: int = 4
     cache_mib: int = 1024
@@ -32,6 +45,14 @@ class Programs:
     def __init__(self, settings: SourceSettings) -> None:
         self.settings = settings
         self._slots = asyncio.Semaphore(settings.max_processes)
+
+    async def locate(self, name: str) -> str:
+        """`name` is helm, kubectl or git."""
+        if found := shutil.which(program := getattr(self.settings, name)):
+            return str(Path(found).absolute())
+        if self.settings.fetch_program and name != "git":
+            return str(await asyncio.to_thread(self.settings.fetch_program, name))
+        raise SourceError(f"this source needs the program {program}, which is not on PATH")
 
     async def render(self, command: Sequence[str], folder: Path, env: Mapping[str, str], reads: Sequence[Path]) -> Path:
         """Runs a renderer, which may write in `folder` and read `reads`. Returns the file that holds its output."""
@@ -49,14 +70,7 @@ class Programs:
                 readable=None if self.settings.trusted else readable,
             )
 
-    async def fetch(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Path:
+    async def fetch(self, command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float = 0) -> Path:
         """Takes no slot, so that a repository that hangs holds up neither the others nor the renderers."""
-        return await run_process(
-            command, folder, env, self.settings.seconds, memory_mib=self.settings.memory_mib, output_mib=1024
-        )
-
-
-def locate(program: str) -> str:
-    if (found := shutil.which(program)) is None:
-        raise SourceError(f"this source needs the program {program}, which is not on PATH")
-    return str(Path(found).absolute())
+        seconds = min(seconds or self.settings.seconds, self.settings.seconds)
+        return await run_process(command, folder, env, seconds, memory_mib=self.settings.memory_mib, output_mib=1024)

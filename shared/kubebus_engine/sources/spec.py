@@ -1,10 +1,10 @@
 """An Argo CD `source` block, checked, with its override files and variables applied."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -17,7 +17,12 @@ from kubebus_engine.sources.fetch.archives import path_inside
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 SourceType = Literal["Directory", "Helm", "Kustomize"]
-_NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision", "ref")
+_TYPES = ("directory", "helm", "kustomize")
+_NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision", "tagPrefix", "ref")
+_MODIFIERS = {  # alone, these leave a block as good as empty
+    *("force_common_labels", "force_common_annotations", "common_annotations_envsubst"),
+    *("label_without_selector", "label_include_templates"),
+}
 _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|\w+))", re.ASCII)  # as Go's os.Expand
 
 
@@ -35,6 +40,7 @@ class RenderContext:
     helm_repositories: tuple[tuple[str, str], ...] = ()  # name and URL, for dependencies written as @name
     value_file_schemes: tuple[str, ...] = ("http", "https")
     remote_bases: bool = True  # whether a kustomization may build on a URL
+    disabled: frozenset[str] = frozenset()  # which of helm, kustomize and jsonnet an administrator has switched off
 
 
 class _Block(BaseModel):
@@ -62,6 +68,7 @@ class Directory(_Block):
     recurse: bool = False
     include: str = ""
     exclude: str = ""
+    disable_extension_filter: bool = False
     jsonnet: Jsonnet = Field(default_factory=Jsonnet)
 
 
@@ -125,6 +132,7 @@ class Source(_Block):
     path: str = ""
     chart: str = ""
     target_revision: str = ""
+    tag_prefix: str = ""
     ref: str = Field("", pattern=r"^[a-zA-Z0-9_-]*$")
     name: str = ""
     directory: Directory | None = None
@@ -133,18 +141,26 @@ class Source(_Block):
     plugin: Any = None
 
 
-def parse_source(block: Mapping[str, Any]) -> Source:
+Recipe = Directory | Helm | Kustomize
+
+
+def parse_source(block: Mapping[str, Any], *, drop_empty: bool = True) -> Source:
+    """As in Argo CD, a block of only defaults, such as `directory: {recurse: false}`, does not decide the type."""
     try:
         source = Source.model_validate(dict(block))
     except ValidationError as error:
         first = error.errors()[0]
         problem = " is not supported" if first["type"] == "extra_forbidden" else f": {first['msg']}"
         raise UnsupportedSource(f"source.{'.'.join(map(str, first['loc']))}{problem}") from None
-    types = [name for name in ("directory", "helm", "kustomize") if getattr(source, name)]
+    for name in _TYPES if drop_empty else ():
+        if (given := getattr(source, name)) and not given.model_dump(exclude_defaults=True, exclude=_MODIFIERS):
+            setattr(source, name, None)
+    types = [name for name in _TYPES if getattr(source, name)]
     problems = {
         "source.plugin: config management plugins are not supported": source.plugin is not None,
         "source.kustomize.version is not supported": source.kustomize and source.kustomize.version,
         f"a source can be of one type only, but this has {' and '.join(types)}": len(types) > 1,
+        "a source with a chart takes only helm's settings": source.chart and (source.kustomize or source.directory),
         "a source with a chart cannot have a ref": source.chart and source.ref,
         "source.repoURL: oci:// artifacts are not supported; for a chart, leave oci:// out and set source.chart": (
             source.repo_url.startswith("oci://") and not source.chart
@@ -155,18 +171,51 @@ def parse_source(block: Mapping[str, Any]) -> Source:
     return source
 
 
+def parse_sources(blocks: Sequence[Mapping[str, Any]]) -> list[Source]:
+    """A source that has lost its path is refused, because its objects would be pruned."""
+    sources = list(map(parse_source, blocks))
+    if not sources:
+        raise UnsupportedSource("there must be a source")
+    renders_any = any(each.path or each.chart for each in sources)
+    for number, each in enumerate(sources):
+        only_lends_files = each.ref and renders_any and not (each.directory or each.kustomize)
+        if not (each.path or each.chart or only_lends_files):
+            name = f"sources[{number}]" if len(sources) > 1 else "a source"
+            raise UnsupportedSource(f"{name} needs a path or a chart; the repository's top folder is the path .")
+        if each.ref and any(other.ref == each.ref for other in sources[:number]):
+            raise UnsupportedSource(f"two sources have ref: {each.ref}")
+    return sources
+
+
+def override_files(context: RenderContext) -> tuple[str, str]:
+    return ".argocd-source.yaml", f".argocd-source-{context.instance_name or context.name}.yaml"
+
+
 def with_overrides(source: Source, root: Path, folder: Path, context: RenderContext) -> Source:
-    for name in (".argocd-source.yaml", f".argocd-source-{context.instance_name or context.name}.yaml"):
+    for name in override_files(context):
         if (folder / name).is_file():
             patch = load_yaml(read_text(path_inside(root, name, folder), name), name) or {}
             if not isinstance(patch, dict):
                 raise UnsupportedSource(f"{name} must hold a map")
-            patch = {field: value for field, value in patch.items() if field not in _NOT_OVERRIDDEN}
+            patch = {k: v for k, v in _respelled(patch, Source).items() if k not in _NOT_OVERRIDDEN}
             try:
-                source = parse_source(merge_patch(source.model_dump(by_alias=True, exclude_unset=True), patch))
+                merged = merge_patch(source.model_dump(by_alias=True, exclude_unset=True), patch)
+                source = parse_source(merged, drop_empty=False)
             except UnsupportedSource as error:
                 raise UnsupportedSource(f"{name}: {error}") from None
     return source
+
+
+def _respelled(value: Any, annotation: Any) -> Any:
+    """Go reads an override file's keys in any letter case, and a null there leaves the field as it was."""
+    model = next((each for each in (annotation, *get_args(annotation)) if isinstance(each, type(_Block))), None)
+    if model and isinstance(value, list):
+        return [_respelled(each, model) for each in value]
+    if not (model and isinstance(value, dict)):
+        return value
+    known = {str(each.alias).lower(): (each.alias, each.annotation) for each in model.model_fields.values()}
+    named = ((*known.get(key.lower(), (key, None)), each) for key, each in value.items() if each is not None)
+    return {name: _respelled(each, inner) for name, inner, each in named}
 
 
 def type_of(folder: Path) -> SourceType:
@@ -175,9 +224,14 @@ def type_of(folder: Path) -> SourceType:
     return "Helm" if (folder / "Chart.yaml").is_file() else "Directory"
 
 
-def recipe_of(
-    source: Source, folder: Path | None, revision: str, context: RenderContext
-) -> Directory | Helm | Kustomize:
+def plain_version(kube_version: str) -> str:
+    """Without a vendor's suffix. A chart's `>=1.25` would take `v1.30.4-eks-a737599` for a pre-release."""
+    if not (found := re.match(r"\s*v?([0-9]+(?:\.[0-9]+)+)", kube_version)):
+        raise UnsupportedSource(f"the Kubernetes version {kube_version} must be written as 1.30 or 1.30.4")
+    return found[1]
+
+
+def recipe_of(source: Source, folder: Path | None, revision: str, context: RenderContext) -> Recipe:
     """All that the renderer needs to know. Applications with equal recipes share one rendering."""
     variables = {
         "NAME": context.instance_name or context.name,
@@ -192,9 +246,11 @@ def recipe_of(
     }
     known = {f"ARGOCD_APP_{name}": value for name, value in variables.items()} | {"$": "$"}
     if folder is None:
-        given: Directory | Helm | Kustomize = source.helm or Helm()
+        given: Recipe = source.helm or Helm()
     else:
         given = source.directory or source.helm or source.kustomize or _DEFAULTS[type_of(folder)]()
+    if (tool := type(given).__name__.lower()) in context.disabled:
+        raise UnsupportedSource(f"it needs {tool}, and {tool}.enable in argocd-cm is false")
 
     def expand(text: str) -> str:
         return _VARIABLE.sub(lambda found: known.get(found[1] or found[2], ""), text)
@@ -232,7 +288,7 @@ def is_ref(first_part: str) -> bool:
     return re.fullmatch(r"\$(?!ARGOCD_APP_)[\w-]+", first_part) is not None
 
 
-_DEFAULTS: dict[SourceType, type[Directory | Helm | Kustomize]] = {
+_DEFAULTS: dict[SourceType, type[Recipe]] = {
     "Directory": Directory,
     "Helm": Helm,
     "Kustomize": Kustomize,

@@ -1,11 +1,13 @@
 """Archives and folders whose content is not trusted: no path or link may leave them."""
 
+import contextlib
 import hashlib
 import io
 import os
 import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from kubebus_engine.core.errors import SourceError
@@ -80,23 +82,19 @@ def path_inside(root: Path, relative: str, start: Path | None = None) -> Path:
     return path
 
 
+def entries_below(folder: Path | str, without: str = ".git") -> Iterator[os.DirEntry[str]]:
+    """Files and links, in order. No link is followed."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+            if entry.name != without:
+                yield from entries_below(entry.path, without) if entry.is_dir(follow_symlinks=False) else [entry]
+
+
 def check_links(root: Path) -> None:
     """As in Argo CD, one link that is absolute or leads outside rejects the whole folder."""
-    for parent, folders, files in os.walk(root):
-        for link in filter(Path.is_symlink, (Path(parent, name) for name in folders + files)):
-            name, target = link.relative_to(root), link.readlink()
-            climbs_out = Path(os.path.normpath(name.parent / target)).parts[:1] == ("..",)
-            leads_out = not Path(os.path.realpath(link)).is_relative_to(os.path.realpath(root))
-            if target.is_absolute() or climbs_out or leads_out:
-                raise SourceError(f"the link {name} leads outside the repository")
-
-
-def editable_copy(root: Path, folder: Path, into: Path) -> Path:
-    """Copies `folder`, and surrounds it with links to the rest of `root`, so that `../base` still works."""
-    for part in folder.relative_to(root).parts:
-        into.mkdir()
-        for entry in root.iterdir():
-            if entry.name != part:
-                (into / entry.name).symlink_to(entry)
-        root, into = root / part, into / part
-    return shutil.copytree(folder, into, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    for link in (Path(each.path) for each in entries_below(root, without="") if each.is_symlink()):
+        name, target = link.relative_to(root), link.readlink()
+        climbs_out = Path(os.path.normpath(name.parent / target)).parts[:1] == ("..",)
+        leads_out = not Path(os.path.realpath(link)).is_relative_to(os.path.realpath(root))
+        if target.is_absolute() or climbs_out or leads_out:
+            raise SourceError(f"the link {name} leads outside the repository")

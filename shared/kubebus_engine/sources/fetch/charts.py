@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import os
+import sys
 import urllib.parse
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,17 +13,18 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from kubebus_engine.core.errors import RepositoryUnavailable, RunFailed, SourceError
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.core.versions import highest, is_range
+from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
-from kubebus_engine.manifests.yaml_load import load_yaml
+from kubebus_engine.manifests.yaml_load import MAX_BYTES, load_yaml
 from kubebus_engine.sources.access import Access, basic_login, split_login, without_credentials
 from kubebus_engine.sources.fetch.archives import MAX_UNPACKED_BYTES
 from kubebus_engine.sources.fetch.chart_index import Index, read_index
 from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
 from kubebus_engine.sources.fetch.downloads import download
 from kubebus_engine.sources.processes import clean_environment, proxy_variables, scratch
-from kubebus_engine.sources.sharing import Recent, SharedWork
+from kubebus_engine.sources.sharing import Recent, SharedWork, SlowWork
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 # A run is short, and by default spends a fifth of its CPU on collecting garbage. The limit is a soft one.
@@ -63,8 +65,13 @@ def helm_environment(folder: Path) -> dict[str, str]:
 
 
 class ChartCache:
-    def __init__(self, run_helm: RunHelm, max_mib: int) -> None:
-        self._run_helm = run_helm
+    """`as_user` fetches with the user's own helm logins, where a chart has none."""
+
+    def __init__(
+        self, run_helm: RunHelm, max_mib: int, *, patience: float | None = None, as_user: bool = False
+    ) -> None:
+        self._run_helm, self._as_user = run_helm, as_user
+        self._slow = SlowWork(patience)
         self._files: DiskCache[ChartRef] = DiskCache(max_mib)
         self._indexes: LRUCache[tuple[str, Access], _KnownIndex] = LRUCache(_INDEXED_VERSIONS, _size_of)
         self._resolved: Recent[str] = Recent()
@@ -74,23 +81,49 @@ class ChartCache:
         """An exact version as it is, and for a range its highest match."""
         if not is_range(chart.version):
             return chart.version
+
+        async def ask() -> str:
+            return await self._slow.run(chart, lambda: self._highest(self._with_login(chart)), _server(chart.url))
+
         try:
-            return await self._resolved.get(chart, max_age, lambda: self._highest(_without_login(chart)))
+            return await self._resolved.get(chart, max_age, ask)
         except SourceError as error:
             raise _failure(chart, error) from None
 
-    async def place(self, chart: ChartRef, folder: Path) -> Path:
-        """Links the archive into `folder`, where it lasts even if the cache drops it."""
-        kept = self._files.get(chart) or await self._shared.run(chart, lambda: self._download(chart))
+    async def place(self, chart: ChartRef, folder: Path, *, again: bool = False) -> Path:
+        """Links the archive into `folder`, where it lasts even if the cache drops it. `again` passes the cache by."""
+        if again:
+            url, _, _, access = self._with_login(chart)
+            self._indexes.pop((url, access), None)
+        kept = None if again else self._files.get(chart)
+        kept = kept or await self._slow.run(("archive", chart), lambda: self._download(chart), _server(chart.url))
         os.link(kept.path, folder / "chart.tgz")
         return folder / "chart.tgz"
+
+    async def values_at(self, url: str) -> bytes:
+        async def fetch() -> bytes:
+            with scratch() as folder:
+                await download(url, folder / "values", max_bytes=MAX_BYTES)
+                return (folder / "values").read_bytes()
+
+        return await self._slow.run(url, fetch, _server(url))
+
+    def _with_login(self, chart: ChartRef) -> ChartRef:
+        """With its login in `access`, and none in the URL."""
+        chart = _without_login(chart)
+        if self._as_user and not chart.access.username and (file := _user_file("REPOSITORY", "repositories.yaml")):
+            for each in maps_in(dig(load_yaml(read_text(file, str(file)), str(file)), "repositories")):
+                if str(each.get("url")).rstrip("/") == chart.url.rstrip("/") and each.get("username"):
+                    access = chart.access._replace(username=str(each["username"]), password=str(each.get("password")))
+                    return chart._replace(access=access)
+        return chart
 
     async def _download(self, chart: ChartRef) -> Kept:
         """No failure is kept, so a new version is found at once."""
         try:
             with scratch() as folder:
                 (pulled := folder / "pulled").mkdir()
-                await (self._pull_tag if chart.is_oci else self._pull_entry)(_without_login(chart), folder, pulled)
+                await (self._pull_tag if chart.is_oci else self._pull_entry)(self._with_login(chart), folder, pulled)
                 archives = [each for each in pulled.iterdir() if each.suffix != ".prov"]
                 if len(archives) != 1:
                     raise RunFailed("helm did not leave one archive")
@@ -145,7 +178,7 @@ class ChartCache:
             return _listed_version(chart, await self._index(chart))
         with scratch() as folder:
             described = await self._helm(["show", "chart"], chart, folder)
-            return str(dig(load_yaml(described.read_text(encoding="utf-8")), "version"))
+            return str(dig(load_yaml(read_text(described, "Chart.yaml")), "version"))
 
     async def _index(self, chart: ChartRef) -> Index:
         """Asks the repository each time, but reads the index again only if it has changed."""
@@ -179,7 +212,23 @@ class ChartCache:
                 flags.append(f"--{flag}={folder / flag}")
         (folder / "registry.json").write_text(json.dumps(_registry_config(chart)))
         reference = f"{chart.url.rstrip('/') if chart.is_oci else 'source'}/{chart.name}"
-        return await self._run_helm([*command, *flags, "--", reference], folder, proxy_variables(access))
+        env = proxy_variables(access)
+        if self._as_user and chart.is_oci and not access.username:  # helm also asks Docker's config and its helpers
+            env |= {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
+            env["HELM_REGISTRY_CONFIG"] = str(_user_file("REGISTRY", "registry/config.json") or folder / "none.json")
+        return await self._run_helm([*command, *flags, "--", reference], folder, env)
+
+
+def _user_file(variable: str, name: str) -> Path | None:
+    """Where the user's own helm keeps it."""
+    usual = Path.home() / ("Library/Preferences" if sys.platform == "darwin" else ".config")
+    home = os.environ.get("HELM_CONFIG_HOME") or Path(os.environ.get("XDG_CONFIG_HOME") or usual, "helm")
+    file = Path(os.environ.get(f"HELM_{variable}_CONFIG") or Path(home, name))
+    return file.absolute() if file.is_file() else None
+
+
+def _server(url: str) -> str:
+    return urllib.parse.urlsplit(url).netloc.rpartition("@")[2]
 
 
 def _size_of(known: _KnownIndex) -> int:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import aiohttp
 
-from kubebus_engine.core.errors import RepositoryUnavailable, SourceError
+from kubebus_engine.core.errors import InputError, RepositoryUnavailable, SourceError
+from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.sources.access import Access, authorization, split_login, without_credentials
 from kubebus_engine.sources.processes import proxy_variables, scratch
 
@@ -60,7 +61,7 @@ async def download(
             return answer.headers.get("ETag", "")
     except TimeoutError:
         raise RepositoryUnavailable(f"{shown} did not answer within {seconds:.0f} s") from None
-    except (aiohttp.ClientError, OSError, ValueError) as error:
+    except (aiohttp.ClientError, OSError, ValueError, InputError) as error:
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error).replace(url, shown)
         raise RepositoryUnavailable(f"cannot get {shown}: {without_credentials(cause, access)}") from None
 
@@ -68,7 +69,7 @@ async def download(
 def _tls(access: Access) -> ssl.SSLContext | bool:
     if not (access.ca or access.client_cert):
         return not access.insecure
-    context = ssl.create_default_context(cadata=access.ca.decode(errors="ignore") or None)
+    context = ssl.create_default_context(cadata=decode_text(access.ca, "the CA") or None)
     if access.insecure:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if access.client_cert:

@@ -10,19 +10,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubebus_engine.core.errors import RepositoryUnavailable, RunFailed, SourceError
-from kubebus_engine.core.versions import highest, is_range
-from kubebus_engine.sources.access import Access, without_credentials
+from kubebus_engine.core.versions import highest, is_range, is_version
+from kubebus_engine.sources.access import Access, authorization, without_credentials
 from kubebus_engine.sources.fetch.archives import MAX_FILES, MAX_UNPACKED_BYTES, check_links, path_inside
 from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
-from kubebus_engine.sources.fetch.git_access import Remote, checked_remote, git_environment
+from kubebus_engine.sources.fetch.git_access import Remote, checked_remote, git_environment, user_environment
 from kubebus_engine.sources.processes import scratch
-from kubebus_engine.sources.settings import Programs, locate
-from kubebus_engine.sources.sharing import Recent, SharedWork
+from kubebus_engine.sources.settings import Programs
+from kubebus_engine.sources.sharing import Recent, SlowWork
 
 _SHA = re.compile(r"[0-9a-fA-F]{40}")
 _SHORT_SHA = re.compile(r"[0-9a-fA-F]{7,39}")
 _BLOCK_BYTES = 4096
 _MOST_SUBMODULES = 100
+_LOOKUP_SECONDS = 20
 
 
 @dataclass
@@ -30,7 +31,8 @@ class _Refs:
     """One answer of `git ls-remote`, and the revisions that were worked out from it."""
 
     commits: dict[str, str]
-    resolved: dict[str, str] = field(default_factory=dict)
+    symbolic: dict[str, str]
+    resolved: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,22 +51,37 @@ class Git:
         self._clones: DiskCache[Remote] = DiskCache(max(1, self._settings.cache_mib // 4))
         self._checkouts: DiskCache[Hashable] = DiskCache(max(1, self._settings.cache_mib // 2))
         self._locks: weakref.WeakValueDictionary[Remote, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._shared = SharedWork()
+        self._slow = SlowWork(self._settings.patience)
 
-    async def resolve(self, remote: Remote, revision: str, max_age: float) -> str:
+    async def resolve(self, remote: Remote, revision: str, max_age: float, tag_prefix: str = "") -> str:
         if _SHA.fullmatch(revision):
             return revision.lower()
-        refs = await self._refs.get(remote, max_age, lambda: self._list_refs(remote))
-        if revision not in refs.resolved:
-            if commit := named_commit(refs.commits, revision):
-                refs.resolved[revision] = commit
+        refs, key = await self._recent_refs(remote, max_age), (tag_prefix, revision)
+        if key not in refs.resolved:
+            if commit := named_commit(refs.commits, revision, tag_prefix):
+                refs.resolved[key] = commit
             elif _SHORT_SHA.fullmatch(revision):
-                refs.resolved[revision] = await self._shared.run(
-                    (remote, revision), lambda: self._expand(remote, revision)
+                refs.resolved[key] = await self._slow.run(
+                    (remote, key), lambda: self._expand(remote, revision), remote.server
                 )
             else:
-                raise SourceError(f"{remote.url} has no branch or tag that matches {revision or 'HEAD'}")
-        return refs.resolved[revision]
+                wanted = f"{revision or 'HEAD'}{f' after {tag_prefix}' * bool(tag_prefix)}"
+                raise SourceError(f"{remote.mirror or remote.url} has no branch or tag that matches {wanted}")
+        return refs.resolved[key]
+
+    async def current_branches(self, mirror: Remote, max_age: float) -> tuple[str, ...]:
+        """Of a local repository: the default branch, and the one that is checked out."""
+        refs = await self._recent_refs(mirror, max_age)
+        guess = "master" if "refs/heads/master" in refs.commits and "refs/heads/main" not in refs.commits else "main"
+        default = refs.symbolic.get("refs/remotes/origin/HEAD", guess).removeprefix("refs/remotes/origin/")
+        return default, refs.symbolic.get("HEAD", default).removeprefix("refs/heads/")
+
+    async def list_files(self, root: Path, pathspec: str) -> list[str]:
+        """What `git ls-files` would list in a clone, which leaves out the files of submodules."""
+        async with self._clone(local := Remote("file:///", Access())) as empty:
+            listing = await self._git(local, empty, f"--work-tree={root}", "ls-files", "-zo", "--", pathspec)
+        submodules = tuple(f"{path}/" for path in await self._submodule_urls(local, root))
+        return [name for name in listing.split("\0") if name and not name.startswith(submodules)]
 
     async def checkout(self, remote: Remote, commit: str) -> Kept:
         """The commit's files. Callers must not change them."""
@@ -76,16 +93,25 @@ class Git:
                 await asyncio.to_thread(check_links, folder / "files")
                 return self._checkouts.put(key, Kept(folder / "files"), usage.size + _BLOCK_BYTES * usage.files)
 
-        return self._checkouts.get(key) or await self._shared.run(key, check_out)
+        return self._checkouts.get(key) or await self._slow.run(key, check_out, remote.server)
 
     def forget(self, remote: Remote, commit: str) -> None:
         self._checkouts.drop((remote, commit))
 
+    async def _recent_refs(self, remote: Remote, max_age: float) -> _Refs:
+        return await self._refs.get(
+            remote, max_age, lambda: self._slow.run(remote, lambda: self._list_refs(remote), remote.server)
+        )
+
     async def _list_refs(self, remote: Remote) -> _Refs:
-        lines = (await self._git(remote, None, "ls-remote", "--", remote.url)).splitlines()
-        listed = {name: sha for sha, _, name in (line.partition("\t") for line in lines) if _SHA.fullmatch(sha)}
+        listing = await self._git(remote, None, "ls-remote", "--symref", "--", remote.address, seconds=_LOOKUP_SECONDS)
+        lines = [line.partition("\t")[::2] for line in listing.splitlines()]
+        listed = {name: sha for sha, name in lines if _SHA.fullmatch(sha)}
+        if remote.mirror:  # a branch counts as it was last fetched, not as it has been changed here
+            listed |= {name.replace("remotes/origin/", "heads/", 1): sha for name, sha in sorted(listed.items())}
         # An annotated tag is listed twice: as itself, and with ^{} as its commit.
-        return _Refs({name: listed.get(f"{name}^{{}}", sha) for name, sha in listed.items() if "^" not in name})
+        commits = {name: listed.get(f"{name}^{{}}", sha) for name, sha in listed.items() if "^" not in name}
+        return _Refs(commits, {name: target[5:] for target, name in lines if target.startswith("ref: ")})
 
     async def _expand(self, remote: Remote, prefix: str) -> str:
         async with self._clone(remote) as clone:
@@ -102,20 +128,21 @@ class Git:
             if not was_cloned:
                 raise
             submodules = await self._export(remote, commit, folder, usage)  # the damaged clone is gone now
-        urls = await self._submodule_urls(remote, folder) if submodules and self._settings.submodules else {}
+        is_wanted = submodules and self._settings.submodules and remote.access.submodules
+        urls = await self._submodule_urls(remote, folder) if is_wanted else {}
         for path in submodules.keys() & urls.keys():
             usage.submodules += 1
             if usage.submodules > _MOST_SUBMODULES:
                 raise SourceError(f"there are more than {_MOST_SUBMODULES} submodules")
             await self._write_files(
-                submodule_remote(remote, urls[path]), submodules[path], path_inside(folder, path), usage
+                related_remote(remote, urls[path]), submodules[path], path_inside(folder, path), usage
             )
 
     async def _export(self, remote: Remote, commit: str, folder: Path, usage: _Usage) -> dict[str, str]:
         """Returns the commit of each submodule, by path."""
         async with self._clone(remote) as clone:
             try:
-                await self._git(remote, clone, "fetch", "-q", "--depth=1", "--", remote.url, f"+{commit}:refs/last")
+                await self._git(remote, clone, "fetch", "-q", "--depth=1", "--", remote.address, f"+{commit}:refs/last")
             except RepositoryUnavailable as error:
                 if not re.search("shallow|unadvertised|not our ref|object|corrupt|not a git", str(error)):
                     raise
@@ -145,7 +172,7 @@ class Git:
     async def _fetch_history(self, remote: Remote, clone: Path) -> None:
         deepen = ["--unshallow"] * (clone / "shallow").exists()
         refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-        await self._git(remote, clone, "fetch", "-q", "--prune", *deepen, "--", remote.url, *refs)
+        await self._git(remote, clone, "fetch", "-q", "--prune", *deepen, "--", remote.address, *refs)
 
     async def _commit_named(self, remote: Remote, clone: Path, name: str) -> str:
         try:
@@ -168,34 +195,41 @@ class Git:
             await self._git(remote, None, "init", "-q", "--bare", "--template=", str(folder / "clone"))
             return Kept(folder / "clone")
 
-    async def _git(self, remote: Remote, clone: Path | None, *arguments: str) -> str:
+    async def _git(self, remote: Remote, clone: Path | None, *arguments: str, seconds: float = 0) -> str:
+        is_remote, access = remote.address in arguments, remote.access
+        has_login = authorization(access) or access.ssh_private_key or access.client_cert
+        as_user = self._settings.command and is_remote and not (has_login or remote.mirror)
         with scratch() as folder:
+            env = user_environment() if as_user else git_environment(remote, folder)
             # Without a GIT_DIR, git would use the settings of any repository that the workspace lies in.
-            env = git_environment(remote, folder) | {"GIT_INDEX_FILE": str(folder / "index")}
             env |= {"GIT_DIR": str(clone)} if clone else {"GIT_CEILING_DIRECTORIES": str(folder)}
+            env |= {"GIT_INDEX_FILE": str(folder / "index")}
             try:
-                output = await self._programs.fetch([locate(self._settings.git), *arguments], folder, env)
+                command = [await self._programs.locate("git"), *arguments]
+                output = await self._programs.fetch(command, folder, env, seconds)
             except RunFailed as error:
-                kind = RepositoryUnavailable if remote.url in arguments else RunFailed
+                kind = RepositoryUnavailable if is_remote else RunFailed
                 raise kind(f"cannot read {remote.url}: {_explained(str(error), remote.access)}") from None
             return os.fsdecode(output.read_bytes())
 
 
-def named_commit(commits: dict[str, str], revision: str) -> str | None:
+def named_commit(commits: dict[str, str], revision: str, tag_prefix: str = "") -> str | None:
     """The commit of the default branch, of the highest tag in a range, or of a branch or tag."""
     if revision in ("", "HEAD"):
         return commits.get("HEAD")
-    tags = (name.removeprefix("refs/tags/") for name in commits if name.startswith("refs/tags/"))
+    start = f"refs/tags/{tag_prefix}"
+    tags = (name.removeprefix(start) for name in commits if name.startswith(start))
     if is_range(revision) and (tag := highest(revision, tags)):
-        return commits[f"refs/tags/{tag}"]
+        return commits[start + tag]
+    revision = tag_prefix + revision if is_version(revision) else revision
     names = [prefix + revision for prefix in ("", "refs/", "refs/heads/", "refs/tags/") if prefix + revision in commits]
     if len({commits[name] for name in names}) > 1:
         raise SourceError(f"the revision {revision} is ambiguous; write {' or '.join(names)}")
     return commits[names[0]] if names else None
 
 
-def submodule_remote(parent: Remote, url: str) -> Remote:
-    """The parent's credentials go to the parent's server only."""
+def related_remote(parent: Remote, url: str) -> Remote:
+    """For a submodule or a remote base. The parent's credentials go to the parent's server only."""
     if url.startswith(("./", "../")):
         base, separator = parent.url.rstrip("/"), "/"
         while url.startswith(("./", "../")):
@@ -204,7 +238,7 @@ def submodule_remote(parent: Remote, url: str) -> Remote:
                 base, separator = base[:cut], base[cut]
         url = base + separator + url
     public = Access(known_hosts=parent.access.known_hosts)
-    remote = checked_remote(url, public, allow_files=parent.scheme == "file")
+    remote = checked_remote(url, public, allow_files=parent.scheme == "file" and not parent.mirror)
     return remote._replace(access=parent.access) if remote.origin == parent.origin else remote
 
 

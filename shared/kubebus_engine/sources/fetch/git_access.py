@@ -1,5 +1,7 @@
 """Which git URLs are accepted, and how credentials reach git: through private files, never through arguments."""
 
+import functools
+import os
 import re
 import shlex
 import urllib.parse
@@ -8,6 +10,7 @@ from typing import NamedTuple
 
 from kubebus_engine.core.errors import UnsupportedSource
 from kubebus_engine.core.urls import without_login
+from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.sources.access import Access, authorization, split_login
 from kubebus_engine.sources.processes import clean_environment, proxy_variables
 
@@ -19,6 +22,15 @@ _URL = re.compile(rf"(?:https?://|ssh://(?:\w[\w.+-]*@)?){_HOST}(?::[0-9]+)?(?:/
 class Remote(NamedTuple):
     url: str
     access: Access
+    mirror: Path | None = None  # a local repository that is read in its place
+
+    @property
+    def address(self) -> str:
+        return self.mirror.as_uri() if self.mirror else self.url
+
+    @property
+    def server(self) -> str:
+        return "" if self.mirror or self.scheme == "file" else self.origin
 
     @property
     def scheme(self) -> str:
@@ -35,6 +47,15 @@ def normalize_git_url(url: str) -> str:
     return f"ssh://{scp[1]}/{scp[2].lstrip('/')}" if (scp := _SCP.fullmatch(url)) else url
 
 
+@functools.lru_cache(maxsize=1024)
+def repository_id(url: str) -> str:
+    """`host/path`, which is the same for a repository's HTTPS and SSH URLs."""
+    scheme, _, rest = normalize_git_url(url).rpartition("://")
+    authority, slash, path = rest.partition("/")
+    port = r":\d+$" if scheme == "ssh" else r":(443|80)$"
+    return re.sub(port, "", authority.rpartition("@")[2]) + slash + path
+
+
 def checked_remote(url: str, access: Access, *, allow_files: bool) -> Remote:
     remote = Remote(*split_login(url.strip(), access))
     if not remote.url.isprintable() or not (_URL.fullmatch(remote.url) or _SCP.fullmatch(remote.url)):
@@ -49,6 +70,13 @@ def checked_remote(url: str, access: Access, *, allow_files: bool) -> Remote:
     return remote
 
 
+def user_environment() -> dict[str, str]:
+    """With the user's own credential helpers, keys and `insteadOf` rules, but no repository of theirs."""
+    places = ("DIR", "WORK_TREE", "COMMON_DIR", "OBJECT_DIRECTORY", "NAMESPACE")
+    env = {name: value for name, value in os.environ.items() if name not in (f"GIT_{each}" for each in places)}
+    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "http:https:ssh:file", "LC_ALL": "C"}
+
+
 def git_environment(remote: Remote, folder: Path) -> dict[str, str]:
     """Writes git's configuration into `folder`, which becomes its home."""
     access = remote.access
@@ -61,7 +89,9 @@ def git_environment(remote: Remote, folder: Path) -> dict[str, str]:
     config = {"gc.auto": "0", "maintenance.auto": "false", "core.fsync": "none", "safe.directory": "*"}
     env = clean_environment(folder) | proxy_variables(access)
     env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": remote.scheme}
-    if remote.scheme == "ssh":
+    if remote.mirror:
+        env["GIT_ALLOW_PROTOCOL"] = "file"
+    elif remote.scheme == "ssh":
         options = {
             "IdentityFile": private("key", access.ssh_private_key),
             "UserKnownHostsFile": private("known_hosts", access.known_hosts),
@@ -76,7 +106,7 @@ def git_environment(remote: Remote, folder: Path) -> dict[str, str]:
     elif remote.scheme != "file":
         env["GIT_ALLOW_PROTOCOL"] += ":https"
         config["http.sslVerify"] = str(not access.insecure)
-        if ca := private("ca.pem", access.ca.decode(errors="ignore")) if access.ca else env.get("SSL_CERT_FILE"):
+        if ca := private("ca.pem", decode_text(access.ca, "the CA")) if access.ca else env.get("SSL_CERT_FILE"):
             config["http.sslCAInfo"] = ca
         if access.client_cert:
             config["http.sslCert"] = private("cert.pem", access.client_cert)

@@ -9,10 +9,11 @@ from pathlib import Path
 from kubebus_engine.core.errors import InputError, SourceError, Warn
 from kubebus_engine.core.globs import matches
 from kubebus_engine.manifests.files import Document, parse_text, read_text
-from kubebus_engine.manifests.yaml_load import load_documents
+from kubebus_engine.manifests.yaml_load import load_documents, one_alias_limit
 from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.render.job import Job
-from kubebus_engine.sources.render.jsonnet import render_jsonnet
+from kubebus_engine.sources.render.jsonnet import add_imports, render_jsonnet
+from kubebus_engine.sources.render.tree import Inputs, Tree
 from kubebus_engine.sources.spec import Directory
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonnet")
@@ -24,15 +25,31 @@ _TOP_FIELD = re.compile(r"""(?:^|^ {0,4}"|\A\{\s*")(apiVersion|kind|metadata)"?\
 
 async def render_directory(job: Job, recipe: Directory) -> list[Document]:
     def read_plain_files() -> tuple[list[Document], list[Path]]:
-        files = list(_files(job, recipe))
+        files = []
+        for file in _files(job.folder, recipe):
+            if not file.is_symlink() or path_inside(job.root, file.name, file.parent).is_file():
+                files.append(file)
+            else:
+                job.warn(f"{job.name_of(file)}: skipped, because it is a link to nothing")
         plain = [each for each in files if each.suffix != ".jsonnet"]
         if sum(each.stat().st_size for each in plain) > _MOST_BYTES:
             raise SourceError(f"its manifests are larger than the limit of {_MOST_BYTES // 10**6} MB")
-        documents = [document for each in plain for document in read_if_manifests(each, job.name_of(each), job.warn)]
-        return documents, [each for each in files if each.suffix == ".jsonnet"]
+        with one_alias_limit():
+            found = [document for each in plain for document in read_if_manifests(each, job.name_of(each), job.warn)]
+        return found, [each for each in files if each.suffix == ".jsonnet" and not _is_marked(each, job)]
 
     documents, programs = await asyncio.to_thread(read_plain_files)
-    return documents + await render_jsonnet(job, recipe.jsonnet, programs)
+    documents += await render_jsonnet(job, recipe.jsonnet, programs)
+    return sorted(documents, key=lambda each: each.source.split("/"))  # of two with one name, the last is used
+
+
+def directory_inputs(tree: Tree, path: str, recipe: Directory) -> Inputs:
+    inputs = Inputs(tree, listed={path})
+    files = [os.path.relpath(each, tree.root) for each in _files(tree.root / path, recipe)]
+    for file in files:
+        inputs.add(file)
+    add_imports(inputs, path, recipe.jsonnet, [each for each in files if each.endswith(".jsonnet")])
+    return inputs
 
 
 def is_selected(relative: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
@@ -51,6 +68,8 @@ def read_if_manifests(file: Path, name: str, warn: Warn, *, must_parse: bool = F
     if _SKIP_MARK in text:
         warn(f"{name}: skipped, because it holds {_SKIP_MARK}")
         return []
+    if text.startswith("version https://git-lfs."):
+        raise InputError("is stored with Git LFS, which is not supported; commit the file itself", name)
     try:
         return parse_text(text, name, warn)
     except InputError:
@@ -62,17 +81,19 @@ def read_if_manifests(file: Path, name: str, warn: Warn, *, must_parse: bool = F
         return []
 
 
-def _files(job: Job, recipe: Directory) -> Iterator[Path]:
+def _is_marked(program: Path, job: Job) -> bool:
+    return _SKIP_MARK in read_text(program, job.name_of(program))
+
+
+def _files(folder: Path, recipe: Directory) -> Iterator[Path]:
     """As in Argo CD, hidden files count, and links to folders are not followed."""
-    for parent, folders, names in os.walk(job.folder, onerror=_raise):
-        folders[:] = sorted(name for name in folders if recipe.recurse and name != ".git")
-        for file in (Path(parent, name) for name in sorted(names) if name.endswith(_SUFFIXES)):
-            if not is_selected(file.relative_to(job.folder).as_posix(), [recipe.include], [recipe.exclude]):
-                continue
-            if not file.is_symlink() or path_inside(job.root, file.name, file.parent).is_file():
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = [name for name in folders if recipe.recurse and name != ".git"]
+        for file in (
+            Path(parent, name) for name in names if recipe.disable_extension_filter or name.endswith(_SUFFIXES)
+        ):
+            if is_selected(file.relative_to(folder).as_posix(), [recipe.include], [recipe.exclude]):
                 yield file
-            else:
-                job.warn(f"{job.name_of(file)}: skipped, because it is a link to nothing")
 
 
 def _raise(error: OSError) -> None:

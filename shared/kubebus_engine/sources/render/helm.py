@@ -1,45 +1,73 @@
 """`helm template`. Dependencies and value files are fetched beforehand, so helm itself is given no credentials."""
 
 import asyncio
-import glob
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kubebus_engine.core.errors import RunFailed, SourceError, UnsupportedSource
-from kubebus_engine.core.objects import Manifest, dig, maps_in
-from kubebus_engine.core.versions import highest
-from kubebus_engine.manifests.files import Document, read_text
+from kubebus_engine.core.globs import matches_doublestar
+from kubebus_engine.manifests.files import Document
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
-from kubebus_engine.manifests.yaml_load import MAX_BYTES, load_yaml
-from kubebus_engine.sources.fetch.archives import editable_copy, path_inside
-from kubebus_engine.sources.fetch.charts import ChartRef, helm_environment
-from kubebus_engine.sources.fetch.downloads import download
+from kubebus_engine.sources.fetch.archives import entries_below
+from kubebus_engine.sources.fetch.charts import helm_environment
 from kubebus_engine.sources.processes import scratch
+from kubebus_engine.sources.render.dependencies import chart_inputs, with_dependencies
 from kubebus_engine.sources.render.job import Job
-from kubebus_engine.sources.settings import locate
-from kubebus_engine.sources.spec import Helm, is_ref
+from kubebus_engine.sources.render.repeats import repeated
+from kubebus_engine.sources.render.tree import Inputs, Tree
+from kubebus_engine.sources.spec import Helm, is_ref, plain_version
 
 
 async def render_helm(job: Job, recipe: Helm) -> list[Document]:
     if not (job.folder / "Chart.yaml").is_file():
         raise SourceError("there is no Chart.yaml")
+    inputs = await asyncio.to_thread(chart_inputs, job.tree, job.path)
+    inputs.require_good_links()
     with scratch() as folder:
         flags = [*_option_flags(recipe), *await _value_flags(job, recipe, folder)]
-        chart = await _with_dependencies(job, folder)
-        command = [locate(job.programs.settings.helm), "template", *flags, "--", recipe.release_name or "release-name"]
-        try:
-            output = await job.programs.render([*command, str(chart)], folder, helm_environment(folder), [job.root])
-        except RunFailed as error:
-            raise job.failure("helm template", error) from None
-        return await asyncio.to_thread(job.parse_output, "helm template", output)
+        chart = await with_dependencies(job, inputs, folder)
+        command = [await job.programs.locate("helm"), "template", *flags, "--", recipe.release_name or "release-name"]
+
+        async def run(env: Mapping[str, str]) -> list[Document]:
+            try:
+                output = await job.programs.render(
+                    [*command, str(chart)], folder, {**helm_environment(folder), **env}, [job.root]
+                )
+            except RunFailed as error:
+                raise job.failure("helm template", error) from None
+            return await asyncio.to_thread(job.parse_output, "helm template", output)
+
+        documents = await run({})
+        (folder / "values-set").write_text("\n".join(flags), encoding="utf-8")  # a value may be a template too
+        texts = [
+            *(job.root / each for each in inputs.paths),
+            *chart.glob("charts/dependency-*"),
+            *folder.glob("values-*"),
+        ]
+        job.repeats.extend(await repeated(run, texts, folder))
+        return documents
+
+
+def helm_inputs(tree: Tree | None, path: str, recipe: Helm, refs: Mapping[str, Inputs]) -> Inputs | None:
+    """Adds to `refs` too. `tree` is None for a chart from a repository."""
+    own = chart_inputs(tree, path) if tree else None
+    for name in (*recipe.value_files, *(each.path for each in recipe.file_parameters)):
+        ref, start, relative = _anchored(name, path)
+        if "://" in name:
+            for each in filter(None, (own, *refs.values())):
+                each.remote.append(name)
+        elif inputs := refs.get(ref) if ref else own:
+            inputs.add(_split_glob(relative)[0] if name in recipe.value_files else relative, start)
+    return own
 
 
 def _option_flags(recipe: Helm) -> Iterator[str]:
     yield f"--namespace={recipe.namespace or 'default'}"
     if recipe.kube_version:
-        yield f"--kube-version={recipe.kube_version.removesuffix('+')}"
+        yield f"--kube-version={plain_version(recipe.kube_version)}"
     yield from (f"--api-versions={each}" for each in recipe.api_versions)
     switches = {
         "--include-crds": not recipe.skip_crds,
@@ -56,16 +84,16 @@ async def _value_flags(job: Job, recipe: Helm, folder: Path) -> list[str]:
     async def copied(original: Path | str) -> Path:
         copy = folder / f"values-{len(flags)}.yaml"
         if isinstance(original, str):
-            await download(original, copy, max_bytes=MAX_BYTES)
+            copy.write_bytes(await job.charts.values_at(original))
         else:
             shutil.copyfile(original, copy)
         return copy
 
-    for file in _value_files(job, recipe):
+    for file in dict.fromkeys(_value_files(job, recipe)):  # as in Argo CD, a repeated file counts where it is first
         flags.append(f"--values={await copied(file)}")
     if inline := recipe.values if recipe.values_object is None else dump_json_as_yaml(recipe.values_object):
-        (folder / "inline-values.yaml").write_text(inline, encoding="utf-8")
-        flags.append(f"--values={folder / 'inline-values.yaml'}")
+        (folder / "values-inline.yaml").write_text(inline, encoding="utf-8")
+        flags.append(f"--values={folder / 'values-inline.yaml'}")
     for each in {(each.name, each.force_string): each for each in recipe.parameters}.values():
         is_list = each.value.startswith("{") and each.value.endswith("}")
         value = each.value if is_list else re.sub(r"(?<!\\),", r"\\,", each.value)
@@ -80,90 +108,55 @@ async def _value_flags(job: Job, recipe: Helm, folder: Path) -> list[str]:
 
 
 def _value_files(job: Job, recipe: Helm) -> Iterator[Path | str]:
-    patterns = {name for name in recipe.value_files if "://" not in name and re.search(r"[*?\[]", name)}
+    patterns = {name for name in recipe.value_files if "://" not in name and _split_glob(name)[1]}
     explicit = {name: _located(job, name) for name in recipe.value_files if name not in patterns}
     for name in recipe.value_files:
-        if name in patterns:
-            root, start, pattern = _anchored(job, name)
-            path_inside(root, pattern, start)
-            matched = sorted(glob.glob(pattern, root_dir=start, recursive=True, include_hidden=True))  # noqa: PTH207
-            found: list[Path | str] = [path_inside(root, each, start) for each in matched]
-        else:
-            found = [explicit[name]]
+        found = _matching(job, name) if name in patterns else [explicit[name]]
         found = [each for each in found if isinstance(each, str) or each.is_file()]
         if not (found or recipe.ignore_missing_value_files):
             raise SourceError(f"the values file {name} does not exist")
         yield from (each for each in found if name not in patterns or each not in explicit.values())
 
 
+def _matching(job: Job, name: str) -> list[Path | str]:
+    """In the order of Go's doublestar: a folder's own files come before those of its subfolders."""
+    fixed, pattern = _split_glob(name)
+
+    def below(prefix: str, links: int) -> Iterator[str]:
+        folder = str(_located(job, fixed + prefix))
+        for entry in entries_below(folder):
+            yield (relative := prefix + os.path.relpath(entry.path, folder))
+            if links and entry.is_dir():
+                yield from below(f"{relative}/", links - 1)
+
+    names = [each for each in below("", links=2) if matches_doublestar(pattern, each)]
+    return [_located(job, fixed + each) for each in sorted(names, key=lambda each: (each.split("/")[:-1], each))]
+
+
+def _split_glob(path: str) -> tuple[str, str]:
+    """The folder before the first wildcard, and the rest. The rest is empty if there is no wildcard."""
+    if not re.search(r"[*?\[]", path):
+        return path, ""
+    cut = re.split(r"[*?\[{]", path)[0].rfind("/") + 1
+    return path[:cut] or "./", path[cut:]
+
+
 def _located(job: Job, name: str) -> Path | str:
     """A file, or a URL."""
-    if "://" not in name:
-        root, start, relative = _anchored(job, name)
-        return path_inside(root, relative, start)
-    if (scheme := name.partition("://")[0]) not in job.context.value_file_schemes:
-        raise UnsupportedSource(f"values files with the scheme {scheme}:// are not allowed")
-    return name
+    if "://" in name:
+        if (scheme := name.partition("://")[0]) not in job.context.value_file_schemes:
+            raise UnsupportedSource(f"values files with the scheme {scheme}:// are not allowed")
+        return name
+    ref, start, relative = _anchored(name, job.path)
+    if ref and ref not in job.refs:
+        raise UnsupportedSource(f"{name} needs a source with ref: {ref[1:]}, and there is none")
+    tree = job.refs.get(ref, job.tree)
+    return tree.root / tree.resolve(relative, start)[0]
 
 
-def _anchored(job: Job, name: str) -> tuple[Path, Path, str]:
-    """The root that a path must stay in, the folder that it starts from, and the rest of it."""
+def _anchored(name: str, chart: str) -> tuple[str, str, str]:
+    """The `$ref` that a path lies in, the folder that it starts from, and the rest of it."""
     first, slash, rest = name.partition("/")
     if slash and is_ref(first):
-        if first not in job.refs:
-            raise UnsupportedSource(f"{name} needs a source with ref: {first[1:]}, and there is none")
-        return job.refs[first], job.refs[first], rest.lstrip("/")
-    return job.root, job.folder if first else job.root, name.lstrip("/")
-
-
-async def _with_dependencies(job: Job, folder: Path) -> Path:
-    """The chart, or a copy of it with the dependencies that it lacks, as `helm dependency build` would leave it."""
-    wanted = _dependencies(job, "Chart.yaml") or _dependencies(job, "requirements.yaml")
-    locked = _dependencies(job, "Chart.lock") or _dependencies(job, "requirements.lock")
-    missing = [each for each in wanted if not _is_vendored(job, str(each.get("name")))]
-    if not missing:
-        return job.folder
-    chart = await asyncio.to_thread(editable_copy, job.root, job.folder, folder / "copy")
-    if (chart / "charts").is_symlink():
-        raise SourceError("its dependencies cannot be added, because charts is a link")
-    (chart / "charts").mkdir(exist_ok=True)
-    for number, dependency in enumerate(missing):
-        name, url = str(dependency.get("name")), str(dependency.get("repository") or "")
-        version, target = str(dependency.get("version") or "*"), chart / "charts" / f"dependency-{number}"
-        if url.startswith("file://"):
-            target.symlink_to(path_inside(job.root, url.removeprefix("file://"), job.folder))
-            continue
-        if pinned := [str(each.get("version")) for each in locked if each.get("name") == name]:
-            if (match := version if version in pinned else highest(version, pinned)) is None:
-                raise SourceError(f"the lock file does not match the dependency {name} {version}; update it with helm")
-            version = match
-        url = _repository_url(job, name, url)
-        ref = ChartRef(url, name, version, job.access_for(url))
-        archive = await job.charts.place(ref._replace(version=await job.charts.resolve(ref, max_age=60)), folder)
-        archive.rename(target.with_suffix(".tgz"))
-    return chart
-
-
-def _dependencies(job: Job, name: str) -> list[Manifest]:
-    file = path_inside(job.root, name, job.folder)
-    return maps_in(dig(load_yaml(read_text(file, name), name), "dependencies")) if file.is_file() else []
-
-
-def _is_vendored(job: Job, name: str) -> bool:
-    charts = path_inside(job.root, "charts", job.folder)
-    for entry in (each.name for each in charts.glob("*")):
-        if re.fullmatch(rf"{re.escape(name)}(-v?[0-9].*)?\.tgz", entry):
-            return True
-        file = path_inside(job.root, f"{entry}/Chart.yaml", charts)
-        if file.is_file() and dig(load_yaml(read_text(file, job.name_of(file)), job.name_of(file)), "name") == name:
-            return True
-    return False
-
-
-def _repository_url(job: Job, name: str, repository: str) -> str:
-    if repository.startswith(("http://", "https://", "oci://")):
-        return repository
-    if url := dict(job.context.helm_repositories).get(repository.removeprefix("@").removeprefix("alias:")):
-        return url if "://" in url else f"oci://{url}"
-    known = f"its repository {repository} is not known" if repository else "it names no repository"
-    raise SourceError(f"the dependency {name} is not in charts/, and {known}")
+        return first, "", rest.lstrip("/")
+    return "", chart if first else "", name.lstrip("/")

@@ -1,6 +1,6 @@
 """What every renderer is given."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,22 +8,35 @@ from kubebus_engine.core.errors import RunFailed, Warn
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.sources.access import AccessFor, anonymous
 from kubebus_engine.sources.fetch.charts import ChartCache
+from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.settings import Programs
 from kubebus_engine.sources.spec import RenderContext
 
 
 @dataclass(frozen=True)
 class Job:
-    """`root` and `folder` are real paths. Nothing outside `root` and `refs` may be read."""
+    """`path` is the source's folder, as a real path within `tree`. Nothing outside `tree` and `refs` may be read."""
 
     programs: Programs
     charts: ChartCache
-    root: Path
-    folder: Path
+    tree: Tree
+    path: str
     context: RenderContext
     warn: Warn
     access_for: AccessFor = anonymous
-    refs: Mapping[str, Path] = field(default_factory=dict)  # the roots of other sources, by `$name`
+    refs: Mapping[str, Tree] = field(default_factory=dict)  # the files of other sources, by `$name`
+    url: str = ""  # the source's repository
+    fetch_base: Callable[[str, str], Awaitable[Tree]] | None = None  # takes a git URL and a revision
+    refresh: bool = False  # download dependencies again
+    repeats: list[list[Document]] = field(default_factory=list)  # further renders, where they may differ
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.path
 
     def name_of(self, path: Path) -> str:
         return str(path if self.programs.settings.trusted else path.relative_to(self.root))
@@ -31,7 +44,7 @@ class Job:
     def failure(self, program: str, error: RunFailed) -> RunFailed:
         """Without the cache's folder names, which would make the same error look like another."""
         text = str(error).removeprefix("error: ").partition("\n\nUse --debug flag")[0].replace("copy/", "")
-        return RunFailed(
+        return type(error)(
             f"{program} failed: {text if self.programs.settings.trusted else text.replace(f'{self.root}/', '')}"
         )
 

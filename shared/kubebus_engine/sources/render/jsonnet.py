@@ -3,23 +3,49 @@
 import asyncio
 import importlib.util
 import json
+import posixpath
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubebus_engine.core.errors import RunFailed
-from kubebus_engine.manifests.files import Document, parse_text
+from kubebus_engine.core.errors import RunFailed, UnsupportedSource
+from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.processes import scratch
 from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.tree import EVERYTHING, Inputs
 from kubebus_engine.sources.spec import Jsonnet
 
 _CHILD = Path(__file__).with_name("jsonnet_child.py")
+# An import takes only a literal, so this finds each one, and some more in comments.
+_IMPORT = re.compile(r"""\bimport(str|bin)?(?=(?:\s|(?:#|//)[^\n]*\n|(?>/\*.*?\*/))*+@?(["'])([^\n]*?)\2)""", re.DOTALL)
+
+
+def add_imports(inputs: Inputs, path: str, options: Jsonnet, files: Sequence[str]) -> None:
+    """Adds each place where an import is looked for."""
+    tree, seen = inputs.tree, set[str]()
+    search = [path, *(inputs.reach(each) for each in options.libs)] if files else []
+    waiting = [(posixpath.dirname(each), inputs.add(each)) for each in files]
+    texts = [("", each.value) for each in (*options.ext_vars, *options.tlas) if each.code]
+    while waiting or texts:
+        if waiting and (file := tree.root / (last := waiting.pop())[1]).is_file():
+            texts.append((last[0], read_text(file, last[1])))
+        folder, text = texts.pop() if texts else ("", "")
+        for raw, _, name in _IMPORT.findall(text):
+            if "\\" in name:
+                inputs.add(EVERYTHING)
+            for found in (inputs.look_for(name, start) for start in (folder, *search)):
+                if found and not raw and found not in seen:
+                    seen.add(found)
+                    waiting.append((posixpath.dirname(found), found))
 
 
 async def render_jsonnet(job: Job, options: Jsonnet, files: Sequence[Path]) -> list[Document]:
     if not files:
         return []
+    if "jsonnet" in job.context.disabled:
+        raise UnsupportedSource(f"{job.name_of(files[0])} is jsonnet, and jsonnet.enable in argocd-cm is false")
     module = importlib.util.find_spec("_jsonnet")
     assert module and module.origin, "the jsonnet package is a dependency"
     request = {

@@ -1,167 +1,150 @@
-"""Builds a kustomization, after making the changes that the source asks for in a private copy."""
+"""Builds a kustomization. Edits and remote bases go into a private copy, so kustomize is given no credentials."""
 
 import asyncio
 import os
 import shlex
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kubebus_engine.core.errors import RunFailed, SourceError, UnsupportedSource
-from kubebus_engine.core.objects import Manifest, dig, maps_in
-from kubebus_engine.manifests.files import Document, read_text
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.manifests.files import Document
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
-from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.confinement import can_confine_files
-from kubebus_engine.sources.fetch.archives import editable_copy, path_inside
 from kubebus_engine.sources.fetch.charts import helm_environment
 from kubebus_engine.sources.processes import scratch
 from kubebus_engine.sources.render.job import Job
-from kubebus_engine.sources.settings import locate
-from kubebus_engine.sources.spec import KUSTOMIZATION_FILES, Kustomize
+from kubebus_engine.sources.render.kustomization import (
+    FOLDER_FIELDS,
+    entries_of,
+    follow,
+    kustomization_in,
+    remote_base,
+    top_kustomization,
+)
+from kubebus_engine.sources.render.repeats import repeated
+from kubebus_engine.sources.render.tree import Inputs, Tree
+from kubebus_engine.sources.settings import Programs
+from kubebus_engine.sources.spec import Kustomize, RenderContext, plain_version
 
-_UNRESTRICTED = "--load-restrictor=LoadRestrictionsNone"
+UNRESTRICTED = "--load-restrictor=LoadRestrictionsNone"
 _OPTIONS = (
     "--enable-helm",
-    _UNRESTRICTED,
+    UNRESTRICTED,
     "--load-restrictor=LoadRestrictionsRootOnly",
     "--reorder=legacy",
     "--reorder=none",
 )
-# kustomize keeps a kustomization's files within its folder, but follows these fields to any other folder.
-_FOLDER_FIELDS = ("resources", "bases", "components", "generators", "transformers", "validators")
 # kustomize before 5.8.1 insists that `helm version` says 3, although it works with Helm 4.
 _HELM_WRAPPER = '#!/bin/sh\n[ "$1" = version ] && exec echo v3.19.0\nexec {helm} "$@"\n'
+_MOST_REMOTE_BASES = 100
 
 
 async def render_kustomize(job: Job, recipe: Kustomize) -> list[Document]:
-    settings, options = job.programs.settings, _build_options(job)
-    has_kubectl = shutil.which(settings.kubectl) or not shutil.which("kustomize")
-    command = [locate(settings.kubectl), "kustomize"] if has_kubectl else [locate("kustomize"), "build"]
+    trusted, options = job.programs.settings.trusted, _build_options(job.context)
+    if UNRESTRICTED in options and not (trusted or can_confine_files()):
+        raise UnsupportedSource(f"the kustomize option {UNRESTRICTED} needs a kernel with Landlock (Linux 5.13)")
     with scratch() as folder:
-        env, reads = helm_environment(folder), [job.root]
-        if settings.trusted:
-            env = dict(os.environ)  # private remote bases need the user's own git settings
-        else:
-            env |= {"GIT_ALLOW_PROTOCOL": "http:https", "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+        reads, build = [job.root], _Build(job, folder)
         if "--enable-helm" in options:
-            reads.append(Path(locate(settings.helm)).resolve())
-            (folder / "helm").write_text(_HELM_WRAPPER.format(helm=shlex.quote(locate(settings.helm))))
+            reads.append(Path(helm := await job.programs.locate("helm")).resolve())
+            (folder / "helm").write_text(_HELM_WRAPPER.format(helm=shlex.quote(helm)))
             (folder / "helm").chmod(0o700)
             options += [f"--helm-command={folder / 'helm'}", *(f"--helm-api-versions={v}" for v in recipe.api_versions)]
-            options += [f"--helm-kube-version={recipe.kube_version}"] * bool(recipe.kube_version)
-        target = await asyncio.to_thread(_prepare, job, recipe, folder / "copy", "--enable-helm" in options)
-        try:
-            output = await job.programs.render([*command, *options, "--", str(target)], folder, env, reads)
-        except RunFailed as error:
-            raise job.failure("kustomize", error) from None
-        return await asyncio.to_thread(job.parse_output, "kustomize", output)
+            options += [f"--helm-kube-version={plain_version(recipe.kube_version)}"] if recipe.kube_version else []
+        target = job.folder if trusted else await build.prepare(job.tree, job.path, recipe)
+
+        async def run(env: Mapping[str, str]) -> list[Document]:
+            try:
+                output = await run_kustomize(job.programs, target, folder, options, env, reads)
+            except RunFailed as error:
+                raise job.failure("kustomize", error) from None
+            return await asyncio.to_thread(job.parse_output, "kustomize", output)
+
+        documents = await run({})
+        if build.has_charts or (trusted and "--enable-helm" in options):
+            job.repeats.extend(await repeated(run, [target] if trusted else folder.glob("*copy"), folder))
+        return documents
 
 
-def _build_options(job: Job) -> list[str]:
-    text = " ".join(job.context.kustomize_options.split()).replace("--enable-helm=true", "--enable-helm")
+async def run_kustomize(
+    programs: Programs,
+    target: Path,
+    folder: Path,
+    options: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    reads: Sequence[Path] = (),
+) -> Path:
+    """Returns the file in `folder` that holds its output."""
+    alone = not shutil.which(programs.settings.kubectl) and shutil.which("kustomize")
+    command = [alone, "build"] if alone else [await programs.locate("kubectl"), "kustomize"]
+    git = {"GIT_ALLOW_PROTOCOL": "http:https", "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+    # The user's own kustomization may have private remote bases, which need the user's own git settings.
+    base = os.environ if programs.settings.trusted else helm_environment(folder) | git
+    return await programs.render([*command, *options, "--", str(target)], folder, {**base, **(env or {})}, reads)
+
+
+def kustomize_inputs(tree: Tree, path: str, recipe: Kustomize, context: RenderContext) -> Inputs:
+    inputs = Inputs(tree)
+    follow(inputs, path, top_kustomization(inputs, path, recipe), unrestricted=UNRESTRICTED in _build_options(context))
+    return inputs
+
+
+def _build_options(context: RenderContext) -> list[str]:
+    text = " ".join(context.kustomize_options.split()).replace("--enable-helm=true", "--enable-helm")
     options = text.replace("--load-restrictor ", "--load-restrictor=").replace("--reorder ", "--reorder=").split()
     if refused := [each for each in options if each not in _OPTIONS]:
         raise UnsupportedSource(f"the kustomize option {refused[0]} is not supported")
-    if _UNRESTRICTED in options and not (job.programs.settings.trusted or can_confine_files()):
-        raise UnsupportedSource(f"the kustomize option {_UNRESTRICTED} needs a kernel with Landlock (Linux 5.13)")
     return options
 
 
-def _prepare(job: Job, recipe: Kustomize, copy: Path, with_helm: bool) -> Path:
-    """Returns the folder to build."""
-    if (found := _kustomization_in(job, job.folder)) is None:
-        raise SourceError("there is no kustomization.yaml")
-    name, original = found
-    if recipe.ignore_missing_components:
-        present = [each for each in recipe.components if path_inside(job.root, each, job.folder).exists()]
-        recipe = recipe.model_copy(update={"components": present})
-    changed, trusted = edited(original, recipe), job.programs.settings.trusted
-    if not trusted:
-        referenced_folders(job, changed)
-    if with_helm and not trusted:  # kustomize saves charts beside any kustomization that names them
-        target = editable_copy(job.root, job.root, copy) / job.folder.relative_to(job.root)
-    elif changed != original:
-        target = editable_copy(job.root, job.folder, copy)
-    else:
-        return job.folder
-    (target / name).unlink()
-    (target / name).write_text(dump_json_as_yaml(changed), encoding="utf-8")
-    return target
+class _Build:
+    def __init__(self, job: Job, folder: Path) -> None:
+        self.has_charts = False
+        self._job, self._folder = job, folder
+        self._remote_bases = 0
 
+    async def prepare(self, tree: Tree, path: str, recipe: Kustomize, name: str = "copy") -> Path:
+        """Returns the folder to build: the original if that will do, and else one in a copy of what is read."""
+        job, inputs, copy = self._job, Inputs(tree), self._folder / name
+        top, unrestricted = top_kustomization(inputs, path, recipe), UNRESTRICTED in _build_options(job.context)
+        found = await asyncio.to_thread(follow, inputs, path, top, unrestricted=unrestricted)
+        entries = [each for one in found.values() for each in entries_of(one.content) if each in inputs.remote]
+        if entries and not job.context.remote_bases:
+            shown = without_login(entries[0])
+            raise UnsupportedSource(f"{shown} is not among the source's files, and remote bases are not supported")
+        # kustomize saves charts beside any kustomization that names them.
+        fields = ("helmCharts", "helmChartInflationGenerator", "generators")
+        charts = "--enable-helm" in job.context.kustomize_options and any(
+            one.content.get(field) for one in found.values() for field in fields
+        )
+        if charts:
+            inputs.require_good_links()  # helm follows them
+            self.has_charts = True
+        bases = {each: place for each in dict.fromkeys(entries) if (place := await self._fetch(each))}
+        if name == "copy" and not (charts or bases) and top == tree.once(kustomization_in, path):
+            return tree.root / path
+        await asyncio.to_thread(tree.copy, inputs.paths, copy)
+        for folder, (file, content) in found.items():
+            content = dict(content)
+            for field in (each for each in FOLDER_FIELDS if bases and isinstance(content.get(each), list)):
+                content[field] = [
+                    os.path.relpath(bases[str(each)], copy / folder) if str(each) in bases else each
+                    for each in content[field]
+                ]
+            if (file, content) != tree.once(kustomization_in, folder):
+                (copy / folder / file).unlink()
+                (copy / folder / file).write_text(dump_json_as_yaml(content), encoding="utf-8")
+        return copy / path
 
-def _kustomization_in(job: Job, folder: Path) -> tuple[str, Manifest] | None:
-    for name in KUSTOMIZATION_FILES:
-        if (file := path_inside(job.root, name, folder)).is_file():
-            content = load_yaml(read_text(file, job.name_of(file)), job.name_of(file)) or {}
-            if not isinstance(content, dict):
-                raise SourceError(f"{job.name_of(file)} must hold a map")
-            return name, content
-    return None
-
-
-def referenced_folders(job: Job, top: Manifest | None = None) -> set[Path]:
-    """Those of the kustomization and its bases. Raises SourceError for one that is outside the root."""
-    waiting, seen = [(job.folder, top or (_kustomization_in(job, job.folder) or ("", {}))[1])], {job.folder}
-    while waiting:
-        folder, content = waiting.pop()
-        # kustomize reads field names in any case.
-        fields = [value for key, value in content.items() if key.lower() in _FOLDER_FIELDS and isinstance(value, list)]
-        for entry in (dig(content, "helmGlobals", "chartHome"), *(each for value in fields for each in value)):
-            if not isinstance(entry, str) or "\n" in entry:
-                continue
-            if not job.context.remote_bases and ("://" in entry or not path_inside(job.root, entry, folder).exists()):
-                raise UnsupportedSource(f"{entry} is not among the source's files, and remote bases are not supported")
-            if "://" not in entry:
-                path = path_inside(job.root, entry, folder)
-                if path not in seen and path.is_dir() and (found := _kustomization_in(job, path)):
-                    seen.add(path)
-                    waiting.append((path, found[1]))
-    return seen
-
-
-def edited(original: Manifest, recipe: Kustomize) -> Manifest:
-    """What Argo CD's series of `kustomize edit` commands would make of a kustomization."""
-    texts = {"namePrefix": recipe.name_prefix, "nameSuffix": recipe.name_suffix, "namespace": recipe.namespace}
-    result = original | {field: text for field, text in texts.items() if text}
-    if recipe.images:
-        images = {each.get("name"): each for each in maps_in(result.get("images"))}
-        for image in map(_parse_image, recipe.images):
-            before = images.get(image["name"], {})
-            kept = {field: before.get(field) if value == "*" else value for field, value in image.items()}
-            images[image["name"]] = {field: value for field, value in kept.items() if value}
-        result["images"] = sorted(images.values(), key=lambda each: str(each.get("name")))
-    if recipe.replicas:
-        replicas = [*maps_in(result.get("replicas")), *(each.model_dump() for each in recipe.replicas)]
-        result["replicas"] = list({each.get("name"): each for each in replicas}.values())
-    if recipe.common_labels and recipe.label_without_selector:
-        entry = {"pairs": recipe.common_labels, "includeTemplates": recipe.label_include_templates}
-        result["labels"] = [*maps_in(result.get("labels")), entry]
-    elif recipe.common_labels:
-        _add(result, "commonLabels", recipe.common_labels, force=recipe.force_common_labels)
-    if recipe.common_annotations:
-        _add(result, "commonAnnotations", recipe.common_annotations, force=recipe.force_common_annotations)
-    if recipe.patches:
-        result["patches"] = [*(result.get("patches") or ()), *recipe.patches]
-    if recipe.components:
-        listed = list(result.get("components") or ())
-        result["components"] = listed + [each for each in recipe.components if each not in listed]
-    return result
-
-
-def _parse_image(text: str) -> dict[str, str]:
-    """`[name=]image[:tag][@digest]`, where `*` keeps what the kustomization has."""
-    name, equals, image = text.rpartition("=")
-    image, _, digest = image.partition("@")
-    tag = ""
-    if ":" in image.rpartition("/")[2]:
-        image, _, tag = image.rpartition(":")
-    if not image or not (equals or tag or digest):
-        raise UnsupportedSource(f"the image {text} must be written as name:tag, name@digest or name=other")
-    return {"name": name or image, "newName": image if equals else "", "newTag": tag, "digest": digest}
-
-
-def _add(kustomization: Manifest, field: str, pairs: dict[str, str], *, force: bool) -> None:
-    present = next(iter(maps_in([kustomization.get(field)])), {})
-    if not force and (clashes := sorted(present.keys() & pairs.keys())):
-        raise SourceError(f"its {field} has {clashes[0]} already; set force{field[0].upper()}{field[1:]} to replace it")
-    kustomization[field] = present | pairs
+    async def _fetch(self, entry: str) -> Path | None:
+        if not (self._job.fetch_base and (base := remote_base(entry, self._job.url))):
+            return None
+        self._remote_bases += 1
+        if (number := self._remote_bases) > _MOST_REMOTE_BASES:
+            raise SourceError(f"there are more than {_MOST_REMOTE_BASES} remote bases; do two build on each other?")
+        tree = await self._job.fetch_base(base.url, base.revision)
+        if tree.once(kustomization_in, path := tree.resolve(base.path)[0]) is None:
+            raise SourceError(f"the remote base {without_login(entry)} has no kustomization.yaml")
+        return await self.prepare(tree, path, Kustomize(), f"base-{number}-copy")
