@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-fast test-upgrade lint format lock bench chaos soak clean
+.PHONY: install demo test test-fast test-upgrade test-peers lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -29,6 +29,10 @@ test-fast: install
 # Installs the last release from git history, makes state with it, and runs this code on that state.
 test-upgrade: install
 	$(BIN)/pytest tests/upgrade $(PYTEST_ARGS)
+
+# Compares with a real Argo CD. CHECKOUTS="URL=DIR ..." adds repositories of your own.
+test-peers: install
+	$(BIN)/pytest tests/peers --timeout=1800 -rP $(addprefix --checkout=,$(CHECKOUTS)) $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -68,8 +68,8 @@ def kubebus_process(*arguments, env=None, **options):
     return subprocess.run(command, env=os.environ | (env or {}), check=False, **options)
 
 
-def fetch(url):
-    with _DIRECT.open(url, timeout=10) as response:
+def fetch(url, seconds=10):
+    with _DIRECT.open(url, timeout=seconds) as response:
         return response.read().decode()
 
 
