@@ -8,8 +8,10 @@ FILES = {
     "apps/old/config.json": '[{"team": {"name": "x"}, "size": 0}, {"team": {"name": "y"}, "size": 1}]',
     "apps/.hidden/a.yaml": "",
     "apps/api/deep/a.yaml": "",
+    "numbers.yaml": "{account: 123456789012, million: 1000000, half: 0.5, few: 3, on: yes, none: null}",
 }
 URL = "https://git.example.com/shop.git"  # of the generated Applications
+AS_GO = "1.23456789012e+11 1e+06 0.5 3"
 GO = {"goTemplate": True}
 
 
@@ -39,6 +41,9 @@ def cases(url, home):
     slugs = (
         '{{ slugify 12 "Fix: the Very long name" }} {{ slugify 12 false "Fix: the Very long" }} {{ normalize "A_b" }}'
     )
+    numbers = git(files=[{"path": "numbers.yaml"}])
+    nowhere = {"clusters": {"flatList": True, "selector": {"matchLabels": {"env": "none"}}}}
+    one_level, any_level = (dict.fromkeys(each.split(), "x") for each in ("web-ui api old", "web-ui hidden deep"))
     table = {
         "flat": (
             [elements({"n": "a", "values": {"v": "1"}})],
@@ -91,6 +96,46 @@ def cases(url, home):
             "{{.size}}",
             GO,
             {"a": "s", "b": "l"},
+        ),
+        "flat-numbers": (
+            [numbers],
+            "a",
+            "{{account}} {{million}} {{half}} {{few}} {{true}}",
+            {},
+            {"a": f"{AS_GO} true"},
+        ),
+        "numbers": (
+            [numbers],
+            "a",
+            "{{.account}} {{.million}} {{.half}} {{.few}} {{kindOf .few}} {{eq .few 3.0}} {{int .account}} {{toJson .few}}",
+            GO,
+            {"a": f"{AS_GO} float64 true 123456789012 3"},
+        ),
+        "no-label": (
+            [{"clusters": {"selector": prod["clusters"]["selector"]}}],
+            "a",
+            '[{{index .metadata.labels "nope"}}]',
+            GO,
+            {"a": "[]"},
+        ),
+        "no-cluster": ([nowhere], "a", "{{len .clusters}}", GO, {"a": "0"}),
+        "two-stars": ([git(directories=[{"path": "apps/**"}])], "{{path.basenameNormalized}}", "x", {}, one_level),
+        "star-in-files": ([git(files=[{"path": "apps/*/a.yaml"}])], "{{path.basenameNormalized}}", "x", {}, any_level),
+        "first-wins": (
+            [
+                {
+                    "matrix": {
+                        "generators": [
+                            elements({"n": "a", "v": "", "m": {"x": 1}}),
+                            elements({"v": "2", "m": {"y": 2}}),
+                        ]
+                    }
+                }
+            ],
+            "{{.n}}",
+            "[{{.v}}] {{toJson .m}}",
+            GO,
+            {"a": '[] {"x":1,"y":2}'},
         ),
         "patched": (
             [elements({"n": "a"})],

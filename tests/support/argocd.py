@@ -13,12 +13,14 @@ from kubebus.stack.supervisor import Process, answers, listens
 from kubebus_engine import dump_yaml, load_yaml
 
 VERSION = "3.4.3"
+# The renderers that this version ships with, as nearly as conda-forge has them.
+_RENDERERS = (("helm", "kubernetes-helm", "3.19.0"), ("kustomize", "kustomize", "5.8.1"))
 _NEVER_LISTENING = Path(__file__).with_name("never_listening.py")
 
 
 @contextlib.contextmanager
-def applicationset_controller(stack, cluster, namespace, *, with_repo_server=False):
-    with _installation(stack, cluster, namespace) as component, contextlib.ExitStack() as started:
+def applicationset_controller(stack, cluster, namespace, env=None, *, with_repo_server=False):
+    with _installation(stack, cluster, namespace, env) as component, contextlib.ExitStack() as started:
         probe = f"127.0.0.1:{free_port()}"
         flags = {"probe-addr": probe, "namespace": namespace}
         flags |= {name: f"127.0.0.1:{free_port()}" for name in ("metrics-addr", "webhook-addr", "argocd-repo-server")}
@@ -40,27 +42,40 @@ def application_controller(stack, cluster, namespace, env=None):
             yield controller
 
 
+def with_own_renderers():
+    """An environment in which Argo CD uses its own helm and kustomize, and not ours."""
+    folders = [str(conda_program(*each).parent) for each in _RENDERERS]
+    return {"PATH": os.pathsep.join([*folders, os.environ["PATH"]])}
+
+
+@contextlib.contextmanager
+def api_server(stack, cluster, namespace, env=None):
+    """Gives its process and its address. It asks for no login."""
+    with _installation(stack, cluster, namespace, env) as component, _repo_server(stack, component) as addresses:
+        port = free_port()
+        flags = {"address": "127.0.0.1", "port": port, "metrics-address": "127.0.0.1", "metrics-port": free_port()}
+        flags |= {"namespace": namespace, "dex-server": f"127.0.0.1:{free_port()}", "insecure": 1, "disable-auth": 1}
+        server = component("server", addresses | flags, answers(f"http://127.0.0.1:{port}/healthz"))
+        with _running(stack, server):
+            yield server, f"127.0.0.1:{port}"
+
+
 @contextlib.contextmanager
 def client(stack, cluster, namespace):
     """Gives a function that runs the `argocd` command against its API server, and returns its output.
 
     With `--core` the command would start that server itself, but it then insists on a Pod for the repo server.
     """
-    with _installation(stack, cluster, namespace) as component, _repo_server(stack, component) as addresses:
-        port = free_port()
-        flags = {"address": "127.0.0.1", "port": port, "metrics-address": "127.0.0.1", "metrics-port": free_port()}
-        flags |= {"namespace": namespace, "dex-server": f"127.0.0.1:{free_port()}", "insecure": 1, "disable-auth": 1}
-        server = component("server", addresses | flags, answers(f"http://127.0.0.1:{port}/healthz"))
+    with api_server(stack, cluster, namespace) as (server, address):
 
         def run(*arguments):
-            command = [server.command[0], f"--server=127.0.0.1:{port}", "--plaintext", *arguments]
+            command = [server.command[0], f"--server={address}", "--plaintext", *arguments]
             env = server.env | {"ARGOCD_BINARY_NAME": "argocd"}
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
             assert done.returncode == 0, done.stdout + done.stderr
             return done.stdout
 
-        with _running(stack, server):
-            yield run
+        yield run
 
 
 @contextlib.contextmanager
