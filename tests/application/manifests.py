@@ -43,3 +43,9 @@ def secret(kind, name, home=HOME, labels=None, /, **data):
     found = thing("v1", "Secret", name, home, stringData=texts)
     found["metadata"]["labels"] = {"argocd.argoproj.io/secret-type": kind} | (labels or {})
     return found
+
+
+def settings_map(name, data, home=HOME):
+    found = thing("v1", "ConfigMap", name, home, data=data)
+    found["metadata"]["labels"] = {"app.kubernetes.io/part-of": "argocd"}
+    return found

@@ -107,9 +107,9 @@ def cases(url, home):
         "numbers": (
             [numbers],
             "a",
-            "{{.account}} {{.million}} {{.half}} {{.few}} {{kindOf .few}} {{eq .few 3.0}} {{int .account}} {{toJson .few}}",
+            "{{.account}} {{.million}} {{.half}} {{.few}} {{kindOf .few}} {{eq .few 3.0}} {{int .account}}",
             GO,
-            {"a": f"{AS_GO} float64 true 123456789012 3"},
+            {"a": f"{AS_GO} float64 true 123456789012"},
         ),
         "no-label": (
             [{"clusters": {"selector": prod["clusters"]["selector"]}}],

@@ -43,6 +43,12 @@ def test_which_syncs_the_windows_permit(windows, automated, manual):
     assert [not each for each in blocks] == [automated, manual]
 
 
+@pytest.mark.parametrize(("overrun", "hour", "may_go_on"), [(True, 11, True), (True, 12, False), (False, 11, False)])
+def test_a_sync_that_began_before_a_window_may_overrun(overrun, hour, may_go_on):
+    windows, started = [window("deny", 12, syncOverrun=overrun)], NOON.replace(hour=hour, minute=20)
+    assert (not blocking_window(windows, "shop", Target(), NOON, is_manual=False, started=started)) == may_go_on
+
+
 def repositories(own=(), templates=()):
     def entry(texts):
         return Entry({"name": "s"}, {name: text.encode() for name, text in texts.items()})

@@ -49,9 +49,10 @@ class Plan:
         self.writes, self.problems = [], []
         for name, application in {name_of(each): each for each in applications}.items():
             try:
+                spec = _valid_spec(application)
                 if counts[name] > 1:
                     raise InvalidSpec(f"the set gives this name {counts[name]} times")
-                await self._consider(application, self.live.get(name))
+                await self._consider(application, spec, self.live.get(name))
             except InvalidSpec as error:
                 self.refuse(name, str(error))
         strays = (each for name, each in self.live.items() if name not in counts and is_owned_by(each, self._set))
@@ -69,8 +70,7 @@ class Plan:
             return isinstance(error, UnknownCluster)
         return False
 
-    async def _consider(self, application: Manifest, live: Manifest | None) -> None:
-        spec = _valid_spec(application)
+    async def _consider(self, application: Manifest, spec: ApplicationSpec, live: Manifest | None) -> None:
         _require_ours(live, self._set)
         await self._surroundings.rules(spec.project_name)
         await self._require_cluster(spec)
