@@ -7,7 +7,7 @@ import pytest
 from kubebus_application.inputs.setup import is_served, read_setup
 from kubebus_application.models import InvalidSpec
 from kubebus_application.settings import Settings
-from kubebus_engine import GroupKind, Key, dig, key_of, merge_patch, with_live_values
+from kubebus_engine import Key, dig, key_of, merge_patch, with_live_values
 from kubebus_runtime import Halt, Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.offline.simulation import Simulation
@@ -19,10 +19,10 @@ SHOP = application("shop", URL, "shop")
 
 
 def reader_of(root, *inputs, mode=Mode.SIMULATED):
-    cluster = Simulation(namespaced={GroupKind("argoproj.io", "AppProject"): True})
+    cluster = Simulation()
     for each in inputs:
         cluster.put(each)
-    return Reader(cluster, key_of(root), state=PassState(mode))
+    return Reader(cluster, key_of(root), state=PassState(mode, sees_live_cluster=mode is not Mode.OFFLINE))
 
 
 async def setup_of(*inputs, mode=Mode.SIMULATED, metadata=None, **spec):

@@ -146,3 +146,17 @@ def test_labels_that_every_set_preserves(harness):
     harness.run()
     harness.patch(APPLICATION, "a", {"metadata": {"labels": {"yours": "x", "stray": "x"}}})
     assert dig(harness.run().get(APPLICATION, "a", HOME), "metadata", "labels") == {"yours": "x"}
+
+
+@pytest.mark.parametrize(
+    ("data", "generator", "expected"),
+    [
+        ({}, {"files": [{"path": "apps/*/a.yaml"}]}, "deep hidden web-ui"),
+        ({SETS + "enable.new.git.file.globbing": "true"}, {"files": [{"path": "apps/*/a.yaml"}]}, "hidden web-ui"),
+        ({"reposerver.include.hidden.directories": "true"}, {"directories": [{"path": "apps/.*"}]}, "hidden"),
+    ],
+)
+def test_the_settings_that_say_what_a_pattern_finds(harness, data, generator, expected):
+    given = application_set("shop", [{"git": {"repoURL": sets.URL} | generator}], "{{path.basenameNormalized}}")
+    harness.apply(given, settings_map("argocd-cmd-params-cm", data))
+    assert list(standing(harness.run())) == expected.split()

@@ -48,7 +48,7 @@ class RegisteredCluster:
 
     secret: Entry
     is_assumed: bool = False
-    is_preview: bool = False
+    may_lack_login: bool = False
     own_address: Manifest | None = None
 
     @property
@@ -93,7 +93,7 @@ class RegisteredCluster:
         try:
             return {} if self.is_assumed else self._kubeconfig()
         except InvalidSpec:
-            if self.is_preview:
+            if self.may_lack_login:
                 return {}
             raise
 
@@ -131,7 +131,7 @@ def registered_clusters(secrets: Secrets, config: Config) -> list[RegisteredClus
     return clusters if any(each.is_ours for each in clusters) else [*clusters, RegisteredCluster(IN_CLUSTER)]
 
 
-def find_cluster(target: Target, clusters: list[RegisteredCluster], *, is_preview: bool = False) -> RegisteredCluster:
+def find_cluster(target: Target, clusters: list[RegisteredCluster], *, from_files: bool = False) -> RegisteredCluster:
     if bool(target.server) == bool(target.name):
         raise InvalidSpec("spec.destination must have either a server or a name")
     field, wanted = ("name", target.name) if target.name else ("server", target.server.rstrip("/"))
@@ -141,10 +141,10 @@ def find_cluster(target: Target, clusters: list[RegisteredCluster], *, is_previe
     if target.name and len(found) > 1:
         raise InvalidSpec(f"spec.destination: {len(found)} clusters have the name {target.name}")
     if found:
-        return replace(found[0], is_preview=is_preview)
+        return replace(found[0], may_lack_login=from_files)
     if wanted == IN_CLUSTER.text(field):
         raise UnknownCluster("spec.destination: cluster.inClusterEnabled in argocd-cm switches this cluster off")
-    if is_preview:
+    if from_files:
         return RegisteredCluster(Entry({"name": ""}, {field: wanted.encode()}), is_assumed=True)
     raise UnknownCluster(f"spec.destination: no cluster Secret has {wanted}")
 

@@ -4,21 +4,25 @@ The worker is told which one that is. `render` and `plan` are not, and a reposit
 none. So they take each kind of input from the nearest namespace that has it.
 """
 
-import contextlib
 import re
 from collections.abc import Iterable
 
 from kubebus_application.models import CONFIG_MAP, InvalidSpec, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import ApiError, Kind, Manifest, dig, key_of, matches
+from kubebus_engine import Kind, Manifest, dig, key_of, matches
 from kubebus_runtime import Reader
 
 PART_OF_ARGO_CD = "app.kubernetes.io/part-of=argocd"
 
 
+def has_only_files(reader: Reader) -> bool:
+    """Under `render` and `plan`, a project or a cluster that is not found may just be kept somewhere else."""
+    return reader.is_preview and not reader.sees_live_cluster
+
+
 def places(reader: Reader, settings: Settings) -> list[str]:
     """The namespaces to look in, nearest first. The empty one stands for all."""
-    if not reader.is_preview:
+    if not has_only_files(reader):
         return [settings.namespace]
     if reader.root.namespace == settings.namespace:
         return [settings.namespace, "default"]  # where a file that names no namespace is put
@@ -28,19 +32,13 @@ def places(reader: Reader, settings: Settings) -> list[str]:
 async def get_at_home(reader: Reader, settings: Settings, kind: Kind, name: str) -> Manifest | None:
     for namespace in places(reader, settings):
         if namespace:
-            found = await _get(reader, settings, kind, name, namespace)
+            found = await reader.get(kind, name, namespace)
         else:
-            anywhere = await list_in(reader, settings, kind, PART_OF_ARGO_CD if kind == CONFIG_MAP else "", "")
+            anywhere = await reader.list(kind, PART_OF_ARGO_CD if kind == CONFIG_MAP else "", "")
             found = next((each for each in anywhere if key_of(each).name == name), None)
         if found:
             return found
     return None
-
-
-async def list_in(reader: Reader, settings: Settings, kind: Kind, selector: str, namespace: str) -> list[Manifest]:
-    with _if_permitted(settings, namespace):
-        return await reader.list(kind, selector, namespace)
-    return []
 
 
 async def config_map_data(reader: Reader, name: str, settings: Settings) -> dict[str, str]:
@@ -63,14 +61,3 @@ def names_namespace(patterns: Iterable[str], namespace: str) -> bool:
             return any(map(fits, patterns))
     except re.error as error:
         raise InvalidSpec(f"a list of source namespaces has a malformed regular expression: {error}") from None
-
-
-async def _get(reader: Reader, settings: Settings, kind: Kind, name: str, namespace: str) -> Manifest | None:
-    with _if_permitted(settings, namespace):
-        return await reader.get(kind, name, namespace)
-    return None
-
-
-def _if_permitted(settings: Settings, namespace: str) -> contextlib.AbstractContextManager[None]:
-    """`render --diff` reads with the user's own rights, which need not reach past Argo CD's namespace."""
-    return contextlib.nullcontext() if namespace == settings.namespace else contextlib.suppress(ApiError)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kubebus_application.coverage import PARAMETERS
-from kubebus_application.inputs.home import PART_OF_ARGO_CD, config_map_data, list_in
+from kubebus_application.inputs.home import PART_OF_ARGO_CD, config_map_data
 from kubebus_application.models import InvalidSpec, is_true, require_none
 from kubebus_application.settings import Settings
 from kubebus_engine import Kind, Manifest, dig
@@ -69,7 +69,7 @@ async def read_set_options(reader: Reader, settings: Settings) -> SetOptions:
     """A policy is as often a flag of the set controller as a key. Its Deployment keeps those when scaled to zero."""
     shared = await read_parameters(reader, settings)
     own = {name.removeprefix(_SETS): text for name, text in shared.data.items() if name.startswith(_SETS)}
-    controllers = await list_in(reader, settings, Kind("apps/v1", "Deployment"), _SET_CONTROLLER, settings.namespace)
+    controllers = await reader.list(Kind("apps/v1", "Deployment"), _SET_CONTROLLER, settings.namespace)
     containers = [one for each in controllers for one in dig(each, "spec", "template", "spec", "containers") or ()]
     own |= {key: text for container in containers for key, text in _variables(container)}
     may_override = not own.get("policy")  # Argo CD settles this default before it reads its flags

@@ -3,7 +3,7 @@
 from kubebus_application.coverage import ARGOCD_CM, PROJECT
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.inputs.config import Config
-from kubebus_application.inputs.home import get_at_home
+from kubebus_application.inputs.home import get_at_home, has_only_files
 from kubebus_application.inputs.secrets import Secrets
 from kubebus_application.models import AppProject, InvalidSpec, Part, naming, require_none
 from kubebus_application.settings import Settings
@@ -55,7 +55,7 @@ class Rules:
         for pattern in self.spec.source_repos:
             is_veto, glob = pattern.startswith("!"), normalize_git_url(pattern.removeprefix("!"))
             with naming(f"sourceRepos of project {self.name}"):
-                fits = pattern == "*" or path_matches(glob, normalize_git_url(url), braces=True)
+                fits = pattern == "*" or matches(glob, normalize_git_url(url), braces=True, separator="/")
             if fits and is_veto:
                 return False
             permitted |= fits or is_veto
@@ -72,7 +72,7 @@ async def read_rules(reader: Reader, settings: Settings, config: Config, secrets
     require_none(ARGOCD_CM.refusals(config.data), "argocd-cm")
     manifest = await get_at_home(reader, settings, AppProject.KIND, name)
     if manifest is None:
-        if not reader.is_preview:
+        if not has_only_files(reader):
             raise InvalidSpec(f"spec.project: there is no AppProject {name} in the namespace {settings.namespace}")
         return Rules(_unchecked(name))
     Rules(manifest)  # names a malformed list before anything is added to it
@@ -104,16 +104,3 @@ def _scoped_to(project: str, secrets: Secrets) -> Manifest:
             for namespace in each.namespaces or ["*"]
         ],
     }
-
-
-def path_matches(glob: str, path: str, *, braces: bool = False) -> bool:
-    """`*` stops at a slash, and `**` crosses it."""
-    # A glob with only single stars cannot have crossed a slash if both have equally many. So `**` is tried in each
-    # of the lengths that the path leaves room for.
-    before, double, after = glob.partition("**")
-    if not double:
-        return glob.count("/") == path.count("/") and matches(glob, path, braces=braces)
-    lengths = range(path.count("/") - glob.count("/") + 1)
-    return any(
-        path_matches(before + "*/" * length + "*" + after.lstrip("*"), path, braces=braces) for length in lengths
-    )

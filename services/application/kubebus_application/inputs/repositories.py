@@ -54,6 +54,7 @@ class Repositories:
             proxy=entry.text("proxy"),
             no_proxy=entry.text("noProxy"),
             enable_oci=entry.is_on("enableOCI"),
+            submodules=self.submodules,
             force_basic_auth=entry.is_on("forceHttpBasicAuth"),
         )
 

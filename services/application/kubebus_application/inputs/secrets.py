@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubebus_application.inputs.home import list_in, places
+from kubebus_application.inputs.home import places
 from kubebus_application.models import PREFIX, SECRET, is_true, naming
 from kubebus_application.settings import Settings
 from kubebus_engine import Manifest, decode_text, dig
@@ -42,7 +42,7 @@ async def read_secrets(reader: Reader, settings: Settings) -> Secrets:
     nearest: dict[str, list[Entry]] = {}
     for namespace in places(reader, settings):
         found: dict[str, list[Entry]] = {}
-        for secret in await list_in(reader, settings, SECRET, f"{_TYPE} in ({','.join(_TYPES)})", namespace):
+        for secret in await reader.list(SECRET, f"{_TYPE} in ({','.join(_TYPES)})", namespace):
             entry = Entry(secret["metadata"], mounted_files(secret))
             found.setdefault(dig(secret, "metadata", "labels", _TYPE), []).append(entry)
         nearest = found | nearest

@@ -9,7 +9,7 @@ from kubebus_application.coverage import APPLICATION
 from kubebus_application.inputs import self_management
 from kubebus_application.inputs.clusters import RegisteredCluster, find_cluster, registered_clusters, with_own_login
 from kubebus_application.inputs.config import Config, read_config
-from kubebus_application.inputs.home import names_namespace
+from kubebus_application.inputs.home import has_only_files, names_namespace
 from kubebus_application.inputs.options import require_supported
 from kubebus_application.inputs.parameters import NAME, Parameters, read_parameters
 from kubebus_application.inputs.projects import Rules, read_rules
@@ -117,7 +117,7 @@ class Setup:
 async def is_served(manifest: Manifest, reader: Reader, *, settings: Settings) -> bool:
     """Raises Halt for an object in a namespace that no setting names. A preview serves them all."""
     namespace = key_of(manifest).namespace
-    if reader.is_preview or namespace == settings.namespace:
+    if has_only_files(reader) or namespace == settings.namespace:
         return True
     if (name := _NAMESPACE_KEYS.get(manifest["kind"])) is None:
         problem = f"projects count only in {settings.namespace}, which KUBEBUS_APPLICATION_NAMESPACE names"
@@ -142,14 +142,14 @@ async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, 
     config, secrets = await read_config(reader, settings), await read_secrets(reader, settings)
     if not is_terminating(manifest):
         require_none(APPLICATION.refusals(manifest))
-    cluster = find_cluster(spec.destination, registered_clusters(secrets, config), is_preview=reader.is_preview)
+    cluster = find_cluster(spec.destination, registered_clusters(secrets, config), from_files=has_only_files(reader))
     if cluster.is_paused and not even_if_paused:
         raise Halt(Condition(State.PAUSED, "Paused", f"remove the annotation {_SKIP} from {cluster.secret} to resume"))
     cluster, parameters = await with_own_login(cluster, reader, settings), await read_parameters(reader, settings)
     rules = (await read_rules(reader, settings, config, secrets, spec.project_name)).on(cluster)
     # In a preview, a namespace that no setting names is taken for the one that Argo CD is installed in.
     is_at_home = key.namespace == settings.namespace
-    is_at_home = is_at_home or (reader.is_preview and not _is_listed(manifest, parameters, settings))
+    is_at_home = is_at_home or (has_only_files(reader) and not _is_listed(manifest, parameters, settings))
     if not (is_at_home or names_namespace(rules.spec.source_namespaces, key.namespace)):
         raise InvalidSpec(f"project {rules.name} does not have {key.namespace} among its sourceNamespaces")
     if refusal := rules.project.destination_refusal(cluster.destination, spec.destination.namespace):
@@ -158,7 +158,7 @@ async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, 
         raise InvalidSpec(
             "Argo CD used a plugin for this, which is not supported; if none is needed, remove status.sourceType"
         )
-    replaced_in = settings.namespace if cluster.is_ours and not reader.is_preview else ""
+    replaced_in = settings.namespace if cluster.is_ours and not has_only_files(reader) else ""
     kept = self_management.live_replicas(replaced_in) if replaced_in else ()
     app = _app(key.name if is_at_home else f"{key.namespace}_{key.name}", spec, config, kept)
     app = replace(app, project=rules.project, destination=cluster.destination)
@@ -209,4 +209,5 @@ def render_context(
         kustomize_options=config.data.get("kustomize.buildOptions", ""),
         helm_repositories=repositories.helm_names,
         value_file_schemes=config.items("helm.valuesFileSchemes", default="http,https"),
+        disabled=config.disabled_tools,
     )

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator
 from functools import partial
 
+from kubebus_application.inputs.home import has_only_files
 from kubebus_application.inputs.parameters import NAME
 from kubebus_application.models import PREFIX, RESOURCES_FINALIZER, Application, ApplicationSet, InvalidSpec, epoch
 from kubebus_application.replica import Replica
@@ -89,7 +90,7 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
         Condition.stalled("ErrorOccurred", problem) if problem else ready,
         requeue_after=min(plan.findings.polls, default=None),
         children=list(map(key_of, own.values())),
-        notes=list(dict.fromkeys(plan.findings.notes)),
+        notes=list(dict.fromkeys(plan.findings.notes)) if has_only_files(reader) else (),
     )
 
 

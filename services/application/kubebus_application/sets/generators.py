@@ -136,12 +136,17 @@ class Generators:
         commit = await sources.resolve({"repoURL": url, "targetRevision": generator.revision}, access, max_age)
         found: list[Manifest] = []
         if generator.directories:
-            folders = await sources.directories(url, commit, access)
-            matched = [[each for each in folders if _is_folder(one.path, each)] for one in generator.directories]
+            folders = await sources.directories(url, commit, access, hidden=options.hidden_directories)
+            matched = [
+                [each for each in folders if matches(one.path, each, separator="/")] for one in generator.directories
+            ]
             for folder in self._chosen(generator.directories, written["directories"], matched):
                 found.append(self._path_parameters(generator, folder))
         elif generator.files:
-            contents = [await sources.files(url, commit, access, each.path) for each in generator.files]
+            contents = [
+                await sources.files(url, commit, access, each.path, doublestar=options.doublestar)
+                for each in generator.files
+            ]
             files = {name: content for each in contents for name, content in each.items()}
             for name in self._chosen(generator.files, written["files"], list(map(list, contents))):
                 place = self._path_parameters(generator, str(PurePosixPath(name).parent), PurePosixPath(name).name)
@@ -240,12 +245,6 @@ def _cluster_parameters(cluster: RegisteredCluster) -> Manifest:
     marks = {"labels": TextMap(secret.metadata["labels"]), "annotations": TextMap(annotations)}
     is_annotated = bool(secret.metadata.get("annotations"))
     return parameters | {"metadata": marks if is_annotated else {"labels": marks["labels"]}}
-
-
-def _is_folder(pattern: str, folder: str) -> bool:
-    """As Go's `path.Match`: no star crosses a slash, not even two of them."""
-    globs, names = pattern.split("/"), folder.split("/")
-    return len(globs) == len(names) and all(map(matches, globs, names))
 
 
 def _parameter_maps(name: str, content: bytes) -> Iterator[Manifest]:
