@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import copy
 import hashlib
+import json
 import math
 import os
 from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
@@ -19,6 +20,8 @@ from kubebus_engine.core.urls import without_login
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.access import Access, AccessFor, anonymous, split_login
 from kubebus_engine.sources.fetch.archives import check_links, entries_below, path_inside
+from kubebus_engine.sources.fetch.artifacts import Artifact, Artifacts
+from kubebus_engine.sources.render.patches import patched
 from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_engine.sources.fetch.git import related_remote
 from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
@@ -45,6 +48,7 @@ class Sources:
         self.programs = Programs(self.settings)
         self._repositories = Repositories(self.programs)
         self.charts = self._repositories.charts
+        self.artifacts = Artifacts(max(1, self.settings.cache_mib // 4))
         self._trees: LRUCache[tuple[Path, str], Tree] = LRUCache(32)
         self._outputs: LRUCache[Hashable, Output] = LRUCache(_RENDERED_BYTES, _size_of)
         self._over_limit: TTLCache[Hashable, str] = TTLCache(1024, _OVER_LIMIT_SECONDS)
@@ -113,15 +117,29 @@ class Sources:
             return Reads.of((str(block.get("repoURL")), {EVERYTHING}) for block in blocks)
 
     async def render_folder(
-        self, root: Path, block: Mapping[str, Any], context: RenderContext, access_for: AccessFor = anonymous
+        self, root: Path | Artifact, block: Mapping[str, Any], context: RenderContext, access_for: AccessFor = anonymous
     ) -> Rendered:
-        """Renders a folder that is here already. `block` needs no `repoURL`."""
-        sources, tree = [parse_source(block)], Tree(root.resolve())
+        """Renders a folder that is here already. `block` needs no `repoURL`, and even an empty one of `helm`,
+        `kustomize` or `directory` decides its type."""
+        pinned = Pinned(root.resolve(), "") if isinstance(root, Path) else Pinned(root.folder, root.digest)
         with _as_source_error():
-            await asyncio.to_thread(check_links, tree.root)
-            plan = await asyncio.to_thread(plan_for, sources, 0, {0: tree}, "", context)
-            output = await self._output(plan, [Pinned(tree.root, "")], context, access_for, False)
-            return combined([output], [""], Reads.of(plan.reads()))
+            tree = await self._tree(pinned, contextlib.AsyncExitStack())
+            if isinstance(root, Path):
+                await asyncio.to_thread(check_links, tree.root)
+            plan = await asyncio.to_thread(plan_for, [parse_source(block, drop_empty=False)], 0, {0: tree}, "", context)
+            return combined([await self._output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads()))
+
+    async def patched(self, objects: list[Manifest], patches: list[Manifest], *, in_order: bool = False) -> list[Manifest]:
+        """With kustomize's `patches` applied. Unless `in_order`, kustomize sorts the objects by kind."""
+        if not (objects and patches):
+            return objects
+        key = hashlib.sha256(json.dumps([objects, patches, in_order]).encode()).digest()
+
+        async def build() -> Output:
+            self._outputs[key] = Output(json=json.dumps(await patched(self.programs, objects, patches, in_order)))
+            return self._outputs[key]
+
+        return list(json.loads((self._outputs.get(key) or await self._renders.run(key, build)).json))
 
     @contextlib.asynccontextmanager
     async def checkout(self, url: str, revision: str, access: Access = Access()) -> AsyncIterator[Path]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from kubebus_engine import (
     Access,
+    Artifact,
     InputError,
     Manifest,
     RepositoryUnavailable,
     SourceError,
     UnknownKind,
+    decode_text,
     dig,
     key_of,
     without_login,
@@ -18,7 +20,7 @@ from kubebus_engine import (
 from kubebus_helm_template.fields.manifests import RemoteUrl
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data
-from kubebus_helm_template.inputs.downloads import Artifact, Downloads
+from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET
 from kubebus_runtime import Condition, Halt, Kind, Waiting
@@ -68,7 +70,7 @@ async def stored_artifact(scope: Scope, source: Manifest, downloads: Downloads, 
     if not archive:
         raise scope.invalid(place, f"has no key {_ARCHIVE_KEY}")
     with reading(scope, place):
-        return await downloads.stored_archive(archive)
+        return await downloads.sources.artifacts.stored_archive(archive)
 
 
 async def remote_artifact(
@@ -80,7 +82,7 @@ async def remote_artifact(
     scope.refetch_after = min(interval, scope.refetch_after or interval)
     access = await _access(scope, remote, f"{path}.remoteURL.secretRef")
     try:
-        return await downloads.url(remote.url, access, interval)
+        return await downloads.sources.artifacts.url(remote.url, access, interval)
     except SourceError as error:
         if optional and isinstance(error, RepositoryUnavailable) and error.status == 404:
             scope.absent_references.append(shown_url(remote.url))
@@ -101,8 +103,9 @@ async def _access(scope: Scope, remote: RemoteUrl, path: str) -> Access:
     secret = await scope.require(SECRET, name, await scope.place(remote.secret_ref.namespace, f"{path}.namespace"))
     require_profile_type(scope, secret, path)
     data = secret_data(secret)
-    token, username, password = (
-        data.get(key, b"").decode(errors="replace").strip() for key in ("token", "username", "password")
-    )
+    with reading(scope, path):
+        token, username, password = (
+            decode_text(data.get(key, b""), f"{key_of(secret)}, key {key}").strip() for key in ("token", "username", "password")
+        )
     access = access._replace(ca=data.get("caFile", b""))
     return access._replace(bearer_token=token) if token else access._replace(username=username, password=password)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from kubebus_engine import Manifest, with_metadata
+from kubebus_engine import Artifact, Manifest, with_metadata
 from kubebus_helm_template.fields.manifests import KustomizationRef
 from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import gather_variables
-from kubebus_helm_template.inputs.downloads import Artifact, Downloads
+from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
 from kubebus_helm_template.inputs.objects import DesiredObject, Origin, masked_object
 from kubebus_helm_template.inputs.scope import Scope

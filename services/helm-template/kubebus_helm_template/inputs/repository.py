@@ -2,17 +2,19 @@
 
 import asyncio
 import base64
+import hashlib
 import json
 import urllib.parse
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubebus_engine import Access, Manifest, SourceError, decode_text, dig, key_of, load_yaml, path_inside
+from kubebus_engine import Access, Artifact, InputError, Manifest, SourceError, decode_text, dig, key_of, load_yaml, path_inside
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import SecretRef
 from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import secret_data
-from kubebus_helm_template.inputs.downloads import Artifact, Downloads, content_digest
+from kubebus_helm_template.inputs.downloads import Downloads
+from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET
 
@@ -42,7 +44,8 @@ async def flux_chart(scope: Scope, source: tuple[str, str, str, str], downloads:
         described = load_yaml(decode_text(file.read_bytes(), file.name), file.name)
         chart, version = (str(dig(described, part, default="")) for part in ("name", "version"))
         files = sorted(filter(Path.is_file, folder.rglob("*")))
-        return ChartFolder(artifact, folder, chart, version.removeprefix("v"), content_digest(files, folder))
+        hashes = [(each.relative_to(folder).as_posix(), hashlib.sha256(each.read_bytes()).hexdigest()) for each in files]
+        return ChartFolder(artifact, folder, chart, version.removeprefix("v"), digest(hashes).hex())
 
     with artifacts.reading(scope, path):
         return await asyncio.to_thread(read)
@@ -72,24 +75,31 @@ async def read_access(scope: Scope, chart: HelmChart, url: str, path: str) -> Ac
 
 def login_for(secret: Manifest, url: str, key: str = "") -> tuple[str, str]:
     """Only a name and a password are taken, because a Docker config can also name programs to run."""
-    data = {name: value.decode(errors="replace") for name, value in secret_data(secret).items()}
+    data = secret_data(secret)
     if not key and secret.get("type") != "kubernetes.io/dockerconfigjson" and data.keys() & {"username", "password"}:
         if not (data.get("username") and data.get("password")):
             raise LookupError("must have both a username and a password")
-        return data["username"].strip(), data["password"].rstrip("\r\n")
+        return _text(data["username"], "username").strip(), _text(data["password"], "password").rstrip("\r\n")
     key = key or (next(iter(data)) if len(data) == 1 else ".dockerconfigjson")
     if key not in data:
         raise LookupError(f"has neither a username and a password, nor the key {key}")
     try:
-        for server, entry in dig(json.loads(data[key]), "auths", default={}).items():
+        for server, entry in dig(json.loads(_text(data[key], key)), "auths", default={}).items():
             if _host(server) == _host(url):
-                username, _, password = base64.b64decode(entry.get("auth", "")).decode().partition(":")
+                username, _, password = _text(base64.b64decode(entry.get("auth", "")), key).partition(":")
                 username, password = entry.get("username") or username, entry.get("password") or password
                 if username and password:
                     return str(username), str(password)
     except (ValueError, AttributeError, TypeError):
         raise LookupError(f"does not hold a Docker config in the key {key}") from None
     raise LookupError(f"has no user and password for {_host(url)}")
+
+
+def _text(value: bytes, key: str) -> str:
+    try:
+        return decode_text(value, key)
+    except InputError:
+        raise LookupError(f"has no UTF-8 text in the key {key}") from None
 
 
 def _host(address: str) -> str:
