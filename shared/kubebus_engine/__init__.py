@@ -60,18 +60,16 @@ from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml, one_alias_limit
 from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.confinement import can_confine_files, die_with_parent
-from kubebus_engine.sources.fetch.archives import path_inside, unpack, verify_digest
+from kubebus_engine.sources.fetch.archives import path_inside, unpack
+from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_engine.sources.fetch.charts import ChartCache, ChartRef, helm_environment
-from kubebus_engine.sources.fetch.disk_cache import DiskCache, Kept
-from kubebus_engine.sources.fetch.downloads import download
 from kubebus_engine.sources.fetch.git_access import normalize_git_url
-from kubebus_engine.sources.fetch.oci import pull_layers
 from kubebus_engine.sources.local import LocalPaths, PathOptions
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.render.tree import Reads
 from kubebus_engine.sources.rendered import Rendered
 from kubebus_engine.sources.settings import Checkout, SourceSettings
-from kubebus_engine.sources.sharing import Recent, SharedWork
+from kubebus_engine.sources.sharing import SharedWork
 from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
@@ -89,6 +87,7 @@ __all__ = [
     "App",
     "ApplyOptions",
     "ApplyPlan",
+    "Artifact",
     "CacheSettings",
     "Capabilities",
     "Cause",
@@ -108,7 +107,6 @@ __all__ = [
     "Deletion",
     "Destination",
     "DiffOptions",
-    "DiskCache",
     "Engine",
     "EngineError",
     "Entry",
@@ -121,7 +119,6 @@ __all__ = [
     "HealthStatus",
     "IgnoreRule",
     "InputError",
-    "Kept",
     "Key",
     "Kind",
     "Listing",
@@ -138,7 +135,6 @@ __all__ = [
     "Phase",
     "Project",
     "Reads",
-    "Recent",
     "RecordedState",
     "RenderContext",
     "Rendered",
@@ -176,7 +172,6 @@ __all__ = [
     "die_with_parent",
     "dig",
     "dns_name_from",
-    "download",
     "drifted_fields",
     "dump_json_as_yaml",
     "dump_yaml",
@@ -209,7 +204,6 @@ __all__ = [
     "path_inside",
     "plan_apply",
     "prepare_apply",
-    "pull_layers",
     "read_manifests",
     "read_tree",
     "redact",
@@ -223,7 +217,6 @@ __all__ = [
     "take_over",
     "unified_diff",
     "unpack",
-    "verify_digest",
     "volatile_fields",
     "wave_of",
     "with_live_values",

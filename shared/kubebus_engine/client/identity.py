@@ -17,6 +17,7 @@ from kubebus_engine.client.session import Route
 from kubebus_engine.client.tls import Tls
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.urls import without_login
+from kubebus_engine.manifests.files import decode_text
 
 ReadFile = Callable[[str], bytes]
 Headers = tuple[tuple[str, str], ...]
@@ -116,7 +117,7 @@ def _authorization(user: UserConfig, read: ReadFile) -> str:
     token = user.token.strip()
     if user.token_file:  # it beats `token`, which is the fallback
         try:
-            token = read(user.token_file).decode(errors="replace").strip() or token
+            token = decode_text(read(user.token_file), "the token file").strip() or token
         except OSError:
             if not token:
                 raise

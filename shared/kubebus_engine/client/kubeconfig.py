@@ -4,7 +4,6 @@ The loader of the `kubernetes` package is not used, because it differs from kube
 or the user: the last file's `current-context` wins there, and impersonation is dropped.
 """
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ from pydantic import (
 )
 
 from kubebus_engine.core.errors import InputError
+from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.manifests.yaml_load import load_documents
 
 
@@ -145,10 +145,10 @@ class Context(NamedTuple):
 
 def parse(data: bytes, path: Path) -> Source:
     try:
-        _, content = next(load_documents(data.decode(json.detect_encoding(data))), (1, None))
-    except (InputError, UnicodeDecodeError) as error:
+        _, content = next(load_documents(decode_text(data, str(path))), (1, None))
+    except InputError as error:
         # The parser's own message may quote the file, tokens included.
-        raise InputError("it is not a valid kubeconfig", str(path), getattr(error, "line", None)) from None
+        raise InputError("it is not a valid kubeconfig", str(path), error.line) from None
     return Source(content, path.absolute().parent)
 
 

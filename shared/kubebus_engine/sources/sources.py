@@ -16,18 +16,19 @@ from cachetools import LRUCache, TTLCache
 
 from kubebus_engine.core.errors import InputError, OverLimit, SourceError, UnsupportedSource
 from kubebus_engine.core.globs import matches_doublestar
+from kubebus_engine.core.objects import Manifest
 from kubebus_engine.core.urls import without_login
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.access import Access, AccessFor, anonymous, split_login
 from kubebus_engine.sources.fetch.archives import check_links, entries_below, path_inside
 from kubebus_engine.sources.fetch.artifacts import Artifact, Artifacts
-from kubebus_engine.sources.render.patches import patched
 from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_engine.sources.fetch.git import related_remote
 from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
 from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.kustomization import remote_base
+from kubebus_engine.sources.render.patches import patched
 from kubebus_engine.sources.render.plans import Plan, plan_for, render_recipe
 from kubebus_engine.sources.render.tree import EVERYTHING, Reads, Tree
 from kubebus_engine.sources.rendered import Output, Rendered, combined, output_of
@@ -127,9 +128,13 @@ class Sources:
             if isinstance(root, Path):
                 await asyncio.to_thread(check_links, tree.root)
             plan = await asyncio.to_thread(plan_for, [parse_source(block, drop_empty=False)], 0, {0: tree}, "", context)
-            return combined([await self._output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads()))
+            return combined(
+                [await self._output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads())
+            )
 
-    async def patched(self, objects: list[Manifest], patches: list[Manifest], *, in_order: bool = False) -> list[Manifest]:
+    async def patched(
+        self, objects: list[Manifest], patches: list[Manifest], *, in_order: bool = False
+    ) -> list[Manifest]:
         """With kustomize's `patches` applied. Unless `in_order`, kustomize sorts the objects by kind."""
         if not (objects and patches):
             return objects

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kubebus_engine import InputError, Manifest, dig, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, decode_text, dig, key_of, load_yaml
 from kubebus_helm_template.inputs.documents import secret_data
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET, SveltosCluster
@@ -45,8 +45,8 @@ async def read_kubeconfig(scope: Scope, *, allow_unsafe: bool) -> Manifest:
 def rebuilt(content: bytes, *, allow_unsafe: bool = False) -> Manifest:
     """Only the current context, and only the fields that we know."""
     try:
-        config = load_yaml(content.decode("utf-8-sig"))
-    except (InputError, UnicodeDecodeError):
+        config = load_yaml(decode_text(content, "the kubeconfig"))
+    except InputError:
         raise InputError("it is not a kubeconfig") from None
     context = _named(config, "context", dig(config, "current-context"))
     parts = {}

@@ -105,7 +105,8 @@ async def _access(scope: Scope, remote: RemoteUrl, path: str) -> Access:
     data = secret_data(secret)
     with reading(scope, path):
         token, username, password = (
-            decode_text(data.get(key, b""), f"{key_of(secret)}, key {key}").strip() for key in ("token", "username", "password")
+            decode_text(data.get(key, b""), f"{key_of(secret)}, key {key}").strip()
+            for key in ("token", "username", "password")
         )
     access = access._replace(ca=data.get("caFile", b""))
     return access._replace(bearer_token=token) if token else access._replace(username=username, password=password)

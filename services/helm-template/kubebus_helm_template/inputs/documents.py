@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, decode_text, dig, dump_yaml, key_of, load_yaml
 from kubebus_helm_template.coverage import PATCH
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import DataRef
@@ -147,6 +147,6 @@ def texts_of(scope: Scope, found: Manifest, place: str) -> dict[str, str]:
             raise scope.invalid(place, f"{key_of(found)} has binaryData; save the file as UTF-8")
         return {key: str(text or "") for key, text in sorted(dig(found, "data", default={}).items())}
     try:
-        return {key: value.decode("utf-8-sig") for key, value in secret_data(found).items()}
-    except UnicodeDecodeError:
+        return {key: decode_text(value, key) for key, value in secret_data(found).items()}
+    except InputError:
         raise scope.invalid(place, f"{key_of(found)} holds something other than UTF-8 text") from None

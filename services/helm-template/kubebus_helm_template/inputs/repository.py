@@ -8,13 +8,24 @@ import urllib.parse
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubebus_engine import Access, Artifact, InputError, Manifest, SourceError, decode_text, dig, key_of, load_yaml, path_inside
+from kubebus_engine import (
+    Access,
+    Artifact,
+    InputError,
+    Manifest,
+    SourceError,
+    decode_text,
+    dig,
+    key_of,
+    load_yaml,
+    path_inside,
+)
+from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import SecretRef
 from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import secret_data
 from kubebus_helm_template.inputs.downloads import Downloads
-from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET
 
@@ -44,7 +55,9 @@ async def flux_chart(scope: Scope, source: tuple[str, str, str, str], downloads:
         described = load_yaml(decode_text(file.read_bytes(), file.name), file.name)
         chart, version = (str(dig(described, part, default="")) for part in ("name", "version"))
         files = sorted(filter(Path.is_file, folder.rglob("*")))
-        hashes = [(each.relative_to(folder).as_posix(), hashlib.sha256(each.read_bytes()).hexdigest()) for each in files]
+        hashes = [
+            (each.relative_to(folder).as_posix(), hashlib.sha256(each.read_bytes()).hexdigest()) for each in files
+        ]
         return ChartFolder(artifact, folder, chart, version.removeprefix("v"), digest(hashes).hex())
 
     with artifacts.reading(scope, path):

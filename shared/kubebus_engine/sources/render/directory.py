@@ -26,7 +26,7 @@ _TOP_FIELD = re.compile(r"""(?:^|^ {0,4}"|\A\{\s*")(apiVersion|kind|metadata)"?\
 async def render_directory(job: Job, recipe: Directory) -> list[Document]:
     def read_plain_files() -> tuple[list[Document], list[Path]]:
         files = []
-        for file in _files(job.folder, recipe):
+        for file in sorted(_files(job.folder, recipe)):
             if not file.is_symlink() or path_inside(job.root, file.name, file.parent).is_file():
                 files.append(file)
             else:

@@ -52,7 +52,7 @@ async def render_jsonnet(job: Job, options: Jsonnet, files: Sequence[Path]) -> l
         "module_folder": str(Path(module.origin).parent),
         "root": str(job.root),
         "search": [str(path_inside(job.root, each)) for each in reversed(options.libs)] + [str(job.folder)],
-        "files": list(map(str, files)),
+        "files": {str(each): read_text(each, job.name_of(each)) for each in files},
         "variables": {
             "ext_vars": {each.name: each.value for each in options.ext_vars if not each.code},
             "ext_codes": {each.name: each.value for each in options.ext_vars if each.code},

@@ -19,18 +19,12 @@ def main(request_file: str) -> None:
                 return str(path), path.read_bytes()
         raise RuntimeError("there is no such file in the repository")
 
-    def evaluate(file: str) -> str:
-        text = Path(file).read_text(encoding="utf-8-sig")
-        return str(jsonnet.evaluate_snippet(file, text, import_callback=load, **request["variables"]))
-
     outputs = []
-    for file in request["files"]:
+    for file, text in request["files"].items():
         try:
-            outputs.append(evaluate(file))
-        except RuntimeError as error:
+            outputs.append(jsonnet.evaluate_snippet(file, text, import_callback=load, **request["variables"]))
+        except (RuntimeError, ValueError) as error:
             sys.exit(str(error))
-        except ValueError:
-            sys.exit(f"{file}: not UTF-8 text; save the file as UTF-8")
     print(json.dumps(outputs))
 
 

@@ -13,7 +13,9 @@ from kubebus_engine.sources.render.kustomize import run_kustomize
 from kubebus_engine.sources.settings import Programs
 
 
-async def patched(programs: Programs, objects: list[Manifest], patches: list[Manifest], in_order: bool) -> list[Manifest]:
+async def patched(
+    programs: Programs, objects: list[Manifest], patches: list[Manifest], in_order: bool
+) -> list[Manifest]:
     kustomization: Manifest = {"resources": ["manifests.yaml"], "patches": patches}
     kustomization |= {"sortOptions": {"order": "fifo"}} if in_order else {}
     batches = _batches([_with_name(each) for each in objects])
