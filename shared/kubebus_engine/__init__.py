@@ -24,8 +24,9 @@ from kubebus_engine.core.errors import (
     UnknownKind,
     UnsupportedSource,
 )
+from kubebus_engine.core.fields import managed_by
 from kubebus_engine.core.globs import matches
-from kubebus_engine.core.hooks import SyncPhase, hook_phases, wave_of
+from kubebus_engine.core.hooks import SyncPhase, hook_phases, is_hook, wave_of
 from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, dig, dns_name_from, key_of, kind_of, merge_patch
 from kubebus_engine.core.redaction import MASK, redact
 from kubebus_engine.core.secrets import is_secret, mask_secret, secret_values
@@ -33,8 +34,7 @@ from kubebus_engine.core.selectors import Requirement, Selector, is_label_value
 from kubebus_engine.core.tracing import Span
 from kubebus_engine.core.urls import without_login
 from kubebus_engine.gitops.app import App, Tracking
-from kubebus_engine.gitops.application import finalize_application, finalize_project
-from kubebus_engine.gitops.comparison import Comparer, Comparison, Pair, SyncStatus
+from kubebus_engine.gitops.comparison import Comparison, Pair, SyncStatus, compare
 from kubebus_engine.gitops.engine import Engine
 from kubebus_engine.gitops.live import RecordedState
 from kubebus_engine.gitops.options import SyncOptions
@@ -98,7 +98,6 @@ __all__ = [
     "Cluster",
     "ClusterCache",
     "Code",
-    "Comparer",
     "Comparison",
     "Conflict",
     "ConnectionFailed",
@@ -166,6 +165,7 @@ __all__ = [
     "backoff",
     "can_be_volatile",
     "can_confine_files",
+    "compare",
     "concurrently",
     "decode_text",
     "delete_permitted",
@@ -175,8 +175,6 @@ __all__ = [
     "drifted_fields",
     "dump_json_as_yaml",
     "dump_yaml",
-    "finalize_application",
-    "finalize_project",
     "finalizers_of",
     "find_holders",
     "find_volatile",
@@ -185,6 +183,7 @@ __all__ = [
     "helm_environment",
     "hide_volatile",
     "hook_phases",
+    "is_hook",
     "is_label_value",
     "is_secret",
     "is_terminating",
@@ -195,6 +194,7 @@ __all__ = [
     "load_documents",
     "load_manifest_documents",
     "load_yaml",
+    "managed_by",
     "mask_secret",
     "matches",
     "merge_patch",

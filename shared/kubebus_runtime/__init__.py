@@ -18,6 +18,7 @@ from kubebus_runtime.api.outcome import (
     Effect,
     Emit,
     Halt,
+    Journal,
     On,
     Outcome,
     Patch,
@@ -26,6 +27,7 @@ from kubebus_runtime.api.outcome import (
     State,
     Steps,
     Sync,
+    Undeploy,
     Update,
     Waiting,
     Write,
@@ -36,6 +38,7 @@ from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters, Watch
 from kubebus_runtime.api.worker import Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
+from kubebus_runtime.reconcile.orphaning import orphan_marker
 from kubebus_runtime.reconcile.status import timestamp
 
 __all__ = [
@@ -59,6 +62,7 @@ __all__ = [
     "Fields",
     "Format",
     "Halt",
+    "Journal",
     "Keys",
     "Kind",
     "Manifest",
@@ -78,6 +82,7 @@ __all__ = [
     "State",
     "Steps",
     "Sync",
+    "Undeploy",
     "Update",
     "Waiting",
     "Watch",
@@ -96,6 +101,7 @@ __all__ = [
     "load_settings",
     "matching",
     "mounted_files",
+    "orphan_marker",
     "owner_reference",
     "refused",
     "stand_in_crd",

@@ -12,14 +12,9 @@ from kubebus_engine import (
     Project,
     SyncOptions,
     delete_permitted,
-    dig,
-    finalize_application,
-    finalize_project,
 )
-from tests.engine.apps import A, config_map, crd, names, owned_by, pod, project, read, set_status, thing, with_metadata
+from tests.engine.apps import config_map, crd, names, owned_by, pod, project, read, set_status, thing, with_metadata
 from tests.support.proxy import FaultyProxy
-
-FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 
 @pytest.fixture
@@ -114,29 +109,6 @@ async def test_a_failed_pre_delete_hook_blocks_and_can_be_retried(client, app):
         assert (await deleting).complete == (phase == "Succeeded")
         assert await names(client, app.namespace) == left
         assert await names(client, app.namespace, Kind("v1", "Pod")) == []
-
-
-async def test_an_application_needs_its_project_and_the_project_waits_for_it(client, app):
-    spec = {"project": "team", "destination": {"name": "in-cluster", "namespace": app.namespace}}
-    application = thing("argoproj.io/v1alpha1", "Application", app.name, app.namespace, spec=spec)
-    await deploy(client, app, config_map("map", options="Delete=confirm"))
-    await client.delete(await client.apply(with_metadata(application, finalizers=[FINALIZER])))
-
-    async def finalize():
-        return await finalize_application(Engine(client), app.name, app.namespace)
-
-    assert "AppProject team" in (await finalize()).errors[0]
-    assert dig(await read(client, application), "status", "conditions")[0]["type"] == "DeletionError"
-    team = await client.apply(with_metadata(project(), namespace=app.namespace, finalizers=[FINALIZER]))
-    await client.delete(team)
-    assert names_in(await finalize_project(client, "team", app.namespace)) == [app.name]
-    await client.patch(application, {"metadata": {"annotations": {A + "deletion-approved": "2001-01-01T00:00:00Z"}}})
-    assert "not confirmed" in (await finalize()).errors[0]
-    await client.patch(application, {"metadata": {"annotations": {A + "deletion-approved": "2999-01-01T00:00:00Z"}}})
-    assert names_in((await finalize()).deleted) == ["map"]
-    assert await read(client, application) is None
-    assert await finalize_project(client, "team", app.namespace) == []
-    assert await read(client, team) is None
 
 
 async def test_what_a_post_delete_hook_needs_goes_last(client, app):

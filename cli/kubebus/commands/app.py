@@ -158,7 +158,7 @@ def _operate(
             raise CommandError(f"{name} has an operation under way; wait, or end it with `kubebus app terminate`")
         fields = {field: value for field, value in request(application).items() if value}
         operation = {"sync": fields, "initiatedBy": {"username": getpass.getuser()}}
-        return {"operation": operation, "status": {"operationState": None}}
+        return {"operation": operation}
 
     async def run(client: Client) -> Manifest:
         application, deadline = await _edit(client, name, namespace, patch), time.monotonic() + (timeout or 0)
@@ -171,6 +171,8 @@ def _operate(
     application = _run(connection, run)
     _show(application, output)
     state = dig(application, "status", "operationState")
+    if application.get("operation") and dig(state, "phase") not in ("Running", "Terminating"):
+        state = None  # it is that of an earlier operation
     if timeout is not None and dig(state, "phase") != "Succeeded":
         unseen = f"nothing took the sync up within {timeout:g} s; is the application worker running?"
         note(f"error: {state['phase']}: {one_line(state.get('message', ''))}" if state else f"error: {unseen}")

@@ -63,7 +63,7 @@ def print_comparison(comparison: Comparison, style: Style) -> bool:
         comparison.warnings + [f"{pair.key} is not in the files, but stays: {pair.kept}" for pair in pairs if pair.kept]
     )
     for pair in pairs:
-        if pair.refused and comparison.options.may_recreate(pair.target or {}):
+        if pair.refused and comparison.may_recreate(pair):
             warn([f"{pair.key} would be deleted and created again: {pair.refused}"])
         elif pair.problem or pair.refused:
             note(f"error: {pair.key}: {one_line(pair.problem or pair.refused)}")

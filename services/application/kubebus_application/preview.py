@@ -8,7 +8,7 @@ from kubebus_application.inputs.repositories import read_repositories
 from kubebus_application.inputs.secrets import read_secrets
 from kubebus_application.inputs.setup import instance_name, read_setup, render_context
 from kubebus_application.models import Application, ApplicationSet, ApplicationSpec, InvalidSpec
-from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment
+from kubebus_application.reconcile.deployment import Deployment
 from kubebus_application.replica import Replica
 from kubebus_application.sets.applications import generate
 from kubebus_application.sets.surroundings import Surroundings
@@ -61,14 +61,13 @@ class Preview:
     async def compare(self, application: Manifest, client: Client) -> Comparison:
         """The comparison that the worker would make now, with the caller's own rights."""
         try:
-            setup = await read_setup(
-                application, Reader(client, key_of(application)), self._replica.settings, even_if_paused=True
-            )
+            reader = Reader(client, key_of(application))
+            setup = await read_setup(application, reader, self._replica.settings, even_if_paused=True)
             async with contextlib.AsyncExitStack() as stack:
                 if not setup.cluster.is_local:
                     client = await stack.enter_async_context(Client(setup.cluster.kubeconfig()))
-                deployment = Deployment(self._replica, setup, client.as_manager(FIELD_MANAGER), application)
-                return await deployment.compare((await deployment.render(setup.spec)).manifests, deployment.options())
+                deployment = Deployment(self._replica, setup, reader, client)
+                return await deployment.compare(await deployment.render(setup.spec))
         except InvalidSpec as error:
             raise InputError(str(error)) from None
 

@@ -7,11 +7,14 @@ from collections.abc import AsyncIterator
 from cachetools import TTLCache
 
 from kubebus_application.inputs.clusters import RegisteredCluster
+from kubebus_application.marks import Searches
 from kubebus_application.settings import Settings
 from kubebus_engine import Capabilities, Cluster, SharedWork, Sources, dig, key_of
-from kubebus_runtime import Kind, Reader, RemoteCluster, RemoteClusters, Waiting
+from kubebus_runtime import Kind, Reader, RemoteCluster, Waiting
 
-_CONTROLLERS = "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component=application-controller"
+_CONTROLLERS = (
+    "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component in (application-controller,applicationset-controller)"
+)
 _WORKLOADS = (Kind("apps/v1", "StatefulSet"), Kind("apps/v1", "Deployment"))
 _ALONE_SECONDS = 2.0
 _CAPABILITIES_SECONDS = 60.0
@@ -21,14 +24,14 @@ class Replica:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.sources = Sources(settings.for_sources())
-        self._remotes = RemoteClusters()
+        self.searches = Searches()
         self._capabilities: TTLCache[str, Capabilities] = TTLCache(1024, _CAPABILITIES_SECONDS)
         self._shared = SharedWork()
         self._alone_until = 0.0
 
     async def require_no_argo_cd(self, reader: Reader) -> None:
         """Two controllers would undo each other's work. That there is none is trusted briefly, to save reads."""
-        if time.monotonic() < self._alone_until:
+        if reader.is_preview or time.monotonic() < self._alone_until:
             return
         for kind in _WORKLOADS:
             for workload in await reader.list(kind, _CONTROLLERS, self.settings.namespace):
@@ -42,7 +45,7 @@ class Replica:
         if cluster.is_local:
             yield None
         else:
-            async with self._remotes.connect(reader, cluster.kubeconfig()) as remote:
+            async with reader.connect(cluster.kubeconfig(), name=cluster.name or cluster.server) as remote:
                 yield remote
 
     async def capabilities(self, cluster: Cluster, *, fresh: bool) -> Capabilities:

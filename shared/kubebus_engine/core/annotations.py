@@ -4,7 +4,6 @@ from kubebus_engine.core.objects import Manifest, dig
 
 _PREFIX = "argocd.argoproj.io/"
 COMPARE_OPTIONS = _PREFIX + "compare-options"
-DELETION_APPROVED = _PREFIX + "deletion-approved"
 HOOK = _PREFIX + "hook"
 HOOK_DELETE_POLICY = _PREFIX + "hook-delete-policy"
 HOOK_FINALIZER = _PREFIX + "hook-finalizer"

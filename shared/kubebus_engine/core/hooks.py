@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from kubebus_engine.core import annotations as names
 from kubebus_engine.core.annotations import annotation, annotation_items
-from kubebus_engine.core.objects import CRD, NAMESPACE, Manifest, kind_of
+from kubebus_engine.core.objects import CRD, NAMESPACE, VOLUMES, Manifest, kind_of
 
 
 class SyncPhase(StrEnum):
@@ -65,11 +65,11 @@ def hook_phases(manifest: Manifest) -> list[SyncPhase]:
 
 
 def delete_policies(manifest: Manifest) -> set[DeletePolicy]:
-    """A CRD is never deleted, and a Namespace only on request: each would take everything in it along."""
+    """A CRD is never deleted, and a Namespace or a volume only on request: each takes what it holds along."""
     kind = kind_of(manifest).group_kind
     if kind == CRD:
         return set()
-    default = set() if kind == NAMESPACE else {DeletePolicy.BEFORE_CREATION}
+    default = set() if kind in (NAMESPACE, *VOLUMES) else {DeletePolicy.BEFORE_CREATION}
     listed = annotation_items(manifest, names.HOOK_DELETE_POLICY)
     listed += [_HELM_POLICIES.get(item, "") for item in annotation_items(manifest, names.HELM_HOOK_DELETE_POLICY)]
     return {policy for policy in DeletePolicy if policy in listed} or default

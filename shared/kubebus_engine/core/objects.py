@@ -59,6 +59,7 @@ class Key(NamedTuple):
 
 
 CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")
+VOLUMES = (GroupKind("", "PersistentVolumeClaim"), GroupKind("", "PersistentVolume"))
 NAMESPACE = GroupKind("", "Namespace")
 SERVICE = GroupKind("", "Service")
 

@@ -31,6 +31,8 @@ class App:
     """`namespace` is for objects that name none, and defaults to the kubeconfig's.
 
     With no `project`, everything is permitted. `is_managed` replaces the marks as the test of what may be pruned.
+    Fields in `ignore` never make an object differ. Those in `keep` keep their live values whatever the options say.
+    `with_generated` gives a target the live object's values wherever its own are random, such as a chart's password.
     """
 
     name: str
@@ -44,6 +46,8 @@ class App:
     secret_annotations: tuple[str, ...] = ()
     is_managed: Callable[[Entry], bool] | None = None
     instance_label: str = INSTANCE_LABEL
+    keep: tuple[IgnoreRule, ...] = ()
+    with_generated: Callable[[Manifest, Manifest | None], Manifest] = lambda target, _: target
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -68,6 +72,9 @@ class App:
             marks |= {INSTALLATION_ID: self.installation_id} if self.installation_id else {}
             target = with_metadata(target, annotations=dig(target, "metadata", "annotations", default={}) | marks)
         return target
+
+    def keep_for(self, key: Key) -> tuple[IgnoreRule, ...]:
+        return tuple(rule for rule in self.keep if rule.covers(key))
 
     def manages(self, entry: Entry) -> bool:
         return self.is_managed(entry) if self.is_managed else self._tracker(entry) == self.name

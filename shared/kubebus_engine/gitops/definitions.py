@@ -11,6 +11,8 @@ from kubebus_engine.core import fields
 from kubebus_engine.core.annotations import SYNCED_BY, annotation_items
 from kubebus_engine.core.objects import CRD, Key, Kind, Manifest, key_of
 from kubebus_engine.gitops.app import App
+from kubebus_engine.gitops.inventory import Inventory
+from kubebus_engine.gitops.live import LiveState
 
 _DEFINITION = Kind(f"{CRD.group}/v1", CRD.kind)
 
@@ -34,6 +36,14 @@ async def definitions_of(
         return key in declared or _name_of(app) in apps or bool(is_ours and key.name.partition(".")[2] in groups)
 
     return list(filter(belongs, await cluster.list(_DEFINITION, metadata_only=True)))
+
+
+async def dropped_definitions(live: LiveState, inventory: Inventory, wanted: Collection[Key]) -> list[Manifest]:
+    """Those that a recorded inventory lists and the files no longer hold, unless another app ships them too."""
+    recorded = inventory.snapshot.entries if inventory.snapshot.partial else {}
+    dropped = {key: _DEFINITION for key in recorded if key.group_kind == CRD and key not in wanted}
+    found = [each for each in (await live.read(dropped, inventory.snapshot)).values() if isinstance(each, dict)]
+    return [each for each in found if annotation_items(each, SYNCED_BY) == [_name_of(inventory.app)]]
 
 
 def _name_of(app: App) -> str:

@@ -10,11 +10,11 @@ from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.core.annotations import TRACKING_ID, annotation
 from kubebus_engine.core.errors import EngineError, InputError
-from kubebus_engine.core.hooks import DELETE_PHASES, SyncPhase, hook_phases
+from kubebus_engine.core.hooks import hook_phases
 from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.core.tracing import Span, Tracer
 from kubebus_engine.gitops.app import INSTANCE_LABEL, App
-from kubebus_engine.gitops.comparison import Comparer, Comparison
+from kubebus_engine.gitops.comparison import Comparison, compare
 from kubebus_engine.gitops.live import ListedState
 from kubebus_engine.gitops.options import SyncOptions
 from kubebus_engine.gitops.sync.journal import Journal, digest_of
@@ -44,7 +44,6 @@ class Engine:
         self.client = client
         self.cache = cache or ClusterCache(client, CacheSettings(inspect=keep_tracked))
         self._live = ListedState(client, self.cache, Tracer(on_span))
-        self._comparer = Comparer(self._live)
 
     async def run(self) -> Callable[[], Awaitable[None]]:
         """Loads the cache, and returns the function that stops it."""
@@ -53,7 +52,7 @@ class Engine:
         return self.cache.invalidate
 
     async def compare(self, targets: Iterable[Manifest], app: App, options: SyncOptions = _DEFAULTS) -> Comparison:
-        return await self._comparer.compare(targets, app.on(self.client), options)
+        return await compare(self._live, targets, app.on(self.client), options)
 
     async def sync(
         self,
@@ -80,9 +79,14 @@ class Engine:
         state.warnings = list(comparison.warnings)
         is_unfinished = journal.has_record or resume is not None
         with_hooks = options.run_hooks or comparison.has_work or is_unfinished or not comparison.pairs
-        save = journal.save if keeps_journal and with_hooks else _save_nothing
-        operation = Operation(self._live, comparison, state, with_hooks=with_hooks, save=save, on_progress=on_progress)
-        return await self._drive(operation)
+        comparison.options = replace(options, hooks=options.hooks and with_hooks)
+
+        async def save(_: object) -> None:
+            if keeps_journal and with_hooks:
+                await journal.save(state)
+
+        await self._run_to_end(Operation(comparison, state, save=save, on_progress=on_progress))
+        return state
 
     async def delete(
         self,
@@ -95,34 +99,19 @@ class Engine:
         """Deletes the app's objects that nothing protects, and waits until they are gone. `targets` supply hooks."""
         if options.dry_run:
             raise InputError("a deletion has no dry run")
-        app, targets = app.on(self.client), list(targets)
-        teardown = Teardown(self._live, app, options, targets)
-        report = teardown.report
-        before, after = ([each for each in targets if phase in hook_phases(each)] for phase in DELETE_PHASES)
-
-        async def run_hooks(phase: SyncPhase, hooks: list[Manifest]) -> None:
-            comparison = await self.compare(hooks, app, replace(options, prune=False))
-            state = SyncState("deleted")
-            await self._drive(
-                Operation(self._live, comparison, state, phases=[phase], save=_save_nothing, on_progress=on_progress)
-            )
-            if not state.succeeded:
-                report.errors.append(f"a {phase} hook failed: {state.message}")
-
-        if before and await teardown.is_approved() and report.remaining and not await teardown.have_hooks_run():
-            await run_hooks(SyncPhase.PRE_DELETE, before)
-        if not report.errors and await teardown.run():
+        app, report, state = app.on(self.client), Deletion(), SyncState("deleted")
+        teardown = Teardown(
+            self._live, list(targets), app, options, state, report, save=_save_nothing, on_progress=on_progress
+        )
+        await teardown.find_due_hooks()
+        await self._run_to_end(teardown)
+        if report.complete:
             journal = Journal(self.client, app)
             await journal.load()
             await journal.clear()
-            if after and not await teardown.have_hooks_run():
-                await run_hooks(SyncPhase.POST_DELETE, after)
-            if not report.errors:
-                await teardown.delete_what_hooks_needed()
-        await teardown.list_kept_definitions()
         return report
 
-    async def _drive(self, operation: Operation) -> SyncState:
+    async def _run_to_end(self, operation: Operation | Teardown) -> None:
         changed, pause, awaited = asyncio.Event(), _SHORTEST_PAUSE, operation.awaited
 
         async def wake(new: Entry | None, old: Entry | None) -> None:
@@ -134,8 +123,8 @@ class Engine:
             while True:
                 changed.clear()
                 await operation.step()
-                if operation.state.finished:
-                    return operation.state
+                if operation.finished:
+                    return
                 pause = min(pause * 1.5, _LONGEST_PAUSE) if awaited == operation.awaited else _SHORTEST_PAUSE
                 awaited = operation.awaited
                 await asyncio.sleep(_SHORTEST_PAUSE)
@@ -150,5 +139,5 @@ class Engine:
             unsubscribe()
 
 
-async def _save_nothing(_: SyncState) -> None:
+async def _save_nothing(_: object) -> None:
     return

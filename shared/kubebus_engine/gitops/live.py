@@ -1,8 +1,10 @@
 """Live objects for a sync. The subclasses differ in how they find the objects that may have to be pruned."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Self
 
 from kubebus_engine.cache.cache import ClusterCache
 from kubebus_engine.cache.snapshot import ClusterSnapshot, is_forbidden, take_snapshot
@@ -10,21 +12,25 @@ from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core.concurrency import concurrently
-from kubebus_engine.core.errors import ApiError, UnknownKind
+from kubebus_engine.core.errors import ApiError, InputError, UnknownKind
 from kubebus_engine.core.objects import Key, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.core.tracing import Tracer
 from kubebus_engine.gitops.app import App
+from kubebus_engine.ssa.diff import Diff
 
 # None is an absent object. An error says nothing about the object.
 Reading = Manifest | ApiError | None
 
 _WORTH_A_LIST = 20
+# etcd takes 1.5 MB for an object. This leaves a third of it for the rest.
+_INVENTORY_BYTES, _BYTES_PER_ENTRY = 1_000_000, 180
 
 
 class LiveState(ABC):
     def __init__(self, client: Cluster, tracer: Tracer) -> None:
         self.client = client
         self.tracer = tracer
+        self.diffs: dict[str, dict[Key, tuple[object, Diff]]] = {}  # by app: each diff, and what it was made from
         # What was last read or written. A cache may not have seen it yet.
         self._recent: dict[Key, Manifest | None] = {}
 
@@ -55,6 +61,7 @@ class LiveState(ABC):
         for key, kind in wanted.items():
             groups[kind, key.namespace].append(key)
         found: dict[Key, Reading] = {}
+        unserved: set[Kind] = set()
 
         async def list_group(group: tuple[Kind, str]) -> None:
             try:
@@ -62,6 +69,7 @@ class LiveState(ABC):
                 found.update({key: listed.get(key.name) for key in groups[group]})
             except UnknownKind:
                 found.update(dict.fromkeys(groups[group]))
+                unserved.add(group[0])
             except ApiError as error:
                 if not is_forbidden(error):
                     found.update(dict.fromkeys(groups[group], error))
@@ -71,11 +79,21 @@ class LiveState(ABC):
                 found[key] = await self.client.get(wanted[key], key.name, key.namespace)
             except UnknownKind:
                 found[key] = None
+                unserved.add(wanted[key])
             except ApiError as error:
                 found[key] = error
 
         await concurrently(list_group, [group for group, keys in groups.items() if len(keys) >= _WORTH_A_LIST])
         await concurrently(get, [key for key in wanted if key not in found])
+        for kind in unserved:  # its objects may live on under another version
+            keys = [key for key in wanted if wanted[key] == kind]
+            try:
+                if (served := await self.client.served_kind(kind.group_kind)) != kind:
+                    found |= await self.fetch(dict.fromkeys(keys, served))
+            except UnknownKind:
+                continue
+            except ApiError as error:
+                found |= dict.fromkeys(keys, error)
         self._recent.update({key: live for key, live in found.items() if not isinstance(live, ApiError)})
         return found
 
@@ -119,9 +137,32 @@ class RecordedState(LiveState):
         self, cluster: Cluster, inventory: Mapping[Key, Kind], refusal: Callable[[Key], str | None] = lambda _: None
     ) -> None:
         super().__init__(cluster, Tracer())
-        self._inventory = {key: kind for key, kind in inventory.items() if not refusal(key)}
+        self._inventory: dict[Key, Kind] = {}
         self._refusal = refusal
         self._unreadable: dict[Key, Kind] = {}
+        self.include(inventory)
+
+    def on(self, cluster: Cluster) -> Self:
+        """The same readings, for another view of the same cluster. Each learns what the other reads and writes."""
+        other = copy.copy(self)
+        other.client = cluster
+        return other
+
+    def require_room(self, targets: Iterable[Manifest]) -> None:
+        """Raises InputError if the inventory, with these added, would not fit into one object's status."""
+        sizes = {(key.kind, key.namespace, key.name): sum(map(len, key)) for key in self._inventory}
+        placed = {(kind, name) for kind, _, name in sizes}
+        for key in map(key_of, targets):
+            if key.namespace or (key.kind, key.name) not in placed:
+                sizes[key.kind, key.namespace, key.name] = sum(map(len, key))
+        if sum(sizes.values()) + _BYTES_PER_ENTRY * len(sizes) > _INVENTORY_BYTES:
+            raise InputError(
+                f"{len(sizes):,} objects, counting those to be pruned, are more than its status can list "
+                "(about 4,500); split them between several apps, or rename them in steps"
+            )
+
+    def include(self, objects: Mapping[Key, Kind]) -> None:
+        self._inventory.update({key: kind for key, kind in objects.items() if not self._refusal(key)})
 
     def refusal(self, key: Key) -> str | None:
         return self._refusal(key)

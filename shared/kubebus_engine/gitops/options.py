@@ -7,7 +7,7 @@ from typing import cast
 from kubebus_engine.client.protocol import Propagation
 from kubebus_engine.core.annotations import object_option
 from kubebus_engine.core.errors import InputError
-from kubebus_engine.core.objects import CRD, NAMESPACE, Manifest, kind_of
+from kubebus_engine.core.objects import Key, Manifest
 from kubebus_engine.ssa.takeover import ARGO_CD, CLIENT_SIDE_APPLY
 
 _OFF, _ON = ("false", "true"), ("true", "false")
@@ -40,6 +40,9 @@ class SyncOptions:
     `take_over` names field managers whose fields become ours, besides Argo CD's and kubectl's client-side one.
     With `wait`, a sync succeeds only once everything is healthy. With `run_hooks`, hooks run even if nothing differs;
     a sync that goes step by step ignores that, and runs them whenever its manifests have changed.
+
+    `selects` narrows a sync to some objects. Without `hooks` it runs none, and without `waves` it waits for nothing.
+    `namespace_metadata` has labels and annotations for the namespace that `CreateNamespace=true` provides.
     """
 
     prune: bool = False
@@ -52,6 +55,10 @@ class SyncOptions:
     settings: Mapping[str, str] = field(default_factory=dict)
     wait: bool = False
     run_hooks: bool = False
+    selects: Callable[[Key], bool] | None = None
+    hooks: bool = True
+    waves: bool = True
+    namespace_metadata: Manifest | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.settings.items():
@@ -75,10 +82,6 @@ class SyncOptions:
 
     def is_confirmed(self) -> bool:
         return self.confirmed() if callable(self.confirmed) else self.confirmed
-
-    def may_recreate(self, target: Manifest) -> bool:
-        """Never a Namespace or CRD, which would take everything in it along."""
-        return self.is_on("Force", target) and kind_of(target).group_kind not in (CRD, NAMESPACE)
 
     def earlier_managers(self, target: Manifest) -> tuple[str, ...]:
         by_default = (CLIENT_SIDE_APPLY, ARGO_CD) if self.is_on("ClientSideApplyMigration", target) else ()

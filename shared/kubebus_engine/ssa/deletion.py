@@ -17,10 +17,9 @@ from typing import NamedTuple, Self
 from kubebus_engine.client.protocol import Cluster, ClusterReader, Propagation
 from kubebus_engine.core.annotations import HELM_RESOURCE_POLICY, annotation, is_terminating, object_option
 from kubebus_engine.core.errors import ApiError, Conflict
-from kubebus_engine.core.objects import CRD, NAMESPACE, Key, Manifest, dig, key_of
+from kubebus_engine.core.objects import CRD, NAMESPACE, VOLUMES, Key, Manifest, dig, key_of
 from kubebus_engine.ssa.holders import without_addresses
 
-VOLUMES = (("", "PersistentVolumeClaim"), ("", "PersistentVolume"))
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 # What Kubernetes, OpenShift and Istio put into every Namespace.
 _IN_EVERY_NAMESPACE = {
@@ -99,7 +98,7 @@ class Evidence:
 
     def _lack_of_proof(self, live: Manifest) -> str | None:
         if not self.is_ours(live):
-            return "nothing shows that it was made by its would-be owner"
+            return "it lacks the marks that would show it to be ours"
         if key_of(live) in self.wanted:
             return "it is still wanted"
         if self.gaps:

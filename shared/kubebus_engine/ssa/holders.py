@@ -53,12 +53,12 @@ def is_taken(refusal: ApiError) -> bool:
 
 def shares_address(one: Manifest, other: Manifest) -> bool:
     """Whether two Services name the same node port or cluster IP."""
-    return bool(_addresses(one) & _addresses(other))
+    return bool(addresses_of(one) & addresses_of(other))
 
 
 def without_addresses(service: Manifest, holders: Iterable[Manifest]) -> Manifest:
     """Without the node ports and cluster IPs that `holders` have. Objects of other kinds pass through."""
-    if not (taken := _addresses(service) & {address for holder in holders for address in _addresses(holder)}):
+    if not (taken := addresses_of(service) & {address for holder in holders for address in addresses_of(holder)}):
         return service
 
     def freed(parent: Manifest, *names: str) -> Manifest:
@@ -68,7 +68,7 @@ def without_addresses(service: Manifest, holders: Iterable[Manifest]) -> Manifes
     return service | {"spec": spec | {"ports": [freed(port, "nodePort") for port in maps_in(spec.get("ports"))]}}
 
 
-def _addresses(manifest: Manifest) -> set[str]:
+def addresses_of(manifest: Manifest) -> set[str]:
     if kind_of(manifest).group_kind != SERVICE:
         return set()
     values = [dig(manifest, "spec", name) for name in ("clusterIP", "clusterIPs", "healthCheckNodePort")]

@@ -5,7 +5,19 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from kubebus_engine import App, ApplyOptions, Cluster, Evidence, Key, Manifest, SyncOptions
+from kubebus_engine import (
+    App,
+    ApplyOptions,
+    Cluster,
+    Deletion,
+    EngineError,
+    Evidence,
+    Key,
+    Manifest,
+    RecordedState,
+    SyncOptions,
+    SyncState,
+)
 
 # On a workload that `kubebus render` shows, it names the cluster if that is not our own.
 CLUSTER_ANNOTATION = "kubebus.dev/cluster"
@@ -102,9 +114,15 @@ class Create:
 
 @dataclass(frozen=True)
 class Update:
-    """Compare-and-set of a whole object that others write too. The pass runs again if it has changed."""
+    """Compare-and-set of a whole object that others write too. The pass runs again if it has changed.
+
+    With `as_status`, it is the root's own status, of a kind that has no subresource for that. Fields that the CRD
+    lacks are then dropped, and `kubebus render` does not print it.
+    """
 
     manifest: Manifest
+    _: KW_ONLY
+    as_status: bool = False
 
 
 @dataclass(frozen=True)
@@ -199,12 +217,27 @@ class Attempt:
     outdated: Callable[[], None] | None = None
 
 
+@dataclass
+class Journal:
+    """The progress of a `Sync` or an `Undeploy`, for a worker that stores it in a form of its own.
+
+    The engine brings `state` and `objects` up to date. Before a write that the next pass must know of, it makes the
+    writes that `save` yields; `save` is given the objects that may yet be written. `error` is what cut the step short.
+    """
+
+    state: SyncState
+    objects: RecordedState
+    save: Callable[[Sequence[Manifest]], "Steps"]
+    error: EngineError | None = None
+
+
 @dataclass(frozen=True)
 class Sync:
     """Manifests for the GitOps engine to deploy, with waves, hooks and pruning, on `cluster` or else on ours.
 
     The pass goes on past it only once the sync has succeeded. While the sync waits, the pass ends as
     progressing, and a later one resumes from the root's `status.<status_field>`, on any replica.
+    With a `journal`, the pass goes on after one step, and the worker decides what follows.
     """
 
     manifests: Sequence[Manifest]
@@ -212,7 +245,26 @@ class Sync:
     options: SyncOptions = SyncOptions()
     _: KW_ONLY
     cluster: Cluster | None = None
+    manager: str = ""
     status_field: str = "sync"
+    journal: Journal | None = None
+
+
+@dataclass(frozen=True)
+class Undeploy:
+    """One step in deleting the objects that syncs of `app` have made. `manifests` supply its delete hooks.
+
+    `report` names the phases of hooks that are still due, and afterwards says how far the deletion has come.
+    """
+
+    manifests: Sequence[Manifest]
+    app: App
+    options: SyncOptions
+    report: Deletion
+    journal: Journal
+    _: KW_ONLY
+    cluster: Cluster | None = None
+    manager: str = ""
 
 
 @dataclass(frozen=True)
@@ -224,7 +276,7 @@ class Emit:
     warning: bool = False
 
 
-Write = Apply | Create | Update | Patch | Delete | On | Effect | Drive | Attempt | Sync | Emit
+Write = Apply | Create | Update | Patch | Delete | On | Effect | Drive | Attempt | Sync | Undeploy | Emit
 
 
 @dataclass(frozen=True)

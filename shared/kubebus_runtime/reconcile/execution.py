@@ -27,6 +27,7 @@ from kubebus_runtime.api.outcome import (
     Outcome,
     Patch,
     Sync,
+    Undeploy,
     Update,
     Write,
 )
@@ -35,7 +36,7 @@ from kubebus_runtime.reconcile.bookkeeping import Bookkeeping
 from kubebus_runtime.reconcile.children import uses
 from kubebus_runtime.reconcile.fights import HeldBack
 from kubebus_runtime.reconcile.status import StatusWriter
-from kubebus_runtime.reconcile.sync import advance
+from kubebus_runtime.reconcile.sync import step_in_status, step_with_journal
 from kubebus_runtime.reconcile.writer import DeletionRefused, Writer
 
 
@@ -144,6 +145,14 @@ class Execution:
             write = replace(write, manifest=self._books.children.marked(write))
         return write
 
+    async def _step(self, write: Sync | Undeploy) -> None:
+        if write.journal:
+            await step_with_journal(write, write.journal, self._writer, self.follow)
+        elif isinstance(write, Sync) and self._books.in_status and (root := await self._books.root()):
+            await step_in_status(write, root, self._writer, self._statuses)
+        else:
+            raise TypeError("a Sync keeps its progress in status, so the worker must own its root's status")
+
     async def _write(self, write: Write) -> None:
         match write:
             case Apply(manifest):
@@ -151,7 +160,7 @@ class Execution:
             case Create(manifest):
                 await self._writer.create(manifest)
             case Update(manifest):
-                await self._writer.update(manifest)
+                await self._writer.update(manifest, as_status=write.as_status)
             case Patch(target, patch, subresource):
                 await self._writer.patch(target, patch, subresource)
             case Delete(target, evidence):
@@ -174,15 +183,15 @@ class Execution:
                     await self.follow(write.offline())
             case Drive():
                 await self._writer.drive(write)
-            case Sync():
-                if not self._books.in_status or (root := await self._books.root()) is None:
-                    raise TypeError("a Sync keeps its progress in status, so the worker must own its root's status")
-                await advance(write, root, self._writer, self._statuses)
+            case Sync() | Undeploy():
+                self._result.writes.append(write)  # now, because a sync that has to wait ends the pass
+                await self._step(write)
+                return
             case Emit(message=message):
                 if root := await self._books.root():
                     await self._statuses.emit(root, replace(write, message=self._reader.redact(message)))
             case _:
                 raise TypeError(f"an outcome holds a {type(write).__name__}, which is neither a write nor a manifest")
         self._result.writes.append(write)
-        if isinstance(write, Create | Update):
+        if isinstance(write, Create) or (isinstance(write, Update) and not write.as_status):
             self._result.children.append(key_of(write.manifest))

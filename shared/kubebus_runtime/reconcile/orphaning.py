@@ -27,6 +27,18 @@ class Cascade(Enum):
     UNKNOWN = auto()
 
 
+def orphan_marker(root: Manifest, namespace: str = "") -> Manifest:
+    """By default in the root's namespace. A worker that serves a finalizer itself can make and read it too."""
+    uid = dig(root, "metadata", "uid", default="")
+    marks = {"ownerReferences": [owner_reference(root)], "annotations": {MARKED: uid}}
+    return _revision(f"kubebus-{uid}", namespace or key_of(root).namespace, **marks)
+
+
+def _revision(name: str, namespace: str, **metadata: object) -> Manifest:
+    metadata |= {"name": name, "namespace": namespace}
+    return {"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": 1, "data": {}}
+
+
 class OrphanMarker:
     def __init__(self, root: Manifest, writer: Writer, own_namespace: str) -> None:
         self._root = root
@@ -45,13 +57,12 @@ class OrphanMarker:
 
         Write it on condition that the root is unchanged. That proves that the marker came before any deletion.
         """
-        owner = {"ownerReferences": [owner_reference(self._root)]}
         is_new = await self._writer.live(self._marker()) is None
-        await self._writer.create(self._marker(**owner, annotations={MARKED: self._uid}))
+        await self._writer.create(self._marker())
         if not is_new and annotation(root, MARKED).partition("/")[0] == self._uid:
             return {MARKED: annotation(root, MARKED)}
         if self._is_cluster_scoped:
-            await self._writer.create(self._revision(_WITNESS))
+            await self._writer.create(_revision(_WITNESS, self._namespace))
         return {MARKED: await self._proof()}
 
     async def cascade(self) -> Cascade:
@@ -76,12 +87,8 @@ class OrphanMarker:
     async def _proof(self) -> str:
         if not self._is_cluster_scoped:
             return str(self._uid)
-        witness = await self._writer.live(self._revision(_WITNESS))
+        witness = await self._writer.live(_revision(_WITNESS, self._namespace))
         return f"{self._uid}/{dig(witness, 'metadata', 'uid')}"
 
-    def _marker(self, **metadata: object) -> Manifest:
-        return self._revision(f"kubebus-{self._uid}", **metadata)
-
-    def _revision(self, name: str, **metadata: object) -> Manifest:
-        metadata |= {"name": name, "namespace": self._namespace}
-        return {"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": 1, "data": {}}
+    def _marker(self) -> Manifest:
+        return orphan_marker(self._root, self._namespace)

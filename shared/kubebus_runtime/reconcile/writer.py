@@ -23,6 +23,7 @@ from kubebus_engine.core.annotations import is_terminating, still_stored, with_m
 from kubebus_engine.ssa.ownership import is_applied
 from kubebus_runtime.api.outcome import Create, Delete, Drive, Effect, On, Patch, Put, Waiting
 from kubebus_runtime.api.reader import Reader
+from kubebus_runtime.api.remote import RemoteCluster
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.reconcile.fights import Damped, Fights
@@ -52,13 +53,13 @@ class Writer:
         self._fence = fence
         self._fights = fights
         self._undamped = Fenced(cluster, fence)
-        self.cluster = self.guarded(cluster)
+        self.cluster = self.damped(self._undamped)
         self._reader = reader
         self._presumed_absent: Key | None = None
 
-    def guarded(self, cluster: Cluster) -> Cluster:
-        """Any cluster that this pass writes to goes through here."""
-        return Fenced(Damped(cluster, self._fights) if self._fights else cluster, self._fence)
+    def damped(self, cluster: Cluster) -> Cluster:
+        """Holds back the writes that another controller keeps undoing."""
+        return Damped(cluster, self._fights) if self._fights else cluster
 
     def presume_absent(self, manifest: Manifest) -> None:
         """Saves reading a new root's first child. If it does exist, applying it raises Conflict and changes nothing."""
@@ -97,9 +98,11 @@ class Writer:
         if await self.live(manifest) is None:
             await self._write("create", manifest, None, self.cluster.create(manifest))
 
-    async def update(self, manifest: Manifest) -> None:
+    async def update(self, manifest: Manifest, *, as_status: bool = False) -> None:
         live = await self.live(manifest)
-        if live is None:
+        if as_status:  # which is never held back, and never brings back a root that has gone
+            await self._write("update", manifest, manifest, self._undamped.replace(manifest, validate=False))
+        elif live is None:
             await self._write("create", manifest, None, self.cluster.create(manifest))
         elif live != manifest:
             await self._confirm_new_owners(manifest, live)
@@ -134,6 +137,8 @@ class Writer:
         if self.state.mode is Mode.DRY_RUN:
             self.log("sync", what)
             return None
+        if cluster and self.state.other_cluster and not isinstance(cluster, RemoteCluster):
+            cluster = self.state.other_cluster(cluster.server, {})  # offline, a worker's own client is never used
         if cluster:
             observed = Observed(Fenced(cluster, self._fence), lambda target, _: self.log("sync", key_of(target)))
         else:
@@ -150,19 +155,8 @@ class Writer:
         self.log("effect", effect.description)
 
     async def drive(self, drive: Drive) -> None:
-        self._require_live_reads()
-        if self.state.mode is not Mode.LIVE:
-            self.log("effect", drive.description)
-            return
-        own = target = Observed(self._undamped, partial(self._note, "sync"))
-        if drive.cluster:
-            target = self.logged(Fenced(drive.cluster, self._fence))
-        await drive.run(own, target.as_manager(drive.manager) if drive.manager else target)
-
-    def logged(self, cluster: Cluster) -> Observed:
-        """Logs the engine's writes as the writer logs its own."""
-        self._require_live_reads()
-        return Observed(cluster, lambda target, _: self.log("sync", key_of(target)))
+        if self.state.mode is Mode.LIVE and (own := self.destination(None, "", "")):
+            await drive.run(own, self.destination(drive.cluster, drive.manager, "") or own)
 
     def log(self, verb: str, what: Key | str) -> None:
         if event := {Mode.LIVE: "wrote", Mode.DRY_RUN: "would write"}.get(self.state.mode):

@@ -7,7 +7,7 @@ from kubebus.plan.result import Risk
 from kubebus.plan.risks.immutable import as_stored, immutable_fields
 from kubebus.plan.risks.privilege import new_pod_powers, new_rights
 from kubebus.plan.risks.removal import Leftover
-from kubebus_engine import Key, Manifest, dig, kind_of
+from kubebus_engine import Cause, Evidence, Key, Manifest, dig, kind_of
 from kubebus_engine.core.hooks import DeletePolicy, delete_policies, hook_phases
 from kubebus_engine.core.pods import pod_template
 from kubebus_engine.gitops.options import SyncOptions
@@ -55,7 +55,8 @@ def is_made_again(manifest: Manifest, options: Mapping[str, str], *, refused: bo
     """A hook is replaced on every sync. Any other object is only with `Force=true`, when its update is `refused`."""
     if hook_phases(manifest):
         return bool(delete_policies(manifest) - {DeletePolicy.FAILED})
-    return refused and SyncOptions(settings=options).may_recreate(manifest)
+    evidence = Evidence.naming(manifest, Cause.RECREATED, with_data=SyncOptions().is_on("Force", manifest))
+    return refused and SyncOptions(settings=options).is_on("Force", manifest) and not evidence.objection(manifest)
 
 
 def template_of(manifest: Manifest | None) -> Any:

@@ -111,6 +111,7 @@ class Setup:
             wave_delay=self.parameters.seconds("controller.sync.wave.delay.seconds"),
             take_over=(manager,) if manager and settings.get("ClientSideApplyMigration") != "false" else (),
             settings=settings,
+            namespace_metadata=self.spec.sync_policy.managed_namespace_metadata,
         )
 
 
@@ -134,10 +135,13 @@ async def is_served(manifest: Manifest, reader: Reader, *, settings: Settings) -
     raise Halt(Condition(State.PAUSED, "OutOfScope", problem))
 
 
+def require_not_skipped(manifest: Manifest) -> None:
+    if is_true(annotation(manifest, _SKIP)):
+        raise Halt(Condition(State.PAUSED, "Paused", f"remove the annotation {_SKIP} to resume"))
+
+
 async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, even_if_paused: bool = False) -> Setup:
     """Raises InvalidSpec, or Halt if it is to be left alone. Sources are checked only when they are rendered."""
-    if is_true(annotation(manifest, _SKIP)) and not even_if_paused:
-        raise Halt(Condition(State.PAUSED, "Paused", f"remove the annotation {_SKIP} to resume"))
     key, spec = key_of(manifest), ApplicationSpec.of(manifest, "spec")
     config, secrets = await read_config(reader, settings), await read_secrets(reader, settings)
     if not is_terminating(manifest):
@@ -187,6 +191,7 @@ def _app(name: str, spec: ApplicationSpec, config: Config, kept: tuple[IgnoreRul
             tracking=config.tracking,
             installation_id=config.data.get("installationID", ""),
             ignore=ignore,
+            keep=kept,
             health=config.health,
             secret_annotations=config.items("resource.sensitive.mask.annotations"),
         )

@@ -2,37 +2,37 @@
 
 import random
 import time
+from collections.abc import Sequence
 
-from kubebus_application.inputs.clusters import UnknownCluster
-from kubebus_application.inputs.setup import Setup, read_setup
+from kubebus_application.inputs.setup import Setup, read_setup, require_not_skipped
 from kubebus_application.metrics import RECONCILES, app_info
-from kubebus_application.models import PREFIX, Application, InvalidSpec, epoch, revisions_in
-from kubebus_application.reconcile import automation
-from kubebus_application.reconcile.deletion import FINALIZERS, Deletion, DeletionFailed, follow_delete_hooks
+from kubebus_application.models import Application, InvalidSpec, epoch, revisions_in
+from kubebus_application.reconcile import automation, deletion
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, REFRESH, Deployment
+from kubebus_application.reconcile.operation import OperationStep
 from kubebus_application.reconcile.operation_state import OperationState
-from kubebus_application.reconcile.status import COMPARISON_CONDITIONS, Draft
-from kubebus_application.reconcile.sync import Sync
+from kubebus_application.reconcile.status import Draft
 from kubebus_application.replica import Replica
 from kubebus_engine import (
     ApiError,
-    Cluster,
     Comparison,
     ConnectionFailed,
+    Deletion,
     HealthStatus,
     InputError,
+    Manifest,
     Phase,
     Rendered,
     SourceError,
     StillConnecting,
+    SyncState,
     SyncStatus,
     UnsupportedSource,
     annotation,
     dig,
-    finalizers_of,
     is_terminating,
 )
-from kubebus_runtime import Condition, Drive, Halt, Outcome, Reader, State, Steps, Update
+from kubebus_runtime import Condition, Halt, Journal, Outcome, Reader, Steps, Sync
 
 _REMOTE_POLL_SECONDS = (1.0, 15.0)
 _ERROR_POLL_SECONDS = 20.0
@@ -41,68 +41,58 @@ _CANNOT_COMPARE = (InvalidSpec, SourceError, InputError)
 
 async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Steps:
     manifest = reader.root_manifest
-    if annotation(manifest, f"{PREFIX}skip-reconcile") == "true":
-        raise Halt(Condition(State.PAUSED, "Paused", f"remove the annotation {PREFIX}skip-reconcile to resume"))
-    if is_terminating(manifest) and not set(finalizers_of(manifest)).intersection(FINALIZERS):
+    if is_terminating(manifest) and not deletion.is_held(manifest, *deletion.FINALIZERS):
         raise Halt(Condition.progressing("Deleting", "other finalizers hold it"))
+    require_not_skipped(manifest)
     await replica.require_no_argo_cd(reader)
-    one = _Pass(replica, Draft(manifest))
+    one = _Pass(replica, reader)
+    if not is_terminating(manifest):
+        yield Outcome(await deletion.ensure_orphan_marker(manifest, reader))
+    elif await deletion.was_orphaned(manifest, reader):
+        async for write in deletion.release(one.draft, reader):
+            yield write
+        yield Outcome((), Condition.progressing("Deleting", "its objects stay, as --cascade=orphan asks"))
+        return
     try:
-        one.setup = await read_setup(manifest, reader, replica.settings)
-        async with replica.connect(reader, one.setup.cluster) as remote:
-            with RECONCILES.labels(reader.root.namespace, one.setup.cluster.server).time():
-                yield Drive(f"compare and sync {reader.root}", one.run, cluster=remote, manager=FIELD_MANAGER)
+        one.setup = setup = await read_setup(manifest, reader, replica.settings)
+        async with replica.connect(reader, setup.cluster) as remote:
+            with RECONCILES.labels(reader.root.namespace, setup.cluster.server).time():
+                async for write in one.run(Deployment(replica, setup, reader, remote)):
+                    yield write
             one.must_poll = remote is not None and not remote.is_watched
     except StillConnecting as connecting:
-        raise Halt(Condition.progressing("Connecting", "waiting for the cluster"), connecting.retry_after) from None
+        waiting = Condition.progressing("Connecting", "waiting for its cluster or repository to answer")
+        raise Halt(waiting, connecting.retry_after) from None
     except (InvalidSpec, ConnectionFailed) as error:
         if isinstance(error, ConnectionFailed) and (one.setup is None or one.setup.cluster.is_local):
             raise
-        one.give_up(error)
-        yield Update(one.draft.manifest)
+        if is_terminating(manifest):
+            async for write in deletion.without_cluster(one.draft, error):
+                yield write
+        else:
+            one.give_up(error)
+    async for write in one.draft.save():
+        yield write
     yield one.outcome()
 
 
 class _Pass:
-    def __init__(self, replica: Replica, draft: Draft) -> None:
-        self.draft = draft
+    def __init__(self, replica: Replica, reader: Reader) -> None:
+        self.draft = Draft(reader)
         self.setup: Setup | None = None
         self.must_poll = False  # its cluster is another one, and cannot be watched
-        self._replica, self._poll = replica, replica.settings.poll_seconds
-        self._operation = OperationState(draft)
+        self._replica, self._reader, self._poll = replica, reader, replica.settings.poll_seconds
+        self._operation = OperationState(self.draft)
         self._waits: list[float] = []
-        self._deleting = ""
+        self._deletion = Deletion()
 
-    async def run(self, home: Cluster, cluster: Cluster) -> None:
-        assert self.setup
-        deployment, was_refreshed = (
-            Deployment(self._replica, self.setup, cluster, self.draft.stored),
-            self._is_refreshing,
-        )
-        try:
-            if is_terminating(self.draft.manifest):
-                await self._delete(deployment, home)
-            else:
-                rendered = await self._follow(deployment, home)
-                self.draft.conclude(self._poll)
-                await self.draft.store(home)
-                # A refresh that was asked for during this one changed nothing that we could have seen.
-                if was_refreshed and rendered and await self._has_moved(deployment, rendered):
-                    self._waits.append(0)
-        except ConnectionFailed as error:
-            if self.setup.cluster.is_local:
-                raise
-            self.give_up(error)
-        await self.draft.store(home)
+    def run(self, deployment: Deployment) -> Steps:
+        if is_terminating(self.draft.manifest):
+            return self._delete(deployment)
+        return self._preview(deployment) if self._reader.is_preview else self._follow(deployment)
 
     def give_up(self, error: Exception) -> None:
         """For a fault that leaves nothing to compare with."""
-        if is_terminating(self.draft.manifest):
-            if isinstance(error, UnknownCluster):  # as in Argo CD, or removing a cluster would strand its Applications
-                self.draft.set_finalizers(remove=FINALIZERS)
-            else:
-                self.draft.set_conditions({"DeletionError": [f"nothing was deleted: {error}"]})
-            return
         self.draft.set_unknown(_condition_type(error), str(error))
         self.draft.set_health(HealthStatus.UNKNOWN)
         # An operation outlasts a cluster that does not answer, unless it is to be terminated.
@@ -111,14 +101,15 @@ class _Pass:
             self._operation.end(Phase.ERROR, str(error), may_retry=False)
         self.draft.conclude(self._poll)
 
-    @property
-    def _is_refreshing(self) -> bool:
-        return bool(annotation(self.draft.manifest, REFRESH))
-
-    async def _follow(self, deployment: Deployment, home: Cluster) -> Rendered | None:
+    async def _follow(self, deployment: Deployment) -> Steps:
+        refresh = annotation(self.draft.manifest, REFRESH)
+        if self.draft.may_lack_objects or refresh == "hard":
+            found, _ = await deployment.find_by_marks(since=self.draft.unrecorded_until)
+            self.draft.list_found(found, self._replica.settings.namespace)
         rendered = await self._render(deployment)
         if self._operation.is_due:
-            await self._step(deployment, home, rendered)
+            async for write in self._step(deployment, rendered):
+                yield write
             if not self._operation.is_running:  # it may have synced a commit that is newer than the one we knew
                 rendered = await self._render(deployment, fresh=True)
         comparison = await self._compare(deployment, rendered)
@@ -128,18 +119,54 @@ class _Pass:
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         if verdict.operation:
             self.draft.manifest["operation"] = verdict.operation
-            await self._step(deployment, home, rendered)
+            async for write in self._step(deployment, rendered):
+                yield write
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         self.draft.set_conditions({"SyncError": [verdict.error] * bool(verdict.error)})
         self._waits += [0] if verdict.operation else [verdict.wait] if verdict.wait else []
-        return rendered
+        self.draft.conclude(self._poll)
+        async for write in self.draft.save():
+            yield write
+        # A refresh that was asked for during this one changed nothing that we could have seen.
+        if refresh and rendered and await self._has_moved(deployment, rendered):
+            self._waits.append(0)
 
-    async def _step(self, deployment: Deployment, home: Cluster, rendered: Rendered | None) -> None:
-        sync = Sync(deployment, self.draft, home)
-        await sync.step(rendered)
-        self._waits += [] if sync.wait is None else [sync.wait]
+    async def _preview(self, deployment: Deployment) -> Steps:
+        """`render` and `plan` show what a sync would deploy, whether or not one is due, and keep no history."""
+        rendered = await self._render(deployment)
+        comparison = await self._compare(deployment, rendered)
+        if not (rendered and comparison) or comparison.status == SyncStatus.UNKNOWN:
+            return
+        policy, state = deployment.setup.spec.automated, SyncState(rendered.revisions[0])
+        error = automation.emptiness(policy, comparison)
+        if not error:
+            options = deployment.setup.sync_options(prune=bool(policy and policy.prune))
+            journal = Journal(state, deployment.objects, _store_nothing)
+            targets, app = await deployment.targets(rendered), deployment.app(rendered)
+            yield Sync(targets, app, options, cluster=deployment.remote, manager=FIELD_MANAGER, journal=journal)
+            error = str(journal.error or ("" if state.succeeded else state.message))
+        self.draft.set_conditions({"SyncError": [error] * bool(error)})
+
+    async def _delete(self, deployment: Deployment) -> Steps:
+        if self._operation.is_due:
+            self._operation.start()
+            self._operation.fields["phase"] = str(Phase.TERMINATING)
+            async for write in self._step(deployment, None):
+                yield write
+        self.draft.set_health(HealthStatus.PROGRESSING)
+        async for write in deletion.undeploy(deployment, self.draft, self._deletion):
+            yield write
+
+    async def _step(self, deployment: Deployment, rendered: Rendered | None) -> Steps:
+        step = OperationStep(deployment, self.draft)
+        async for write in step.take(rendered):
+            yield write
+        self._waits += [] if step.wait is None else [step.wait]
 
     async def _render(self, deployment: Deployment, *, fresh: bool = False) -> Rendered | None:
+        if deployment.is_placeholder:
+            self.draft.set_unknown()
+            return None
         try:
             return await deployment.render_spec(fresh=fresh)
         except _CANNOT_COMPARE as error:
@@ -153,31 +180,18 @@ class _Pass:
             return False
 
     async def _compare(self, deployment: Deployment, rendered: Rendered | None) -> Comparison | None:
-        setup = deployment.setup
         try:
-            comparison = rendered and await deployment.compare(rendered.manifests, deployment.options())
+            comparison = rendered and await deployment.compare(rendered)
         except _CANNOT_COMPARE as error:
             self.draft.set_unknown(_condition_type(error), str(error))
             comparison = None
         if not (rendered and comparison):
-            found = await deployment.live.fetch(deployment.inventory)
-            self.draft.set_live_health(
-                setup, {key: each for key, each in found.items() if not isinstance(each, ApiError)}
-            )
+            found = await deployment.objects.fetch(deployment.inventory)
+            lives = {key: each for key, each in found.items() if not isinstance(each, ApiError)}
+            self.draft.set_live_health(deployment.setup, lives, is_placeholder=deployment.is_placeholder)
             return None
-        self.draft.set_compared(setup, rendered, comparison, self._replica.settings.namespace)
-        messages = {
-            "ComparisonError": [f"{pair.key}: {pair.problem}" for pair in comparison.pairs if pair.problem],
-            "SharedResourceWarning": [
-                f"{pair.key} is also part of the app {pair.shared_with}"
-                for pair in comparison.pairs
-                if pair.shared_with
-            ],
-            "RepeatedResourceWarning": rendered.repeated,
-            "ExcludedResourceWarning": [f"{key} is excluded by argocd-cm" for key in sorted(deployment.excluded)],
-        }
-        self.draft.set_conditions(messages, among=set(COMPARISON_CONDITIONS) - {"SyncError"})
-        follow_delete_hooks(self.draft, rendered.manifests)
+        self.draft.set_compared(deployment, rendered, comparison, self._replica.settings.namespace)
+        deletion.follow_delete_hooks(self.draft, rendered.manifests)
         return comparison
 
     def _decide(self, deployment: Deployment, comparison: Comparison | None) -> automation.Verdict:
@@ -187,18 +201,6 @@ class _Pass:
         if verdict.operation and deployment.setup.blocking_window(is_manual=False):
             return automation.Verdict(wait=_ERROR_POLL_SECONDS)
         return verdict
-
-    async def _delete(self, deployment: Deployment, home: Cluster) -> None:
-        if self._operation.is_due:
-            self._operation.start()
-            self._operation.fields["phase"] = str(Phase.TERMINATING)
-            await self._step(deployment, home, None)
-        try:
-            self._deleting = await Deletion(deployment, self.draft, home).step() or ""
-            self.draft.set_conditions({"DeletionError": []})
-        except (DeletionFailed, InvalidSpec, InputError) as error:
-            self.draft.set_conditions({"DeletionError": [str(error)]})
-        self.draft.set_health(HealthStatus.PROGRESSING)
 
     def outcome(self) -> Outcome:
         condition, cluster = self._condition(), self.setup and self.setup.cluster
@@ -211,7 +213,7 @@ class _Pass:
             since = dig(self.draft.manifest, "metadata", "deletionTimestamp") or self._operation.fields.get("startedAt")
             waits.append(min(max(shortest, (time.time() - epoch(since)) / 4), longest))
         info = app_info(self.draft.manifest, cluster.server if cluster else "")
-        children = self.draft.children if cluster and cluster.is_local else []
+        children = self.draft.children if cluster and cluster.is_ours else []
         return Outcome((), condition, requeue_after=min(waits), children=children, info=info)
 
     def _condition(self) -> Condition:
@@ -220,10 +222,14 @@ class _Pass:
             if each["type"].endswith("Error"):
                 return Condition.stalled(each["type"], each["message"])
         if is_terminating(self.draft.manifest):
-            return Condition.progressing("Deleting", self._deleting)
+            return Condition.progressing("Deleting", self._deletion.waiting)
+        if self._reader.is_preview:
+            return Condition.ready()
         if self._operation.is_running:
             return Condition.progressing("Syncing", self._operation.fields.get("message", ""))
         sync, health = dig(status, "sync", "status"), dig(status, "health", "status")
+        if sync == SyncStatus.UNKNOWN:  # with no error, only a placeholder is
+            return Condition.ready("its pipeline has not given it a tag yet", "NotDeployed")
         revisions = ", ".join(each[:12] for each in revisions_in(status.get("sync")))
         message = f"{sync} at {revisions}, and {health}"
         if health == HealthStatus.DEGRADED:
@@ -233,6 +239,10 @@ class _Pass:
         return (
             Condition.ready(message, sync) if health == HealthStatus.HEALTHY else Condition.progressing(health, message)
         )
+
+
+async def _store_nothing(upcoming: Sequence[Manifest]) -> Steps:
+    yield Outcome()
 
 
 def _condition_type(error: Exception) -> str:

@@ -1,23 +1,28 @@
 """An Application's finalizers, which are Argo CD's own: delete hooks before and after, and the objects between."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubebus_application.inputs.clusters import UnknownCluster
 from kubebus_application.models import RESOURCES_FINALIZER, InvalidSpec, epoch
-from kubebus_application.reconcile.deployment import Deployment, with_approval
+from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment, with_approval
 from kubebus_application.reconcile.status import Draft
 from kubebus_engine import (
-    Cluster,
+    ApiError,
+    Deletion,
+    InputError,
     Manifest,
-    Operation,
     SourceError,
-    SyncOptions,
     SyncPhase,
     SyncState,
-    Teardown,
+    dig,
     finalizers_of,
     hook_phases,
+    key_of,
+    kind_of,
 )
+from kubebus_runtime import Create, Delete, Emit, Journal, On, Reader, Steps, Undeploy, is_owned_by, orphan_marker
 
 _HOOK_FINALIZERS = {
     phase: (f"{name}.argocd.argoproj.io", f"{name}.argocd.argoproj.io/cleanup")
@@ -28,10 +33,11 @@ _HOOK_FINALIZERS = {
 }
 _RESOURCE_FINALIZERS = tuple(RESOURCES_FINALIZER + suffix for suffix in ("", "/foreground", "/background"))
 FINALIZERS = (*_RESOURCE_FINALIZERS, *(name for names in _HOOK_FINALIZERS.values() for name in names))
+_MOST_NAMED = 5
 
 
-class DeletionFailed(Exception):
-    pass
+def is_held(application: Manifest, *finalizers: str) -> bool:
+    return any(name in finalizers for name in finalizers_of(application))
 
 
 def follow_delete_hooks(draft: Draft, manifests: Sequence[Manifest]) -> None:
@@ -41,83 +47,104 @@ def follow_delete_hooks(draft: Draft, manifests: Sequence[Manifest]) -> None:
         draft.set_finalizers(add=names if phase in phases else (), remove=() if phase in phases else names)
 
 
-class Deletion:
-    def __init__(self, deployment: Deployment, draft: Draft, home: Cluster) -> None:
-        self._deployment, self._draft, self._home = deployment, draft, home
-        self._since = draft.manifest["metadata"]["deletionTimestamp"]
+async def ensure_orphan_marker(application: Manifest, reader: Reader) -> list[On]:
+    """It lets a later pass see `--cascade=orphan`, which shows on the Application itself only for a moment."""
+    is_needed = is_held(application, *FINALIZERS) and not reader.is_preview
+    return (
+        [On(None, Create(orphan_marker(application)))] if is_needed and not await _marker(application, reader) else []
+    )
 
-    async def step(self) -> str | None:
-        """Returns what it is waiting for, or None once the finalizers are off. Raises DeletionFailed."""
-        manifests = await self._manifests()
-        teardown = self._teardown(manifests)
-        if waiting := await self._run_hooks(SyncPhase.PRE_DELETE, manifests):
-            return waiting
-        deletes = self._is_held(*_RESOURCE_FINALIZERS)
-        if deletes and not await teardown.run():
-            return self._obstacle(teardown)
-        if waiting := await self._run_hooks(SyncPhase.POST_DELETE, manifests):
-            return waiting
+
+async def was_orphaned(application: Manifest, reader: Reader) -> bool:
+    """With no marker to say otherwise, the resources finalizer is the owner's word that the objects are to go."""
+    marker = await _marker(application, reader)
+    return is_held(application, "orphan") or (marker is not None and not is_owned_by(marker, application))
+
+
+async def release(draft: Draft, reader: Reader) -> Steps:
+    """Lets the Application go, and leaves its objects."""
+    marker = await _marker(draft.manifest, reader)
+    draft.set_finalizers(remove=FINALIZERS)
+    async for write in draft.save():
+        yield write
+    if marker and not is_owned_by(marker, draft.manifest):
+        yield Delete(marker)
+
+
+async def without_cluster(draft: Draft, error: Exception) -> Steps:
+    """For a deleted Application whose project or cluster is not to be had."""
+    owners = dig(draft.manifest, "metadata", "ownerReferences", default=())
+    if isinstance(error, UnknownCluster) and any(each["kind"] == "ApplicationSet" for each in owners):
+        # A set drops the Applications of a cluster whose Secret goes. Were they held, its return would delete them.
+        yield Emit("ResourcesKept", f"its objects stay in their cluster: {error}", warning=True)
+        draft.set_finalizers(remove=FINALIZERS)
+    else:
+        advice = "mend that, or remove the Application's finalizers to leave its objects where they are"
+        draft.set_conditions({"DeletionError": [f"nothing was deleted: {error}; {advice}"]})
+
+
+async def undeploy(deployment: Deployment, draft: Draft, report: Deletion) -> Steps:
+    """One step. Afterwards `report` says what it waits for, or what went wrong."""
+    application, setup = draft.manifest, deployment.setup
+    report.hooks_due = {phase for phase, names in _HOOK_FINALIZERS.items() if is_held(application, names[0])}
+    since, deletes = application["metadata"]["deletionTimestamp"], is_held(application, *_RESOURCE_FINALIZERS)
+
+    async def save(upcoming: Sequence[Manifest]) -> Steps:
+        draft.list_upcoming(upcoming)
+        for phase in _HOOK_FINALIZERS.keys() - report.hooks_due:
+            draft.set_finalizers(remove=_HOOK_FINALIZERS[phase])
+        if is_held(draft.manifest, *FINALIZERS):
+            async for write in draft.save():
+                yield write
+
+    try:
         if deletes:
-            await teardown.delete_what_hooks_needed()
-            if not teardown.report.complete:
-                return self._obstacle(teardown)
-        self._draft.set_finalizers(remove=FINALIZERS)
-        return None
-
-    async def _manifests(self) -> list[Manifest]:
-        """They are needed for hooks, and to find the objects of an Application that was restored without status."""
-        has_hooks = self._is_held(*(names[0] for names in _HOOK_FINALIZERS.values()))
-        if self._deployment.inventory and not has_hooks:
-            return []
-        try:
-            manifests = (await self._deployment.render_spec()).manifests
-        except (InvalidSpec, SourceError) as error:
-            if has_hooks:
-                raise DeletionFailed(f"its delete hooks cannot be rendered: {error}") from None
-            return []
-        await self._deployment.compare(manifests, self._deployment.options())  # reads each of them
-        return manifests
-
-    def _teardown(self, manifests: list[Manifest]) -> Teardown:
-        setup, options = self._deployment.setup, self._deployment.options()
-        propagation = "background" if self._is_held(f"{RESOURCES_FINALIZER}/background") else "foreground"
-        options = replace(options, timeout=0, settings={**options.settings, "PrunePropagationPolicy": propagation})
+            found, report.warnings = await deployment.find_by_marks(since=epoch(since))
+            draft.list_objects(found)
+        options = setup.sync_options()
+        propagation = "background" if is_held(application, f"{RESOURCES_FINALIZER}/background") else "foreground"
+        settings = {**options.settings, "PrunePropagationPolicy": propagation}
+        options = replace(options, timeout=math.inf, wave_delay=0, settings=settings)
         # An Application can be among its own objects.
-        app = replace(setup.app, is_managed=lambda entry: entry.key != setup.key and setup.app.manages(entry))
-        return Teardown(
-            self._deployment.live, app, with_approval(options, self._draft.manifest, self._since), manifests
+        app = replace(
+            setup.app, is_managed=lambda entry: deletes and entry.key != setup.key and setup.app.manages(entry)
         )
+        state = SyncState("deleted", started=int(epoch(since)), id=application["metadata"]["uid"][:12])
+        journal = Journal(state, deployment.objects, save)
+        manifests = await _manifests(deployment, report)
+        options = with_approval(options, application, since)
+        yield Undeploy(manifests, app, options, report, journal, cluster=deployment.remote, manager=FIELD_MANAGER)
+        if journal.error:
+            raise journal.error
+    except (InvalidSpec, InputError, ApiError) as error:
+        report.errors.append(str(error))
+    draft.set_conditions({"DeletionError": ["; ".join(report.errors)] * bool(report.errors)})
+    if report.complete:
+        left = [f"{key} stays: {reason}" for key, reason in report.kept.items()] if deletes else []
+        left += [f"more may stay: {warning}" for warning in report.warnings[:1]]
+        if left:
+            more = f"; and {len(left) - _MOST_NAMED} more" if left[_MOST_NAMED:] else ""
+            yield Emit("ResourcesKept", "; ".join(left[:_MOST_NAMED]) + more, warning=True)
+        draft.set_finalizers(remove=FINALIZERS)
 
-    async def _run_hooks(self, phase: SyncPhase, manifests: list[Manifest]) -> str | None:
-        """Nothing records their progress but the hooks themselves, so every pass uses the same id and names."""
-        if not self._is_held(_HOOK_FINALIZERS[phase][0]):
-            return None
-        hooks = [each for each in manifests if phase in hook_phases(each)]
-        comparison = await self._deployment.compare(hooks, SyncOptions(timeout=float("inf")))
-        comparison.live_hooks = []  # the sync's own are not this operation's to release
-        uid = self._draft.manifest["metadata"]["uid"]
-        state = SyncState("deleted", started=int(epoch(self._since)), id=uid[:12])
 
-        async def save(_: SyncState) -> None:
-            await self._draft.store(self._home)
+async def _manifests(deployment: Deployment, report: Deletion) -> list[Manifest]:
+    """They supply the hooks. They also name objects that a search with gaps may have missed."""
+    if not (report.hooks_due or report.warnings):
+        return []
+    try:
+        rendered = await deployment.render_spec()
+        await deployment.compare(rendered)  # reads each of them
+    except (InvalidSpec, SourceError) as error:
+        if report.hooks_due:
+            raise InvalidSpec(f"its delete hooks cannot be rendered: {error}") from None
+        if not deployment.inventory:
+            problem = f"its objects cannot be found, from its source ({error}) or by their marks"
+            raise InvalidSpec(f"{problem} ({report.warnings[0]})") from None
+        return []
+    return await deployment.targets(rendered)
 
-        operation = Operation(self._deployment.live, comparison, state, phases=[phase], save=save)
-        if phase == SyncPhase.PRE_DELETE:
-            self._draft.list_objects(operation.unfinished, hook=True)
-        await operation.step()
-        if not state.finished:
-            return state.message
-        if not state.succeeded:
-            raise DeletionFailed(f"a {phase} hook failed: {state.message}")
-        self._draft.set_finalizers(remove=_HOOK_FINALIZERS[phase])
-        if self._is_held(*FINALIZERS):
-            await self._draft.store(self._home)
-        return None
 
-    def _obstacle(self, teardown: Teardown) -> str:
-        if teardown.report.errors:
-            raise DeletionFailed("; ".join(teardown.report.errors))
-        return f"waiting for {teardown.report.remaining[0]} to go"
-
-    def _is_held(self, *names: str) -> bool:
-        return any(name in names for name in finalizers_of(self._draft.manifest))
+async def _marker(application: Manifest, reader: Reader) -> Manifest | None:
+    marker = orphan_marker(application)
+    return await reader.get(kind_of(marker), key_of(marker).name)

@@ -1,16 +1,16 @@
 """One Application on its cluster, for the length of a pass: its manifests, and how they compare with what is live."""
 
-import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kubebus_application.inputs.setup import Setup
+from kubebus_application.marks import search
 from kubebus_application.models import PREFIX, HasSources, InvalidSpec, epoch, revisions_in
 from kubebus_application.replica import Replica
 from kubebus_engine import (
+    App,
     Cluster,
-    Comparer,
     Comparison,
     Key,
     Kind,
@@ -18,28 +18,58 @@ from kubebus_engine import (
     RecordedState,
     Rendered,
     SyncOptions,
+    Tracking,
     UnknownKind,
     annotation,
+    compare,
     dig,
     key_of,
     kind_of,
+    managed_by,
 )
+from kubebus_runtime import Reader
 
 FIELD_MANAGER = "argocd-controller"  # under any other name, a field that leaves git would stay live
 REFRESH = f"{PREFIX}refresh"
+_PIPELINE = "app.edp.epam.com/pipeline"
 _CLOCK_SLACK = 2.0  # timestamps are whole seconds, and come from other machines
 
 
 class Deployment:
-    def __init__(self, replica: Replica, setup: Setup, cluster: Cluster, application: Manifest) -> None:
-        self.setup = setup
-        self.cluster = cluster
-        self.inventory = {key: kind for key, kind in inventory_of(application).items() if not setup.excludes(key)}
-        self.live = RecordedState(cluster, self.inventory, setup.cluster.refusal)
-        self.excluded: set[Key] = set()
-        self._replica = replica
-        self._application = application
-        self._comparer = Comparer(self.live)
+    """`remote` is None for our own cluster. Nothing here writes."""
+
+    def __init__(self, replica: Replica, setup: Setup, reader: Reader, remote: Cluster | None) -> None:
+        self.setup, self.remote = setup, remote
+        self.cluster = (remote or reader.cluster).as_manager(FIELD_MANAGER)
+        self._replica, self._reader, self._application = replica, reader, setup.manifest
+        recorded = inventory_of(self._application)
+        self.inventory = {key: kind for key, kind in recorded.items() if not setup.excludes(key)}
+        self.objects = RecordedState(self.cluster, self.inventory, setup.cluster.refusal)
+
+    @property
+    def is_placeholder(self) -> bool:
+        """A pipeline's Application has the tag NaN until its first deployment. There is nothing to fetch."""
+        has_no_tag = any(str(each.get("targetRevision")).rpartition("/")[2] == "NaN" for each in self.setup.spec.blocks)
+        return has_no_tag and _PIPELINE in dig(self._application, "metadata", "labels", default={})
+
+    async def find_by_marks(self, *, since: float) -> tuple[dict[Key, Kind], list[str]]:
+        """Adds to the inventory the objects that had the app's marks at `since`. Also says what could not be listed."""
+        app, found = self.setup.app, dict[Key, Kind]()
+        for namespace in dict.fromkeys(("", app.namespace)):  # credentials may reach only some namespaces
+            if self._reader.offline:
+                marked = await search(self.cluster, app, namespace)
+            else:
+                marked = await self._replica.searches.search(self.cluster, app, namespace, since=since + _CLOCK_SLACK)
+            found |= {each.key: Kind(each.api_version, each.key.kind) for each in marked.of(app)}
+            if not marked.gaps:
+                break
+        new = {key: kind for key, kind in found.items() if not (key in self.inventory or self.setup.excludes(key))}
+        if app.tracking == Tracking.LABEL:  # other tools set that label too, and claims inherit it
+            lives = await RecordedState(self.cluster, {}).fetch(new)
+            new = {key: new[key] for key, live in lives.items() if isinstance(live, dict) and _was_synced(live)}
+        self.inventory |= new
+        self.objects.include(new)
+        return new, marked.gaps
 
     async def render_spec(self, *, fresh: bool = False) -> Rendered:
         """What the spec asks for now. Unless it is to be `fresh`, a recent look at the repository will do."""
@@ -76,19 +106,19 @@ class Deployment:
             sources.blocks, context, access_for, revisions=revisions, max_age=max_age, refresh=hard
         )
 
-    def options(self, texts: Iterable[str] = (), *, prune: bool = False) -> SyncOptions:
-        """`texts` are an operation's own options, which replace the spec's."""
-        texts = list(texts) or list(self.setup.spec.sync_policy.sync_options)
-        if "ServerSideApply=false" in texts:
-            raise InvalidSpec("the sync option ServerSideApply=false is not supported")
-        return SyncOptions(prune=prune, allow_empty=True, timeout=math.inf, settings=SyncOptions.known_settings(texts))
+    def app(self, rendered: Rendered) -> App:
+        return self.setup.app
 
-    async def compare(self, manifests: Sequence[Manifest], options: SyncOptions) -> Comparison:
-        self.excluded = {key for key in map(key_of, manifests) if self.setup.excludes(key)}
-        targets = [each for each in manifests if key_of(each) not in self.excluded]
+    async def targets(self, rendered: Rendered) -> list[Manifest]:
+        """Without those that argocd-cm excludes. Raises InvalidSpec or InputError."""
+        targets = self.setup.targets([each for each in rendered.manifests if not self.setup.excludes(key_of(each))])
+        self.objects.require_room(targets)
         if not self.setup.app.namespace:
             await self._require_namespaces(targets)
-        return await self._comparer.compare(targets, self.setup.app, options)
+        return targets
+
+    async def compare(self, rendered: Rendered) -> Comparison:
+        return await compare(self.objects, await self.targets(rendered), self.app(rendered), self.setup.sync_options())
 
     async def _require_namespaces(self, targets: Sequence[Manifest]) -> None:
         for target in (each for each in targets if not key_of(each).namespace):
@@ -98,6 +128,10 @@ class Deployment:
                 continue  # the comparison names it
             if is_namespaced:
                 raise InvalidSpec(f"{key_of(target)} has no namespace, and spec.destination names none")
+
+
+def _was_synced(live: Manifest) -> bool:
+    return bool(managed_by(live, [FIELD_MANAGER]))
 
 
 def with_approval(options: SyncOptions, application: Manifest, since: str) -> SyncOptions:

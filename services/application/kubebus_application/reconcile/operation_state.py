@@ -5,11 +5,12 @@ import time
 
 from kubebus_application.models import HasSources, InvalidSpec, Request, epoch, revisions_in
 from kubebus_application.reconcile.deployment import place_of
+from kubebus_application.reconcile.last_sync import with_note
 from kubebus_application.reconcile.status import Draft
 from kubebus_engine import Code, Manifest, Phase, Result, SyncPhase, SyncState, dig
 from kubebus_runtime import timestamp
 
-_LONGEST_MESSAGE = 4000
+_LONGEST_MESSAGE, _MOST_RESULTS = 4000, 1000
 
 
 class OperationState:
@@ -45,6 +46,8 @@ class OperationState:
     def start(self) -> None:
         if not self.is_running:
             operation = self._draft.manifest["operation"]
+            if dig(operation, "sync", "dryRun"):
+                operation = with_note(operation, self._draft.status)
             self._draft.status["operationState"] = {
                 "operation": operation,
                 "phase": "Running",
@@ -85,7 +88,7 @@ class OperationState:
 
     def record(self, state: SyncState) -> None:
         if state.results:
-            self.fields["syncResult"]["resources"] = list(map(_as_entry, state.results))
+            self.fields["syncResult"]["resources"] = list(map(_as_entry, _worth_storing(state)))
         self.fields["message"] = state.message[:_LONGEST_MESSAGE]
 
     def end(self, phase: Phase, message: str, *, may_retry: bool = True) -> bool:
@@ -112,6 +115,15 @@ class OperationState:
             "initiatedBy": self.fields["operation"].get("initiatedBy", {}),
         }
         self._draft.put("history", [*history, entry][-limit:] if limit else None)
+
+
+def _worth_storing(state: SyncState) -> list[Result]:
+    """Thousands of results would not fit beside the list of objects. Hooks and failures come first, then changes."""
+    if len(state.results) <= _MOST_RESULTS:
+        return state.results
+    needed = state.condensed().results
+    others = (each for each in state.results if not (each.hook or each.failed or each.message == "unchanged"))
+    return needed + list(others)[: max(0, _MOST_RESULTS - len(needed))]
 
 
 def _as_entry(result: Result) -> Manifest:

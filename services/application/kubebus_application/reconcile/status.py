@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kubebus_application.inputs.setup import Setup
 from kubebus_application.models import epoch
-from kubebus_application.reconcile.deployment import REFRESH, entry_for, inventory_of, place_of
+from kubebus_application.reconcile.automation import has_new_namespace_metadata
+from kubebus_application.reconcile.deployment import REFRESH, Deployment, entry_for, inventory_of, place_of
 from kubebus_engine import (
-    Cluster,
     Comparison,
     HealthOverrides,
     HealthStatus,
@@ -22,11 +22,12 @@ from kubebus_engine import (
     dig,
     finalizers_of,
     health_of,
+    is_hook,
     key_of,
     kind_of,
     wave_of,
 )
-from kubebus_runtime import timestamp
+from kubebus_runtime import Reader, Steps, Update, timestamp
 
 COMPARISON_CONDITIONS = (
     "InvalidSpecError",
@@ -36,28 +37,56 @@ COMPARISON_CONDITIONS = (
     "SharedResourceWarning",
     "RepeatedResourceWarning",
     "ExcludedResourceWarning",
+    "KeptResourceWarning",
 )
-_MOST_CONDITIONS, _LONGEST_MESSAGE = 20, 4000
+_MOST_CONDITIONS, _LONGEST_MESSAGE, _MOST_WITH_MESSAGES = 20, 4000, 500
+# Argo CD and kubebus both write this field only together with a whole list of the objects.
+_LISTS_ALL = "controllerNamespace"
 
 
 class Draft:
     """Clients edit the same object, and it has no status subresource. So it is written whole, by compare-and-set."""
 
-    def __init__(self, stored: Manifest) -> None:
-        self.stored = stored
-        self.manifest = copy.deepcopy(stored)
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._stored = reader.root_manifest
+        self.manifest = copy.deepcopy(self._stored)
+        created = dig(self.manifest, "metadata", "creationTimestamp")
+        if epoch(dig(self.manifest, "status", "reconciledAt")) < epoch(created):
+            self.status.pop(_LISTS_ALL, None)  # the status is from a backup
 
     @property
     def status(self) -> Manifest:
         status: Manifest = self.manifest.setdefault("status", {})
         return status
 
-    async def store(self, cluster: Cluster) -> None:
-        """Raises Conflict if someone else has changed the Application. What callers hold of the draft stays valid."""
-        if self.manifest != self.stored:
-            answer = await cluster.replace(self.manifest, validate=False)
-            self.manifest["metadata"] = answer["metadata"]
-            self.stored = copy.deepcopy(self.manifest)
+    @property
+    def may_lack_objects(self) -> bool:
+        """Whether the Application is new or restored, so that objects with its marks may be missing from its status."""
+        return _LISTS_ALL not in self.status
+
+    @property
+    def unrecorded_until(self) -> float:
+        """No object that status lacks was made after this time."""
+        metadata = self.manifest["metadata"]
+        return epoch(metadata.get("creationTimestamp")) if metadata.get("generation") == 1 else time.time()
+
+    async def save(self) -> Steps:
+        """The pass starts again if someone else has changed the Application. What callers hold of it stays valid."""
+        if self.manifest != self._stored:
+            self._fit()
+            self._stored = copy.deepcopy(self.manifest)
+            yield Update(self._stored, as_status=True)
+            key = self._reader.root
+            if written := await self._reader.get(kind_of(self.manifest), key.name):
+                self._stored = self._stored | {"metadata": written["metadata"]}
+                self.manifest["metadata"] = copy.deepcopy(written["metadata"])
+
+    def _fit(self) -> None:
+        """With thousands of objects, their messages would take the room that the list itself needs."""
+        resources = self.status.get("resources", ())
+        for entry in resources[_MOST_WITH_MESSAGES:]:
+            dig(entry, "health", default={}).pop("message", None)
 
     def set_conditions(self, messages: Mapping[str, Sequence[str]], among: Iterable[str] = ()) -> None:
         """Replaces those of the given types, and removes those of the types in `among`."""
@@ -93,8 +122,18 @@ class Draft:
         new = [_given(entry_for(key, kind) | fields) for key, kind in objects.items() if key not in listed]
         self.put("resources", [*self.status.get("resources", ()), *new])
 
-    def set_compared(self, setup: Setup, rendered: Rendered, comparison: Comparison, home: str) -> None:
-        spec, status = setup.spec, comparison.status
+    def list_upcoming(self, upcoming: Sequence[Manifest]) -> None:
+        for hook in (False, True):
+            self.list_objects({key_of(each): kind_of(each) for each in upcoming if is_hook(each) == hook}, hook=hook)
+
+    def list_found(self, objects: Mapping[Key, Kind], home: str) -> None:
+        """After a search by marks."""
+        self.list_objects(objects)
+        self.status[_LISTS_ALL] = home
+
+    def set_compared(self, deployment: Deployment, rendered: Rendered, comparison: Comparison, home: str) -> None:
+        spec, status = deployment.setup.spec, comparison.status
+        self._set_findings(deployment, rendered, comparison)
         if status == SyncStatus.SYNCED and has_new_namespace_metadata(self.manifest):
             status = SyncStatus.OUT_OF_SYNC
         compared = {
@@ -106,7 +145,7 @@ class Draft:
         self.put("sourceTypes", rendered.types if spec.sources else None)
         self.put("sourceType", None if spec.sources else rendered.types[0])
         self.put("resourceHealthSource", None)  # with Argo CD's default, its command line would look in Redis
-        self.status["controllerNamespace"] = home
+        self.status[_LISTS_ALL] = home
         entries = {pair.key: _resource(pair, comparison) for pair in comparison.pairs}
         entries |= {
             key_of(hook): _given(entry_for(key_of(hook), kind_of(hook)) | {"hook": True})
@@ -120,28 +159,44 @@ class Draft:
         self.put("resources", [each for _, each in sorted((kept | entries).items())])
         self.set_health(comparison.health)
 
-    def set_unknown(self, condition: str, message: str) -> None:
-        """After a failure to compare. The list of resources stays, because nothing else records them."""
-        self.set_conditions({condition: [message]}, among=COMPARISON_CONDITIONS)
+    def _set_findings(self, deployment: Deployment, rendered: Rendered, comparison: Comparison) -> None:
+        pairs, excluded = comparison.pairs, sorted(filter(deployment.setup.excludes, map(key_of, rendered.manifests)))
+        messages = {
+            "ComparisonError": [f"{pair.key}: {pair.problem}" for pair in pairs if pair.problem],
+            "SharedResourceWarning": [
+                f"{pair.key} is also part of the app {pair.shared_with}" for pair in pairs if pair.shared_with
+            ],
+            "RepeatedResourceWarning": rendered.repeated,
+            "ExcludedResourceWarning": [f"{key} is excluded by argocd-cm" for key in excluded],
+            "KeptResourceWarning": [
+                f"{pair.key} has left the source, and stays: {pair.kept}" for pair in pairs if pair.kept
+            ],
+        }
+        self.set_conditions(messages, among=set(COMPARISON_CONDITIONS) - {"SyncError"})
+
+    def set_unknown(self, condition: str = "", message: str = "") -> None:
+        """When there is nothing to compare with. The list of resources stays, so that none is forgotten."""
+        self.set_conditions({condition: [message]} if condition else {}, among=COMPARISON_CONDITIONS)
         self.status["sync"] = {"status": str(SyncStatus.UNKNOWN)}
         for entry in self.status.get("resources", ()):
             if "status" in entry:
                 entry["status"] = str(SyncStatus.UNKNOWN)
             entry.pop("requiresPruning", None)
 
-    def set_live_health(self, setup: Setup, lives: Mapping[Key, Manifest | None]) -> None:
+    def set_live_health(self, setup: Setup, lives: Mapping[Key, Manifest | None], *, is_placeholder: bool) -> None:
         """For an Application whose manifests are not to be had."""
         for entry in self.status.get("resources", ()):
             if (key := place_of(entry)[0]) in lives and not entry.get("hook"):
                 entry.pop("health", None)
                 entry |= _given({"health": _health(lives[key], setup.app.health)})
         found = [(None, live) for live in lives.values() if live]
-        self.set_health(app_health(found, setup.app.health) if found else HealthStatus.UNKNOWN)
+        otherwise = HealthStatus.MISSING if is_placeholder else HealthStatus.UNKNOWN
+        self.set_health(app_health(found, setup.app.health) if found else otherwise)
 
     def conclude(self, every: float) -> None:
         """Stamps the end of a pass. One that changed nothing does so only `every` so many seconds."""
         dig(self.manifest, "metadata", "annotations", default={}).pop(REFRESH, None)
-        if self.manifest != self.stored or time.time() - epoch(self.status.get("reconciledAt")) >= every:
+        if self.manifest != self._stored or time.time() - epoch(self.status.get("reconciledAt")) >= every:
             self.status["reconciledAt"] = timestamp()
 
     @property
@@ -149,18 +204,12 @@ class Draft:
         return list(inventory_of({"status": {"resources": self.status.get("resources")}}))
 
 
-def has_new_namespace_metadata(application: Manifest) -> bool:
-    wanted = dig(application, "spec", "syncPolicy", "managedNamespaceMetadata")
-    last = dig(application, "status", "operationState", "syncResult")
-    return wanted is not None and last is not None and wanted != last.get("managedNamespaceMetadata")
-
-
 def _resource(pair: Pair, comparison: Comparison) -> Manifest:
     manifest = pair.target or pair.live or {}
     fields = {
         "status": str(pair.status),
         "health": None if pair.problem else _health(pair.live, comparison.app.health),
-        "requiresPruning": pair.target is None,
+        "requiresPruning": not (pair.target or pair.kept),
         "syncWave": wave_of(manifest),
     }
     return _given(entry_for(pair.key, kind_of(manifest)) | fields)

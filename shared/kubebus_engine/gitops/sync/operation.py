@@ -1,49 +1,52 @@
-"""The state machine of a sync. Each step starts or checks whatever it can, and returns rather than wait."""
+"""The one sync. Each step starts or checks whatever it can, and returns rather than wait.
+
+A command steps one Operation until it ends. A worker makes a new one in each pass, from the state that it has stored.
+"""
 
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
 
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, InputError
 from kubebus_engine.core.hooks import DeletePolicy, SyncPhase, delete_policies, wave_of
-from kubebus_engine.core.objects import CRD, Key, Kind, Manifest
+from kubebus_engine.core.objects import CRD, Key, Manifest
 from kubebus_engine.gitops.comparison import Comparison
-from kubebus_engine.gitops.live import LiveState
-from kubebus_engine.gitops.sync.gate import is_awaited, judge
 from kubebus_engine.gitops.sync.preflight import preflight
+from kubebus_engine.gitops.sync.readiness import is_awaited, judge, last_written
 from kubebus_engine.gitops.sync.state import Code, Phase, SyncState
 from kubebus_engine.gitops.sync.tasks import Task, plan
 from kubebus_engine.gitops.sync.writes import NotYet, Writes, is_abandoned, is_from, release_hook
-from kubebus_engine.ssa.deletion import Fate
+from kubebus_engine.ssa.deletion import Evidence, Fate
 
 SYNC_PHASES = (SyncPhase.PRE_SYNC, SyncPhase.SYNC, SyncPhase.POST_SYNC, SyncPhase.SYNC_FAIL)
 _MOST_NAMED = 5
 
 
 class Operation:
-    """`save` is called wherever the state has to be stored before the operation can safely go on.
+    """`save` is called wherever `state` has to be stored before the operation can safely go on. It is given the
+    objects that may yet be written, so that a crash leaves none of them unrecorded.
 
     `elapsed` is how much of the timeout earlier processes have used up.
     """
 
     def __init__(
         self,
-        live: LiveState,
         comparison: Comparison,
         state: SyncState,
         *,
         phases: Collection[SyncPhase] = SYNC_PHASES,
-        with_hooks: bool = True,
-        save: Callable[[SyncState], Awaitable[None]],
+        save: Callable[[Sequence[Manifest]], Awaitable[None]],
         on_progress: Callable[[SyncState], object] = lambda _: None,
         elapsed: float = 0.0,
     ) -> None:
         self.state = state
-        self._live, self._comparison, self._options = live, comparison, comparison.options
+        self._live, self._comparison, self._options = comparison.live, comparison, comparison.options
         self._save, self._on_progress = save, on_progress
-        self._writes = Writes(live, comparison)
-        self._tasks = plan(comparison, state, phases, with_hooks=with_hooks)
+        self._writes = Writes(comparison)
+        self._tasks = plan(comparison, state, phases)
         self._is_sync = SyncPhase.SYNC in phases
         self._is_idle = not (comparison.has_work or any(task.hook for task in self._tasks))
         self._began_at = time.monotonic() - elapsed
@@ -55,18 +58,28 @@ class Operation:
         saved = {(result.key, result.sync_phase): result for result in state.results}
         for task in self._tasks:
             task.result = saved.get((task.key, task.phase))
+        if self._options.wave_delay and elapsed:  # an earlier process may have written a wave a moment ago
+            last = max((last_written(task.live, self._live.client.manager) for task in self._tasks), default=0)
+            self._not_before = time.monotonic() + min(0, last + 1 - time.time()) + self._options.wave_delay
 
     @property
     def awaited(self) -> set[Key]:
         return {task.key for task in self._tasks if task.running or task.obstacle}
 
     @property
-    def unfinished(self) -> dict[Key, Kind]:
+    def finished(self) -> bool:
+        return self.state.finished
+
+    @property
+    def unfinished(self) -> list[Manifest]:
         """The objects that this operation may still write."""
-        tasks = () if self.state.finished else self._tasks
-        return {task.key: task.kind for task in tasks if task.target and (task.running or not task.result)}
+        tasks = () if self.finished else self._tasks
+        return [task.target for task in tasks if task.target and (task.running or not task.result)]
 
     async def step(self) -> None:
+        if self.state.phase == Phase.TERMINATING:
+            await self.terminate()
+            return
         if not self._began:
             self._began = True
             await self._begin()
@@ -85,7 +98,7 @@ class Operation:
 
     async def _begin(self) -> None:
         self._note_skipped_prunes()
-        await preflight(self._tasks, self._comparison, self._live, self._writes)
+        await preflight(self._tasks, self._comparison, self._writes)
         if refused := [task for task in self._tasks if task.problem]:
             for task in refused:
                 self._record(task, Code.SYNC_FAILED, Phase.FAILED, task.problem)
@@ -124,11 +137,14 @@ class Operation:
         await self._start([task for task in wave if not task.result])
         # Nothing comes after the last wave, so by default it is waited for only if it holds a hook.
         is_last = len(wave) == len(remaining) and not self._holds_hook(wave[0])
-        if (is_last or self._is_idle) and not self._options.wait:
+        if not self._options.waves or ((is_last or self._is_idle) and not self._options.wait):
             for task in wave:
                 self._settle(task, Phase.SUCCEEDED, "")
         elif time.monotonic() >= self._not_before:
             await self._observe([task for task in wave if task.running])
+        else:
+            for task in (task for task in wave if task.running):
+                task.obstacle = "the delay between waves"
         waiting = [task for task in self._remaining() if task.obstacle]
         if not waiting:
             return True
@@ -171,23 +187,30 @@ class Operation:
             self._wave = (first.phase, first.wave, time.monotonic())
 
     async def _start(self, tasks: list[Task]) -> None:
-        await concurrently(self._start_one, [task for task in tasks if task.target is None])
-        if any(task.obstacle and not task.result for task in tasks if task.target is None):
+        prunes = [task for task in tasks if task.target is None]
+        # One object that waits for an approval holds back its whole wave.
+        evidence = replace(self._comparison.evidence, confirmed=self._options.is_confirmed())
+        for task in prunes:
+            objection = evidence.objection(task.live or {})
+            task.obstacle = objection.reason if objection and objection.fate is Fate.UNCONFIRMED else ""
+        if any(task.obstacle for task in prunes):
             return
+        start = partial(self._start_one, evidence=evidence)
+        await concurrently(start, prunes)
         for kind, group in itertools.groupby((each for each in tasks if each.target), lambda each: each.key.group_kind):
             batch = list(group)
             if any(task.modified for task in batch):
-                await self._save(self.state)
+                await self._save(self.unfinished)
                 self._not_before = time.monotonic() + self._options.wave_delay
-            await concurrently(self._start_one, batch)
+            await concurrently(start, batch)
             if kind == CRD:
                 written = [task.target for task in batch if task.target and task.modified and task.running]
                 await concurrently(self._writes.await_established, written)
 
-    async def _start_one(self, task: Task) -> None:
+    async def _start_one(self, task: Task, evidence: Evidence) -> None:
         try:
             if task.target is None:
-                removal = await self._writes.prune(task.live or {})
+                removal = await self._writes.prune(task.live or {}, evidence)
                 if removal.fate == Fate.KEPT:
                     self._record(task, Code.PRUNE_SKIPPED, Phase.SUCCEEDED, removal.reason)
                 else:
@@ -196,15 +219,15 @@ class Operation:
                 verb = await self._apply(task, task.target)
                 awaited = is_awaited(task, self._comparison.app.health, self._options.wave_delay)
                 self._record(task, Code.SYNCED, Phase.RUNNING if awaited else Phase.SUCCEEDED, verb)
-            task.obstacle = "the delay between waves" if task.running else ""
+            task.obstacle = ""
         except NotYet as obstacle:
             task.obstacle = str(obstacle)
         except (ApiError, InputError) as error:
             self._record(task, Code.SYNC_FAILED, Phase.FAILED, str(error))
 
     async def _apply(self, task: Task, target: Manifest) -> str:
-        if task.created_early or not task.modified:
-            return "created" if task.created_early else "unchanged"
+        if task.written_early or not task.modified:
+            return task.written_early or "unchanged"
         with self._live.tracer.span("apply", object=task.key):
             return await self._writes.write(task, target)
 
@@ -215,7 +238,7 @@ class Operation:
             if phase != Phase.RUNNING:
                 self._settle(task, phase, task.obstacle)
         if ended := [task for task in tasks if task.hook and not task.running]:
-            await self._save(self.state)
+            await self._save(self.unfinished)
             await self._tidy(ended, lambda _: False)
 
     async def _conclude(self) -> None:
@@ -240,7 +263,7 @@ class Operation:
             if result.phase == Phase.RUNNING:
                 result.phase = Phase.SUCCEEDED  # it was written, and nothing waits for it any more
         self.state.phase, self.state.message = phase, message
-        await self._save(self.state)
+        await self._save(self.unfinished)
 
     async def _tidy(self, hooks: list[Task], deletes: Callable[[Task], bool]) -> None:
         """Takes the finalizer off what these hooks made, and deletes some of it."""
@@ -251,8 +274,8 @@ class Operation:
 
     async def _release(self, hook: Manifest, *, delete: bool = False) -> None:
         try:
-            await (self._writes.remove(hook) if delete else release_hook(self._live, hook))
-        except ApiError as error:
+            await (self._writes.remove_hook(hook) if delete else release_hook(self._live, hook))
+        except (ApiError, InputError) as error:
             self.state.warnings.append(f"cannot clean up after a hook: {error}")
 
     def _record(self, task: Task, code: Code, phase: Phase, message: str) -> None:

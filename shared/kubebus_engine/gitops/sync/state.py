@@ -2,12 +2,14 @@
 
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
 from kubebus_engine.core.hooks import SyncPhase
 from kubebus_engine.core.objects import Key
+
+_MOST_FAILURES = 100
 
 
 class Phase(StrEnum):
@@ -70,6 +72,12 @@ class SyncState:
     @property
     def succeeded(self) -> bool:
         return self.phase == Phase.SUCCEEDED
+
+    def condensed(self) -> Self:
+        """Only hooks and failures need a record. For the other objects, comparing again shows what is left to do."""
+        failures = [each for each in self.results if each.failed and not each.hook][:_MOST_FAILURES]
+        hooks = [each for each in self.results if each.hook]
+        return replace(self, results=hooks + failures, warnings=self.warnings[:_MOST_FAILURES])
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"results": [result.as_json() for result in self.results]}

@@ -8,6 +8,7 @@ from kubebus_engine.core.hooks import SyncPhase, hook_phases, wave_of
 from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, dig, key_of, kind_of
 from kubebus_engine.gitops.comparison import Comparison, Pair, coming_kinds
 from kubebus_engine.gitops.sync.state import Code, Phase, Result, SyncState
+from kubebus_engine.ssa.ignore import IgnoreRule
 
 _KINDS = """
     Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret
@@ -31,8 +32,9 @@ class Task:
     live: Manifest | None = field(default=None, repr=False)
     hook: bool = False
     modified: bool = True
+    ignored_changes: set[IgnoreRule] = field(default_factory=set)
     dry_run_passed: bool = False  # the server has accepted a dry run
-    created_early: bool = False
+    written_early: str = ""  # what was done to it before the dry runs
     problem: str = ""  # why it can never start
     obstacle: str = ""  # why it cannot start, or end, yet
     holders: list[Pair] = field(default_factory=list)  # outgoing objects that have a port or the like that it needs
@@ -51,14 +53,15 @@ class Task:
         return Result(self.key, version, self.phase, self.wave, self.hook, code, phase, message)
 
 
-def plan(comparison: Comparison, state: SyncState, phases: Collection[SyncPhase], *, with_hooks: bool) -> list[Task]:
-    tasks = list(_hook_tasks(comparison, state, phases)) if with_hooks else []
+def plan(comparison: Comparison, state: SyncState, phases: Collection[SyncPhase]) -> list[Task]:
+    tasks = list(_hook_tasks(comparison, state, phases)) if comparison.options.hooks else []
     if SyncPhase.SYNC not in phases:
         return in_order(tasks)
     for pair in comparison.pairs:
         if pair.target is not None:
-            task = Task(pair.key, SyncPhase.SYNC, wave_of(pair.target), pair.target, pair.live, modified=pair.modified)
-            task.dry_run_passed, task.problem = pair.live is not None and not pair.refused, pair.problem
+            task = Task(pair.key, SyncPhase.SYNC, wave_of(pair.target), pair.target, pair.live)
+            task.modified, task.ignored_changes, task.problem = pair.needs_write, pair.ignored_changes, pair.problem
+            task.dry_run_passed = pair.live is not None and not (pair.refused or pair.ignored_changes)
             if pair.shared_with and comparison.options.is_on("FailOnSharedResource"):
                 task.problem = f"it is shared with the app {pair.shared_with}, and FailOnSharedResource is set"
             tasks.append(task)
@@ -109,9 +112,10 @@ def _hook_tasks(comparison: Comparison, state: SyncState, phases: Collection[Syn
 
 
 def _prune_tasks(comparison: Comparison, others: list[Task]) -> list[Task]:
-    """What was applied last is pruned first."""
+    """What was applied last is pruned first. An object that is still going has a task too, so later waves wait."""
     options = comparison.options
-    doomed = [pair.live for pair in comparison.pairs if pair.live and pair.prunable and options.prune]
+    leaving = (pair.live for pair in comparison.pairs if not (pair.target or pair.kept or pair.problem))
+    doomed = list(filter(None, leaving)) if options.prune else []
     waves = sorted({wave_of(live) for live in doomed})
     mirrored = dict(zip(waves, reversed(waves), strict=True))
     last = 1 + max([*waves, *(task.wave for task in others if task.phase == SyncPhase.SYNC)], default=0)

@@ -4,20 +4,29 @@ import asyncio
 import contextlib
 import dataclasses
 
-from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, annotation, finalizers_of, is_terminating
+from kubebus_engine.cache.store import Entry
+from kubebus_engine.core.annotations import (
+    HOOK_FINALIZER,
+    OPERATION,
+    annotation,
+    finalizers_of,
+    is_terminating,
+    object_option,
+)
 from kubebus_engine.core.errors import ApiError, Conflict, InputError, NotFound, UnknownKind
-from kubebus_engine.core.hooks import DeletePolicy, delete_policies
-from kubebus_engine.core.objects import CRD, SERVICE, Manifest, key_of, kind_of
+from kubebus_engine.core.hooks import DeletePolicy, delete_policies, is_hook
+from kubebus_engine.core.objects import CRD, NAMESPACE, SERVICE, Manifest, key_of, kind_of
 from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.definitions import record_app
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.tasks import Task
 from kubebus_engine.health.status import conditions_of, find
 from kubebus_engine.ssa.apply import apply_object
-from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, Removal, delete_permitted
-from kubebus_engine.ssa.holders import is_over_quota, is_taken, shares_address, without_addresses
+from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, Removal, delete_permitted, holds_data, judge_deletion
+from kubebus_engine.ssa.holders import is_over_quota, is_taken, shares_address
 from kubebus_engine.ssa.refusals import INVALID
 
+_NOT_RECREATED = "it is not deleted to be made again: "
 _ATTEMPTS = 5
 _ESTABLISH_POLLS, _ESTABLISH_PAUSE = 30, 0.1
 _RELEASE_PAUSES = (0.1, 0.4, 1.0, 1.5)
@@ -28,25 +37,28 @@ class NotYet(Exception):
 
 
 class Writes:
-    def __init__(self, live: LiveState, comparison: Comparison) -> None:
-        self._live = live
-        self._client = live.client
+    def __init__(self, comparison: Comparison) -> None:
+        self._live = comparison.live
+        self._client = comparison.live.client
         self._comparison = comparison
         self._app, self._options = comparison.app, comparison.options
 
     async def dry_run(self, task: Task, target: Manifest) -> None:
-        """Raises ApiError if the server would refuse the write."""
-        if not task.hook:
-            try:
-                await self._send(target, task.live, dry_run=True)
-                return
-            except ApiError:
-                if not (task.live and self._options.may_recreate(target)):
-                    raise
-        # The old object will be gone by then, and the server validates before it finds the name taken.
-        successor = without_addresses(target, filter(None, [task.live]))
-        with contextlib.suppress(Conflict):
-            await self._client.create(successor, dry_run=True, validate=self._options.is_on("Validate", target))
+        """Raises ApiError if the server would refuse the write, and InputError if the gate would."""
+        if task.hook:
+            # The old object will be gone by then, and the server validates before it finds the name taken.
+            with contextlib.suppress(Conflict):
+                await self._client.create(target, dry_run=True, validate=self._options.is_on("Validate", target))
+            return
+        try:
+            await self._send(task, target, task.live, dry_run=True)
+        except ApiError as refusal:
+            if not (task.live and self._is_forced(target, refusal)):
+                raise
+            if objection := await judge_deletion(
+                self._client, task.live, self._comparison.evidence_to_recreate(target)
+            ):
+                raise InputError(f"{refusal}; {_NOT_RECREATED}{objection.reason}") from None
 
     async def write(self, task: Task, target: Manifest) -> str:
         """Leaves the server's answer in `task.live`, and says what was done. May raise NotYet."""
@@ -72,12 +84,9 @@ class Writes:
         self._live.remember(task.key, task.live)
         return verb
 
-    async def prune(self, live: Manifest) -> Removal:
-        evidence = dataclasses.replace(self._comparison.evidence, confirmed=self._options.is_confirmed())
+    async def prune(self, live: Manifest, evidence: Evidence) -> Removal:
         propagation = self._comparison.inventory.propagation(live, self._options.propagation)
         removal = await delete_permitted(self._client, live, evidence, propagation=propagation)
-        if removal.fate == Fate.UNCONFIRMED:
-            raise NotYet(removal.reason)
         self._live.remember(removal.key, removal.live)
         return removal
 
@@ -88,12 +97,22 @@ class Writes:
         except UnknownKind:
             return None
 
-    async def remove(self, live: Manifest) -> Manifest | None:
-        """Deletes a hook, or an object that is to be created again. Returns what is left of it."""
+    async def remove_hook(self, live: Manifest) -> Manifest | None:
+        """Returns what is left of it. What has a hook's name is replaced only if it is a hook or the app's own."""
+
+        def is_ours(found: Manifest) -> bool:
+            entry = Entry.of(found)
+            return self._app.manages(entry) or (is_hook(found) and not self._app.rival(entry)) or is_terminating(found)
+
         await release_hook(self._live, live)
-        left = (await delete_permitted(self._client, live, Evidence.naming(live, Cause.SPENT, with_data=True))).live
-        self._live.remember(key_of(live), left)
-        return left
+        return await self._remove(live, Evidence(Cause.SPENT, is_ours))
+
+    async def _remove(self, live: Manifest, evidence: Evidence) -> Manifest | None:
+        removal = await delete_permitted(self._client, live, evidence)
+        if removal.fate in (Fate.KEPT, Fate.UNCONFIRMED):
+            raise InputError(_NOT_RECREATED + removal.reason)
+        self._live.remember(removal.key, removal.live)
+        return removal.live
 
     async def await_established(self, crd: Manifest) -> None:
         for _ in range(_ESTABLISH_POLLS):
@@ -108,22 +127,34 @@ class Writes:
                 raise NotYet(f"{holder.key} still holds what it needs")
 
     async def _write(self, task: Task, target: Manifest) -> str:
-        verb, may_recreate = "configured" if task.live else "created", self._options.may_recreate(target)
-        stale_hook = task.hook and DeletePolicy.BEFORE_CREATION in delete_policies(target)
-        if task.live and (stale_hook or is_terminating(task.live) or (may_recreate and self._replaces(target))):
-            await self._delete_old(task)
+        verb = "configured" if task.live else "created"
+        if task.live and (is_terminating(task.live) or self._is_always_recreated(task, target, task.live)):
+            await self._delete_old(task, target, task.live)
             verb = "recreated"
         try:
             task.live = await self._send_once_freed(task, target)
-        except ApiError as error:
-            if not (may_recreate and task.live and error.status == INVALID):
+        except ApiError as refusal:
+            if not (task.live and self._is_forced(target, refusal)):
                 raise
-            await self._delete_old(task)
-            task.live, verb = await self._send(target, None), "recreated"
+            await self._delete_old(task, target, task.live)
+            task.live, verb = await self._send(task, target, None), "recreated"
         return verb
 
-    async def _delete_old(self, task: Task) -> None:
-        task.live = task.live and await self.remove(task.live)
+    def _is_always_recreated(self, task: Task, target: Manifest, live: Manifest) -> bool:
+        """As a Job that is to run again for every change. Any other object is changed in place if it can be."""
+        if task.hook and DeletePolicy.BEFORE_CREATION in delete_policies(target):
+            return True
+        is_own_wish = object_option(target, "Force") == "true" and self._options.is_on("Replace", target)
+        return is_own_wish and not holds_data(live) and task.key.group_kind not in (CRD, NAMESPACE)
+
+    def _is_forced(self, target: Manifest, refusal: ApiError) -> bool:
+        return refusal.status == INVALID and self._options.is_on("Force", target)
+
+    async def _delete_old(self, task: Task, target: Manifest, live: Manifest) -> None:
+        if is_terminating(live) or (task.hook and delete_policies(target)):
+            task.live = await self.remove_hook(live)
+        else:
+            task.live = await self._remove(live, self._comparison.evidence_to_recreate(target))
         if task.live:
             raise NotYet("the old object is still being deleted")
 
@@ -132,27 +163,33 @@ class Writes:
         may_be_late = bool(task.holders) or task.key.group_kind == SERVICE
         for pause in _RELEASE_PAUSES if may_be_late else ():
             try:
-                return await self._send_until_current(target, task.live)
+                return await self._send_until_current(task, target)
             except ApiError as refusal:
                 if not is_taken(refusal):
                     raise
             await asyncio.sleep(pause)
-        return await self._send_until_current(target, task.live)
+        return await self._send_until_current(task, target)
 
-    async def _send_until_current(self, target: Manifest, live: Manifest | None) -> Manifest:
+    async def _send_until_current(self, task: Task, target: Manifest) -> Manifest:
+        live = task.live
         for _ in range(_ATTEMPTS - 1):
             try:
-                return await self._send(target, live)
+                return await self._send(task, target, live)
             except Conflict:
                 live = await self.read(target)
-        return await self._send(target, live)
+        return await self._send(task, target, live)
 
-    async def _send(self, target: Manifest, live: Manifest | None, *, dry_run: bool = False) -> Manifest:
-        options = self._comparison.apply_options(target)
-        return await apply_object(self._client, target, live, options, dry_run=dry_run)
-
-    def _replaces(self, target: Manifest) -> bool:
-        return self._options.is_on("Replace", target)
+    async def _send(self, task: Task, target: Manifest, live: Manifest | None, *, dry_run: bool = False) -> Manifest:
+        options = self._comparison.apply_options(target, task.ignored_changes)
+        try:
+            return await apply_object(self._client, target, live, options, dry_run=dry_run)
+        except ApiError as refusal:
+            if not (live and options.replace and self._is_forced(target, refusal)):
+                raise
+        # A replacement lacks the immutable fields that the server has filled in. That is no reason to delete.
+        return await apply_object(
+            self._client, target, live, dataclasses.replace(options, replace=False), dry_run=dry_run
+        )
 
 
 def is_from(live: Manifest | None, hook: Task) -> bool:

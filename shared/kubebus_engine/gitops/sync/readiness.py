@@ -1,6 +1,9 @@
 """Whether a task that has started is done, so that the next wave may begin."""
 
+from datetime import datetime
+
 from kubebus_engine.core.errors import ApiError
+from kubebus_engine.core.fields import managed_by
 from kubebus_engine.core.objects import Manifest, dig
 from kubebus_engine.gitops.live import Reading
 from kubebus_engine.gitops.sync.state import Phase
@@ -12,6 +15,12 @@ from kubebus_engine.health.status import conditions_of
 def is_awaited(task: Task, overrides: HealthOverrides, wave_delay: float) -> bool:
     """Whether a task that has been applied holds up the next wave until it is judged."""
     return bool(task.hook or (wave_delay and task.modified) or health_of(task.live or {}, overrides))
+
+
+def last_written(live: Manifest | None, manager: str) -> float:
+    """In Unix time, cut to whole seconds."""
+    times = [each["time"] for each in managed_by(live or {}, [manager]) if each.get("time")]
+    return datetime.fromisoformat(max(times)).timestamp() if times else 0.0
 
 
 def judge(task: Task, live: Reading, overrides: HealthOverrides) -> tuple[Phase, str]:
