@@ -68,19 +68,7 @@ def uses_checkout(manifest: Manifest, checkouts: Sequence[str]) -> bool:
 
 
 def _application_worker(checkouts: Sequence[str]) -> "Worker":
-    import dataclasses
+    from kubebus_application import build_worker, source_settings
+    from kubebus_engine import Sources
 
-    from kubebus_application import Preview
-    from kubebus_engine import EngineError
-    from kubebus_runtime import Effect, Reader, Stalled
-
-    async def reconcile(_: object, reader: Reader) -> list[Effect]:
-        try:
-            found = await previews[reader.may_download].expand(reader.root_manifest, reader.cluster)
-        except EngineError as error:
-            raise Stalled("InvalidSpec", str(error)) from None
-        return [Effect("deploy", None, each) for each in found]  # type: ignore[arg-type]
-
-    previews, worker = {each: Preview(checkouts, workloads=each) for each in (False, True)}, load_worker("application")
-    roots = [dataclasses.replace(root, reconcile=reconcile, in_scope=None) for root in worker.roots[1:]]
-    return dataclasses.replace(worker, roots=roots)
+    return build_worker(Sources(source_settings(checkouts)))

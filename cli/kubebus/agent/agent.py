@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from dataclasses import replace
 
 from kubebus.agent.metrics import Exporter
 from kubebus.agent.source import Source
@@ -86,7 +87,7 @@ class Agent:
             targets = await self._source.read()
             if await asyncio.to_thread(self._source.fingerprint) != files:
                 return None
-            self._parsed = files, targets
+            self._parsed, self._app = (files, targets), replace(self._app, volatile=self._source.volatile)
         return self._parsed[1]
 
     async def _compare(self, targets: list[Manifest]) -> bool:

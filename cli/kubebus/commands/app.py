@@ -76,11 +76,15 @@ def diff(
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Render an Application here, and compare it with the cluster. Exits 1 if a sync would change anything."""
-    from kubebus_application import Preview
+    from kubebus_application import compare_application, source_settings
+    from kubebus_engine import Sources
 
     async def compare(client: Client) -> bool:
         return print_comparison(
-            await Preview(repos or ()).compare(await _read(client, name, namespace), client), output
+            await compare_application(
+                await _read(client, name, namespace), client, Sources(source_settings(repos or ()))
+            ),
+            output,
         )
 
     if _run(connection, compare):

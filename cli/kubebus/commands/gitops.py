@@ -90,6 +90,7 @@ def diff(
         secret_annotations=tuple(mask or ()),
         tracking=tracking,
         installation_id=installation,
+        volatile=source.volatile,
     )
     if not targets:
         warn(["the files hold no objects"])
@@ -169,6 +170,7 @@ def sync(
         installation_id=installation,
         ignore=flags.load_ignore_rules(ignore),
         health=flags.health_overrides(scripts, reports_status, ignore_health),
+        volatile=source.volatile,
     )
     options = SyncOptions(
         prune=prune,

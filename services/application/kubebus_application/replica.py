@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from cachetools import TTLCache
 
@@ -16,18 +17,26 @@ _CONTROLLERS = (
     "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component in (application-controller,applicationset-controller)"
 )
 _WORKLOADS = (Kind("apps/v1", "StatefulSet"), Kind("apps/v1", "Deployment"))
+_PATIENCE_SECONDS = 3.0
 _ALONE_SECONDS = 2.0
 _CAPABILITIES_SECONDS = 60.0
 
 
 class Replica:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, sources: Sources | None = None) -> None:
         self.settings = settings
-        self.sources = Sources(settings.for_sources())
+        self._sources = sources
         self.searches = Searches()
         self._capabilities: TTLCache[str, Capabilities] = TTLCache(1024, _CAPABILITIES_SECONDS)
         self._shared = SharedWork()
         self._alone_until = 0.0
+
+    def sources(self, reader: Reader) -> Sources:
+        """A live pass waits only briefly for a repository, so that one which never answers holds no slot."""
+        if self._sources is None:
+            settings = self.settings.for_sources()
+            self._sources = Sources(settings if reader.offline else replace(settings, patience=_PATIENCE_SECONDS))
+        return self._sources
 
     async def require_no_argo_cd(self, reader: Reader) -> None:
         """Two controllers would undo each other's work. That there is none is trusted briefly, to save reads."""

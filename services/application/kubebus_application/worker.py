@@ -7,12 +7,14 @@ from kubebus_application.models import Application, ApplicationSet, AppProject
 from kubebus_application.reconcile import application, application_set, project
 from kubebus_application.replica import Replica
 from kubebus_application.settings import Settings
+from kubebus_engine import Sources
 from kubebus_runtime import Resource, Root, Worker, load_settings, stand_in_crd
 
 
-def build_worker() -> Worker:
+def build_worker(sources: Sources | None = None) -> Worker:
+    """A command gives its own `sources`, to stand local folders in for repositories."""
     settings = load_settings(Settings)
-    replica = Replica(settings)
+    replica = Replica(settings, sources)
 
     def root(model: type[Resource], reconcile: Callable[..., Any]) -> Root[Any]:
         # Status and finalizers have Argo CD's forms, so the passes write them, and the runtime adds none of its own.

@@ -12,6 +12,7 @@ from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.objects import CRD, Key, Manifest, dig, key_of
 from kubebus_engine.gitops.project import Destination, Project
 from kubebus_engine.health import HealthOverrides
+from kubebus_engine.manifests.volatile import Volatile
 from kubebus_engine.ssa.ignore import IgnoreRule
 
 INSTANCE_LABEL = "app.kubernetes.io/instance"
@@ -32,7 +33,8 @@ class App:
 
     With no `project`, everything is permitted. `is_managed` replaces the marks as the test of what may be pruned.
     Fields in `ignore` never make an object differ. Those in `keep` keep their live values whatever the options say.
-    `with_generated` gives a target the live object's values wherever its own are random, such as a chart's password.
+    So do those that are `volatile`, such as a chart's generated password. While there are `gaps`, which are reasons
+    to think that the manifests are not all there, nothing is pruned.
     """
 
     name: str
@@ -47,7 +49,8 @@ class App:
     is_managed: Callable[[Entry], bool] | None = None
     instance_label: str = INSTANCE_LABEL
     keep: tuple[IgnoreRule, ...] = ()
-    with_generated: Callable[[Manifest, Manifest | None], Manifest] = lambda target, _: target
+    volatile: Volatile = field(default_factory=Volatile)
+    gaps: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):

@@ -161,13 +161,13 @@ async def compare(live: LiveState, targets: Iterable[Manifest], app: App, option
             pair.problem = f"cannot be read: {reading}"
         elif reading:
             pair.live, pair.shared_with = reading, app.rival(Entry.of(reading))
-        pair.target = app.with_generated(pair.target or {}, pair.live)
+        pair.target = app.mark(writable(app.volatile.keep(pair.target or {}, pair.live)))
         if pair.shared_with:
             comparison.warnings.append(f"{pair.key} is shared with the app {pair.shared_with}; a sync takes it over")
     await _add_leftovers(comparison, {key: found[key] for key in sorted(managed)})
     earlier = {key_of(each): each for each in comparison.live_hooks}
     for hook in comparison.hooks:
-        hook.target = app.with_generated(hook.target or {}, earlier.get(hook.key))
+        hook.target = writable(app.volatile.keep(hook.target or {}, earlier.get(hook.key)))
     with live.tracer.span("diff", objects=len(comparison.pairs)):
         await _diff(comparison)
     if options.selects:
@@ -204,7 +204,7 @@ async def _place(targets: list[Manifest], comparison: Comparison) -> set[Key]:
             problem = app.refusal(key) or ""
         problem = problem or comparison.live.refusal(key) or ""
         if is_hook(target):
-            comparison.hooks.append(Pair(key, writable(target), problem=problem))
+            comparison.hooks.append(Pair(key, target, problem=problem))
             continue
         declared.update(keys)
         if not is_ordinary(target):
@@ -213,7 +213,7 @@ async def _place(targets: list[Manifest], comparison: Comparison) -> set[Key]:
             raise InputError(f"{key.kind} has no metadata.name; only a hook can use generateName")
         if key in placed:
             comparison.warnings.append(f"{key} is given more than once; the last one is used")
-        placed[key] = Pair(key, app.mark(writable(target)), problem=problem)
+        placed[key] = Pair(key, target, problem=problem)
     comparison.pairs = list(placed.values())
     comparison.evidence = comparison.inventory.evidence(
         Cause.DROPPED, comparison.options, declared.union(hook.key for hook in comparison.hooks)
@@ -276,9 +276,10 @@ async def _add_leftovers(comparison: Comparison, found: dict[Key, Reading]) -> N
         elif live and live["metadata"]["uid"] not in paired and comparison.inventory.holds(Entry.of(live)):
             (comparison.live_hooks if is_hook(live) or key in hooks else leftovers).append(live)
     for live in leftovers:
-        objection = await judge_deletion(comparison.live.client, live, comparison.evidence)
+        objection = await judge_deletion(comparison.live.client, live, replace(comparison.evidence, gaps=()))
         kept = objection.reason if objection and objection.fate == Fate.KEPT else ""
-        comparison.pairs.append(Pair(key_of(live), None, live, kept=kept))
+        doubt = "" if kept or not (gaps := comparison.app.gaps) else f"it is not pruned, because {gaps[0]}"
+        comparison.pairs.append(Pair(key_of(live), None, live, kept=kept, problem=doubt))
     for live in await dropped_definitions(comparison.live, comparison.inventory, comparison.evidence.wanted):
         if objection := Evidence.naming(live).objection(live):
             comparison.pairs.append(Pair(objection.key, None, live, kept=objection.reason))

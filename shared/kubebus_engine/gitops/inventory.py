@@ -31,8 +31,10 @@ class Inventory:
 
     def evidence(self, cause: Cause, options: SyncOptions, wanted: Collection[Key] = ()) -> Evidence:
         """For removing the app's objects, except `wanted`."""
-        default = options.value("Prune" if cause is Cause.DROPPED else "Delete")
-        return Evidence(cause, self.has_marks, wanted, (), default, options.is_confirmed(), self.app.refusal)
+        option, gaps = ("Prune", self.app.gaps) if cause is Cause.DROPPED else ("Delete", ())
+        return Evidence(
+            cause, self.has_marks, wanted, gaps, options.value(option), options.is_confirmed(), self.app.refusal
+        )
 
     def has_marks(self, live: Manifest) -> bool:
         return self.holds(Entry.of(live))

@@ -73,10 +73,8 @@ async def step_in_status(sync: Sync, root: Manifest, writer: Writer, statuses: S
         # Most things come up soon after they are applied, so the first looks are close together.
         shortest, longest = _POLL_SECONDS
         poll = min(max(shortest, (time.time() - state.started) / 4), longest)
-        raise Halt(
-            Condition.progressing("Syncing", state.message),
-            poll if sync.cluster or sync.options.wave_delay else _OWN_CLUSTER_SECONDS,
-        )
+        must_poll = sync.cluster or sync.options.wave_delay
+        raise Halt(Condition.progressing("Syncing", state.message), poll if must_poll else _OWN_CLUSTER_SECONDS)
 
 
 async def _step(

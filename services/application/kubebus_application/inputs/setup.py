@@ -198,10 +198,6 @@ def _app(name: str, spec: ApplicationSpec, config: Config, kept: tuple[IgnoreRul
     return replace(app, instance_label=config.data.get("application.instanceLabelKey") or app.instance_label)
 
 
-def instance_name(key: Key, settings: Settings) -> str:
-    return key.name if key.namespace == settings.namespace else f"{key.namespace}_{key.name}"
-
-
 def render_context(
     name: str, instance: str, spec: ApplicationSpec, config: Config, repositories: Repositories, cluster: Capabilities
 ) -> RenderContext:

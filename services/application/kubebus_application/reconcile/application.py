@@ -43,6 +43,8 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     manifest = reader.root_manifest
     if is_terminating(manifest) and not deletion.is_held(manifest, *deletion.FINALIZERS):
         raise Halt(Condition.progressing("Deleting", "other finalizers hold it"))
+    if reader.is_preview and not reader.may_download:  # `render --expand` stops at the Applications
+        return
     require_not_skipped(manifest)
     await replica.require_no_argo_cd(reader)
     one = _Pass(replica, reader)

@@ -102,12 +102,15 @@ class Deployment:
         self.setup.require_sources(sources)
         context = self.setup.render_context(await self._replica.capabilities(self.cluster, fresh=fresh))
         access_for = self.setup.repositories.access_for
-        return await self._replica.sources.render(
+        return await self._replica.sources(self._reader).render(
             sources.blocks, context, access_for, revisions=revisions, max_age=max_age, refresh=hard
         )
 
     def app(self, rendered: Rendered) -> App:
-        return self.setup.app
+        policy = self.setup.spec.sync_policy.automated
+        advice = "if that is intended, remove the source or set automated.allowEmpty"
+        gaps = () if policy and policy.allow_empty else tuple(f"{gap}; {advice}" for gap in rendered.gaps)
+        return replace(self.setup.app, volatile=rendered.volatile, gaps=gaps)
 
     async def targets(self, rendered: Rendered) -> list[Manifest]:
         """Without those that argocd-cm excludes. Raises InvalidSpec or InputError."""
