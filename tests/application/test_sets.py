@@ -1,5 +1,7 @@
 """ApplicationSets, on a cluster in memory."""
 
+from dataclasses import replace
+
 import pytest
 
 from kubebus_application import build_worker
@@ -24,7 +26,9 @@ URL = sets.URL
 @pytest.fixture
 def harness(monkeypatch, tmp_path):
     monkeypatch.setenv("KUBEBUS_APPLICATION_CHECKOUTS", f"{URL}={write_files(tmp_path, sets.FILES)}")
-    return Harness(build_worker(), project(), *sets.cluster_secrets(HOME), namespace=HOME)
+    worker = build_worker()
+    without_applications = replace(worker, roots=[root for root in worker.roots if root.model.KIND != APPLICATION])
+    return Harness(without_applications, project(), *sets.cluster_secrets(HOME), namespace=HOME)
 
 
 def shop(*names, **spec):

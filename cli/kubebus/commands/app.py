@@ -80,12 +80,8 @@ def diff(
     from kubebus_engine import Sources
 
     async def compare(client: Client) -> bool:
-        return print_comparison(
-            await compare_application(
-                await _read(client, name, namespace), client, Sources(source_settings(repos or ()))
-            ),
-            output,
-        )
+        application, sources = await _read(client, name, namespace), Sources(source_settings(repos or ()))
+        return print_comparison(await compare_application(application, client, sources), output)
 
     if _run(connection, compare):
         raise typer.Exit(1)
