@@ -86,6 +86,9 @@ class Checks:
             if key in wanted and is_orphan:
                 yield f"{key} should have been adopted"
             elif key not in wanted and ROOT_ANNOTATION in marks and not is_orphan:
+                if key.kind == "Route":  # no chart replaces it here, so it goes on serving
+                    yield from self._stale_certificates(child) if "key" in child["spec"]["tls"] else ()
+                    continue
                 yield f"{key} should have been pruned"
 
     def _policies(self, preview):

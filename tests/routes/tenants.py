@@ -5,7 +5,8 @@ import uuid
 
 from kubebus_engine import dig, key_of
 from kubebus_engine.core.objects import merge_patch
-from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
+from kubebus_routes.models import APPLICATION, GATEWAY, ROUTE, SECRET, Tenant
+from tests.routes.certificates import SERVICE_CA, ca_text, pair
 from tests.support.waiting import condition, eventually, live
 
 SYSTEM, ARGOCD = "routes-system", "routes-argocd"
@@ -17,7 +18,7 @@ ENV = {
 UI, DATA = "managed-central-reencrypt", "managed-central-passthrough"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 OURS = {MANAGED_BY: "rhacs-fleetshard"}
-CA, CERTIFICATE, KEY = "the-service-ca\n", "the-public-certificate\n", "the-private-key\n"
+CA, (CERTIFICATE, KEY) = ca_text(SERVICE_CA), pair()
 DIRECT, DELEGATED = "centralIngressEnabled: false", "centralIngressEnabled: true"
 
 
@@ -49,6 +50,22 @@ def route(name, namespace, host, **metadata):
     return named(*ROUTE, name, namespace, **metadata) | {"spec": spec}
 
 
+def gateway(*listeners, name="public"):
+    """By default it serves any host under example.com, with the certificate `public` of its own namespace."""
+    spec = {"gatewayClassName": "traefik", "listeners": list(listeners or (https_listener(), tls_listener()))}
+    return named(*GATEWAY, name, "infra") | {"spec": spec}
+
+
+def https_listener(name="https", hostname="*.example.com", port=9443, **certificate):
+    tls = {"mode": "Terminate", "certificateRefs": [{"name": "public"} | certificate]}
+    return tls_listener(name, hostname, port) | {"protocol": "HTTPS", "tls": tls}
+
+
+def tls_listener(name="tls", hostname="*.example.com", port=9443):
+    listener = {"name": name, "hostname": hostname, "port": port, "protocol": "TLS", "tls": {"mode": "Passthrough"}}
+    return listener | {"allowedRoutes": {"namespaces": {"from": "All"}}}
+
+
 class Site:
     """One tenant with names of its own."""
 
@@ -69,6 +86,10 @@ class Site:
 
     def ca_secret(self, text=CA, key="ca.pem"):
         return named("v1", "Secret", "central-tls", self.namespace) | {"stringData": {key: text}}
+
+    def service(self, name="central", port=8443):
+        ports = [{"name": "https", "port": 443, "targetPort": port}]
+        return named("v1", "Service", name, self.namespace) | {"spec": {"ports": ports}}
 
     def surroundings(self):
         return named("v1", "Namespace", self.namespace), self.ca_secret()

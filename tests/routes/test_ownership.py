@@ -58,6 +58,13 @@ def test_only_the_tenants_own_namespace_is_deleted(metadata, is_deleted):
     assert run.list(APPLICATION) == run.list(ROUTE) == []
 
 
+def test_a_namespace_with_a_keep_mark_stays_and_the_tenant_goes():
+    cluster = harness(SITE.tenant(deleteNamespace=True))
+    cluster.run()
+    cluster.patch(NAMESPACE, SITE.namespace, {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+    assert kept_because(after_deleting(cluster)) == ["helm.sh/resource-policy is keep"]
+
+
 def test_a_namespace_is_not_deleted_under_the_application_of_another():
     cluster = harness(SITE.tenant(deleteNamespace=True), named(*APPLICATION, SITE.namespace, ARGOCD))
     cluster.apply(named("v1", "Namespace", SITE.namespace, labels=OURS | {TENANT_LABEL: "t1"}))

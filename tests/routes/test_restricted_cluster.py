@@ -124,7 +124,8 @@ def test_says_so_where_routes_are_not_served_and_resumes_when_they_are(cluster, 
         cluster.apply(config(DELEGATED))
         site.deploy("RoutesNotServed")
         assert site.application()
-        assert not site.chart_secrets()
+        assert len(site.chart_secrets()) == 2
+        assert "KUBEBUS_ROUTES_GATEWAY" in site.reports("RoutesNotServed")
         cluster.apply(config(DIRECT))
         site.reaches("direct", "RoutesNotServed")
     finally:

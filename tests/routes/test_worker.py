@@ -9,6 +9,7 @@ import pytest
 from kubebus_engine import Kind, dig
 from kubebus_routes.models import APPLICATION, CONFIG_MAP, NAMESPACE, ROUTE, SECRET, Tenant
 from kubebus_runtime import ROOT_UID_ANNOTATION
+from tests.routes.certificates import ca_text, pair
 from tests.routes.router import CANONICAL
 from tests.routes.tenants import (
     ARGOCD,
@@ -82,14 +83,15 @@ def test_waits_for_each_input_then_serves_and_settles(stack, cluster, site, work
 
 def test_rotations_and_a_new_host_update_the_routes_in_place(cluster, site):
     uid = site.deploy().route_field(UI, "metadata", "uid")
-    cluster.apply(public_secret("new-certificate", "new-key"))
-    eventually(lambda: site.route_field(UI, "spec", "tls", "key") == "new-key")
-    cluster.apply(site.ca_secret("new-ca"))
-    eventually(lambda: site.route_field(UI, "spec", "tls", "destinationCACertificate") == "new-ca")
+    new, new_ca = pair(), ca_text()
+    cluster.apply(public_secret(*new))
+    eventually(lambda: site.route_field(UI, "spec", "tls", "key") == new.key)
+    cluster.apply(site.ca_secret(new_ca))
+    eventually(lambda: site.route_field(UI, "spec", "tls", "destinationCACertificate") == new_ca)
     cluster.apply(site.tenant(uiEndpoint={"host": f"new-{site.ui_host}", "tlsSecretName": None}))
     site.reports()
     assert site.status("routes")[1]["domain"] == f"new-{site.ui_host}"
-    assert site.route_field(UI, "spec", "tls") == {"termination": "reencrypt", "destinationCACertificate": "new-ca"}
+    assert site.route_field(UI, "spec", "tls") == {"termination": "reencrypt", "destinationCACertificate": new_ca}
     assert site.route_field(UI, "metadata", "uid") == uid
 
 
@@ -163,7 +165,7 @@ def test_keeps_the_routes_until_the_chart_has_its_secrets(cluster, site):
     assert (set(site.routes()), site.chart_secrets(), len(site.status("routes"))) == ({UI, DATA}, {}, 2)
     cluster.apply(site.ca_secret())
     site.reports("RouteMissing")
-    assert (site.routes(), len(site.chart_secrets()), site.status("routes")) == ({}, 2, None)
+    assert (set(site.routes()), len(site.chart_secrets()), len(site.status("routes"))) == ({UI, DATA}, 2, 2)
 
     cluster.apply(config(f"{DELEGATED}\ncentralIngressManageSecrets: true"))
     eventually(lambda: not site.chart_secrets())
@@ -173,16 +175,23 @@ def test_keeps_the_routes_until_the_chart_has_its_secrets(cluster, site):
 def test_never_touches_a_route_that_argo_cd_has_taken_over(cluster, site, mark):
     site.deploy()
     taken = cluster.patch(ROUTE, DATA, site.namespace, {"metadata": mark})
+    eventually(lambda: site.route_field(f"{DATA}-handover", "status"))
+
+    def is_untouched():
+        return all(
+            site.route_field(DATA, "metadata", name) == taken["metadata"][name] for name in ("uid", "generation")
+        )
+
     assert f"{DATA} belongs to Argo CD" in site.reports("RouteTaken")
     cluster.apply(config(DELEGATED))
     site.reaches("delegated", "RouteMissing")
-    assert site.routes() == {DATA: taken}
+    assert (set(site.routes()), is_untouched()) == ({UI, DATA}, True)
     cluster.apply(config(DIRECT))
     site.reaches("direct", "RouteTaken")
-    assert set(site.routes()) == {UI, DATA}
+    assert set(site.routes()) == {UI, DATA, f"{DATA}-handover"}
     cluster.delete(Tenant.KIND, site.name)
     eventually(lambda: live(cluster, site.tenant()) is None)
-    assert site.routes() == {DATA: taken}
+    assert (set(site.routes()), is_untouched()) == ({DATA}, True)
 
 
 def test_a_broken_config_changes_nothing_even_after_a_restart(stack, cluster, site, worker):
@@ -319,5 +328,5 @@ def test_no_secret_value_is_in_logs_status_or_events(cluster, site, worker):
     shown = worker[0].log.read_text() + json.dumps([live(cluster, site.tenant()), cluster.list(Kind("v1", "Event"))])
     assert site.name in shown
     for value in (KEY, CERTIFICATE, CA):
-        assert value.strip() not in shown
+        assert value.splitlines()[1] not in shown
         assert base64.b64encode(value.encode()).decode() not in shown

@@ -47,14 +47,14 @@ def walk(tour: Tour) -> None:
     )
     tour.step("Create the Secret: the tenant gets its two Routes", lambda: cluster.apply(ca), direct)
     tour.step(
-        f"Turn {SWITCH} on for it: the chart gets its Secrets, and our Routes make way",
+        f"Turn {SWITCH} on for it: the chart gets its Secrets, and our Routes serve until it has its own",
         edit_config("[canary]", f"[canary, {_NAME}]"),
-        shows("delegated", "RouteMissing", routes=0, secrets=2),
+        shows("delegated", "RouteMissing", routes=2, secrets=2),
     )
     tour.step(
         "Break the config: status names the line, and nothing flips",
         edit_config(".Region", ".Regoin"),
-        shows("delegated", "InvalidConfig", routes=0, secrets=2),
+        shows("delegated", "InvalidConfig", routes=2, secrets=2),
     )
     tour.step("Restore the first config: the worker takes the Routes back", lambda: cluster.apply(config), direct)
     tour.step("Delete the tenant", lambda: cluster.delete(Tenant.KIND, _NAME), all_gone)

@@ -1,4 +1,4 @@
-"""The objects that a tenant gets. Pure functions."""
+"""The objects that a tenant gets, except those for a Gateway. Pure functions."""
 
 import base64
 import hashlib
@@ -7,14 +7,14 @@ import re
 from typing import Any
 
 from kubebus_engine import Kind, Manifest, dig
-from kubebus_routes.inputs.certificates import Certificates
+from kubebus_routes.inputs.certificates import PEM_FIELDS, Certificates
 from kubebus_routes.inputs.values import CHART_MANAGES_SECRETS, SWITCH, Values
 from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
 from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY
 from kubebus_routes.settings import LABEL_VALUE, Settings
 
 HASH_LABEL = "last-applied-hash"
-PEM_FIELDS = ("certificate", "key", "destinationCACertificate")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ROUTER = "haproxy.router.openshift.io"
 
 
@@ -85,10 +85,9 @@ def routes(tenant: Tenant, certificates: Certificates, settings: Settings) -> li
             "port": {"targetPort": int(settings.port) if settings.port.isdigit() else settings.port},
             "tls": tls,
         }
-        return _labelled(ROUTE, name, tenant, settings, annotations) | {"spec": spec}
+        return labelled(ROUTE, name, tenant, settings, annotations) | {"spec": spec}
 
-    pem = zip(PEM_FIELDS, (certificates.certificate, certificates.key, certificates.ca), strict=True)
-    reencrypt = {"termination": "reencrypt"} | {name: text for name, text in pem if text}
+    reencrypt = {"termination": "reencrypt"} | {name: text for name, text in pem_fields(certificates).items() if text}
     ui_host, data_host = tenant.hosts
     return [
         route(settings.ui_route, ui_host, reencrypt, limits | {f"{_ROUTER}/timeout": settings.timeout}),
@@ -106,14 +105,36 @@ def stray_fields(wanted: Manifest, live: Manifest | None) -> Manifest:
     spec: Manifest = {"path": None} if dig(live, "spec", "path") else {}
     if tls:
         spec["tls"] = tls
-    return {"spec": spec} if spec else {}
+    patch: Manifest = {"spec": spec} if spec else {}
+    if live and dig(live, "metadata", "annotations", _LAST_APPLIED) == _as_last_applied(live):
+        patch["metadata"] = {"annotations": {_LAST_APPLIED: None}}
+    return patch
+
+
+def open_to_takeover(route: Manifest) -> Manifest:
+    """A merge patch that lets a chart turn our reencrypt Route into a passthrough one of the same name, in one write.
+
+    Passthrough forbids certificates. A sync removes the fields that this annotation lists and its manifest lacks.
+    """
+    return {"metadata": {"annotations": {_LAST_APPLIED: _as_last_applied(route)}}}
+
+
+def _as_last_applied(route: Manifest) -> str:
+    named = _object(ROUTE, name=route["metadata"]["name"], namespace=route["metadata"]["namespace"])
+    return json.dumps(named | {"spec": {"tls": dict.fromkeys(PEM_FIELDS, "")}})
+
+
+def pem_fields(certificates: Certificates) -> Manifest:
+    """Of a reencrypt Route's `spec.tls`. An absent one is None."""
+    texts = (certificates.certificate, certificates.key, certificates.ca)
+    return {name: text or None for name, text in zip(PEM_FIELDS, texts, strict=True)}
 
 
 def chart_secrets(tenant: Tenant, certificates: Certificates, settings: Settings) -> list[Manifest]:
     def secret(name: str, certificate: str, key: str) -> Manifest:
         data = {"tls.crt": _base64(certificate), "tls.key": _base64(key)}
         annotations = {"platform.stackrox.io/managed-services": "true"}
-        return _labelled(SECRET, name, tenant, settings, annotations) | {"type": "kubernetes.io/tls", "data": data}
+        return labelled(SECRET, name, tenant, settings, annotations) | {"type": "kubernetes.io/tls", "data": data}
 
     return [
         secret(settings.chart_ca_secret, certificates.ca, ""),
@@ -121,9 +142,10 @@ def chart_secrets(tenant: Tenant, certificates: Certificates, settings: Settings
     ]
 
 
-def _labelled(kind: Kind, name: str, tenant: Tenant, settings: Settings, annotations: dict[str, str]) -> Manifest:
+def labelled(kind: Kind, name: str, tenant: Tenant, settings: Settings, annotations: dict[str, str]) -> Manifest:
     labels = {MANAGED_BY: settings.managed_by}
-    return _object(kind, name=name, namespace=tenant.spec.namespace, labels=labels, annotations=annotations)
+    extra = {"annotations": annotations} if annotations else {}
+    return _object(kind, name=name, namespace=tenant.spec.namespace, labels=labels, **extra)
 
 
 def _object(kind: Kind, **metadata: Any) -> Manifest:

@@ -13,6 +13,14 @@ CONFIG_MAP = Kind("v1", "ConfigMap")
 NAMESPACE = Kind("v1", "Namespace")
 ROUTE = Kind("route.openshift.io/v1", "Route")
 SECRET = Kind("v1", "Secret")
+SERVICE = Kind("v1", "Service")
+
+GATEWAY = Kind("gateway.networking.k8s.io/v1", "Gateway")
+BACKEND_TLS_POLICY = Kind(GATEWAY.api_version, "BackendTLSPolicy")
+GRPC_ROUTE = Kind(GATEWAY.api_version, "GRPCRoute")
+HTTP_ROUTE = Kind(GATEWAY.api_version, "HTTPRoute")
+REFERENCE_GRANT = Kind(f"{GATEWAY.group}/v1beta1", "ReferenceGrant")
+TLS_ROUTE = Kind(GATEWAY.api_version, "TLSRoute")
 
 _LONGEST_HOST = 253
 _LONGEST_LABEL = 63

@@ -1,14 +1,18 @@
 from typing import Annotated
 
-from pydantic import Field, PositiveInt, ValidationInfo, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kubebus_runtime import CommaList, DnsLabel, DnsName, matching
+from kubebus_runtime import DNS_NAME, CommaList, DnsLabel, DnsName, matching
 
 LABEL_VALUE = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 _LabelValue = Annotated[str, matching(LABEL_VALUE, "a label value")]
 _Duration = Annotated[str, matching(r"[1-9]\d*(us|ms|s|m|h|d)", "a duration such as 10m")]
+_Gateway = Annotated[str, matching(f"([a-z0-9][-a-z0-9]{{0,62}}/{DNS_NAME})?", "NAMESPACE/NAME, such as infra/public")]
+_Hostname = Annotated[
+    str, matching(r"([-a-z0-9.]|\{service\}|\{namespace\})+", "a name such as central.{namespace}.svc")
+]
 _MUST_DIFFER = {
     "data_route": ["ui_route"],
     "chart_tls_secret": ["chart_ca_secret"],
@@ -40,6 +44,14 @@ class Settings(BaseSettings):
     label_prefix: DnsName = Field("rhacs.redhat.com", description="Prefix of the tenant labels on a namespace.")
     allowed_system_namespaces: CommaList = Field(
         (), description="The kube-* and openshift-* namespaces that a Tenant may name."
+    )
+
+    gateway: _Gateway = Field("", description="NAMESPACE/NAME of a Gateway that serves Tenants in place of Routes.")
+    backend_hostname: _Hostname = Field(
+        "{service}.{namespace}.svc", description="The name that a Gateway expects in the Service's certificate."
+    )
+    dns_seconds: NonNegativeInt = Field(
+        600, description="How long the old route stays when a host moves to another address, while DNS follows."
     )
 
     timeout: _Duration = Field("10m", description="The router's timeout on the reencrypt Route.")

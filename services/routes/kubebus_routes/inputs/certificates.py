@@ -1,11 +1,16 @@
 """The two input Secrets: the Service's CA, and the public certificate with its key."""
 
-from dataclasses import dataclass, field
+import hashlib
+import json
+from dataclasses import astuple, dataclass, field
+from typing import Self
 
-from kubebus_engine import Manifest, key_of
+from kubebus_engine import InputError, Manifest, decode_text, dig, key_of
 from kubebus_routes.models import SECRET, Tenant
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Reader, Stalled, Waiting, mounted_files
+
+PEM_FIELDS = ("certificate", "key", "destinationCACertificate")
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,15 @@ class Certificates:
     ca: str
     certificate: str = ""
     key: str = field(default="", repr=False)
+
+    @classmethod
+    def in_route(cls, route: Manifest) -> Self:
+        certificate, key, ca = (dig(route, "spec", "tls", name, default="") for name in PEM_FIELDS)
+        return cls(ca, certificate, key)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(astuple(self)).encode()).hexdigest()[:16]
 
 
 async def read_certificates(tenant: Tenant, reader: Reader, settings: Settings, own_namespace: str) -> Certificates:
@@ -39,8 +53,8 @@ def _text(secret: Manifest, key: str) -> str:
     if not isinstance(data, dict) or key not in data:
         raise _invalid(secret, f"has no key {key}")
     try:
-        text = mounted_files(secret)[key].decode("utf-8-sig")
-    except (ValueError, TypeError):
+        text = decode_text(mounted_files(secret)[key], key)
+    except (InputError, ValueError, TypeError):
         raise _invalid(secret, f"does not hold PEM text in {key}") from None
     return text if text.strip() else ""
 

@@ -1,53 +1,62 @@
-"""What the routers say of a tenant's hosts, whoever wrote the Routes. Pure functions."""
+"""What routers and Gateways say of a tenant's hosts, whoever wrote the routes. Pure functions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, key_of
+from kubebus_routes.serving.routes import Gateways, Verdict, hosts_of, is_openshift, verdicts
 from kubebus_runtime import Condition
 
 
-def admitted_routes(hosts: Sequence[str], routes: Sequence[Manifest]) -> list[Manifest] | None:
-    """Each host with its router, or None unless all are admitted: DNS records are made from this list."""
-    found = []
+def admitted_routes(
+    hosts: Sequence[str],
+    routes: Sequence[Manifest],
+    gateways: Gateways | None = None,
+    before: Sequence[Manifest] = (),
+    handing_over: Collection[str] = (),
+) -> list[Manifest] | None:
+    """Each host with its address, or None unless all have one: DNS records are made from this list.
+
+    The first route that is admitted counts. An entry of `before` stays while a route for its host awaits an answer,
+    as one does that has just taken over and still shows that the old one had the host.
+    """
+    found, earlier = [], {each.get("domain"): each for each in before}
     for host in sorted(hosts):
-        if (ingress := _admission(host, routes)) is None:
+        answers = [verdicts(route, host, gateways or {}) for route in routes if host in hosts_of(route)]
+        is_contested = any(each.is_contested for of_route in answers for each in of_route)
+        if admitted := [each for of_route in answers for each in of_route if each.admitted]:
+            found.append({"domain": host, "router": admitted[0].address})
+        elif host in earlier and (not all(answers) or (is_contested and host in handing_over)):
+            found.append(earlier[host])
+        else:
             return None
-        found.append({"domain": host, "router": dig(ingress, "routerCanonicalHostname", default="")})
     return found
 
 
-def admission_condition(hosts: Sequence[str], routes: Sequence[Manifest], if_no_route: str) -> Condition:
-    """Progressing and never waiting: only then is an old Route of ours pruned, which may be holding the host."""
-    pending = [host for host in hosts if _admission(host, routes) is None]
+def admission_condition(
+    hosts: Sequence[str], routes: Sequence[Manifest], if_no_route: str, gateways: Gateways | None = None
+) -> Condition:
+    """Progressing and never waiting: all is written, so what the Tenant no longer needs may be pruned."""
+
+    def answers(host: str) -> list[tuple[Manifest, Verdict]]:
+        return [(route, verdict) for route in routes for verdict in verdicts(route, host, gateways or {})]
+
+    pending = [host for host in hosts if not any(verdict.admitted for _, verdict in answers(host))]
     for host in pending:
-        for route, _, admitted in _admitted_conditions(host, routes):
-            if admitted.get("status") == "False":
-                reason = str(admitted.get("reason") or "")
-                explanation = ": ".join(filter(None, (reason, admitted.get("message")))) or "no reason given"
-                return Condition.progressing(
-                    reason if re.fullmatch(r"[A-Z][A-Za-z0-9]{0,63}", reason) else "NotAdmitted",
-                    f"the router rejects {key_of(route)} for {host}: {explanation}",
-                )
-    if missing := [host for host in pending if not any(dig(route, "spec", "host") == host for route in routes)]:
+        for route, verdict in answers(host):
+            explanation = ": ".join(filter(None, (verdict.reason, verdict.message))) or "no reason given"
+            return Condition.progressing(
+                verdict.reason if re.fullmatch(r"[A-Z][A-Za-z0-9]{0,63}", verdict.reason) else "NotAdmitted",
+                f"the {_judge(route)} rejects {key_of(route)} for {host}: {explanation}",
+            )
+    having = {host: route for route in routes for host in hosts_of(route)}
+    if missing := [host for host in pending if host not in having]:
         return Condition.progressing("RouteMissing", f"no Route has {' or '.join(missing)} yet; {if_no_route}")
     if pending:
-        return Condition.progressing("NotAdmitted", f"no router has admitted {' or '.join(pending)} yet")
+        unanswered = f"no {_judge(having[pending[0]])} has admitted {' or '.join(pending)} yet"
+        return Condition.progressing("NotAdmitted", unanswered)
     return Condition.ready("both hosts are admitted")
 
 
-def _admission(host: str, routes: Sequence[Manifest]) -> Manifest | None:
-    return next(
-        (ingress for _, ingress, admitted in _admitted_conditions(host, routes) if admitted.get("status") == "True"),
-        None,
-    )
-
-
-def _admitted_conditions(host: str, routes: Sequence[Manifest]) -> Iterator[tuple[Manifest, Manifest, Manifest]]:
-    for route in routes:
-        if dig(route, "spec", "host") not in (host, "", None):
-            continue  # its status may still show the host that it had before
-        for ingress in dig(route, "status", "ingress", default=()):
-            for condition in dig(ingress, "conditions", default=()):
-                if dig(ingress, "host") == host and dig(condition, "type") == "Admitted":
-                    yield route, ingress, condition
+def _judge(route: Manifest) -> str:
+    return "router" if is_openshift(route) else "Gateway"

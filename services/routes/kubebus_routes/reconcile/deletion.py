@@ -1,6 +1,8 @@
 """Deleting a Tenant. It needs no config, no Secret and no valid spec."""
 
-from kubebus_engine import Evidence, Manifest, dig, key_of
+from functools import partial
+
+from kubebus_engine import Cause, Evidence, Manifest, dig, key_of
 from kubebus_routes.models import APPLICATION, NAMESPACE
 from kubebus_routes.ownership import namespaces
 from kubebus_routes.ownership.claims import held_by, namespace_claim
@@ -10,18 +12,23 @@ from kubebus_runtime import ROOT_UID_ANNOTATION, Condition, Delete, Emit, Halt, 
 
 async def finalize(tenant: Manifest, reader: Reader, *, settings: Settings, own_namespace: str) -> Steps:
     """Deletes the Application first, or Argo CD would put back what goes next. The runtime prunes the rest."""
+    is_ours = partial(_was_written_for, tenant)
     for application in await _applications(tenant, reader):
-        yield Delete(application)
+        yield Delete(application, Evidence(Cause.OWNER_DELETED, is_ours))
     for application in await _applications(tenant, reader):
         raise _still_there(application)
 
     name = dig(tenant, "spec", "namespace", default="")
     if dig(tenant, "spec", "deleteNamespace") is not True or not (namespace := await reader.get(NAMESPACE, name)):
         return
-    if reason := await _reason_to_keep(namespace, tenant, reader, settings, own_namespace):
+    evidence = Evidence(Cause.OWNER_DELETED, lambda live: namespaces.belongs_to(tenant, live, settings), with_data=True)
+    reason = await _reason_to_keep(namespace, tenant, reader, settings, own_namespace)
+    if objection := evidence.objection(namespace):
+        reason = reason or objection.reason
+    if reason:
         yield Emit("NamespaceKept", f"{key_of(namespace)} stays despite spec.deleteNamespace: {reason}", warning=True)
         return
-    yield Delete(namespace, Evidence.naming(namespace, with_data=True))
+    yield Delete(namespace, evidence)
     if await reader.get(NAMESPACE, name):
         raise _still_there(namespace)
 
@@ -36,8 +43,11 @@ async def _applications(tenant: Manifest, reader: Reader) -> list[Manifest]:
     inventory = dig(tenant, "status", "inventory", default=())
     entries = [entry for entry in inventory if dig(entry, "kind") == APPLICATION.kind]
     found = [await reader.get(APPLICATION, entry["name"], entry["namespace"]) for entry in entries]
-    uid = dig(tenant, "metadata", "uid")
-    return [live for live in found if live and dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION) == uid]
+    return [live for live in found if live and _was_written_for(tenant, live)]
+
+
+def _was_written_for(tenant: Manifest, live: Manifest) -> bool:
+    return bool(dig(live, "metadata", "annotations", ROOT_UID_ANNOTATION) == dig(tenant, "metadata", "uid"))
 
 
 async def _reason_to_keep(
