@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-fast test-upgrade test-peers lint format lock bench chaos soak clean
+.PHONY: install demo test test-fast test-upgrade test-peers test-traffic lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -33,6 +33,10 @@ test-upgrade: install
 # Compares with a real Argo CD. CHECKOUTS="URL=DIR ..." adds repositories of your own.
 test-peers: install
 	$(BIN)/pytest tests/peers --timeout=1800 -rP $(addprefix --checkout=,$(CHECKOUTS)) $(PYTEST_ARGS)
+
+# Real requests through Traefik, in a network namespace of its own.
+test-traffic: install
+	$(BIN)/python -m tests.traffic $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

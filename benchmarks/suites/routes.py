@@ -1,4 +1,4 @@
-"""One config edit hands 500 tenants to Argo CD, and another takes a single one back."""
+"""One config edit hands 500 tenants to Argo CD, another takes one back, and the rest get the chart's Routes."""
 
 import time
 
@@ -9,7 +9,7 @@ from kubebus.stack.supervisor import Process
 from kubebus_engine import Key, dig, key_of
 from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
 from kubebus_runtime.reconcile.status import ready_condition
-from tests.routes.tenants import ARGOCD, DELEGATED, DIRECT, ENV, SYSTEM, Site, config, named, public_secret
+from tests.routes.tenants import ARGOCD, DELEGATED, DIRECT, ENV, SYSTEM, Site, config, named, public_secret, route
 from tests.support.services import metric, passes, running, wait_until_quiet, writes
 
 _PATIENCE = 300
@@ -47,7 +47,7 @@ def run(bench: Bench) -> dict[str, float]:
         cluster.apply(config(DELEGATED))
         seconds = finished(passed, "delegated", "RouteMissing") - started
         requests, written = _requests(worker) - requests, writes(worker) - written
-        assert not cluster.list(ROUTE)
+        assert len(cluster.list(ROUTE)) == 2 * len(sites)
 
         before, passed = _versions(bench), passes(worker)
         cluster.apply(config(DELEGATED, ([sites[0].name], DIRECT)))
@@ -58,9 +58,20 @@ def run(bench: Bench) -> dict[str, float]:
         own = (sites[0].name, sites[0].namespace)
         assert all(key.name in own or key.namespace in own for key in changed), changed
 
+        # The chart's Routes appear, one after the other, and ours go.
+        rest, to_replace = _requests(worker), sites[1:]
+        theirs = [
+            route(f"chart-{host[:2]}", s.namespace, host) for s in to_replace for host in (s.ui_host, s.data_host)
+        ]
+        cluster.run(at_once(cluster.client.apply, theirs))
+        assert wait_for(lambda: len(cluster.list(ROUTE)) == 2 * len(sites), _PATIENCE, every=1)
+        wait_until_quiet(worker)
+        rest = _requests(worker) - rest
+
         return {
             "routes_flip_500_tenants_s": seconds,
-            "routes_flip_requests_per_tenant": requests / len(sites),
+            "routes_requests_per_flip": requests / len(sites),
+            "routes_requests_per_retirement": rest / len(to_replace),
             "routes_flip_writes_per_tenant": written / len(sites),
             "routes_one_tenant_edit_objects_written": len(changed),
             "worker_mib": peak_rss_mib(worker[0]),
