@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands import fleet, gitops, inspect, installation, rbac, render, run, stack
+from kubebus.commands import fleet, gitops, inspect, installation, plan, rbac, render, run, stack
 from kubebus.commands.app import COMMANDS as application_commands
 from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
@@ -22,7 +22,7 @@ app = typer.Typer(
 
 PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "The local stack": (stack.demo, stack.up, stack.down),
-    "Workers": (run.run, render.render, rbac.rbac),
+    "Workers": (plan.plan, run.run, render.render, rbac.rbac),
     "GitOps": gitops.COMMANDS,
     "On call": (*inspect.COMMANDS, fleet.fleet),
     "Installation": installation.COMMANDS,

@@ -29,6 +29,7 @@ def run_demo() -> bool:
                 # It starts last, because it would deploy what the earlier chapters only describe.
                 stack.supervisor.start(stack.service("application", application.SETTINGS))
                 walk("application", tour)
+                walk("plan", tour)
             except StepFailed as error:
                 print(f"\n{error}", flush=True)
                 return False

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -49,12 +49,18 @@ class Change:
 
 
 class Failure(NamedTuple):
-    """`owner` is None for a file in which no root can be made out. With `blocks`, the command exits with 1."""
+    """With `blocks`, the command exits with 1."""
 
     owner: Key | None
     side: Literal["base", "head", "both"]
     message: str
     blocks: bool = True
+
+    @classmethod
+    def of(cls, owner: Key | None, before: str, after: str, *, is_touched: bool = True) -> "Failure":
+        """From each side's message, of which one may be empty."""
+        side: Literal["base", "head", "both"] = "base" if not after else "both" if before else "head"
+        return cls(owner, side, after or before, bool(after) and is_touched)
 
 
 @dataclass
@@ -88,6 +94,13 @@ class Plan:
         order = (Risk.DATA_LOSS, Risk.IMMUTABLE, Risk.PRIVILEGE, Risk.SHARED, Risk.LEFT_BEHIND, Risk.RESTART)
         changes = self.in_order()
         return [(risk, change) for risk in order for change in changes if risk in change.risks]
+
+    def without_diffs(self, kinds: Iterable[str]) -> "Plan":
+        """The changes to these kinds are still listed, with their risks."""
+        names = {each.lower() for each in kinds}
+        names |= {"customresourcedefinition"} if "crd" in names else set()
+        changes = [replace(each, diff="") if each.key.kind.lower() in names else each for each in self.changes]
+        return replace(self, changes=changes)
 
     def headline(self) -> str:
         clusters = {change.cluster for change in self.changes}

@@ -73,6 +73,7 @@ class _Untried(Exception):
 class _Trial:
     def __init__(self, client: Client, crds: Sequence[Manifest]) -> None:
         self._client = client
+        crds = [each for each in crds if kind_of(each).group_kind == CRD]
         self._crds = {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")): each for each in crds}
         self._namespaces: set[str] = set()
         self._verdicts: dict[str, str] = {}  # a fleet has the same change many times

@@ -9,6 +9,7 @@ from kubebus_engine.client.wrapper import ClusterWrapper
 from kubebus_engine.core.annotations import LAST_APPLIED, annotation, with_metadata
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.core.secrets import MASK, mask_secret
+from kubebus_engine.manifests.volatile import Volatile
 from kubebus_runtime.api.outcome import (
     CLUSTER_ANNOTATION,
     Apply,
@@ -43,6 +44,7 @@ class Deployed(NamedTuple):
     owner: Key
     via: tuple[Key, ...] = ()
     sensitive: Paths = ()
+    volatile: Volatile = Volatile()  # its values that differ from one render to the next
 
 
 class Outputs:
@@ -52,6 +54,7 @@ class Outputs:
         self.synced: dict[Job, dict[Place, Manifest]] = {}
         self.previews: dict[Job, list[tuple[Place, Manifest]]] = {}
         self.sensitive: dict[Place, Paths] = {}
+        self.volatile: dict[Job, Volatile] = {}
         self._scheduler = scheduler
         self._written: dict[Job, dict[Place, Manifest]] = {}
         self._first_editor: dict[Place, Job] = {}
@@ -63,6 +66,7 @@ class Outputs:
         self.previews[job] = []
         if syncs := [each for each in result.writes if isinstance(each, Sync)]:
             self.synced[job] = {place: each for sync in syncs for place, each in self._placed(sync)}
+            self.volatile[job] = syncs[-1].app.volatile
             # Two roots that sync one object would take it from each other for ever.
             self._scheduler.deaf_to[job] = set(self.synced[job])
         if result.gone or result.condition.state in PROBLEMS:

@@ -23,6 +23,7 @@ from kubebus_engine import (
 from kubebus_engine.client.protocol import ClusterReader
 from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.manifests.files import Document
+from kubebus_engine.manifests.volatile import Volatile
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime.api.outcome import Condition, Halt, State
 from kubebus_runtime.api.state import Mode, PassState
@@ -143,9 +144,10 @@ class OfflineRun:
     def objects(self) -> list[Deployed]:
         """An object that two roots want is listed for each."""
         return [
-            Deployed(*place, portable(manifest), key, via, self.outputs.sensitive.get(place, ()))
+            Deployed(*place, portable(manifest), key, via, self.outputs.sensitive.get(place, ()), volatile)
             for key, via in self.lineage().items()
             for job in self.scheduler.jobs_for(key)
+            for volatile in [self.outputs.volatile.get(job, Volatile())]
             for place, manifest in self.outputs.of(job)
         ]
 

@@ -31,7 +31,7 @@ def risks_of(
     options: Mapping[str, str],
 ) -> dict[Risk, str]:
     found: dict[Risk, str] = {}
-    loss = _HOLD_DATA.get(kind_of(after or before or {}).group_kind)
+    loss = loss_of(after or before or {})
     if after is None:
         if loss and not (leftover and leftover.is_certain):
             found[Risk.DATA_LOSS] = f"{'if it is deleted' if leftover else 'it is deleted'}: {loss}"
@@ -49,6 +49,11 @@ def risks_of(
     if rivals:
         found[Risk.SHARED] = f"it is also wanted by {', '.join(map(str, rivals))}"
     return found
+
+
+def loss_of(manifest: Manifest) -> str | None:
+    """What is lost when this object is deleted."""
+    return _HOLD_DATA.get(kind_of(manifest).group_kind)
 
 
 def is_made_again(manifest: Manifest, options: Mapping[str, str], *, refused: bool) -> bool:

@@ -1,0 +1,62 @@
+"""A plan's errors and notes. What was broken before, and is not touched, is not this change's fault."""
+
+from collections.abc import Iterator, Sequence
+
+from kubebus.plan.comparison import Wanted
+from kubebus.plan.result import Failure, counted
+from kubebus.plan.roots.inputs import Inputs
+from kubebus.plan.roots.selection import Selection
+from kubebus_engine import Key
+from kubebus_runtime.offline.run import OfflineRun
+
+_MOST_NAMED = 3
+
+
+def failures(
+    base: Wanted, head: Wanted, selection: Selection, inputs: Inputs, runs: Sequence[OfflineRun]
+) -> list[Failure]:
+    found = []
+    for key in sorted(base.roots.keys() | head.roots.keys()):
+        before, after = (side.roots[key].error if key in side.roots else "" for side in (base, head))
+        is_touched = key in selection.touched or before != after
+        if (before or after) and (is_touched or selection.everything):
+            found.append(Failure.of(key, before, after, is_touched=is_touched))
+    # A root that reads a broken file has named it already.
+    files = [e for e in inputs.errors if not (e.owner and e.owner.kind == "File" and e.owner.name in str(found))]
+    before, after = ("; ".join(run.problems) for run in runs)
+    return [*files, *found, *[Failure.of(None, before, after)] * bool(before or after)]
+
+
+def remarks(base: Wanted, head: Wanted, selection: Selection, inputs: Inputs) -> Iterator[str]:
+    yield from inputs.notes
+    if not (base.roots or head.roots or inputs.errors):
+        yield "no Application, ApplicationSet, profile, pipeline, Tenant or GitLab was found"
+    yield from _hand_edits(base, head)
+    for key, root in head.roots.items():
+        if key in selection.touched or key.kind != "Application":
+            yield from (f"{key}: {text}" for text in root.notes)
+    failed = [key for key, root in head.roots.items() if root.error and key in selection.parents - selection.touched]
+    if (hidden := [key for key in failed if key in base.roots and base.roots[key].error]) and not selection.everything:
+        yield (
+            f"{counted(len(hidden), 'untouched root')} cannot be rendered, so any roots below are not planned: "
+            f"{_some(hidden)}; --all gives the causes"
+        )
+    for path in inputs.head.tree.missing:
+        yield f"the submodule {path} is not in this clone; run git submodule update --init --recursive"
+
+
+def _hand_edits(base: Wanted, head: Wanted) -> Iterator[str]:
+    """No root deploys these, so they are not among the changes."""
+    edited: dict[str, list[Key]] = {"added": [], "edited": [], "removed": []}
+    for key in sorted(base.roots.keys() | head.roots.keys()):
+        before, after = base.roots.get(key), head.roots.get(key)
+        if all(each.file for each in (before, after) if each) and (before and before[0]) != (after and after[0]):
+            edited["added" if not before else "edited" if after else "removed"].append(key)
+    for how, keys in edited.items():
+        if keys:
+            yield f"{how} in git, and planned as if you apply that yourself, since no root does: {_some(keys)}"
+
+
+def _some(keys: list[Key]) -> str:
+    more = f" and {len(keys) - _MOST_NAMED} more" if keys[_MOST_NAMED:] else ""
+    return ", ".join(map(str, keys[:_MOST_NAMED])) + more

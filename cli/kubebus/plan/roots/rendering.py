@@ -1,0 +1,60 @@
+"""The workers' run over one side, and the question of which of its files are roots in their own right."""
+
+from collections.abc import Sequence
+
+from kubebus.plan.comparison import Root, Wanted
+from kubebus.plan.mentions import worker_of
+from kubebus.plan.roots.footprints import Footprints, Paths
+from kubebus.plan.roots.inputs import Inputs
+from kubebus_engine import InputError, Key
+from kubebus_engine.manifests.files import Document
+from kubebus_runtime.offline.outputs import portable
+from kubebus_runtime.offline.run import OfflineRun
+
+
+class Rendering:
+    def __init__(self, run: OfflineRun, footprints: Footprints) -> None:
+        self.run, self.footprints = run, footprints
+        self._refused: dict[Key, Root] = {}  # no API server would take them
+
+    async def add(self, documents: Sequence[Document], inputs: Inputs) -> None:
+        for document in documents:
+            try:
+                await self.run.add(document, inputs.namespace_for(document.manifest))
+            except InputError as error:
+                if worker_of(document.manifest):
+                    refused = Root(document.manifest, (), str(error), (), document.source)
+                    self._refused[inputs.key_for(document.manifest)] = refused
+
+    def wanted(self) -> Wanted:
+        objects, ran = self.run.objects(), self.run.roots()
+        # As they were given or rendered, without the finalizers and the status that a pass adds.
+        home = {key: portable(each) for key, each in self.run.given.items()}
+        home |= {each.key: each.volatile.hide(each.manifest) for each in objects if not each.cluster}
+        roots = dict(self._refused)
+        for key, via in self.run.lineage().items():
+            file = self.run.origins[key].source if key in self.run.origins and not via else ""
+            roots[key] = Root(home[key], via, *((ran[key].error, ran[key].notes) if key in ran else ("", ())), file)
+        reads = {key for each in ran.values() if each.key.group != "argoproj.io" for key in each.reads}
+        return Wanted(roots, objects, home, reads - home.keys())
+
+    async def withdraw_raw_material(self, own: Wanted, other: Wanted, other_files: set[tuple[str, Key]]) -> bool:
+        """Takes out each root that is only another's input, and says whether there was one.
+
+        A kustomization may give it another name. Or its parent deploys it on the other side, and has dropped it here.
+        """
+        found = {key: root for key, root in own.roots.items() if root.file and key not in self._refused}
+        raw = set()
+        for key, root in found.items():
+            via = other.roots[key].via if key in other.roots and (root.file, key) in other_files else ()
+            if via and not any(each in own.roots and own.roots[each].error for each in via):
+                raw.add(key)
+        renamed = [(key, root) for key, root in own.roots.items() if root.via and key not in self.run.origins]
+        for child, root in renamed if found else ():
+            if root.via[-1].kind == "Application":
+                reads = await self.footprints.reads(own.roots[root.via[-1]].manifest)
+                namesakes = (key for key in found if key.kind == child.kind and key.name in child.name)
+                raw |= {key for key in namesakes if key not in root.via and Paths([found[key].file]).meet(reads)}
+        for key in raw:
+            self.run.withdraw(key)
+        return bool(raw)

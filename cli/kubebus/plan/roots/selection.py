@@ -1,0 +1,120 @@
+"""Chooses the roots to render. Only three kinds can be costly; every other root always runs.
+
+Both sides take each step together, because a root that differs between them shows only once its parent has run.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from kubebus.plan.comparison import Wanted
+from kubebus.plan.git.side import is_argo_cd_input
+from kubebus.plan.roots.footprints import Footprints, Paths
+from kubebus_engine import Key, Manifest, dig, key_of
+
+_APPLICATION, _SET = ("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")
+_SUMMARY = ("config.projectsveltos.io", "ClusterSummary")
+_PROFILE_LABELS = ("projectsveltos.io/cluster-profile-name", "projectsveltos.io/profile-name")
+_TEMPLATED_NAME = re.compile(r'"name": "[^"]*\{\{')
+
+
+class Selection:
+    """`chosen` are rendered. Of those, the change reaches `touched`, and `parents` may give further roots."""
+
+    def __init__(self, changed: set[str], footprints: Sequence[Footprints], *, everything: bool) -> None:
+        self.chosen: set[Key] = set()
+        self.touched: set[Key] = set()
+        self.parents: set[Key] = set()
+        self._changed, self._footprints, self.everything = Paths(changed), footprints, everything
+        self._judged: dict[Key, object] = {}
+        self._looked_for: set[Key] = set()
+
+    def skips(self, root: Manifest) -> bool:
+        key = key_of(root)
+        return key.group_kind in (_APPLICATION, _SET, _SUMMARY) and key not in self.chosen
+
+    async def widen(self, base: Wanted, head: Wanted) -> bool:
+        """Whether more roots have been chosen."""
+        count, edits = len(self.chosen), _edited_inputs(base, head)
+        for key in sorted(base.roots.keys() | head.roots.keys()):
+            forms = [side.roots[key].manifest if key in side.roots else None for side in (base, head)]
+            if self._judged.get(key) != (forms, edits):
+                self._judged[key] = forms, edits
+                await self._judge(key, forms, edits)
+        if len(self.chosen) == count:
+            await self._add_neighbours(base, head)
+        return len(self.chosen) > count
+
+    async def _judge(self, key: Key, forms: list[Manifest | None], edits: list[Manifest]) -> None:
+        root, files = forms[1] or forms[0] or {}, self._footprints[bool(forms[1])]
+        is_touched = forms[0] != forms[1] or any(_concerns(each, root) for each in edits)
+        is_parent = may_differ = False
+        if key.group_kind == _APPLICATION:
+            may_differ = self._changed.meet(await files.reads(root))
+            is_parent = await files.may_give_roots(root)
+        elif key.group_kind == _SET:
+            spec = json.dumps(root.get("spec"))
+            urls = re.findall(r'"repoURL": "([^"]*)"', spec)
+            is_parent = '"git": {' not in spec or any("{{" in each or files.is_ours(each) for each in urls)
+        if key.group_kind in (_APPLICATION, _SET):
+            is_touched = is_touched or self._changed.meet(await files.own_paths(root))
+        (self.touched.add if is_touched else self.touched.discard)(key)
+        self.parents |= {key} if is_parent else set()
+        if is_touched or is_parent or may_differ or self.everything:
+            self.chosen.add(key)
+
+    async def _add_neighbours(self, base: Wanted, head: Wanted) -> None:
+        """Untouched roots that a chosen one may meet: they want the same object, or give it an input."""
+        waiting = {key: root.manifest for key, root in head.roots.items() if key not in self.chosen}
+        summaries = [root.manifest for key, root in head.roots.items() if key in self.chosen and key[:2] == _SUMMARY]
+        for key, manifest in waiting.items():
+            if key.group_kind == _SUMMARY and any(_is_related(manifest, each) for each in summaries):
+                self.chosen.add(key)
+        moved = {place[1] for place in base.places.keys() ^ head.places.keys()}
+        inputs = {key for side in (base, head) for key in side.reads}
+        keys = {key for key in (moved | inputs) - self._looked_for if key.group_kind not in (_APPLICATION, _SUMMARY)}
+        self._looked_for |= keys
+        for key, manifest in waiting.items() if keys else ():
+            if key.group_kind == _APPLICATION and await self._footprints[1].may_deploy(manifest, keys):
+                self.chosen.add(key)
+
+
+def _edited_inputs(base: Wanted, head: Wanted) -> list[Manifest]:
+    """Each form of the objects in our own cluster that differ between the sides, but for those that we choose among."""
+    keys = (key for key in base.home.keys() | head.home.keys() if key.group_kind not in (_APPLICATION, _SET, _SUMMARY))
+    edited = sorted(key for key in keys if base.home.get(key) != head.home.get(key))
+    forms = [side.home[key] for key in edited for side in (base, head) if key in side.home]
+    if any(each["kind"] == "AppProject" for each in forms):  # a global project's rules go to every other
+        forms += [each for each in head.home.values() if dig(each, "data", "globalProjects")]
+    has_profiles = any(key.group_kind == _SUMMARY for key in head.roots)
+    return [each for each in forms if has_profiles or each["kind"] == "AppProject" or is_argo_cd_input(each)]
+
+
+def _concerns(edited: Manifest, root: Manifest) -> bool:
+    name = key_of(edited).name
+    if key_of(root).group_kind == _SUMMARY:
+        spec = json.dumps(root.get("spec"))
+        return json.dumps(name) in spec or bool(_TEMPLATED_NAME.search(spec))
+    if key_of(root).group != _APPLICATION[0]:
+        return False
+    if edited["kind"] == "AppProject":
+        return name == (dig(root, "spec", "project") or "default")
+    return is_argo_cd_input(edited)
+
+
+def _is_related(summary: Manifest, chosen: Manifest) -> bool:
+    """On one cluster, a profile may wait for another, or want the same release or objects."""
+
+    def cluster(each: Manifest) -> tuple[object, ...]:
+        return dig(each, "spec", "clusterNamespace"), dig(each, "spec", "clusterName")
+
+    def releases(each: Manifest) -> Iterator[object]:
+        charts = dig(each, "spec", "clusterProfileSpec", "helmCharts", default=())
+        return ((dig(chart, "releaseNamespace"), dig(chart, "releaseName")) for chart in charts)
+
+    if cluster(summary) != cluster(chosen):
+        return False
+    names = [dig(summary, "metadata", "labels", label) for label in _PROFILE_LABELS]
+    awaited = dig(chosen, "spec", "clusterProfileSpec", "dependsOn", default=())
+    own = list(releases(summary))
+    return not own or any(each in names for each in awaited) or any(each in own for each in releases(chosen))
