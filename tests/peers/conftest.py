@@ -11,6 +11,10 @@ def pytest_addoption(parser):
     parser.addoption("--checkout", action="append", default=[], metavar="URL=DIR", help="A repository to compare too.")
 
 
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "test_checkouts.py" and not config.getoption("--checkout")) or None
+
+
 def pytest_generate_tests(metafunc):
     if "checkout" in metafunc.fixturenames:
         given = metafunc.config.getoption("--checkout")

@@ -5,6 +5,7 @@ import json
 import os
 import time
 import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from unittest import mock
@@ -104,11 +105,18 @@ class ArgoCD(Side):
 
     def rendered(self, names):
         """For each Application: its objects, or a Failure."""
+        specs = {
+            key_of(each).name: json.dumps(each["spec"]).encode() for each in self.cluster.list(APPLICATION, self.home)
+        }
         with argocd.api_server(self.stack, self.cluster, self.home, argocd.with_own_renderers()) as (_, address):
 
             def ask(name):
+                url, spec = f"http://{address}/api/v1/applications/{name}", specs[name]
+                headers = {"Content-Type": "application/json"}
                 try:
-                    answer = fetch(f"http://{address}/api/v1/applications/{name}/manifests", seconds=_PATIENCE)
+                    # Its controller drops a spec's empty blocks before it renders. Saving the spec does the same.
+                    fetch(urllib.request.Request(f"{url}/spec?validate=false", spec, headers, method="PUT"))
+                    answer = fetch(f"{url}/manifests", seconds=_PATIENCE)
                 except urllib.error.HTTPError as error:
                     return Failure(json.load(error)["message"])
                 return _comparable(map(json.loads, json.loads(answer).get("manifests") or ()))

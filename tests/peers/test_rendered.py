@@ -53,7 +53,7 @@ EDITS = {
     "replicas": [{"name": "web", "count": 2}],
     "commonLabels": {"app-name": "${ARGOCD_APP_NAME}"},
     "commonAnnotations": {"literal": "${ARGOCD_APP_NAME}"},
-    "patches": [{"target": {"kind": "Deployment"}, "patch": "[{op: add, path: /spec/paused, value: true}]"}],
+    "patches": [{"target": {"kind": "Deployment"}, "patch": "- {op: add, path: /spec/paused, value: true}"}],
     "components": ["../component"],
 }
 JSONNET = {
