@@ -6,10 +6,10 @@ import signal
 import pytest
 
 from kubebus.blocking import BlockingClient
-from kubebus_engine import Kind, dig, load_yaml
-from tests.application.manifests import SELF_HEAL, project, secret
+from kubebus_engine import Kind, dig, kind_of, load_yaml
+from tests.application.manifests import APPLICATION, SELF_HEAL, project, secret
 from tests.application.site import POD
-from tests.engine.apps import CONFIG_MAP, A, claim, config_map, deployment, pod
+from tests.engine.apps import CONFIG_MAP, A, claim, config_map, crd, deployment, install, instance, pod
 from tests.support.git import over_http
 from tests.support.services import assert_settled, kubebus, log_lines, metric
 from tests.support.waiting import eventually
@@ -248,3 +248,25 @@ def test_nothing_is_touched_beside_a_running_argo_cd(site, worker):
     site.cluster.delete(DEPLOYMENT, "argocd-application-controller", site.home)
     site.refresh()
     site.shows()
+
+
+def test_objects_of_a_version_that_is_no_longer_served_are_pruned_and_an_orphan_deletion_keeps_the_rest(site):
+    definition = crd("Voucher", version="v1beta1")
+    old = definition["spec"]["versions"][0] | {"storage": False}
+    definition["spec"]["versions"] = [old | {"name": "v1", "storage": True}, old]
+    site.cluster.run(install(site.cluster.client, definition))
+    newer = instance(definition, "kept")
+    older = [instance(definition, name) | {"apiVersion": newer["apiVersion"] + "beta1"} for name in ("kept", "dropped")]
+    site.push(*older)
+    site.create(syncPolicy=SELF_HEAL)
+    site.shows()
+    definition["spec"]["versions"][1]["served"] = False
+    site.cluster.apply(definition)
+    eventually(lambda: "does not serve" in str(site.refresh().get("conditions")))
+    moved = site.push(newer)
+    site.refresh()
+    site.shows(revision=moved)
+    site.cluster.delete(APPLICATION, site.name, site.home, propagation="Orphan")
+    eventually(lambda: site.read() is None)
+    assert [each["metadata"]["name"] for each in site.cluster.list(kind_of(newer), site.name)] == ["kept"]
+    site.cluster.run(site.cluster.client.delete(definition))

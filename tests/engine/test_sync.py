@@ -336,3 +336,30 @@ async def test_wait_covers_the_last_wave_and_a_sync_that_changes_nothing(shop):
 async def test_no_objects_is_no_success(shop):
     assert "no objects" in (await shop.attempt()).message
     await shop.sync(allow_empty=True)
+
+
+async def test_force_for_the_whole_app_costs_no_data_and_a_typo_costs_no_object(shop, other):
+    forced = {"settings": {"Force": "true", "Replace": "true"}}
+    await shop.sync(claim("data"), config_map("frozen", immutable=True), job("once", None))
+    bound = await other.patch(await shop.read(claim("data")), {"spec": {"volumeName": "disk"}})
+    before = await shop.read(job("once", None))
+    labelled = [with_metadata(each, labels={"new": "label"}) for each in (claim("data"), job("once", None))]
+    await shop.sync(*labelled, **forced)
+    for old, target in zip((bound, before), labelled, strict=True):
+        assert dig(new := await shop.read(target), "metadata", "uid") == old["metadata"]["uid"]
+        assert new["metadata"]["labels"]["new"] == "label"
+    shared = claim("data")
+    shared["spec"]["accessModes"] = ["ReadWriteMany"]
+    assert "its data would be lost" in (await shop.attempt(shared, **forced)).message
+    typo = config_map("frozen", immutable=True, data={"not a key": "2"})
+    assert "could not be made again" in (await shop.attempt(typo, **forced)).message
+    assert (await shop.read(typo))["data"] == {"a": "1"}
+
+
+async def test_added_empty_values_are_applied_once(shop):
+    definition = await install(shop.client, crd())
+    specs = [{"a": {"b": 1}}, {"a": {"b": 1, "c": None}}, {"a": {"b": 1, "c": {}}}, {"a": {"b": 1, "c": {}}, "d": []}]
+    for spec in specs:
+        await shop.sync(widget := instance(definition, "widget", spec=spec))
+        assert ((await shop.read(widget))["spec"], (await shop.compare(widget)).status) == (spec, "Synced")
+    await shop.client.delete(definition)

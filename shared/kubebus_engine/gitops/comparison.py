@@ -225,7 +225,7 @@ async def _diff(comparison: Comparison) -> None:
     """Asks the server again only where the target or the live version has changed since the last comparison."""
     client, app = comparison.live.client, comparison.app
     before, now = comparison.live.diffs.get(app.name, {}), dict[Key, tuple[object, Diff]]()
-    follows_files = app.ignore and "RespectIgnoreDifferences" not in comparison.options.settings
+    follows_files = app.ignore and comparison.options.settings.get("RespectIgnoreDifferences") != "true"
 
     async def diff(pair: Pair) -> None:
         await asyncio.sleep(0)  # most diffs need no request, and thousands of them would hold up everything else
