@@ -3,7 +3,9 @@
 import base64
 import itertools
 
+import bcrypt
 import pytest
+import trustme
 
 from kubebus_engine import can_be_volatile, dig, find_volatile, keep_live, key_of, volatile_fields
 
@@ -111,3 +113,50 @@ def test_a_generated_name_follows_the_content():
 
     assert names("v1") == names("v1") != names("v2")
     assert names("v1").startswith("migrate-")
+
+
+def test_a_new_field_or_object_gets_the_password_that_is_in_use():
+    def render():
+        password = generated()
+        client = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "client"}, "data": {"key": password}}
+        return [secret("data", password=password, uri=f"redis://app:{password}@host"), client]
+
+    (wanted, client), volatile = rendered(render)
+    live = secret("data", password="in-use")
+    volatile = volatile.among([(wanted, live), (client, None)])
+    assert volatile.keep(wanted, live) == secret("data", password="in-use", uri="redis://app:in-use@host")
+    assert volatile.keep(client, None)["data"] == {"key": "in-use"}
+
+
+def test_a_salted_hash_stays_until_its_password_is_changed():
+    def deployed(password, live):
+        renders = [[secret("data", auth=f"ann:{bcrypt.hashpw(password, bcrypt.gensalt(4)).decode()}")] for _ in "ab"]
+        (wanted,), volatile = find_volatile(renders, {"users": [{"password": password.decode()}]})
+        return volatile.keep(wanted, live), volatile.hide(wanted)
+
+    first, shown = deployed(b"one", None)
+    assert deployed(b"one", first) == (first, shown)
+    second, shown_after = deployed(b"two", first)
+    assert bcrypt.checkpw(b"two", base64.b64decode(second["data"]["auth"])[4:]) and shown_after != shown
+
+
+def test_a_certificate_is_made_again_with_its_issuer_only_when_it_is_gone_or_lacks_a_host():
+    def render(host):
+        authority = trustme.CA()
+        leaf, bundle = authority.issue_cert(host), base64.b64encode(authority.cert_pem.bytes()).decode()
+        files = {"crt": leaf.cert_chain_pems[0].bytes().decode(), "key": leaf.private_key_pem.bytes().decode()}
+        hook = {"apiVersion": "a/v1", "kind": "Webhook", "metadata": {"name": "a"}, "caBundle": bundle}
+        return [secret("data", **files, password=generated()), hook]
+
+    def deployed(host, live):
+        wanted, volatile = rendered(lambda: render(host))
+        volatile = volatile.among(pairs := list(zip(wanted, live, strict=True)))
+        return wanted, [volatile.keep(*each) for each in pairs]
+
+    live = render("old.example.com")
+    assert deployed("old.example.com", live)[1] == live
+    wanted, kept = deployed("old.example.com", [None, live[1]])
+    assert kept == wanted
+    wanted, kept = deployed("new.example.com", live)
+    wanted[0]["data"]["password"] = live[0]["data"]["password"]
+    assert kept == wanted

@@ -6,67 +6,27 @@ has to be stored, and a value that the user sets later is no longer volatile and
 
 import base64
 import contextlib
-import copy
 import hashlib
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubebus_engine.core.objects import Key, Manifest, dig, key_of, merge_patch
-
-FieldPath = tuple[str | int, ...]
-# The words and signs of a text, with None for each generated word. It is empty where the whole value is generated.
-Pattern = tuple[str | None, ...]
-VolatileFields = Mapping[FieldPath, Pattern]
+from kubebus_engine.manifests import derived
+from kubebus_engine.manifests.generated import (
+    FieldPath,
+    Slot,
+    VolatileFields,
+    generated_values,
+    hide_volatile,
+    live_values,
+    volatile_fields,
+    with_values,
+)
 
 CONFIG_DIGEST = "kubebus.dev/config-digest"
-_HIDDEN = "(generated)"
 _POD_ANNOTATIONS = ("template", "metadata", "annotations")
-_FUNCTIONS = re.compile(
-    r"(?<![\w.$])(?:rand(?:Alpha|AlphaNum|Ascii|Numeric|Bytes|Int)|uuidv4|shuffle|bcrypt|htpasswd|encryptAES|now|ago"
-    r"|gen(?:PrivateKey|(?:CA|SelfSignedCert|SignedCert)(?:WithKey)?))\b"
-)
-_ACTION = re.compile(r"\{\{(?!-?\s*/\*)(?:[^{}]|\{(?!\{)|\}(?!\}))*")
-# A PEM block, a time or a word, or else one sign.
-_TOKEN = re.compile(
-    r"-----BEGIN[ A-Z]+-----[^-]+-----END[ A-Z]+-----|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/$.-]+=*|.", re.DOTALL
-)
-_CONTEXT_TOKENS = 40
-
-
-def can_be_volatile(template: str) -> bool:
-    """Whether a Go template calls a random, key or clock function."""
-    return bool(volatile_calls(template))
-
-
-def volatile_calls(template: str) -> set[str]:
-    actions = (re.sub(r'"[^"\n]*"', "", each) for each in _ACTION.findall(template))
-    return {name for each in actions for name in _FUNCTIONS.findall(each)}
-
-
-def volatile_fields(first: Any, *others: Any) -> dict[FieldPath, Pattern]:
-    """Where renders of one JSON value differ."""
-    return dict(_differences((), [first, *others]))
-
-
-def keep_live(wanted: Any, live: Any, fields: VolatileFields) -> Any:
-    """`wanted`, with each generated value that `live` has already."""
-    result = copy.deepcopy(wanted)
-    for path, pattern in fields.items():
-        with contextlib.suppress(LookupError, TypeError):  # it is new
-            result = _with(result, path, _kept(wanted, live, path, pattern))
-    return result
-
-
-def hide_volatile(value: Any, fields: VolatileFields, shown: str = _HIDDEN) -> Any:
-    """The same for every render of one input."""
-    result = copy.deepcopy(value)
-    for path, pattern in fields.items():
-        with contextlib.suppress(LookupError, TypeError):
-            result = _with(result, path, "".join(each or shown for each in pattern or [None]))
-    return result
 
 
 @dataclass(frozen=True)
@@ -75,9 +35,39 @@ class Volatile:
 
     fields: Mapping[Key, VolatileFields] = field(default_factory=dict, repr=False)
     config: str = ""
+    passwords: Mapping[str, str] = field(default_factory=dict, repr=False)  # that the user has set, by their hash
+    shared: Mapping[str, str] = field(default_factory=dict, repr=False)  # live values, by their generated twin
 
     def paths(self, manifest: Manifest) -> list[FieldPath]:
         return list(self._fields_of(manifest))
+
+    def among(self, pairs: Iterable[tuple[Manifest, Manifest | None]]) -> "Volatile":
+        """Ready to `keep` these wanted and live objects, whose generated values may belong together.
+
+        A new object gets the password that the others have already. A certificate that is missing, or lacks a host,
+        is made again, and so are its key and each copy of its issuer.
+        """
+        found = [(wanted, *self._values(wanted, live)) for wanted, live in pairs if self._fields_of(wanted)]
+        due = [
+            certificate
+            for _, fresh, live in found
+            for slot, value in fresh.items()
+            if derived.hosts_in(value) - derived.hosts_in(live.get(slot))
+            for certificate in derived.certificates_in(value)
+        ]
+        # A live certificate is kept while it can be, so whatever shares an issuer with a new one has to follow.
+        everyone = [
+            each for _, fresh, _ in found for value in fresh.values() for each in derived.certificates_in(value)
+        ]
+        issuers = [each for each in everyone if any(derived.is_issued_by(one, each) for one in due)] + due
+        fields, shared = dict(self.fields), dict[str, str]()
+        for wanted, fresh, live in found:
+            held = (each for value in fresh.values() for each in derived.certificates_in(value))
+            if any(each in issuers or any(derived.is_issued_by(each, one) for one in issuers) for each in held):
+                renewed = {path for (path, _), value in fresh.items() if derived.pem_in(value)}
+                fields[_identity(wanted)] = {k: v for k, v in self._fields_of(wanted).items() if k not in renewed}
+            shared |= _twins(fresh, live)
+        return replace(self, fields=fields, shared=shared)
 
     def keep(self, wanted: Manifest, live: Manifest | None) -> Manifest:
         """The object to compare and to apply.
@@ -92,46 +82,77 @@ class Volatile:
             wanted = merge_patch(wanted, {"metadata": {"annotations": {CONFIG_DIGEST: self.config}}})
             if dig(live, "metadata", "annotations", CONFIG_DIGEST, default=self.config) != self.config:
                 fields = {path: pattern for path, pattern in fields.items() if path not in checksums}
-        if live is None:
-            return wanted
-        if _is_secret(live):
-            live = (live := _decoded(live)) | {"stringData": _as_text(live.get("data")) | live.get("stringData", {})}
-        return _encoded(keep_live(_decoded(wanted), live, fields), wanted)
+        fresh, kept = self._values(wanted, live)
+        shared = {**self.shared, **_twins(fresh, kept)}
+        kept = {slot: shared[each] for slot, each in fresh.items() if isinstance(each, str) and each in shared} | kept
+        kept = {(path, at): each for (path, at), each in kept.items() if path in fields}
+        return _encoded(with_values(_decoded(wanted), fields, kept), wanted)
 
     def hide(self, manifest: Manifest) -> Manifest:
         """The object without its generated values, for showing a change."""
         if not (fields := self._fields_of(manifest)):
             return manifest
-        hidden = hide_volatile(_decoded(manifest), fields)
+        values = [str(each) for _, each in generated_values(_decoded(manifest), fields)]
+        given = sorted(each for value in values for each in (*derived.hosts_in(value), *self._passwords_of(value)))
+        hidden = hide_volatile(_decoded(manifest), fields, f"(generated{f' for {_digest(given)[:4]}' * bool(given)})")
         return _encoded(hide_volatile(hidden, _checksums(fields), f"(generated for {self.config})"), manifest)
 
     def then(self, manifests: Sequence[Manifest], later: "Volatile") -> "Volatile":
         """With a later source, whose objects replace those of the same name."""
         replaced = set(map(_identity, manifests)) if self.fields else set()
         fields = {key: each for key, each in self.fields.items() if key not in replaced}
-        return Volatile({**fields, **later.fields}, self.config + later.config)
+        return Volatile({**fields, **later.fields}, self.config + later.config, {**self.passwords, **later.passwords})
+
+    def _values(self, wanted: Manifest, live: Manifest | None) -> tuple[dict[Slot, Any], dict[Slot, Any]]:
+        """The generated values, and the live ones that can stay."""
+        fields, wanted, live = self._fields_of(wanted), _decoded(wanted), _decoded(live or {})
+        if _is_secret(live):
+            live = live | {"stringData": _as_text(live.get("data")) | (live.get("stringData") or {})}
+        fresh = dict(generated_values(wanted, fields))
+        kept = {
+            slot: value
+            for slot, value in live_values(wanted, live, fields).items()
+            if all(
+                any(derived.is_hash_of(password, each) for each in derived.HASH.findall(str(value)))
+                for password in self._passwords_of(str(fresh[slot]))
+            )
+        }
+        return fresh, kept
+
+    def _passwords_of(self, text: str) -> list[str]:
+        return [self.passwords[each] for each in derived.HASH.findall(text) if each in self.passwords]
 
     def _fields_of(self, manifest: Manifest) -> VolatileFields:
         """The object may have been given a namespace since it was rendered, or have lost one."""
         if not self.fields:
             return {}
         key = _identity(manifest)
-        if not (found := self.fields.get(key) or self.fields.get(key._replace(namespace=""))) and not key.namespace:
+        found = self.fields.get(key, self.fields.get(key._replace(namespace="")))
+        if found is None and not key.namespace:
             found = next((each for other, each in self.fields.items() if other._replace(namespace="") == key), None)
         return found or {}
 
 
-def find_volatile(renders: Sequence[Sequence[Manifest]]) -> tuple[list[Manifest], Volatile]:
-    """The first render, and how the others differ. A generated name is replaced with one that follows the content."""
+def find_volatile(renders: Sequence[Sequence[Manifest]], values: Any = None) -> tuple[list[Manifest], Volatile]:
+    """The first render, and how the others differ. A generated name is replaced with one that follows the content.
+
+    `values` are what it was rendered from. A password that is hashed is looked for there, and in the Secrets.
+    """
+    same_objects = zip(*renders, strict=True) if len(set(map(len, renders))) == 1 else ()
+    versions = ([key_of(each).name for each in same] for same in same_objects)
+    if names := [each for each in versions if len(set(each)) > 1]:
+        masked = _renamed(renders, names, "")
+        renders = _renamed(renders, names, _digest(list(map(_compared(masked).hide, masked[0]))))
     first, volatile = list(renders[0]), _compared(renders)
-    if any(len(each) != len(first) for each in renders):
-        return first, volatile
-    versions = ([key_of(each).name for each in same] for same in zip(*renders, strict=True))
-    if not (names := [each for each in versions if len(set(each)) > 1]):
-        return first, volatile
-    masked = _renamed(renders, names, "")
-    renders = _renamed(renders, names, _digest(list(map(_compared(masked).hide, masked[0]))))
-    return renders[0], _compared(renders)
+    generated = [
+        str(value) for each in first if volatile.paths(each) for value in volatile._values(each, None)[0].values()
+    ]
+    if hashes := derived.HASH.findall("\n".join(generated)):
+        secrets = [[each.get("data"), each.get("stringData")] for each in map(_decoded, filter(_is_secret, first))]
+        guesses = [each for each in derived.passwords_in([values, secrets]) if each not in generated]
+        found = {each: derived.password_of(each, guesses) for each in hashes}
+        volatile = replace(volatile, passwords={hashed: each for hashed, each in found.items() if each})
+    return first, volatile
 
 
 def _compared(renders: Sequence[Sequence[Manifest]]) -> Volatile:
@@ -160,76 +181,10 @@ def _renamed(renders: Sequence[Sequence[Manifest]], names: list[list[str]], cont
     return list(map(json.loads, texts))
 
 
-def _differences(path: FieldPath, values: list[Any]) -> Iterator[tuple[FieldPath, Pattern]]:
-    first = values[0]
-    if all(each == first for each in values):
-        return
-    if all(isinstance(each, dict) and each.keys() == first.keys() for each in values):
-        for name in first:
-            yield from _differences((*path, name), [each[name] for each in values])
-    elif all(isinstance(each, list) and len(each) == len(first) for each in values):
-        for index in range(len(first)):
-            yield from _differences((*path, index), [each[index] for each in values])
-    else:
-        yield path, _pattern(values) if all(isinstance(each, str) for each in values) else ()
-
-
-def _pattern(texts: list[str]) -> Pattern:
-    """A text such as a configuration file has a pattern, so that an edit beside its password is still applied."""
-    tokens = list(map(_TOKEN.findall, texts))
-    if len(set(map(len, tokens))) > 1:
-        return ()
-    columns = list(map(set, zip(*tokens, strict=True)))
-    pattern = tuple(min(each) if len(each) == 1 else None for each in columns)
-    only_words_differ = all(_is_word(token) for each in columns if len(each) > 1 for token in each)
-    return pattern if only_words_differ and any(len(each or "") > 2 and _is_word(each) for each in pattern) else ()
-
-
-def _kept(wanted: Any, live: Any, path: FieldPath, pattern: Pattern) -> Any:
-    for depth, step in enumerate(path, 1):
-        wanted = wanted[step]
-        if isinstance(step, int) and pattern and depth == len(path):
-            live = "\n".join(live)  # an argument may have moved
-        elif isinstance(step, int) and (named := [each for each in live if _is_namesake(each, wanted)]):
-            live = named[0]
-        elif isinstance(step, int) and dig(wanted, "name") and path[depth:] != ("name",):
-            raise LookupError(step)
-        else:
-            live = live[step]
-    if not pattern:
-        return live
-    fresh, present = _TOKEN.findall(wanted), _TOKEN.findall(live)
-    return "".join(token or _live_word(pattern, at, present, fresh[at]) for at, token in enumerate(pattern))
-
-
-def _live_word(pattern: Pattern, at: int, live: list[str], fresh: str) -> str:
-    """What the live text has where its surroundings agree best with those of a generated word."""
-
-    def agreeing(place: int, step: int) -> list[str | None]:
-        found = []
-        for distance in range(step, step * _CONTEXT_TOKENS, step):
-            ours, theirs = at + distance, place + distance
-            if not (0 <= ours < len(pattern) and 0 <= theirs < len(live) and pattern[ours] in (None, live[theirs])):
-                break
-            found.append(pattern[ours])
-        return found
-
-    best, kept = 0, fresh
-    for place, token in enumerate(live):
-        before, after = agreeing(place, -1), agreeing(place, 1)
-        fits = any(map(_is_word, before)) or (len(token) == len(fresh) and any(map(_is_word, after)))
-        if fits and len(before) + len(after) > best:
-            # A password that was once set by hand may hold signs, so it runs to whatever follows it in the pattern.
-            stops = {"\n", *pattern[at + 1 : at + 2]}
-            end = next((each for each in range(place, len(live)) if live[each] in stops), len(live))
-            best, kept = len(before) + len(after), "".join(live[place:end]) or fresh
-    return kept
-
-
-def _with(value: Any, path: FieldPath, new: Any) -> Any:
-    if path:
-        value[path[0]] = _with(value[path[0]], path[1:], new)
-    return value if path else new
+def _twins(fresh: Mapping[Slot, Any], live: Mapping[Slot, Any]) -> dict[str, str]:
+    """Short values may be equal by chance, and keys and certificates only work with their own."""
+    pairs = ((fresh[slot], each) for slot, each in live.items() if isinstance(each, str))
+    return {new: old for new, old in pairs if isinstance(new, str) and len(new) > 7 and not derived.pem_in(new)}
 
 
 def _checksums(fields: VolatileFields) -> VolatileFields:
@@ -262,14 +217,6 @@ def _identity(manifest: Manifest) -> Key:
 
 def _is_secret(manifest: Manifest) -> bool:
     return (manifest.get("apiVersion"), manifest.get("kind")) == ("v1", "Secret")
-
-
-def _is_namesake(item: Any, other: Any) -> bool:
-    return bool(dig(item, "name")) and dig(item, "name") == dig(other, "name")
-
-
-def _is_word(token: str | None) -> bool:
-    return any(map(str.isalnum, token or ""))
 
 
 def _digest(value: Any) -> str:

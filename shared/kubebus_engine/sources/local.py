@@ -61,9 +61,10 @@ class LocalPaths:
         """Raises InputError or SourceError. Nothing that may hold objects is skipped."""
         if (self._options.values or self._options.parameters) and "Helm" not in map(_type_of, self._paths):
             raise InputError("values and parameters are for a chart, and no path is a folder with a Chart.yaml")
+        values: list[object] = []
         try:
             with one_alias_limit():
-                rendered = [await self._renders(path) for path in self._paths]
+                rendered = [await self._renders(path, values) for path in self._paths]
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", str(error.filename)) from None
 
@@ -72,7 +73,7 @@ class LocalPaths:
             for turn in range(max(map(len, rendered), default=1)):
                 documents = [document for each in rendered for document in each[min(turn, len(each) - 1)]]
                 renders.append([each.manifest for each in deduplicated(documents, _log.debug if turn else self._warn)])
-            return find_volatile(renders)
+            return find_volatile(renders, values)
 
         manifests, self.volatile = await asyncio.to_thread(compare)
         return manifests
@@ -86,9 +87,11 @@ class LocalPaths:
             return [str(error)]
         return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
 
-    async def _renders(self, path: str) -> list[list[Document]]:
+    async def _renders(self, path: str, values: list[object]) -> list[list[Document]]:
         job = self._job(path if _type_of(path) else str(Path(path).resolve().parent))
-        return [await self._documents(path, job), *job.repeats]
+        documents = await self._documents(path, job)
+        values += job.values
+        return [documents, *job.repeats]
 
     async def _documents(self, path: str, job: Job) -> list[Document]:
         match _type_of(path):

@@ -43,9 +43,9 @@ class Output(NamedTuple):
     accesses: tuple[tuple[str, Access], ...] = ()  # those with which dependencies were fetched
 
 
-def output_of(type_name: str, renders: Sequence[list[Document]], notes: list[str]) -> Output:
+def output_of(type_name: str, renders: Sequence[list[Document]], values: object, notes: list[str]) -> Output:
     manifests, volatile = find_volatile(
-        [[each.manifest for each in deduplicated(one, notes.append)] for one in renders]
+        [[each.manifest for each in deduplicated(one, notes.append)] for one in renders], values
     )
     digest = hashlib.sha256(json.dumps(list(map(volatile.hide, manifests)), sort_keys=True).encode()).hexdigest()
     return Output(type_name, json.dumps(manifests), digest, tuple(dict.fromkeys(notes)), volatile)

@@ -310,7 +310,7 @@ class Sources:
                 refresh=refresh,
             )
             renders = [await render_recipe(job, plan.recipe), *job.repeats]
-        output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, notes)
+        output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, job.values, notes)
         return output._replace(accesses=tuple(accesses.items()))
 
 

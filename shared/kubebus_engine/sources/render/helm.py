@@ -1,16 +1,18 @@
 """`helm template`. Dependencies and value files are fetched beforehand, so helm itself is given no credentials."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kubebus_engine.core.errors import RunFailed, SourceError, UnsupportedSource
+from kubebus_engine.core.errors import InputError, RunFailed, SourceError, UnsupportedSource
 from kubebus_engine.core.globs import matches_doublestar
-from kubebus_engine.manifests.files import Document
+from kubebus_engine.manifests.files import Document, read_text
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.fetch.archives import entries_below
 from kubebus_engine.sources.fetch.charts import helm_environment
 from kubebus_engine.sources.processes import scratch
@@ -48,6 +50,11 @@ async def render_helm(job: Job, recipe: Helm) -> list[Document]:
             *folder.glob("values-*"),
         ]
         job.repeats.extend(await repeated(run, texts, folder))
+        if job.repeats:
+            job.values.append({each.name: each.value for each in recipe.parameters})
+            for file in (*folder.glob("values-*.yaml"), job.folder / "values.yaml"):
+                with contextlib.suppress(InputError, OSError):
+                    job.values.append(await asyncio.to_thread(load_yaml, read_text(file, file.name)))
         return documents
 
 

@@ -29,6 +29,7 @@ class Job:
     fetch_base: Callable[[str, str], Awaitable[Tree]] | None = None  # takes a git URL and a revision
     refresh: bool = False  # download dependencies again
     repeats: list[list[Document]] = field(default_factory=list)  # further renders, where they may differ
+    values: list[object] = field(default_factory=list)  # what those were rendered from
 
     @property
     def root(self) -> Path:

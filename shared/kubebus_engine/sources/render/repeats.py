@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kubebus_engine.manifests.files import Document
-from kubebus_engine.manifests.volatile import volatile_calls
+from kubebus_engine.manifests.generated import volatile_calls
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.fetch.archives import entries_below
 
