@@ -161,13 +161,15 @@ async def compare(live: LiveState, targets: Iterable[Manifest], app: App, option
             pair.problem = f"cannot be read: {reading}"
         elif reading:
             pair.live, pair.shared_with = reading, app.rival(Entry.of(reading))
-        pair.target = app.mark(writable(app.volatile.keep(pair.target or {}, pair.live)))
         if pair.shared_with:
             comparison.warnings.append(f"{pair.key} is shared with the app {pair.shared_with}; a sync takes it over")
+    volatile = app.volatile.among((pair.target or {}, pair.live) for pair in comparison.pairs if not pair.problem)
+    for pair in comparison.pairs:
+        pair.target = app.mark(writable(volatile.keep(pair.target or {}, pair.live)))
     await _add_leftovers(comparison, {key: found[key] for key in sorted(managed)})
     earlier = {key_of(each): each for each in comparison.live_hooks}
     for hook in comparison.hooks:
-        hook.target = writable(app.volatile.keep(hook.target or {}, earlier.get(hook.key)))
+        hook.target = writable(volatile.keep(hook.target or {}, earlier.get(hook.key)))
     with live.tracer.span("diff", objects=len(comparison.pairs)):
         await _diff(comparison)
     if options.selects:
