@@ -1,17 +1,16 @@
 """Finds workers by name. Each is imported only when it is asked for."""
 
 import importlib
-import json
-import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubebus.errors import CommandError
-from kubebus_engine import Manifest, kind_of, normalize_git_url
+from kubebus_engine import Manifest, kind_of
 
 if TYPE_CHECKING:
+    from kubebus_engine import Sources
     from kubebus_runtime import Worker
 
 
@@ -24,9 +23,10 @@ BUILT_IN = {
 # It must never act beside a real Argo CD, so it runs only where it is named.
 OPT_IN = {"application": "kubebus_application:build_worker"}
 NAMES = BUILT_IN | OPT_IN
+_RENDERING = ("application",)
 
 
-def load_worker(name: str) -> "Worker":
+def load_worker(name: str, *arguments: object) -> "Worker":
     """`name` is a built-in worker's, or `module:attribute` for a Worker or a function that returns one."""
     from kubebus_runtime import Worker
 
@@ -40,7 +40,7 @@ def load_worker(name: str) -> "Worker":
     except ModuleNotFoundError as error:
         raise CommandError(f"cannot import {module_name}: {error}; run from its folder, or set PYTHONPATH") from None
     found = getattr(module, attribute, None)
-    worker = found() if callable(found) else found
+    worker = found(*arguments) if callable(found) else found
     if not isinstance(worker, Worker):
         raise CommandError(f"{module_name}:{attribute} is not a Worker, nor a function that returns one")
     return worker
@@ -50,25 +50,10 @@ def built_in_workers() -> "list[Worker]":
     return [load_worker(name) for name in BUILT_IN]
 
 
-def offline_workers(names: Iterable[str] = NAMES, checkouts: Sequence[str] = ()) -> "list[Worker]":
-    """`checkouts` has URL=DIR for each repository that a local folder stands in for."""
-    return [_application_worker(checkouts) if name in OPT_IN else load_worker(name) for name in dict.fromkeys(names)]
+def offline_workers(names: Iterable[str] = NAMES, sources: "Sources | None" = None) -> "list[Worker]":
+    """For a command that runs them itself. Those that fetch and render do so through its `sources`."""
+    return [load_worker(name, *[sources] * (name in _RENDERING)) for name in dict.fromkeys(names)]
 
 
 def is_application(manifest: Manifest) -> bool:
     return kind_of(manifest).group_kind == ("argoproj.io", "Application")
-
-
-def uses_checkout(manifest: Manifest, checkouts: Sequence[str]) -> bool:
-    """Whether some `repoURL` in it is among the checkouts."""
-    urls = {normalize_git_url(each.rpartition("=")[0]) for each in checkouts}
-    return any(
-        normalize_git_url(url) in urls for url in re.findall(r'"repoURL": "(.*?)"', json.dumps(manifest.get("spec")))
-    )
-
-
-def _application_worker(checkouts: Sequence[str]) -> "Worker":
-    from kubebus_application import build_worker, source_settings
-    from kubebus_engine import Sources
-
-    return build_worker(Sources(source_settings(checkouts)))

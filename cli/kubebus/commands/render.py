@@ -1,6 +1,11 @@
 import asyncio
+import json
+import re
 from collections import Counter
+from dataclasses import replace
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,12 +16,15 @@ from kubebus.errors import CommandError
 from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
-from kubebus.workers import BUILT_IN, is_application, offline_workers, uses_checkout
-from kubebus_engine import Capabilities, Client, ConnectionOptions
+from kubebus.workers import BUILT_IN, is_application, offline_workers
+from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, dig, key_of
+from kubebus_engine.core.objects import maps_in
 from kubebus_engine.manifests.files import Document
+from kubebus_engine.sources.fetch.git_access import repository_id
 
 if TYPE_CHECKING:
     from kubebus.plan.result import Plan
+    from kubebus_engine import Sources
     from kubebus_runtime import Worker
     from kubebus_runtime.offline.preview import Preview
 
@@ -67,8 +75,9 @@ def render(
         raise CommandError("--diff asks each cluster for its versions; leave out --kube-version and --api-versions")
     # With no files, the question is what the workers would do on taking over, so nothing may be left out.
     workloads = workloads or "application" in (worker or ()) or not paths
+    sources = _sources(repos or [])
     workers = offline_workers(
-        [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], repos or ()
+        [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], sources
     )
     documents, broken = read_inputs(paths or (), lambda text: warn([text]))
     readers = workers if worker else offline_workers()
@@ -79,7 +88,7 @@ def render(
         "skip": lambda root: not workloads and is_application(root),
     }
     if diff:
-        options["wake"] = lambda root: not paths or uses_checkout(root, repos or ())
+        options["wake"] = lambda root: not paths or _uses(root, sources)
         found = asyncio.run(_preview(workers, documents, Client(connection), namespace, options))
         plan = _plan_of(found)
         _print_changes(plan, output, found.roots)
@@ -88,10 +97,8 @@ def render(
         has_findings = bool(plan.changes or plan.errors)
     else:
         versions = tuple(each for given in api_versions or () for each in given.split(","))
-        capabilities = Capabilities(kube_version, versions)
-        rendered = asyncio.run(
-            run_workers(workers, documents, namespace=namespace or "default", capabilities=capabilities, **options)
-        )
+        options |= {"capabilities": Capabilities(kube_version, versions), "is_read_by": partial(_is_read_by, sources)}
+        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", **options))
         print_objects(rendered.objects, Format(output))
         if not (rendered.roots or rendered.objects or rendered.problems or broken or slips):
             note(f"nothing to render: {_why_nothing(workers, documents)}")
@@ -102,6 +109,29 @@ def render(
         note(f"error: {one_line(problem)}")
     if broken or slips or has_findings:
         raise typer.Exit(2 if broken else 1)
+
+
+def _sources(repos: list[str]) -> "Sources":
+    from kubebus.stack.programs import program
+    from kubebus_application import source_settings
+    from kubebus_engine import Sources
+
+    return Sources(replace(source_settings(repos), command=True, fetch_program=program))
+
+
+def _uses(root: Manifest, sources: "Sources") -> bool:
+    """Whether a local folder stands in for a repository that it names."""
+    urls = re.findall(r'"repoURL": "(.*?)"', json.dumps(root.get("spec")))
+    return not set(map(repository_id, urls)).isdisjoint(map(repository_id, sources.settings.checkouts))
+
+
+async def _is_read_by(sources: "Sources", document: Document, root: Manifest) -> bool:
+    blocks = maps_in(dig(root, "spec", "sources")) or maps_in([dig(root, "spec", "source")])
+    reads, file = await sources.reads(blocks, RenderContext(key_of(root).name)), Path(document.source).resolve()
+    folders = ((url, Path(str(each)).resolve()) for url, each in sources.settings.checkouts.items())
+    return any(
+        file.is_relative_to(top) and reads.touches(url, [file.relative_to(top).as_posix()]) for url, top in folders
+    )
 
 
 def _why_nothing(workers: "list[Worker]", documents: list[Document]) -> str:

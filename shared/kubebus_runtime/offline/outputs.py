@@ -4,12 +4,11 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kubebus_engine import Cluster, Key, Manifest, dig, key_of, kind_of
+from kubebus_engine import Cluster, Key, Manifest, Volatile, dig, key_of, kind_of
 from kubebus_engine.client.wrapper import ClusterWrapper
 from kubebus_engine.core.annotations import LAST_APPLIED, annotation, with_metadata
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.core.secrets import MASK, mask_secret
-from kubebus_engine.manifests.volatile import Volatile
 from kubebus_runtime.api.outcome import (
     CLUSTER_ANNOTATION,
     Apply,
@@ -30,12 +29,14 @@ from kubebus_runtime.reconcile.execution import Result
 
 SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 Paths = Sequence[Sequence[str]]
+_STABLE = Volatile()
 
 
 class Deployed(NamedTuple):
     """An object as its `owner` wants it, not masked. `via` are the roots above that one, from the top.
 
-    `cluster` is empty for our own. `sensitive` holds the paths of fields that were copied from Secrets.
+    `cluster` is empty for our own. `sensitive` holds the paths of fields that were copied from Secrets, and
+    `volatile` knows those that differ in each render.
     """
 
     cluster: str
@@ -44,7 +45,8 @@ class Deployed(NamedTuple):
     owner: Key
     via: tuple[Key, ...] = ()
     sensitive: Paths = ()
-    volatile: Volatile = Volatile()  # its values that differ from one render to the next
+    volatile: Volatile = _STABLE
+    is_synced: bool = False
 
 
 class Outputs:
@@ -54,8 +56,8 @@ class Outputs:
         self.synced: dict[Job, dict[Place, Manifest]] = {}
         self.previews: dict[Job, list[tuple[Place, Manifest]]] = {}
         self.sensitive: dict[Place, Paths] = {}
-        self.volatile: dict[Job, Volatile] = {}
         self._scheduler = scheduler
+        self._volatile: dict[Job, Volatile] = {}
         self._written: dict[Job, dict[Place, Manifest]] = {}
         self._first_editor: dict[Place, Job] = {}
         self._patched: set[Place] = set()
@@ -66,7 +68,7 @@ class Outputs:
         self.previews[job] = []
         if syncs := [each for each in result.writes if isinstance(each, Sync)]:
             self.synced[job] = {place: each for sync in syncs for place, each in self._placed(sync)}
-            self.volatile[job] = syncs[-1].app.volatile
+            self._volatile[job] = syncs[-1].app.volatile
             # Two roots that sync one object would take it from each other for ever.
             self._scheduler.deaf_to[job] = set(self.synced[job])
         if result.gone or result.condition.state in PROBLEMS:
@@ -89,6 +91,13 @@ class Outputs:
         yield from self.synced.get(job, {}).items()
         yield from self.previews.get(job, ())
 
+    def deployed(self, job: Job, via: tuple[Key, ...]) -> Iterator[Deployed]:
+        volatile, synced = self._volatile.get(job, _STABLE), self.synced.get(job, {})
+        for place, manifest in self.of(job):
+            yield Deployed(
+                *place, portable(manifest), job.key, via, self.sensitive.get(place, ()), volatile, place in synced
+            )
+
     def made_by(self, job: Job) -> list[Key]:
         """The objects in our own cluster that are this root's work. One that it only patches is not."""
         return [place.key for place, _ in self.of(job) if not place.cluster and place not in self._patched]
@@ -100,7 +109,7 @@ class Outputs:
                 self._written.setdefault(job, {})[place] = manifest
                 if isinstance(write, Apply) and write.sensitive:
                     self.sensitive[place] = write.sensitive
-            case Update(manifest) if key_of(manifest) != job.key or self._scheduler.roots[job.rank][1].is_writable:
+            case Update(manifest, as_status=False):
                 self._edited(job, Place(cluster, key_of(manifest)), manifest)
             case Patch(target, subresource="", shown=True):
                 place = Place(cluster, key := key_of(target))

@@ -1,6 +1,6 @@
 """What some workers would write for some documents, fit to print."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_engine import Capabilities, Manifest, is_terminating, key_of, merge_patch
@@ -10,6 +10,9 @@ from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.outputs import Deployed, printable
 from kubebus_runtime.offline.run import OfflineRun
 from kubebus_runtime.offline.scheduler import Place
+
+# Whether a document's file is among those that a root's sources read.
+IsReadBy = Callable[[Document, Manifest], Awaitable[bool]]
 
 
 @dataclass
@@ -31,10 +34,13 @@ async def render(
     workloads: bool = False,
     capabilities: Capabilities | None = None,
     skip: Callable[[Manifest], bool] = lambda _: False,
+    is_read_by: IsReadBy | None = None,
 ) -> Rendered:
     run = OfflineRun(workers, capabilities=capabilities, may_download=workloads)
     await run.add_all(documents, namespace)
     await run.settle(skip)
+    if is_read_by:
+        await _withdraw_renamed(run, is_read_by)
     roots = run.roots().values()
     rendered = Rendered(roots=len(roots))
     rendered.problems = run.problems + [root.describe(root.error) for root in roots if root.error]
@@ -44,8 +50,8 @@ async def render(
         first = shown.setdefault(Place(each.cluster, each.key), each)
         if first is each or first.manifest != each.manifest:
             marks = {"metadata": {"annotations": {CLUSTER_ANNOTATION: each.cluster}}} if each.cluster else {}
-            rendered.objects.append(merge_patch(printable(each.manifest, each.sensitive), marks))
-        if first.owner != each.owner and any(Place(*each[:2]) in synced for synced in run.synced_by(each.owner)):
+            rendered.objects.append(merge_patch(printable(each.volatile.hide(each.manifest), each.sensitive), marks))
+        if first.owner != each.owner and each.is_synced:
             rendered.notes.append(f"{each.key} is deployed by both {first.owner} and {each.owner}")
     if expand:
         given = [each for key, each in run.given.items() if Place("", key) not in shown]
@@ -57,6 +63,17 @@ def expansions(workers: Sequence[Worker], manifests: Sequence[Manifest]) -> Iter
     """What other controllers would make of them, as far as the workers can say."""
     for manifest in manifests:
         yield from (each for worker in workers if worker.expand for each in worker.expand(manifest))
+
+
+async def _withdraw_renamed(run: OfflineRun, is_read_by: IsReadBy) -> None:
+    """A kustomization may deploy a root under a longer name, or in another namespace, than its file gives."""
+    roots = run.roots()
+    given = [(key, root.origin) for key, root in roots.items() if root.origin]
+    for child in (each for each in roots.values() if each.via and each.key not in run.origins):
+        for key, document in given:
+            is_namesake = key.kind == child.key.kind and key.name in child.key.name and key not in child.via
+            if is_namesake and await is_read_by(document, roots[child.via[-1]].manifest):
+                run.withdraw(key)
 
 
 def _deletions(run: OfflineRun) -> list[str]:

@@ -23,13 +23,12 @@ from kubebus_engine import (
 from kubebus_engine.client.protocol import ClusterReader
 from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.manifests.files import Document
-from kubebus_engine.manifests.volatile import Volatile
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime.api.outcome import Condition, Halt, State
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.api.worker import Worker
-from kubebus_runtime.offline.outputs import SERVER_FIELDS, Deployed, Outputs, portable
-from kubebus_runtime.offline.scheduler import PROBLEMS, Job, NotSettled, Place, Scheduler
+from kubebus_runtime.offline.outputs import SERVER_FIELDS, Deployed, Outputs
+from kubebus_runtime.offline.scheduler import PROBLEMS, Job, NotSettled, Scheduler
 from kubebus_runtime.reconcile.execution import Result
 
 
@@ -143,16 +142,8 @@ class OfflineRun:
 
     def objects(self) -> list[Deployed]:
         """An object that two roots want is listed for each."""
-        return [
-            Deployed(*place, portable(manifest), key, via, self.outputs.sensitive.get(place, ()), volatile)
-            for key, via in self.lineage().items()
-            for job in self.scheduler.jobs_for(key)
-            for volatile in [self.outputs.volatile.get(job, Volatile())]
-            for place, manifest in self.outputs.of(job)
-        ]
-
-    def synced_by(self, root: Key) -> list[dict[Place, Manifest]]:
-        return [self.outputs.synced.get(job, {}) for job in self.scheduler.jobs_for(root)]
+        jobs = ((job, via) for key, via in self.lineage().items() for job in self.scheduler.jobs_for(key))
+        return [each for job, via in jobs for each in self.outputs.deployed(job, via)]
 
     def cycles(self) -> list[str]:
         """Those that come to rest, which is no fault. A root that only deploys itself is not named."""
