@@ -5,6 +5,10 @@ metadata:
   name: stages.v2.edp.epam.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: v2.edp.epam.com
   names:
@@ -139,6 +143,10 @@ metadata:
   name: cdpipelines.v2.edp.epam.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: v2.edp.epam.com
   names:
@@ -212,6 +220,10 @@ metadata:
   name: codebases.v2.edp.epam.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: v2.edp.epam.com
   names:
@@ -353,6 +365,10 @@ metadata:
   name: codebaseimagestreams.v2.edp.epam.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: v2.edp.epam.com
   names:
@@ -415,6 +431,10 @@ metadata:
   name: gitservers.v2.edp.epam.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: v2.edp.epam.com
   names:

@@ -5,6 +5,10 @@ metadata:
   name: gitlabs.gitlab.com
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: gitlab.com
   names:
@@ -677,6 +681,17 @@ spec:
                     additionalProperties:
                       type: string
                     description: These win over the worker's own.
+                  publicPaths:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - /-/metrics
+                      - /-/liveness
+                      - /-/readiness
+                      - /-/health
+                      - /health_check
+                    description: The monitoring paths that the Ingress serves. It closes the others.
             required:
             - appConfig
             - externalUrl

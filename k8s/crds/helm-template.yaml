@@ -5,6 +5,10 @@ metadata:
   name: clusterprofiles.config.projectsveltos.io
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: config.projectsveltos.io
   names:
@@ -1122,6 +1126,10 @@ metadata:
   name: profiles.config.projectsveltos.io
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: config.projectsveltos.io
   names:
@@ -2239,6 +2247,10 @@ metadata:
   name: clustersummaries.config.projectsveltos.io
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: config.projectsveltos.io
   names:
@@ -3384,6 +3396,10 @@ metadata:
   name: clusterreports.config.projectsveltos.io
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: config.projectsveltos.io
   names:
@@ -3426,6 +3442,10 @@ metadata:
   name: sveltosclusters.lib.projectsveltos.io
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: lib.projectsveltos.io
   names:

@@ -5,6 +5,10 @@ metadata:
   name: tenants.kubebus.dev
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: kubebus.dev
   names:

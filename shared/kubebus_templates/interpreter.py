@@ -76,8 +76,10 @@ def _run(request: Request) -> str:
         budget=_BUDGET,
         sandbox=_SANDBOX,
     )
-    # Bytes from b64dec that are not UTF-8 travel as surrogates, which no caller could encode.
-    return output if output.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", output)
+    # Bytes from b64dec that are not UTF-8 travel as surrogates. To replace them would alter a key or a password.
+    if not output.isascii() and re.search("[\ud800-\udfff]", output):
+        raise TemplateError("the output holds bytes that are not UTF-8 text; pass them through b64enc")
+    return output
 
 
 @lru_cache(maxsize=128)

@@ -244,6 +244,11 @@ def test_an_unknown_field_is_named_with_the_nearest_known_one_and_deploys_nothin
         assert f"{path} is not a known field; did you mean {known}?" in run.condition.message
 
 
+def test_status_warns_of_an_ldap_server_with_no_encryption():
+    (warning,) = harness(EVERYTHING).run().get(GitLab, "forge", "code")["status"]["warnings"]
+    assert warning == "passwords reach the LDAP server main in plain text; set its encryption"
+
+
 def test_status_warns_while_there_is_no_sidekiq():
     site = harness({})
     (warning,) = site.run().get(GitLab, "forge", "code")["status"]["warnings"]

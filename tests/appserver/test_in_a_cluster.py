@@ -385,3 +385,13 @@ def test_every_component_is_admitted_as_restricted_and_settles(site, cluster, st
 def test_a_refused_ingress_does_not_hold_up_replicas_or_the_job(site):
     site.install({"ingress": {"annotations": {"not a key": "x"}}, "appServer": {"replicas": 0}}, reason="RequestFailed")
     assert (site.get(DEPLOYMENT)["spec"]["replicas"], len(site.list(JOB)), site.get(INGRESS)) == (0, 1, None)
+
+
+def test_turning_autoscaling_on_keeps_the_count_until_the_autoscaler_sets_one(site, cluster):
+    site.install({"appServer": {"replicas": 3}})
+    site.edit({"appServer": {"replicas": None, "autoscaling": {}}})
+    assert site.get(DEPLOYMENT)["spec"]["replicas"] == 3
+    cluster.patch(DEPLOYMENT, "forge-appserver", site.namespace, {"spec": {"replicas": 4}}, "scale")
+    site.edit({"appServer": {"podTemplate": {"metadata": {"labels": {"new": "yes"}}}}})
+    spec = site.get(DEPLOYMENT)["spec"]
+    assert (spec["replicas"], spec["template"]["metadata"]["labels"]["new"]) == (4, "yes")

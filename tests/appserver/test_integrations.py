@@ -63,16 +63,20 @@ def test_secrets_and_users_text_come_out_as_they_went_in(sidekiq):
 
 
 @pytest.mark.parametrize(
-    ("security", "tls", "starttls"), [("starttls", False, True), ("tls", True, False), ("none", False, False)]
+    ("security", "flags"),
+    [
+        ("starttls", {"tls": False, "enable_starttls": True}),
+        ("tls", {"tls": True, "enable_starttls_auto": False}),
+        ("none", {"tls": False, "enable_starttls_auto": False}),
+    ],
 )
-def test_a_relay_with_no_login_needs_no_secret(sidekiq, security, tls, starttls):
+def test_a_relay_with_no_login_needs_no_secret(sidekiq, security, flags):
     started = sidekiq({"smtp": {"authentication": None, "security": security}}, {"mail-login": None})
     assert started.mail("sidekiq") == {
         "delivery_methods": [":smtp", ":smtp"],
         "address": "mail.example.com",
         "port": 587,
-        "tls": tls,
-        "enable_starttls_auto": starttls,
+        **flags,
         "openssl_verify_mode": "peer",
         "ca_file": "/etc/ssl/certs/ca-certificates.crt",
         "open_timeout": 30,

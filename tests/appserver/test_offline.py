@@ -58,19 +58,33 @@ def test_the_objects_fit_together():
     assert "replicas" not in deployment["spec"]
 
     ports = {port["name"]: port["containerPort"] for each in found.values() for port in each.get("ports", ())}
-    assert {port["targetPort"]: port["port"] for port in service["ports"]} == ports
+    assert {port["targetPort"]: port["port"] for port in service["ports"]} == ports | {9: 9}
     selected = [
         service["selector"].items() <= each["spec"]["template"]["metadata"]["labels"].items()
         for each in (deployment, job)
     ]
     assert selected == [True, False]
     backend = {"service": {"name": made["Service"]["metadata"]["name"], "port": {"number": ports["http-workhorse"]}}}
-    assert made["Ingress"]["spec"] == {
-        "rules": [
-            {"host": "code.example.com", "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}
-        ],
-        "tls": [{"hosts": ["code.example.com"], "secretName": "code-example-com"}],
+    (rule,) = made["Ingress"]["spec"]["rules"]
+    assert rule["host"] == "code.example.com"
+    assert rule["http"]["paths"][0] == {"path": "/", "pathType": "Prefix", "backend": backend}
+    assert made["Ingress"]["spec"]["tls"] == [{"hosts": ["code.example.com"], "secretName": "code-example-com"}]
+
+
+def test_the_ingress_closes_the_monitoring_paths_that_are_not_asked_for():
+    spec = {
+        "version": "18.4.0",
+        "externalUrl": "https://code.example.com/scm",
+        "ingress": {"publicPaths": ["/-/health"]},
     }
+    made = rendered(inputs(spec))
+    listening = {
+        port["containerPort"] for each in containers(made["Deployment"]).values() for port in each.get("ports", ())
+    }
+    paths = made["Ingress"]["spec"]["rules"][0]["http"]["paths"]
+    closed = {each["path"] for each in paths if each["backend"]["service"]["port"]["number"] not in listening}
+    names = ("-/metrics", "-/liveness", "-/readiness", "health_check")
+    assert closed == {f"/scm/{name}{suffix}" for name in names for suffix in ("", ".")}
 
 
 def test_a_sub_path_reaches_every_place_and_a_port_none():

@@ -75,14 +75,13 @@ def test_bad_edits_are_named_and_remove_nothing_and_removal_needs_no_input(site,
         ({"helmCharts": [good | {"values": "a: 1\nb: {{ .Cluster.nope }}"}]}, f"{where}.values, line 2: "),
         ({"helmCharts": [good | {"releaseName": "--dry-run"}]}, f"{where}.releaseName: must be"),
         ({"helmCharts": [good], "validateHealths": [metric]}, "spec.validateHealths[0].metricSource"),
-        ({"helmCharts": None, "helmChart": [good], "validateHealths": None}, "spec.helmChart"),
     ]:
         site.patch(profile, {"spec": edit})
         site.shows("FailedNonRetriable", message)
-    site.patch(profile, {"spec": {"helmCharts": [good], "helmChart": None}})
+    site.patch(profile, {"spec": {"validateHealths": None}})
     site.shows()
-    site.patch(profile, {"spec": {"clusterSelector": {"matchLabels": None, "matchLabel": {"a": "b"}}}})
-    assert "has no field matchLabel" in condition(site.cluster, profile, "InvalidSpec")["message"]
+    site.patch(profile, {"spec": {"clusterSelector": None, "setRefs": ["a"]}})
+    assert "spec.setRefs is not supported" in condition(site.cluster, profile, "Unsupported")["message"]
     wait_until_quiet(worker)
     assert site.revisions() == {1: "deployed"}
     site.delete(naming)

@@ -131,3 +131,8 @@ async def test_resource_functions_and_edits_that_stay_inside(run, source, output
 def test_a_field_cannot_be_set_inside_a_scalar():
     with pytest.raises(TemplateError, match="setField: the path leads through something that is not a map"):
         render('{{ setField "cm" "n.k.x" 1 }}', {}, resources=RESOURCES)
+
+
+def test_bytes_that_are_not_text_are_refused_and_never_altered():
+    with pytest.raises(TemplateError, match="not UTF-8 text"):
+        render('key: {{ b64dec "/wD+" }}', {}, functions=Functions.SPRIG)

@@ -12,6 +12,7 @@ SIDECARS = {
 }
 GITLABS = [
     {},
+    {"appConfig": {"smtp": {"address": "mail.example.com"}}},
     {"version": "17.3.0", "edition": "ce", "redis": {"authentication": None}, "podTemplate": SIDECARS},
     {"version": "18.4.0", "externalUrl": "http://code.example.com:8080/git", "tls": None, "appServer": {"replicas": 3}},
     storage(
@@ -32,4 +33,11 @@ def test_a_gitlab_renders_as_it_did(python_of):
     objects = [each for index, spec in enumerate(GITLABS) for each in inputs(spec, namespace=f"site-{index}")]
     released = rendered(python_of(RELEASE), objects)
     assert len(released) == 10 * len(GITLABS)
-    assert rendered(sys.executable, objects) == released
+    assert list(map(rolling, rendered(sys.executable, objects))) == list(map(rolling, released))
+
+
+def rolling(manifest):
+    """Without what may change under running Pods: the routing, and how a new Pod asks for STARTTLS."""
+    if manifest["kind"] in ("Service", "Ingress"):
+        return manifest["metadata"]
+    return json.dumps(manifest).replace("enable_starttls_auto: true", "enable_starttls: true")

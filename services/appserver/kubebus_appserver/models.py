@@ -15,6 +15,7 @@ from kubebus_appserver.fields.versions import Version
 from kubebus_appserver.fields.workloads import AppServer, Shell, Sidekiq
 from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource
 
+MonitoringPath = Literal["/-/metrics", "/-/liveness", "/-/readiness", "/-/health", "/health_check"]
 _LONGEST_NAME = 63 - len("-appserver")
 
 
@@ -145,6 +146,8 @@ class IngressOptions(Model):
     class_name: DnsName | None = None
     annotations: dict[str, str] = {}
     """These win over the worker's own."""
+    public_paths: tuple[MonitoringPath, ...] = ()
+    """The monitoring paths that the Ingress serves. It closes the others."""
 
 
 class GitLabSpec(Model):

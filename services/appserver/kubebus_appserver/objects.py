@@ -34,6 +34,7 @@ class Port(NamedTuple):
 PUMA = Port("http-webservice", 8080)
 WORKHORSE = Port("http-workhorse", 8181)
 METRICS = Port("http-metrics-ws", 8083)
+CLOSED = Port("closed", 9)  # nothing listens there; see manifests/ingress.py
 SIDEKIQ_METRICS = Port("http-metrics", 3807)
 SIDEKIQ_HEALTH = 3808
 

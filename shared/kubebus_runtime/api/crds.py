@@ -12,6 +12,12 @@ CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 OURS = "kubebus.dev/crd"  # a label; a CRD without it is never replaced
 WHOLE = "whole"  # its value on a CRD that has its kind's whole format
 _KEEP = {OPEN: True}
+# Deleting a CRD deletes every object of its kind, so no GitOps tool may do that because a file has moved.
+_NEVER_PRUNED = {
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "helm.sh/resource-policy": "keep",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
 
@@ -26,6 +32,8 @@ def crd_for(model: type[Resource], *, is_root: bool = True) -> Manifest:
     schema["properties"]["status"] = {"type": "object", **_KEEP}
     columns = model.COLUMNS | ({"Ready": f"{_READY}.status", "Reason": f"{_READY}.reason"} if is_root else {})
     crd = stand_in_crd(model.KIND, namespaced=model.NAMESPACED, plural=model.PLURAL, role=WHOLE if whole else "input")
+    if whole:
+        crd["metadata"]["annotations"] = dict(_NEVER_PRUNED)
     if whole and whole.short_names:
         crd["spec"]["names"]["shortNames"] = list(whole.short_names)
     version = crd["spec"]["versions"][0]

@@ -1,7 +1,13 @@
-"""The Ingress. It leads to Workhorse, because Puma alone serves neither Git nor uploads."""
+"""The Ingress. It leads to Workhorse, because Puma alone serves neither Git nor uploads.
 
-from kubebus_appserver.models import GitLab
-from kubebus_appserver.objects import APPSERVER, INGRESS, WORKHORSE, labels, new_object
+GitLab must answer its monitoring paths to any address, because the kubelet's is not known. An Ingress cannot deny a
+path, so it sends those to a closed port. A Service with no endpoints would not do: Traefik passes over such a rule.
+"""
+
+from typing import get_args
+
+from kubebus_appserver.models import GitLab, MonitoringPath
+from kubebus_appserver.objects import APPSERVER, CLOSED, INGRESS, WORKHORSE, Port, labels, new_object
 from kubebus_runtime import Manifest
 
 _ANNOTATIONS = {
@@ -14,9 +20,17 @@ _ANNOTATIONS = {
 
 def ingress(gitlab: GitLab) -> Manifest:
     name, url, options = gitlab.name_of(APPSERVER), gitlab.url, gitlab.spec.ingress
-    backend = {"service": {"name": name, "port": {"number": WORKHORSE.number}}}
-    path = {"path": f"{url.path}/", "pathType": "Prefix", "backend": backend}
-    spec: Manifest = {"rules": [{"host": url.host, "http": {"paths": [path]}}]}
+
+    def rule(path: str, path_type: str, port: Port) -> Manifest:
+        backend = {"service": {"name": name, "port": {"number": port.number}}}
+        return {"path": url.path + path, "pathType": path_type, "backend": backend}
+
+    paths = [rule("/", "Prefix", WORKHORSE)]
+    for path in get_args(MonitoringPath):
+        if path not in options.public_paths:
+            # Rails also answers with a format's suffix, as in /-/metrics.json, which Prefix does not match.
+            paths += [rule(path, "Prefix", CLOSED), rule(f"{path}.", "ImplementationSpecific", CLOSED)]
+    spec: Manifest = {"rules": [{"host": url.host, "http": {"paths": paths}}]}
     if options.class_name:
         spec["ingressClassName"] = options.class_name
     if certificate := gitlab.spec.tls.certificate:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_appserver.manifests.merge import PatchError, merge_pod_template
-from kubebus_appserver.manifests.smtp import SMTP_FILE
+from kubebus_appserver.manifests.smtp import SMTP_FILE, as_digested
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import DIGEST, Port, labels, selector
 from kubebus_appserver.secrets.authorities import Authority
@@ -40,7 +40,7 @@ class PodInputs:
     def digest(self, config: Sequence[Manifest], files: Sequence[SecretFile]) -> str:
         """Secret values count only beside GitLab's random keys, which stop a password being guessed from the digest."""
         secrets = [] if has_placeholders(self.files) else [(file.secret, file.key) for file in files]
-        return config_digest(config, [*secrets, *self.authorities])
+        return config_digest(map(as_digested, config), [*secrets, *self.authorities])
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from kubebus_appserver.fields.integrations import Smtp
 from kubebus_appserver.secrets.credentials import SMTP_PASSWORD, SMTP_USERNAME
+from kubebus_runtime import Manifest
 
 SMTP_FILE = "smtp_settings.rb"
 
@@ -13,7 +14,8 @@ def smtp_settings(smtp: Smtp) -> str:
         **({"domain": _literal(smtp.domain)} if smtp.domain else {}),
         # Both are always written, because STARTTLS is on by default and raises an exception together with TLS.
         "tls": str(smtp.security == "tls").lower(),
-        "enable_starttls_auto": str(smtp.security == "starttls").lower(),
+        # enable_starttls_auto would go on in plain text, password included, with a server that does not offer TLS.
+        **({"enable_starttls": "true"} if smtp.security == "starttls" else {"enable_starttls_auto": "false"}),
         "openssl_verify_mode": "'peer'",
         "ca_file": "'/etc/ssl/certs/ca-certificates.crt'",
         "open_timeout": "30",
@@ -30,6 +32,14 @@ def smtp_settings(smtp: Smtp) -> str:
         + "".join(f"  {name}: {value},\n" for name, value in settings.items())
         + "}\n"
     )
+
+
+def as_digested(config_map: Manifest) -> Manifest:
+    """The digests on running Pods spell STARTTLS in this way. Another spelling would roll them all on an upgrade."""
+    if (text := config_map["data"].get(SMTP_FILE)) is None:
+        return config_map
+    text = text.replace("\n  enable_starttls: true,\n", "\n  enable_starttls_auto: true,\n")
+    return config_map | {"data": config_map["data"] | {SMTP_FILE: text}}
 
 
 def _literal(text: str) -> str:

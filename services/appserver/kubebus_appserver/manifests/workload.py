@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from kubebus_appserver.fields.workloads import Workload
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import AUTOSCALER, DEPLOYMENT, DISRUPTION_BUDGET, labels, new_object, selector
+from kubebus_engine import dig
 from kubebus_runtime import Manifest
 
 _SCALE_DOWN_SECONDS = 300
+_MANAGER = "kubebus-appserver"
 
 
 def deployment(gitlab: GitLab, component: str, options: Workload, template: Manifest) -> Manifest:
@@ -17,6 +19,21 @@ def deployment(gitlab: GitLab, component: str, options: Workload, template: Mani
         "template": template,
     }
     return new_object(DEPLOYMENT, gitlab.name_of(component), labels(gitlab, component), spec=spec)
+
+
+def keeping_replicas(wanted: Manifest, live: Manifest | None) -> Manifest:
+    """Goes on applying the live count while it is ours alone, and so until an autoscaler or kubectl sets another.
+
+    The API server resets a field that its last manager stops applying, which would leave one replica.
+    """
+    managers = {
+        entry.get("manager")
+        for entry in dig(live, "metadata", "managedFields", default=())
+        if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None
+    }
+    if "replicas" in wanted["spec"] or managers != {_MANAGER}:
+        return wanted
+    return wanted | {"spec": wanted["spec"] | {"replicas": dig(live, "spec", "replicas")}}
 
 
 def scaling(gitlab: GitLab, component: str, options: Workload) -> Iterator[Manifest]:

@@ -2,7 +2,9 @@
 
 from kubebus_appserver.manifests.config import config_maps
 from kubebus_appserver.manifests.pod import PodInputs
+from kubebus_appserver.manifests.workload import keeping_replicas
 from kubebus_appserver.models import GitLab
+from kubebus_appserver.objects import DEPLOYMENT
 from kubebus_appserver.reconcile.inventory import render_inventory
 from kubebus_appserver.reconcile.migrations import read_history, suspend_idle
 from kubebus_appserver.reconcile.restore import record_on_root, wait_for_host_keys, wait_for_restored_secrets
@@ -19,7 +21,7 @@ _NO_SIDEKIQ = "there is no Sidekiq, so pipelines, merges, imports and mail wait;
 
 
 async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps:
-    yield Outcome(status={"warnings": None if gitlab.spec.sidekiq else [_NO_SIDEKIQ]})
+    yield Outcome(status={"warnings": _warnings(gitlab) or None})
     history = await read_history(gitlab, reader)
     yield Outcome(status={"migratedVersion": str(history.migrated) if history.migrated else None})
     if problem := history.version_problem(gitlab):
@@ -35,8 +37,11 @@ async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps
     config = config_maps(gitlab, [file.path for file in files], history.annotations(gitlab))
     inputs = PodInputs(gitlab, config, files, authorities, settings.image_repository)
     inventory = render_inventory(inputs, await look_up_host_keys(gitlab, reader))
+    deployments = [
+        keeping_replicas(each, await reader.get(DEPLOYMENT, each["metadata"]["name"])) for each in inventory.deployments
+    ]
     # The dry run keeps the config files as they are if the API server refuses a Pod template.
-    yield Outcome([*inventory.config_maps, *inventory.deployments], dry_run_first=True)
+    yield Outcome([*inventory.config_maps, *deployments], dry_run_first=True)
     if not reader.offline:
         yield record_on_root(reader.root_manifest, gitlab, history)
     # One of these that is refused holds up none of the others.
@@ -50,3 +55,13 @@ async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps
     watched = [inventory.job, *inventory.deployments, *([inventory.ingress] if settings.wait_for_ingress else [])]
     live = [await reader.require(kind_of(child), child["metadata"]["name"]) for child in watched]
     yield Outcome(condition=condition_of(live, gitlab.spec.external_url))
+
+
+def _warnings(gitlab: GitLab) -> list[str]:
+    """What is worth knowing and stops nothing."""
+    ldap = gitlab.spec.app_config.ldap
+    unencrypted = [name for name, server in ldap.servers.items() if not server.encryption] if ldap else []
+    return [
+        *([] if gitlab.spec.sidekiq else [_NO_SIDEKIQ]),
+        *(f"passwords reach the LDAP server {name} in plain text; set its encryption" for name in unencrypted),
+    ]
