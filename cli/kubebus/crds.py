@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from kubebus.errors import CommandError
 from kubebus.output.console import note
+from kubebus.stored_fields import make_room
 from kubebus.workers import NAMES, load_worker
 from kubebus_engine import Client, Kind, Manifest, UnknownKind, dig, key_of
 from kubebus_runtime import Worker
 from kubebus_runtime.api.crds import CRD, OURS, WHOLE
-from kubebus_runtime.api.formats import keep_open
 
 _SERVED_SECONDS = 60
 # The built-in workers that bring CRDs of each group. Loading them all would slow every other worker's start.
@@ -76,17 +76,17 @@ def _is_whole(crd: Manifest) -> bool:
 
 
 async def _losing_nothing(client: Client, crd: Manifest, live: Manifest) -> Manifest:
-    """The CRD, left open wherever a stored object has a field that the API server would otherwise drop."""
+    """The CRD, with room for each field of a stored object that the API server would otherwise drop."""
     crd = copy.deepcopy(crd)
     spec, (version,) = crd["spec"], crd["spec"]["versions"]
     if not any(each["name"] == version["name"] and each["schema"] != version["schema"] for each in _versions(live)):
         return crd
     for stored in await client.list(Kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"]), ""):
         content = {name: value for name, value in stored.items() if name not in ("apiVersion", "kind", "metadata")}
-        if unknown := list(keep_open(version["schema"]["openAPIV3Schema"], content)):
+        if unknown := make_room(version["schema"]["openAPIV3Schema"], content):
             note(
                 f"{key_of(stored)} has {', '.join(unknown)}, which its kind does not; so as to lose nothing, the CRD "
-                "still accepts unknown fields there. Mend the object, and install the CRDs again"
+                "still accepts that. Mend the object, and install the CRDs again"
             )
     return crd
 

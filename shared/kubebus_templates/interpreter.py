@@ -98,6 +98,8 @@ def _translate(error: BaseException) -> TemplateError:
         return TemplateError("a value contains itself, or is nested too deeply", line)
     if isinstance(error, gotpl.BudgetExceededError):
         return LimitExceeded(_LIMITS[error.message.split()[0]], line)
+    if isinstance(error, TemplateError):
+        return error
     if isinstance(error, FunctionError):
         return TemplateError(error.message, line)
     if not isinstance(error, gotpl.TemplateError):

@@ -5,9 +5,10 @@ import re
 import pytest
 
 from kubebus.crds import WORKERS_OF_GROUP, crds_of
+from kubebus.stored_fields import make_room
 from kubebus.workers import built_in_workers
 from kubebus_runtime import Kind, Model, Resource, Root, Worker
-from kubebus_runtime.api.formats import OPEN, keep_open
+from kubebus_runtime.api.formats import OPEN
 from tests.kinds.upstream import needs_upstream, our_crds, schema_in, upstream_crds
 
 TEXTS = ["", "5", "05%", "100%", "101%", "5 ", "%", "http://a", "https://a", "oci://a", "git://a", "a"]
@@ -104,5 +105,5 @@ def test_a_schema_is_opened_only_where_a_stored_object_needs_it(value, opened):
     schema = {
         "properties": {"items": items, "free": {OPEN: True}, "labels": {"additionalProperties": {"type": "string"}}}
     }
-    assert list(keep_open(schema, value)) == opened
+    assert make_room(schema, value) == opened
     assert repr(schema).count(OPEN) == 1 + len(opened)

@@ -74,11 +74,12 @@ def test_ours_and_upstreams_admit_refuse_and_default_alike(cluster, namespace, i
         assert (ours, ours is not None) == (admitted(cluster, moved(manifest, "theirs")), is_valid), spec
 
 
-def test_what_was_stored_under_an_open_crd_stays_whole_and_can_be_finished(cluster, namespace, install, capsys):
-    whole = moved(our_crds()[kind_of(EXAMPLES["Stage"]).group_kind], "stored")
-    kind = Kind("stored.v2.edp.epam.com/v1", "Stage")
+@pytest.mark.parametrize(("group", "slip"), [("text", "edge"), ("map", {"name": "edge"})])
+def test_what_was_stored_under_an_open_crd_stays_whole_and_can_go(cluster, namespace, install, capsys, group, slip):
+    whole = moved(our_crds()[kind_of(EXAMPLES["Stage"]).group_kind], group)
+    kind = Kind(f"{group}.v2.edp.epam.com/v1", "Stage")
     install(stand_in_crd(kind, role="input"))
-    spec = {"cdPipeline": "a", "name": "a", "namespace": "a", "clustername": "edge", "triggerType": "auto"}
+    spec = {"cdPipeline": "a", "name": "a", "namespace": "a", "clustername": slip, "triggerType": "auto"}
     metadata = {"name": "old", "namespace": namespace, "finalizers": ["example.com/held"]}
     cluster.apply({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec})
 
@@ -95,9 +96,10 @@ def test_what_was_stored_under_an_open_crd_stays_whole_and_can_be_finished(clust
     assert cluster.get(kind, "old", namespace) is None
 
     install(whole)
-    typo = moved(merge_patch(EXAMPLES["Stage"], {"metadata": {"namespace": namespace}, "spec": {"a": 1}}), "stored")
+    typo = merge_patch(moved(EXAMPLES["Stage"], group), {"metadata": {"namespace": namespace}})
+    typo["spec"]["clustername"] = slip
     eventually(lambda: admitted(cluster, typo) is None)
-    (stage,) = cluster.apply(merge_patch(typo, {"spec": {"a": None}}))
+    (stage,) = cluster.apply(merge_patch(typo, {"spec": {"clustername": None}}))
     for value in ("b", None):
         with pytest.raises(ApiError, match="immutable"):
             cluster.patch(kind, key_of(stage).name, namespace, {"spec": {"namespace": value}})

@@ -75,24 +75,6 @@ def leaves(schema: Manifest, prefix: str = "") -> Iterator[str]:
         yield from leaves(each, f"{prefix}{name}.") if _below(each) else [f"{prefix}{name}"]
 
 
-def keep_open(schema: Manifest, value: Any, path: str = "") -> Iterator[str]:
-    """Changes the schema so that the API server prunes nothing of `value`, and yields each path that it would have."""
-    if isinstance(value, list) and "items" in schema:
-        for index, item in enumerate(value):
-            yield from keep_open(schema["items"], item, f"{path}[{index}]")
-    elif isinstance(value, dict) and ("properties" in schema or "additionalProperties" in schema):
-        for name, item in value.items():
-            below, place = schema.get("additionalProperties") or schema["properties"].get(name), f"{path}.{name}"
-            if below:
-                yield from keep_open(below, item, place)
-            else:
-                schema[OPEN] = True
-                yield place.lstrip(".")
-    elif isinstance(value, dict | list) and not schema.get(OPEN) and "x-kubernetes-int-or-string" not in schema:
-        schema[OPEN] = True  # a map or a list, where the format has something else
-        yield path.lstrip(".")
-
-
 def _below(schema: Manifest) -> Mapping[str, Manifest]:
     schema = schema.get("items", schema)
     values = schema.get("additionalProperties")
