@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from kubebus.commands.render import _plan_of
-from kubebus_engine import Client, InputError, Kind, dump_yaml, key_of
+from kubebus_engine import Client, Kind, dump_yaml, key_of
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime import Apply, Effect, Outcome, Root, Worker
@@ -38,7 +38,7 @@ def run(stack, namespace, monkeypatch):
             found = await preview([worker], documents, client, namespace=namespace)
         assert verbs <= {"get", "list"}
         plan = _plan_of(found)
-        problems = [each.message for each in plan.errors]
+        problems = [*map(str, found.refused), *(each.message for each in plan.errors)]
         return SimpleNamespace(differences=plan.changes, problems=problems, notes=plan.notes, roots=found.roots)
 
     return run
@@ -115,8 +115,7 @@ async def test_secret_values_are_masked_and_outside_work_is_compared(cluster, na
 async def test_a_kind_may_arrive_with_its_objects(cluster, namespace, worker, run):
     gadget = {"apiVersion": "preview.example.com/v1", "kind": "Gadget", "metadata": {"name": "g"}}
     root = mirror(namespace, otherKind=[gadget["apiVersion"], "Gadget"])
-    with pytest.raises(InputError, match=r"file\.yaml:1: the cluster does not serve Gadget"):
-        await run(gadget)
+    assert (await run(gadget)).problems[0].startswith("file.yaml:1: the cluster does not serve Gadget")
     found = await run(stand_in_crd(Kind(gadget["apiVersion"], "Gadget")), gadget, root)
     assert [each.key for each in found.differences] == [CONFIG_MAP.key("m-copy", namespace)]
     assert '+others: "1"' in changed_lines(found.differences[0].diff)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from kubebus.stack.programs import program
 from kubebus_engine import dig, dump_yaml
 from tests.support.git import Repository, write_files
@@ -147,3 +149,19 @@ def test_two_roots_that_want_one_object_are_named(tmp_path):
 def test_a_kind_that_is_nearly_ours_is_named(tmp_path):
     done = render(tmp_path, files={"a.yaml": [app("a", "web") | {"kind": "Aplication"}]})
     assert (done.returncode, "did you mean kind: Application?" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("home", ["argocd", "openshift-gitops"])
+def test_a_root_with_no_namespace_may_deploy_itself(tmp_path, home):
+    files = {"apps/all.yaml": [app("root", "apps", home, namespace=None), config_map("a")]}
+    done = render(tmp_path, files=files)
+    assert (sorted(done.names), done.stderr) == (["Application root", "ConfigMap a"], "")
+
+
+def test_a_file_that_no_server_would_take_hides_no_other(tmp_path):
+    files = {"apps.yaml": [app("web", "web")], "web/a.yaml": [config_map("a")], "other.yaml": "kind: Pod\nmetadata: ["}
+    done = render(
+        tmp_path, files=files | {"label.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {a: 1}}}"}
+    )
+    assert (done.returncode, done.names) == (2, ["ConfigMap a"])
+    assert [line.split(":")[1] for line in done.stderr.splitlines()] == [" other.yaml", " label.yaml"]

@@ -17,7 +17,7 @@ from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import BUILT_IN, is_application, offline_workers
-from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, dig, key_of
+from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, dig, key_of, kind_of
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.sources.fetch.git_access import repository_id
@@ -80,6 +80,7 @@ def render(
         [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], sources
     )
     documents, broken = read_inputs(paths or (), lambda text: warn([text]))
+    unreadable = list(broken.values())
     readers = workers if worker else offline_workers()
     slips = [f"{source}:{line}: {text}" for each, source, line in documents if (text := near_miss(each, readers))]
     options: dict[str, Any] = {
@@ -91,6 +92,7 @@ def render(
         options["wake"] = lambda root: not paths or _uses(root, sources)
         found = asyncio.run(_preview(workers, documents, Client(connection), namespace, options))
         plan = _plan_of(found)
+        unreadable += found.refused
         _print_changes(plan, output, found.roots)
         is_reported = output in (Output.TEXT, Output.MARKDOWN)
         notes, problems = ([], []) if is_reported else (plan.notes, [each.message for each in plan.errors])
@@ -98,17 +100,20 @@ def render(
     else:
         versions = tuple(each for given in api_versions or () for each in given.split(","))
         options |= {"capabilities": Capabilities(kube_version, versions), "is_read_by": partial(_is_read_by, sources)}
-        rendered = asyncio.run(run_workers(workers, documents, namespace=namespace or "default", **options))
+        rendered = asyncio.run(
+            run_workers(workers, documents, namespace=namespace or partial(_namespace_of, "default"), **options)
+        )
+        unreadable += rendered.refused
         print_objects(rendered.objects, Format(output))
-        if not (rendered.roots or rendered.objects or rendered.problems or broken or slips):
+        if not (rendered.roots or rendered.objects or rendered.problems or unreadable or slips):
             note(f"nothing to render: {_why_nothing(workers, documents)}")
         notes, problems, has_findings = rendered.notes, rendered.problems, bool(rendered.problems)
     for text in notes:
         note(f"note: {one_line(text)}")
-    for problem in (*map(str, broken.values()), *slips, *problems):
+    for problem in (*map(str, unreadable), *slips, *problems):
         note(f"error: {one_line(problem)}")
-    if broken or slips or has_findings:
-        raise typer.Exit(2 if broken else 1)
+    if unreadable or slips or has_findings:
+        raise typer.Exit(2 if unreadable else 1)
 
 
 def _sources(repos: list[str]) -> "Sources":
@@ -117,6 +122,15 @@ def _sources(repos: list[str]) -> "Sources":
     from kubebus_engine import Sources
 
     return Sources(replace(source_settings(repos), command=True, fetch_program=program))
+
+
+def _namespace_of(default: str, manifest: Manifest) -> str:
+    """Argo CD's kinds mean nothing outside its namespace, so files often leave that to `kubectl apply -n`."""
+    from kubebus_application.settings import Settings
+    from kubebus_runtime import load_settings
+
+    is_argo_cds = kind_of(manifest).group == "argoproj.io" and manifest["kind"].startswith("App")
+    return load_settings(Settings).namespace if is_argo_cds else default
 
 
 def _uses(root: Manifest, sources: "Sources") -> bool:
@@ -147,7 +161,9 @@ async def _preview(
     from kubebus_runtime.offline.preview import preview
 
     async with client:
-        return await preview(workers, documents, client, namespace=namespace or client.namespace, **options)
+        return await preview(
+            workers, documents, client, namespace=namespace or partial(_namespace_of, client.namespace), **options
+        )
 
 
 def _plan_of(found: "Preview") -> "Plan":

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine import Client, GroupKind, Key, Manifest, is_secret, is_terminating, key_of
+from kubebus_engine import Client, GroupKind, InputError, Key, Manifest, is_secret, is_terminating, key_of
 from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.outcome import State
@@ -18,7 +18,7 @@ from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.outputs import Paths, is_release_record, portable
 from kubebus_runtime.offline.read_once import ReadOnce
 from kubebus_runtime.offline.render import expansions
-from kubebus_runtime.offline.run import OfflineRun, RootResult
+from kubebus_runtime.offline.run import Namespace, OfflineRun, RootResult
 from kubebus_runtime.offline.scheduler import Place
 
 
@@ -41,6 +41,7 @@ class Preview:
     errors: list[tuple[Key | None, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     manifests: list[Manifest] = field(default_factory=list)
+    refused: list[InputError] = field(default_factory=list)
     roots: int = 0
 
 
@@ -49,7 +50,7 @@ async def preview(
     documents: Sequence[Document],
     client: Client,
     *,
-    namespace: str,
+    namespace: Namespace,
     expand: bool = False,
     workloads: bool = False,
     skip: Callable[[Manifest], bool] = lambda _: False,
@@ -74,7 +75,12 @@ async def preview(
         await run.add_live_roots(wake)
         await run.settle(skip)
     roots, earlier = run.roots(), baseline.roots()
-    found = Preview(errors=[(None, problem) for problem in run.problems], notes=run.cycles(), roots=len(roots))
+    found = Preview(
+        errors=[(None, problem) for problem in run.problems],
+        notes=run.cycles() + run.hidden,
+        refused=run.refused,
+        roots=len(roots),
+    )
     for key, root in roots.items():
         is_asked_for = key in run.origins or any(
             wake(roots[each].manifest) for each in (*root.via, key) if each in roots

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from kubebus_engine import Capabilities, Manifest, is_terminating, key_of, merge_patch
+from kubebus_engine import Capabilities, InputError, Manifest, is_terminating, key_of, merge_patch
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.outcome import CLUSTER_ANNOTATION
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.outputs import Deployed, printable
-from kubebus_runtime.offline.run import OfflineRun
+from kubebus_runtime.offline.run import Namespace, OfflineRun
 from kubebus_runtime.offline.scheduler import Place
 
 # Whether a document's file is among those that a root's sources read.
@@ -22,6 +22,7 @@ class Rendered:
     objects: list[Manifest] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    refused: list[InputError] = field(default_factory=list)
     roots: int = 0
 
 
@@ -29,7 +30,7 @@ async def render(
     workers: Sequence[Worker],
     documents: Sequence[Document],
     *,
-    namespace: str = "default",
+    namespace: Namespace = "default",
     expand: bool = False,
     workloads: bool = False,
     capabilities: Capabilities | None = None,
@@ -42,9 +43,11 @@ async def render(
     if is_read_by:
         await _withdraw_renamed(run, is_read_by)
     roots = run.roots().values()
-    rendered = Rendered(roots=len(roots))
+    rendered = Rendered(refused=run.refused, roots=len(roots))
     rendered.problems = run.problems + [root.describe(root.error) for root in roots if root.error]
-    rendered.notes = [f"{root.key}: {text}" for root in roots for text in root.notes] + run.cycles() + _deletions(run)
+    rendered.notes = (
+        [f"{root.key}: {text}" for root in roots for text in root.notes] + run.cycles() + run.hidden + _deletions(run)
+    )
     shown: dict[Place, Deployed] = {}
     for each in run.objects():
         first = shown.setdefault(Place(each.cluster, each.key), each)

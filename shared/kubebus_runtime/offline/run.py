@@ -4,7 +4,6 @@
 """
 
 import contextlib
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -27,9 +26,13 @@ from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime.api.outcome import Condition, Halt, State
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.api.worker import Worker
+from kubebus_runtime.offline.lineage import lineage
 from kubebus_runtime.offline.outputs import SERVER_FIELDS, Deployed, Outputs
 from kubebus_runtime.offline.scheduler import PROBLEMS, Job, NotSettled, Scheduler
 from kubebus_runtime.reconcile.execution import Result
+
+# For a document that names none.
+Namespace = str | Callable[[Manifest], str]
 
 
 class RootResult(NamedTuple):
@@ -83,6 +86,8 @@ class OfflineRun:
         self.origins: dict[Key, Document] = {}
         self.given: dict[Key, Manifest] = {}  # each document's object, before any worker wrote to it
         self.problems: list[str] = []
+        self.refused: list[InputError] = []
+        self.hidden: list[str] = []  # roots that a later document of the same name replaces
         self._home = self.scheduler.home
         self._live_roots: dict[Key, Manifest] = {}
         self._passes: dict[Job, _Passes] = {}
@@ -96,13 +101,24 @@ class OfflineRun:
             manifest = with_metadata(manifest, **dict.fromkeys(SERVER_FIELDS))
             manifest = {name: value for name, value in manifest.items() if name != "status"}
             manifest = applied_over(live, manifest, likely_applier(live, manifest))
+        if (
+            (earlier := self.origins.get(key))
+            and earlier.source != document.source
+            and earlier.manifest != document.manifest
+            and self.scheduler.jobs_for(key)
+        ):
+            self.hidden.append(f"{key} is in both {earlier.source} and {document.source}; only the second counts")
         self.origins[key], self.given[key] = document, self._home.put(manifest, live)
         self.scheduler.due.update(self.scheduler.jobs_for(key))
 
-    async def add_all(self, documents: Sequence[Document], namespace: str = "default") -> None:
+    async def add_all(self, documents: Sequence[Document], namespace: Namespace = "default") -> None:
+        """One that no API server would take goes to `refused`, and hides no other."""
         self._home.kinds.learn(each.manifest for each in documents)
         for document in documents:
-            await self.add(document, namespace)
+            try:
+                await self.add(document, namespace if isinstance(namespace, str) else namespace(document.manifest))
+            except InputError as error:
+                self.refused.append(error)
 
     async def add_live_roots(self, wake: Callable[[Manifest], bool]) -> None:
         """Those that `wake` rejects run only if something that they are known to read changes."""
@@ -156,31 +172,15 @@ class OfflineRun:
 
     def lineage(self) -> dict[Key, tuple[Key, ...]]:
         """Each root that counts, with the roots above it. What an outdated form of a root has made does not count."""
-        children = {key: self._children(key) for key in sorted({job.key for job in self._passes})}
-        parents = {child: key for key, each in children.items() for child in each}
-        # A file often leaves its namespace to the Application or the kustomization that deploys it.
-        moved = {child._replace(namespace="") for child in parents}
-        raw = self._withdrawn | {key for key, each in self.origins.items() if key_of(each.manifest) in moved}
-        tops = {key for key in (*self.origins, *self._live_roots) if self.scheduler.jobs_for(key)} - (
-            raw - parents.keys()
-        )
-        found: dict[Key, tuple[Key, ...]] = {}
-        for start in sorted(tops, key=lambda key: (key in parents, key)):
-            chain = [start]
-            while start not in found and chain[-1] in parents and parents[chain[-1]] not in chain:
-                chain.append(parents[chain[-1]])
-            waiting: deque[tuple[Key, tuple[Key, ...]]] = deque(
-                [] if start in found else [(next(key for key in reversed(chain) if key in tops), ())]
-            )
-            while waiting:
-                key, via = waiting.popleft()
-                if found.setdefault(key, via) is via:
-                    waiting += [(child, (*via, key)) for child in children.get(key, ())]
+        made = {key: self._children(key) for key in sorted({job.key for job in self._passes})}
+        tops = {key for key in (*self.origins, *self._live_roots) if self.scheduler.jobs_for(key)}
+        unplaced = {key for key in tops & self.origins.keys() if not key_of(self.origins[key].manifest).namespace}
+        found = lineage(tops, made, unplaced, self._withdrawn)
         return dict(sorted(found.items(), key=lambda each: (len(each[1]), self.scheduler.jobs_for(each[0]))))
 
     def _children(self, key: Key) -> list[Key]:
         made = (child for job in self.scheduler.jobs_for(key) for child in self.outputs.made_by(job))
-        return [child for child in made if child != key and self.scheduler.jobs_for(child)]
+        return [child for child in made if self.scheduler.jobs_for(child)]
 
     def _root(self, key: Key) -> Manifest | None:
         return self._home.find(key) if key in self._home.originals else self._live_roots.get(key)
