@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -23,6 +24,7 @@ def gitops(tmp_path):
 
 
 @pytest.fixture
-def renderers():
-    """Leaves a test out of the fast tier."""
-    return program("helm"), program("kubectl")
+def renderers(monkeypatch):
+    """The pinned ones. It leaves a test out of the fast tier."""
+    for name in ("helm", "kubectl"):
+        monkeypatch.setenv("PATH", str(program(name).parent), prepend=os.pathsep)

@@ -79,6 +79,7 @@ def application(finalizers=(), **policy):
 
 
 CLAIM = thing("PersistentVolumeClaim")
+LEAVING = thing("ClusterSummary", spec={"clusterProfileSpec": {"stopMatchingBehavior": "LeavePolicies"}})
 PRUNING = application(automated={"prune": True})
 
 
@@ -93,8 +94,8 @@ PRUNING = application(automated={"prune": True})
         (CLAIM, PRUNING, True, "left-behind"),
         (CLAIM, application([FINALIZER]), True, "data-loss"),
         (annotated(CLAIM, policy="keep"), application([FINALIZER]), True, "left-behind"),
-        (CLAIM, thing("ClusterProfile", spec={"stopMatchingBehavior": "LeavePolicies"}), True, "left-behind"),
-        (CLAIM, thing("ClusterProfile", spec={"stopMatchingBehavior": "LeavePolicies"}), False, "data-loss"),
+        (CLAIM, LEAVING, True, "left-behind"),
+        (CLAIM, LEAVING, False, "data-loss"),
     ],
 )
 def test_what_leaves_git_goes_or_stays(manifest, owner, owner_goes, risks):

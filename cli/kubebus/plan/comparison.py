@@ -49,21 +49,28 @@ class Wanted:
                 self.clusters[root].add(each.cluster)
 
 
+def as_written(lineage: tuple[Key, ...]) -> tuple[Key, ...]:
+    """Nobody writes a ClusterSummary, so what it deploys counts as its profile's."""
+    return lineage[:-1] if lineage[-1].kind == "ClusterSummary" and lineage[:-1] else lineage
+
+
 class Comparison:
     """`unknown` are roots whose file cannot be read on one side. `notes` fills as `changes` is read."""
 
     def __init__(self, base: Wanted, head: Wanted, secrets: Secrets, unknown: set[Key], context: int = 3) -> None:
         self.notes: list[str] = []
         self._base, self._head, self._secrets, self._context = base, head, secrets, context
-        self._unknown = self._with_descendants(unknown)
+        self._unreadable, self._unknown = unknown, self._with_descendants(unknown)
 
     def changes(self) -> Iterator[Change]:
         for place in sorted(self._base.places.keys() | self._head.places.keys()):
             sides = [side.places.get(place, {}) for side in (self._base, self._head)]
             old, new = ({owner: each for owner, each in side.items() if owner not in self._unknown} for side in sides)
             # An object that a failed root has on its other side is neither new nor gone.
-            if (old and new) or not (self._unknown & {*sides[0], *sides[1]}):
-                yield from filter(None, [self._change(old, new)])
+            is_known = place[1] not in self._unreadable and self._unknown.isdisjoint({*sides[0], *sides[1]})
+            if ((old and new) or is_known) and (change := self._change(old, new)):
+                *via, owner = as_written((*change.via, change.owner))
+                yield replace(change, owner=owner, via=tuple(via))
 
     def _with_descendants(self, unknown: set[Key]) -> set[Key]:
         """The roots whose objects cannot be compared. What a failed root would have given is not known either."""

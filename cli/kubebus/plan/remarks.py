@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubebus.plan.comparison import Wanted
+from kubebus.plan.comparison import Wanted, as_written
 from kubebus.plan.result import Failure, counted
 from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.selection import Selection
@@ -20,7 +20,9 @@ def failures(
         before, after = (side.roots[key].error if key in side.roots else "" for side in (base, head))
         is_touched = key in selection.touched or before != after
         if (before or after) and (is_touched or selection.everything):
-            found.append(Failure.of(key, before, after, is_touched=is_touched))
+            owner = as_written((*(head.roots.get(key) or base.roots[key]).via, key))[-1]
+            failure = Failure.of(owner, before, after, is_touched=is_touched)
+            found.append(failure._replace(message=f"{key}: " * (owner != key) + failure.message))
     # A root that reads a broken file has named it already.
     files = [e for e in inputs.errors if not (e.owner and e.owner.kind == "File" and e.owner.name in str(found))]
     before, after = ("; ".join(run.problems) for run in runs)

@@ -9,7 +9,6 @@ from kubebus_engine.core.objects import CRD
 from kubebus_engine.gitops.options import SyncOptions
 
 _FINALIZER = "resources-finalizer.argocd.argoproj.io"
-_PROFILES = ("ClusterProfile", "Profile")
 
 
 class Leftover(NamedTuple):
@@ -38,13 +37,9 @@ def leftover_of(
     setting = object_option(manifest, option) or sync_options(owner).get(option)
     if setting == "false":
         return Leftover(f"the sync option {option}=false keeps it")
-    if annotation(manifest, HELM_RESOURCE_POLICY) == "keep" and (owner_goes or kind in _PROFILES):
+    if annotation(manifest, HELM_RESOURCE_POLICY) == "keep" and (owner_goes or kind == "ClusterSummary"):
         return Leftover(f"{HELM_RESOURCE_POLICY} is keep")
-    if (
-        kind in _PROFILES
-        and (owner_goes or cluster_goes)
-        and dig(owner, "spec", "stopMatchingBehavior") == "LeavePolicies"
-    ):
+    if owner_goes and dig(owner, "spec", "clusterProfileSpec", "stopMatchingBehavior") == "LeavePolicies":
         return Leftover("its profile has stopMatchingBehavior: LeavePolicies")
     if kind == "Application" and (leftover := _under_application(owner, owner_goes, cluster_goes)):
         return leftover
