@@ -70,6 +70,13 @@ async def test_what_is_refused_by_name(inputs, spec, message):
         await setup_of(project(), *inputs, **spec)
 
 
+async def test_a_destination_with_no_namespace_is_permitted_by_an_entry_with_none():
+    only_the_cluster = project(destinations=[{"server": IN_CLUSTER}])
+    assert await setup_of(only_the_cluster, destination={"namespace": None})
+    with pytest.raises(InvalidSpec, match="does not permit namespace shop"):
+        await setup_of(only_the_cluster)
+
+
 async def test_a_namespace_that_is_not_served_names_the_settings():
     root = application("shop", URL, "shop", "team")
     with pytest.raises(Halt, match=r"KUBEBUS_APPLICATION_SOURCE_NAMESPACES, or to application\.namespaces"):

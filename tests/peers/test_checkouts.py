@@ -73,6 +73,13 @@ def test_both_make_the_same_of_a_repository(new_sides, checkout, tmp_path):
     assert not found, "\n".join(found)
 
 
+def _unexplained(theirs, ours, failures, counts):
+    """What kubebus refuses by name is in the manual's table of inputs."""
+    refused = {name for name, each in failures.items() if isinstance(each, Failure) and "not supported" in each.message}
+    counts["refused by name"] += len(refused)
+    return [line for name in ours if name not in refused for line in differences(theirs[name], ours[name], name)]
+
+
 def _compare_sets(new_sides, given, found, counts):
     """Returns the Applications that Argo CD makes."""
     unique = list({key_of(each).name: each for each in given}.values())
@@ -84,7 +91,8 @@ def _compare_sets(new_sides, given, found, counts):
         side.give(*sets.cluster_secrets(side.home), *(project(name) for name in projects if "{" not in name))
         side.give(*(thing(*APPLICATION_SET, key_of(each).name, spec=each["spec"]) for each in unique))
         results.append(side.generated())
-    found += differences(*results, "sets")
+    theirs, ours = results
+    found += _unexplained(theirs, ours, {name: each["error"] for name, each in ours.items()}, counts)
     made = [
         thing(*APPLICATION, name, spec=each["spec"])
         for result in results[0].values()
@@ -112,7 +120,8 @@ def _compare_renders(sides, given, found, counts):
     if not names:
         return []
     theirs, ours = (side.rendered(names) for side in sides)
-    found += (line for name in names for line in differences(theirs[name], ours[name], labels[name]))
+    theirs, ours = ({labels[name]: each for name, each in side.items()} for side in (theirs, ours))
+    found += _unexplained(theirs, ours, ours, counts)
     objects = [one for each in theirs.values() if not isinstance(each, Failure) for one in each.values()]
     counts["Applications that fail"] += sum(isinstance(each, Failure) for each in theirs.values())
     counts["objects"] += len(objects)

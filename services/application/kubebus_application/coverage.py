@@ -209,8 +209,9 @@ REPOSITORY_SECRET = Keys(
     "repository and repo-creds Secrets",
     honoured(
         "{url,name,project,username,password,bearerToken,sshPrivateKey,tlsClientCertData,tlsClientCertKey}",
-        "{insecure,insecureIgnoreHostKey,enableOCI,insecureOCIForceHttp,forceHttpBasicAuth,proxy,noProxy}",
+        "{enableOCI,insecureOCIForceHttp,forceHttpBasicAuth,proxy,noProxy}",
     ),
+    honoured("{insecure,insecureIgnoreHostKey}", note="as in Argo CD, not in a repo-creds Secret"),
     honoured("type", note="a Secret for a whole registry, of the type oci, opens the charts below it"),
     refused("{githubAppPrivateKey,gcpServiceAccountKey,azureServicePrincipalClientSecret}", why=_USE_A_KEY),
     refused("useAzureWorkloadIdentity", unless=FALSE_TEXTS, why=_USE_A_KEY),

@@ -78,10 +78,10 @@ class Project:
         return self.destination_refusal(destination, key.namespace) if key.namespace else None
 
     def destination_refusal(self, destination: Destination, namespace: str) -> str | None:
-        """An app that names no namespace needs a destination that permits any."""
-        refuses, namespace = f"project {self.name} does not permit", namespace or "(none)"
+        """An app that names no namespace needs a destination that permits any, or names none either."""
+        refuses, place = f"project {self.name} does not permit", next(iter(destination.servers), destination.name)
         if not self._permits(destination, namespace):
-            return f"{refuses} namespace {namespace} on {next(iter(destination.servers), destination.name)}"
+            return f"{refuses} namespace {namespace or '(none)'} on {place}"
         if self._own_clusters_only and destination.project != self.name:
             return f"{refuses} a cluster that is not its own"
         return None
@@ -90,7 +90,9 @@ class Project:
         permitted = False
         for place in self._places:
             name, server = _fits(place.name, destination.name), _fits(place.server, *destination.servers)
-            within = _fits(place.namespace, namespace)
+            within = matches(place.namespace.removeprefix("!"), namespace, braces=True) != place.namespace.startswith(
+                "!"
+            )
             if (name or server) and within:
                 permitted = True
             elif (

@@ -20,7 +20,7 @@ from kubebus_templates import TextMap
 
 _MOST_SETS = 10_000
 _KINDS = ("list", "clusters", "git", "matrix", "merge")
-_GIVE_CLUSTERS = "give Argo CD's cluster Secrets with --with FILE; they need no credentials"
+_GIVE_CLUSTERS = "give Argo CD's cluster Secrets as a further file (to plan: --with FILE); they need no credentials"
 
 
 class _Pattern(Model):
@@ -117,6 +117,8 @@ class Generators:
             if self.reads_version:
                 require_none(MARKS.refusals(labels), str(cluster.secret))
             if not selector or (cluster.secret is not IN_CLUSTER and _meets(selector, labels)):
+                if not (cluster.name and cluster.server):
+                    self.findings.notes.append(f"{cluster.secret} needs a name and a server in its stringData")
                 parameters = self.templates.shaped(_cluster_parameters(cluster))
                 found.append(await self._with_values(parameters, generator, outer))
         if selector:
