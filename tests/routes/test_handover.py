@@ -143,3 +143,11 @@ def test_only_a_host_in_a_hand_over_keeps_its_dns_when_an_older_route_has_it():
     world = World(route("older", "shop", "other.example.com"), named("v1", "Namespace", "shop"))
     world.delete(ROUTE, UI).patch(ROUTE, "older", {"spec": {"host": SITE.ui_host}}, "shop")
     assert (world.status("routes"), world.condition.reason) == (None, "HostAlreadyClaimed")
+
+
+def test_routes_that_a_running_sync_is_about_to_prune_are_no_replacement():
+    world = World(*charts(), values=DELEGATED).configure(DIRECT)
+    source = {"helm": {"valuesObject": {"centralIngressEnabled": False}}}
+    sync = {"phase": "Running", "syncResult": {"source": source}}
+    world.patch(APPLICATION, SITE.namespace, {"status": {"operationState": sync}}, ARGOCD)
+    assert {UI, DATA} <= world.configure(DELEGATED).names()

@@ -6,6 +6,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_routes.inputs.certificates import Certificates
@@ -14,6 +15,15 @@ from kubebus_routes.serving.routes import verdicts
 from kubebus_routes.serving.succession import addresses, flaw_in_pem, why_not
 from kubebus_routes.serving.survey import Survey
 from kubebus_runtime import Condition
+
+
+class Chart(Enum):
+    """What is to become of the chart's routes."""
+
+    ON = auto()
+    PRUNING = auto()  # the switch is on again, but a sync that began while it was off is still running
+    HELD_ON = auto()  # the switch is to go off, once ours could serve
+    OFF = auto()
 
 
 @dataclass
@@ -31,18 +41,17 @@ def hand_over(
     survey: Survey,
     wanted: Mapping[str, Key],
     status: Manifest,
+    chart: Chart,
     *,
-    delegated: bool,
-    chart_is_on: bool,
     argocd_progress: str,
     now: datetime,
     dns_seconds: int,
 ) -> HandOver:
     """The old routes are ours but the `wanted` ones and, on the way back, the chart's while its switch is still on."""
-    result, hosts = HandOver(), survey.tenant.hosts
+    result, hosts, delegated = HandOver(), survey.tenant.hosts, chart in (Chart.ON, Chart.PRUNING)
     under_way = {each["domain"]: each for each in dig(status, "handOver", default=())}
     vouched = _admitted_certificates(survey, status)
-    new = {host: _successors(host, survey, wanted, delegated) for host in hosts}
+    new = {host: _successors(host, survey, wanted, chart) for host in hosts}
     in_order = [*(route for host in hosts for route in new[host]), *survey.routes.values()]
     before = dig(status, "routes", default=[])
     published = admitted_routes(hosts, in_order, survey.gateways, before, under_way)
@@ -51,7 +60,7 @@ def hand_over(
 
     for host in hosts:
         ours = [each for each in survey.ours_for(host) if delegated or key_of(each) != wanted.get(host, key_of(each))]
-        charts = survey.theirs_for(host) if chart_is_on and not delegated else []
+        charts = survey.theirs_for(host) if chart is Chart.HELD_ON else []
         entry: Manifest = {"domain": host}
         for old in (*ours, *charts):
             problems = [(each, why_not(each, old, host, survey, vouched)) for each in new[host] if each is not old]
@@ -83,9 +92,9 @@ def hand_over(
     return result
 
 
-def _successors(host: str, survey: Survey, wanted: Mapping[str, Key], delegated: bool) -> list[Manifest]:
+def _successors(host: str, survey: Survey, wanted: Mapping[str, Key], chart: Chart) -> list[Manifest]:
     own = [route for key, route in survey.routes.items() if key == wanted.get(host)]
-    return [*survey.theirs_for(host), *own] if delegated else own
+    return [*survey.theirs_for(host), *own] if chart is Chart.ON else own
 
 
 def _changes_address(old: Manifest, successors: Sequence[Manifest], survey: Survey) -> bool:

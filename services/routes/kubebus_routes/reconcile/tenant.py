@@ -1,7 +1,7 @@
 """One pass over a Tenant: claim its names, write the Application and the new routes, retire the old, and report."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,9 +12,9 @@ from kubebus_routes.models import APPLICATION, HTTP_ROUTE, NAMESPACE, Tenant
 from kubebus_routes.ownership import claims, hosts, namespaces
 from kubebus_routes.ownership.children import may_delete
 from kubebus_routes.reconcile.admission import admission_condition
-from kubebus_routes.reconcile.handover import HandOver, hand_over
-from kubebus_routes.reconcile.plan import Planner, ready_for_takeover
-from kubebus_routes.serving.survey import find_routes, survey
+from kubebus_routes.reconcile.handover import Chart, HandOver, hand_over
+from kubebus_routes.reconcile.plan import Plan, Planner, ready_for_takeover
+from kubebus_routes.serving.survey import Survey, find_routes, survey
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Apply, Delete, Halt, Outcome, Patch, Reader, Steps
 
@@ -32,14 +32,14 @@ async def reconcile(
     values = await config.values_for(tenant, reader)
     application = await reader.get(APPLICATION, tenant.spec.namespace, settings.argocd_namespace)
     namespace = await reader.get(NAMESPACE, tenant.spec.namespace)
-    keys = await find_routes(tenant, application, reader, settings)
-    found = await survey(tenant, keys, reader, settings)
+    found = await survey(tenant, await find_routes(tenant, application, reader, settings), reader, settings)
     given = Values(dig(application, "spec", "source", "helm", "valuesObject", default={}))
+
+    async def refuse_if_in_use(wanted: Iterable[str]) -> None:
+        is_direct = not (values.delegated or given.delegated)
+        await hosts.refuse_if_in_use(wanted, found, reader, settings, watched, direct=is_direct)
+
     held_before = claims.held_by(reader.root_manifest)
-    is_direct = not (values.delegated or given.delegated)
-    refuse_if_in_use = partial(
-        hosts.refuse_if_in_use, survey=found, reader=reader, settings=settings, namespaces=watched, direct=is_direct
-    )
     async for step in claims.acquire(tenant, application, reader, settings.argocd_namespace, refuse_if_in_use):
         yield step
 
@@ -49,66 +49,90 @@ async def reconcile(
         await reader.require(NAMESPACE, settings.argocd_namespace)
     is_held = given.delegated and not values.delegated and any(map(found.theirs_for, tenant.hosts))
     still_on = Values(values.merged | {SWITCH: True, CHART_MANAGES_SECRETS: given.chart_manages_secrets})
+    for_now = still_on if is_held else values
     before = dig(reader.root_manifest, "status", "mode", default=values.mode)
-    first = namespaces.writes(tenant, reader.root_manifest, namespace, settings)
-    first += ready_for_takeover(found, settings, delegated=values.delegated)
-    yield Outcome(
-        [*first, _application(tenant, still_on if is_held else values, application, settings)],
-        notes=[f"flips from {before} to {values.mode}"] if before != values.mode else [],
-    )
+    writes = namespaces.writes(tenant, reader.root_manifest, namespace, settings)
+    writes += ready_for_takeover(found, settings, delegated=values.delegated)
+    writes.append(_application(tenant, for_now, application, settings))
+    yield Outcome(writes, notes=[f"flips from {before} to {values.mode}"] if before != values.mode else [])
     application = await reader.require(APPLICATION, tenant.spec.namespace, settings.argocd_namespace)
-    yield Outcome([claims.index_on(application, tenant)], status={"mode": (still_on if is_held else values).mode})
+    yield Outcome([claims.index_on(application, tenant)], status={"mode": for_now.mode})
 
-    found = await survey(tenant, keys, reader, settings)
+    found = await survey(tenant, found.routes, reader, settings)
     plan = await Planner(tenant, values, application, found, reader, settings, own_namespace).make()
     # Someone else may have taken a host since it was claimed, while the Tenant waited for a Secret.
-    await refuse_if_in_use([host for host in plan.wanted if claims.host_claim(host) in held_before], direct=False)
+    unserved = [host for host in plan.wanted if not found.theirs_for(host)]
+    await refuse_if_in_use(host for host in unserved if claims.host_claim(host) in held_before)
     yield Outcome(plan.writes, status={"gateway": plan.gateway_status}, children=plan.kept)
+    async for step in _Finish(values, application, plan, found, reader, settings, is_held).steps():
+        yield step
 
-    keys |= set(plan.wanted.values())
-    progress = _argocd_progress(application)
 
-    async def decide() -> HandOver:
+@dataclass
+class _Finish:
+    """Once the new routes are written: lets go of the old ones that are no longer needed, and reports."""
+
+    values: Values
+    application: Manifest
+    plan: Plan
+    found: Survey
+    reader: Reader
+    settings: Settings
+    is_held: bool
+
+    async def steps(self) -> Steps:
+        tenant, plan, reader = self.found.tenant, self.plan, self.reader
+        handover = await self._look_again()
+        spent = handover.spent if plan.is_whole else []
+        if spent:
+            # The record comes first, so that status.routes stays even if this pass ends here.
+            yield Patch(reader.root_manifest, {"status": {"handOver": handover.status["handOver"]}}, "status")
+            evidence = Evidence(Cause.DROPPED, partial(may_delete, managed_by=self.settings.managed_by))
+            yield Outcome([Delete(route, evidence) for route in spent])
+            handover = await self._look_again()
+        if self.is_held and plan.is_whole and not _waiting(self.found.theirs, handover):
+            yield _application(tenant, self.values, self.application, self.settings)
+            yield Outcome(status={"mode": self.values.mode})
+            self.is_held = False
+        yield Outcome(status=handover.status, children=_waiting(self.found.ours, handover))
+
+        if self.is_held and plan.unusable:
+            raise Halt(plan.unusable)
+        # While the switch is held on, the chart is expected to have our names.
+        if plan.obstacle and not (self.is_held and plan.is_whole and plan.obstacle.reason.endswith("RouteTaken")):
+            raise Halt(plan.obstacle, handover.requeue_after)
+        routes, progress = list(self.found.routes.values()), _argocd_progress(self.application)
+        admission = admission_condition(tenant.hosts, routes, progress, self.found.gateways)
+        condition = next(iter(handover.waits.values()), admission)
+        # One more pass prunes what only the deleted routes needed: a policy, or Secrets in the old namespace.
+        again = any(
+            each["kind"] == HTTP_ROUTE.kind or key_of(each).namespace != tenant.spec.namespace for each in spent
+        )
+        yield replace(
+            Outcome() if handover.waits else claims.release_unused(tenant, reader.root_manifest),
+            condition=replace(condition, message=reader.redact(condition.message)),
+            requeue_after=0 if again else handover.requeue_after,
+        )
+
+    async def _look_again(self) -> HandOver:
+        keys = {*self.found.routes, *self.plan.wanted.values()}
+        self.found = await survey(self.found.tenant, keys, self.reader, self.settings)
         return hand_over(
-            await survey(tenant, keys, reader, settings),
-            plan.wanted,
-            dig(reader.root_manifest, "status", default={}),
-            delegated=values.delegated,
-            chart_is_on=is_held,
-            argocd_progress=progress,
+            self.found,
+            self.plan.wanted,
+            dig(self.reader.root_manifest, "status", default={}),
+            self._chart(),
+            argocd_progress=_argocd_progress(self.application),
             now=datetime.now(UTC),
-            dns_seconds=settings.dns_seconds,
+            dns_seconds=self.settings.dns_seconds,
         )
 
-    handover, needs_pass = await decide(), False
-    if plan.is_whole and handover.spent:
-        # The record comes first, so that status.routes stays even if this pass ends here.
-        yield Patch(reader.root_manifest, {"status": {"handOver": handover.status["handOver"]}}, "status")
-        evidence = Evidence(Cause.DROPPED, partial(may_delete, managed_by=settings.managed_by))
-        yield Outcome([Delete(route, evidence) for route in handover.spent])
-        # A further pass prunes what only they needed, such as a policy. A router's answer brings one anyway.
-        needs_pass = any(
-            route["kind"] == HTTP_ROUTE.kind or key_of(route).namespace != tenant.spec.namespace
-            for route in handover.spent
-        )
-        handover = await decide()
-    if is_held and plan.is_whole and not any(key_of(route) in handover.waits for route in found.theirs):
-        yield Outcome([_application(tenant, values, application, settings)])
-        yield Outcome(status={"mode": values.mode})
-        is_held = False
-        handover = await decide()
-    yield Outcome(status=handover.status, children=_own(handover, found.ours))
-    if is_held and plan.unusable:
-        raise Halt(plan.unusable)
-    if plan.obstacle and not (is_held and plan.is_whole and plan.obstacle.reason.endswith("RouteTaken")):
-        raise Halt(plan.obstacle, handover.requeue_after)
-
-    found = await survey(tenant, keys, reader, settings)
-    admission = admission_condition(tenant.hosts, list(found.routes.values()), progress, found.gateways)
-    condition = next(iter(handover.waits.values()), admission)
-    released = Outcome() if handover.waits else claims.release_unused(tenant, reader.root_manifest)
-    condition = replace(condition, message=reader.redact(condition.message))
-    yield replace(released, condition=condition, requeue_after=0 if needs_pass else handover.requeue_after)
+    def _chart(self) -> Chart:
+        if not self.values.delegated:
+            return Chart.HELD_ON if self.is_held else Chart.OFF
+        sync = dig(self.application, "status", "operationState", default={})
+        synced_with = dig(sync, "syncResult", "source", "helm", "valuesObject", SWITCH)
+        return Chart.PRUNING if sync.get("phase") == "Running" and synced_with is False else Chart.ON
 
 
 def _application(tenant: Tenant, values: Values, live: Manifest | None, settings: Settings) -> Apply:
@@ -116,8 +140,8 @@ def _application(tenant: Tenant, values: Values, live: Manifest | None, settings
     return Apply(manifests.application(tenant, values, settings), owner=False, adopt=from_fleetshard)
 
 
-def _own(handover: HandOver, ours: Sequence[Manifest]) -> list[Key]:
-    return [key for key in map(key_of, ours) if key in handover.waits]
+def _waiting(routes: Sequence[Manifest], handover: HandOver) -> list[Key]:
+    return [key for key in map(key_of, routes) if key in handover.waits]
 
 
 def _argocd_progress(application: Manifest) -> str:

@@ -69,7 +69,7 @@ async def vet(
 
 
 def _invalid(problems: list[str]) -> Condition | None:
-    message = f"{'; '.join(problems)}; what was served before stays until that is mended"
+    message = f"{'; '.join(problems)}; it is not copied until that is mended"
     # Time alone mends a certificate that is not valid yet, so that pass is retried.
     state = State.WAITING if pem.NOT_YET_VALID in message else State.STALLED
     return Condition(state, "InvalidSecret", message) if problems else None
