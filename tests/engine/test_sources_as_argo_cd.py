@@ -105,6 +105,18 @@ async def test_a_hard_refresh_downloads_a_chart_again(tmp_path, is_dependency):
 
 
 @real_programs
+async def test_only_a_command_fetches_a_chart_with_the_users_own_login(tmp_path, monkeypatch):
+    with ChartServer(login="me:secret") as charts:
+        charts.publish("1.0.0")
+        logins = f"repositories: [{{name: ours, url: '{charts.url}/', username: me, password: secret}}]"
+        monkeypatch.setenv("HELM_CONFIG_HOME", str(write_files(tmp_path, {"repositories.yaml": logins})))
+        blocks = [{"repoURL": charts.url, "chart": "signpost", "targetRevision": "1.x"}]
+        assert (await Sources(SourceSettings(command=True)).render(blocks, CONTEXT)).manifests
+        with pytest.raises(SourceError, match="401"):
+            await Sources().render(blocks, CONTEXT)
+
+
+@real_programs
 async def test_a_remote_base_gets_the_sources_login_on_its_own_server_only(tmp_path):
     site, bases = Repository(tmp_path / "site"), Repository(tmp_path / "bases")
     bases.commit({"base/kustomization.yaml": "resources: [../all]", "all/a.yaml": [config_map("base")]})
@@ -163,6 +175,7 @@ def test_remote_bases(entry, expected):
         ({"b/a.jsonnet": JSONNET}, {"path": "b"}, "jsonnet.enable in argocd-cm is false"),
         (below("b", CHART), {"path": "b"}, "helm.enable in argocd-cm is false"),
         ({}, {"chart": "a", "targetRevision": "1.0.0", "kustomize": {"namePrefix": "a"}}, "only helm's settings"),
+        ({"b/kustomization.yaml": ""}, {"path": "b", "kustomize": {"namePrefix": "a"}}, "kustomization.yaml is empty"),
         ({}, {"path": "submodule"}, "a submodule that was not fetched"),
     ],
 )

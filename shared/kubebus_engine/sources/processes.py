@@ -91,7 +91,7 @@ async def run_process(
         confined(Limits(memory_mib, output_mib, readable), folder, on_our_death) as in_child,
     ):
         process = await asyncio.create_subprocess_exec(
-            *command,
+            *(each.encode(errors="surrogateescape") for each in command),  # whatever the locale
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
@@ -134,4 +134,5 @@ def _complaint(errors: Path) -> str:
         text = file.read().decode(errors="replace")
     # The folder's name is new each time, and would make the same error look like another.
     text = text.replace(f"{errors.parent}/", "")
+    text = text.partition("\ngoroutine ")[0]  # after a panic, Go prints every stack
     return text.partition("Error: ")[2].strip() or text.strip()

@@ -7,6 +7,7 @@ import hashlib
 import json
 import math
 import os
+import time
 from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,7 @@ from kubebus_engine.sources.spec import Kustomize, RenderContext, Source, parse_
 
 _RENDERED_BYTES = 64 * 2**20
 _OVER_LIMIT_SECONDS = 3600
+_REMOTE_SECONDS = 600
 _RENDER_PATIENCE = 4  # times that for a fetch
 
 
@@ -251,8 +253,9 @@ class Sources:
         for url, each in used:
             if revisions.setdefault(normalize_git_url(url), each.revision) != each.revision:
                 raise SourceError(f"a source refers to {without_login(url)} at two commits")
-        # What it fetches may have moved on, so, as in Argo CD, it is fetched again for each new commit.
-        commits = [each for _, each in used] if plan.remote else [pinned[plan.number]] * bool(plan.source.chart)
+        commits: list[Hashable] = [pinned[plan.number]] * bool(plan.source.chart)
+        if plan.remote:  # that may move, so it is fetched for each commit, and at times that all replicas agree on
+            commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
         options = replace(
             context, name="", instance_name="", namespace="", project="", kube_version="", api_versions=()
         )

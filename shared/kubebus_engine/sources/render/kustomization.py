@@ -45,6 +45,8 @@ def kustomization_in(tree: Tree, folder: str) -> Kustomization | None:
 def top_kustomization(inputs: Inputs, folder: str, recipe: Kustomize) -> Kustomization:
     if (found := inputs.tree.once(kustomization_in, folder)) is None:
         raise SourceError("there is no kustomization.yaml")
+    if not (found.content or recipe.components):  # kustomize would say so too, but not once it has been edited
+        raise SourceError(f"its {found.file} is empty")
     if recipe.ignore_missing_components:
         present = [each for each in recipe.components if (inputs.tree.root / inputs.add(each, folder)).exists()]
         recipe = recipe.model_copy(update={"components": present})
