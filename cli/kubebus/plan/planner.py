@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 
 from kubebus.errors import CommandError
@@ -26,10 +30,9 @@ from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.rendering import Rendering
 from kubebus.plan.roots.selection import Selection
 from kubebus.stack.programs import program
-from kubebus.workers import load_worker
+from kubebus.workers import offline_workers
 from kubebus_engine import Capabilities, Checkout, Sources, SourceSettings, scratch
 from kubebus_engine.manifests.files import Document
-from kubebus_runtime import Worker
 from kubebus_runtime.offline.run import OfflineRun
 
 Progress = Callable[[str], None]
@@ -55,7 +58,7 @@ class Request:
 def make_plan(request: Request) -> Plan:
     if request.kube_version and not re.match(r"v?\d+(\.\d+)+", request.kube_version):
         raise CommandError(f"--kube-version must be a version such as 1.34, not {request.kube_version!r}")
-    with _progress() as show, scratch() as folder:
+    with _progress() as show, _fewer_collections(), _private_folder() as folder:
         show("Reading both sides from git")
         planner = _Planner(request, folder, show)
         plan, head, secrets = asyncio.run(planner.plan())
@@ -124,7 +127,7 @@ class _Planner:
         for side in (inputs.base, inputs.head):
             own = Checkout(self._clone.top, side.commit or "", side.folder, self._branches)
             ours = sources.at({**self._others, **dict.fromkeys(self._urls, own)})
-            workers = [_worker(name, ours) for name in ROOTS if name in names]
+            workers = offline_workers([name for name in ROOTS if name in names], ours)
             run = OfflineRun(workers, capabilities=Capabilities(request.kube_version, tuple(request.api_versions)))
             renderings.append(Rendering(run, Footprints(side, ours, self._urls, inputs.argo_cd_namespace)))
         before, after = renderings
@@ -157,14 +160,6 @@ class _Planner:
         return inner
 
 
-def _worker(name: str, sources: Sources) -> Worker:
-    if name != "application":
-        return load_worker(name)
-    from kubebus_application import build_worker
-
-    return build_worker(sources)
-
-
 def _repositories(clone: Clone, pairs: Sequence[str]) -> tuple[list[str], dict[str, Path]]:
     """The URLs of this repository, and the folders that stand in for others."""
     urls, others = [THIS_REPOSITORY, *(url for each in clone.remotes.values() for url in each)], {}
@@ -186,6 +181,26 @@ def _extra(paths: Sequence[str]) -> list[Document]:
     for error in broken.values():
         raise error
     return documents
+
+
+@contextlib.contextmanager
+def _private_folder() -> Iterator[Path]:
+    with scratch() as folder, ThreadPoolExecutor() as threads:
+        try:
+            yield folder
+        finally:  # for a large repository, removing its files is a good part of the work
+            threads.map(partial(shutil.rmtree, ignore_errors=True), list(folder.iterdir()))
+
+
+@contextlib.contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Nearly all that a plan makes stays to its end, and looking through it for garbage takes a fifth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextlib.contextmanager

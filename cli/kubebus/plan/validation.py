@@ -13,7 +13,20 @@ from kubebus.plan.result import Change, Failure, Plan, Risk
 from kubebus.stack.control_plane import ControlPlane
 from kubebus.stack.state import State
 from kubebus.stack.supervisor import Supervisor
-from kubebus_engine import ApiError, Client, Conflict, Manifest, NotFound, UnknownKind, dig, kind_of, merge_patch
+from kubebus_engine import (
+    ApiError,
+    Cause,
+    Client,
+    Conflict,
+    Evidence,
+    Manifest,
+    NotFound,
+    UnknownKind,
+    delete_permitted,
+    dig,
+    kind_of,
+    merge_patch,
+)
 from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.core.objects import CRD, NAMESPACE
 from kubebus_engine.ssa.refusals import causes_of
@@ -140,7 +153,7 @@ class _Trial:
         """Another cluster may have an object of this name. No controller runs here that would remove a finalizer."""
         if kind_of(stored).group_kind not in (CRD, NAMESPACE):
             with contextlib.suppress(NotFound):
-                if await self._client.delete(stored):
+                if (await delete_permitted(self._client, stored, Evidence.naming(stored, Cause.SPENT))).live:
                     await self._client.patch(stored, {"metadata": {"finalizers": None}})
 
 

@@ -1,5 +1,6 @@
 """Objects from files, folders and standard input, as people save them."""
 
+import io
 import json
 import logging
 import os
@@ -116,7 +117,10 @@ def _texts(path: str) -> Iterator[tuple[str, str]]:
 
 
 def _read(stream: BinaryIO, source: str) -> str:
-    if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+    data = stream.read(io.DEFAULT_BUFFER_SIZE)  # asking for the limit at once would set that much memory aside
+    if len(data) == io.DEFAULT_BUFFER_SIZE:
+        data += stream.read(MAX_BYTES + 1 - len(data))
+    if len(data) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB", source)
     return decode_text(data, source)
 

@@ -70,6 +70,7 @@ class Scheduler:
     ) -> None:
         self.roots: list[tuple[Worker, Root[Any]]] = [(worker, root) for worker in workers for root in worker.roots]
         self.settings = load_settings(WorkerSettings)
+        self._root_kinds = [root.model.KIND.group_kind for _, root in self.roots]
         self.due: set[Job] = set()
         self.clusters: dict[str, Simulation] = {}
         self.last_writer: dict[Place, Job] = {}
@@ -99,7 +100,7 @@ class Scheduler:
         return self.clusters[name]
 
     def jobs_for(self, key: Key) -> list[Job]:
-        return [Job(rank, key) for rank, (_, root) in enumerate(self.roots) if root.model.KIND.group_kind == key[:2]]
+        return [Job(rank, key) for rank, kind in enumerate(self._root_kinds) if kind == key[:2]]
 
     def adopt_triggers(self, earlier: "Scheduler") -> None:
         """Lets a change wake the roots that have run only there."""

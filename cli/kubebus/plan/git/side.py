@@ -1,6 +1,7 @@
 """One side of a plan: its files in a private folder, and the manifests among them."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -15,6 +16,7 @@ from kubebus_engine.manifests.yaml_load import one_alias_limit
 from kubebus_engine.sources.spec import KUSTOMIZATION_FILES
 
 _STRUCTURE = ("Chart.yaml", *KUSTOMIZATION_FILES)
+_WORD = re.compile(r"[\w.+@-]+")
 _PROSE = (".md", ".txt", ".rst", ".adoc")
 
 
@@ -23,12 +25,15 @@ class Texts:
 
     def __init__(self) -> None:
         self.workers: dict[str, frozenset[str]] = {}
-        self.documents: dict[tuple[str, str], list[Document] | InputError] = {}
+        self.patches: dict[str, set[str]] = {}  # the names of files in a text that speaks of patches
+        self.documents: dict[tuple[str, str], list[Document]] = {}  # by path and blob
 
     def look(self, blob: str, content: bytes) -> None:
         with contextlib.suppress(InputError):
-            if found := workers_in(decode_text(content, "")):
+            if found := workers_in(text := decode_text(content, "")):
                 self.workers[blob] = found
+            if "patches" in text:
+                self.patches[blob] = {each for each in _WORD.findall(text) if each.lower().endswith(SUFFIXES)}
 
 
 @dataclass
@@ -60,21 +65,28 @@ class Side:
         regular = set(self.tree.regular_files())
         wanted = {path for path in paths if path in regular and path.lower().endswith(SUFFIXES)}
         above = {folder for path in wanted for folder in folders_of(path)}
-        names = {path.rpartition("/")[2] for path in wanted}
+        names = {each for path in wanted for each in _WORD.findall(path)[-1:]}
+        known: list[Document] = []
 
         def matters(path: str) -> bool:
             """Whether it can make one of the files a template, or a patch."""
             folder, _, name = path.rpartition("/")
-            if name not in _STRUCTURE or folder in above:
-                return name in _STRUCTURE
-            with contextlib.suppress(InputError):
-                text = "" if name == "Chart.yaml" else self.read(path)
-                return "atch" in text and any(each in text for each in names)
-            return False
+            patches = self.texts.patches.get(self.tree.files[path].blob, ())
+            return name in _STRUCTURE and (folder in above or not names.isdisjoint(patches))
+
+        def read_if_new(path: str) -> str:
+            if (documents := self.texts.documents.get((path, self.tree.files[path].blob))) is None:
+                return self.read(path)
+            known.extend(documents)
+            return ""
 
         with one_alias_limit():
-            self.documents, self.broken = find_manifests(sorted(wanted.union(filter(matters, regular))), self.read)
+            new, self.broken = find_manifests(sorted(wanted.union(filter(matters, regular))), read_if_new)
+        self.documents = sorted([*known, *new], key=lambda each: each.source)
         self._by_file = {path: list(each) for path, each in groupby(self.documents, lambda each: each.source)}
+        for path, documents in self._by_file.items():
+            if not path.endswith(_STRUCTURE):
+                self.texts.documents[path, self.tree.files[path].blob] = documents
 
     def require_readable(self, path: str) -> None:
         """For a file that holds roots on the other side. It must not pass for one that merely holds no manifests."""
