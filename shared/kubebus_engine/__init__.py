@@ -48,8 +48,14 @@ from kubebus_engine.health.scripts import HealthScripts
 from kubebus_engine.lua.sandbox import LuaError, LuaLimits, LuaModule, run_lua
 from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
 from kubebus_engine.manifests.files import decode_text, parse_manifests, read_manifests
-from kubebus_engine.manifests.generated import can_be_volatile, hide_volatile, keep_live, volatile_fields
-from kubebus_engine.manifests.volatile import Volatile, find_volatile
+from kubebus_engine.manifests.generated import (
+    VolatileFields,
+    can_be_volatile,
+    hide_volatile,
+    keep_live,
+    volatile_fields,
+)
+from kubebus_engine.manifests.volatile import CONFIG_DIGEST, Volatile, find_volatile
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml, dump_yaml
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents, load_yaml, one_alias_limit
 from kubebus_engine.sources.access import Access
@@ -75,6 +81,7 @@ from kubebus_engine.ssa.ignore import IgnoreRule, with_live_values
 from kubebus_engine.ssa.takeover import take_over
 
 __all__ = [
+    "CONFIG_DIGEST",
     "MASK",
     "Access",
     "ApiError",
@@ -152,6 +159,7 @@ __all__ = [
     "UnknownKind",
     "UnsupportedSource",
     "Volatile",
+    "VolatileFields",
     "WatchPool",
     "annotation",
     "app_health",

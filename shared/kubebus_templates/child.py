@@ -24,6 +24,7 @@ from kubebus_templates.request import (
     OUT_OF_TIME,
     Functions,
     Request,
+    current_variant,
     untagged,
 )
 
@@ -52,10 +53,12 @@ def serve() -> None:
 
 def _answer(line: bytes) -> dict[str, Any]:
     try:
-        source, data, functions, resources, strict = json.loads(line, object_hook=untagged)
+        source, data, functions, resources, strict, variant = json.loads(line, object_hook=untagged)
         # Loaded before the timer starts, so that imports do not count against the template.
         function_table(Functions(functions), with_resources=resources is not None)
-        return {"output": _execute_with_time_limit(Request(source, data, Functions(functions), resources, strict))}
+        return {
+            "output": _execute_with_time_limit(Request(source, data, Functions(functions), resources, strict, variant))
+        }
     except TemplateError as error:
         return {"problem": error.problem, "line": error.line, "limit": isinstance(error, LimitExceeded)}
     except OutOfTime:
@@ -69,6 +72,7 @@ def _execute_with_time_limit(request: Request) -> str:
     signal.setitimer(signal.ITIMER_VIRTUAL, MAX_CPU_SECONDS)
     signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS + _GRACE_CPU_SECONDS)
     try:
+        current_variant.set(request.variant)
         return execute(request)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -33,13 +33,15 @@ async def render_isolated(
     functions: Functions = Functions.BUILTIN,
     resources: Mapping[str, Any] | None = None,
     strict: bool = True,
+    variant: int = 0,
 ) -> str:
     """Like `render`, for a user's template: one that loops or allocates without bound is a `TemplateError`.
 
     Unless it is `strict`, a missing key gives `<no value>`, as it does by default in Go.
+    Renderings with the `variant` 1 and 2 are for comparing: `now`, `ago` and `randInt` are sure to differ in them.
     """
     if "{{" not in source:
         return source
     if functions is Functions.ARGO_CD:
         data = tagged(data)
-    return await pool.run(Request(source, data, functions, resources, strict))
+    return await pool.run(Request(source, data, functions, resources, strict, variant))

@@ -19,6 +19,7 @@ OUT_OF_MEMORY = f"the template needs more than the limit of {MAX_MEMORY // MIB} 
 
 # Compiled templates are shared between renderings, so functions such as getResource find their objects here.
 current_resources: ContextVar[Mapping[str, Any]] = ContextVar("current_resources")
+current_variant: ContextVar[int] = ContextVar("current_variant", default=0)
 
 
 class Functions(StrEnum):
@@ -54,3 +55,4 @@ class Request(NamedTuple):
     functions: Functions
     resources: Mapping[str, Any] | None
     strict: bool = True
+    variant: int = 0

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from gotpl.funcs.sprig import text_func_map
@@ -15,6 +16,7 @@ from gotpl.funcs.sprig.defaults import empty
 from kubebus_templates.errors import SafeError
 from kubebus_templates.formats import CONVERTERS
 from kubebus_templates.gotpl_adapter import NilSlice
+from kubebus_templates.request import current_variant
 from kubebus_templates.values import copy_tree, kind_name, to_bytes
 from kubebus_templates.versions import semver_compare
 
@@ -89,6 +91,20 @@ def _duration_round(value: Any) -> Any:
     return _GOTPL["durationRound"](f"{value}ns" if kind_name(value) == "int" else value)
 
 
+def _now() -> Any:
+    """A variant differs in every field, from the year to the second."""
+    moment: Any = _GOTPL["now"]()
+    return moment + current_variant.get() * timedelta(days=400, hours=1, minutes=1, seconds=1)
+
+
+def _ago(moment: Any) -> Any:
+    return f"{current_variant.get()}s" if current_variant.get() else _GOTPL["ago"](moment)
+
+
+def _rand_int(low: int, high: int) -> Any:
+    return (_GOTPL["randInt"](low, high), low, high - 1)[current_variant.get()]
+
+
 def _type_is(name: str, value: Any) -> bool:
     return _same_type(name, _GOTPL["typeOf"](value))
 
@@ -120,6 +136,7 @@ SPRIG: dict[str, Callable[..., Any]] = {
             "slice": _slice,
         }
     ),
+    "ago": _ago,
     "b64dec": _b64dec,
     "b64enc": _b64enc,
     "bcrypt": _bcrypt,
@@ -128,6 +145,8 @@ SPRIG: dict[str, Callable[..., Any]] = {
     "fail": _fail,
     "htpasswd": _htpasswd,
     "kindIs": _kind_is,
+    "now": _now,
+    "randInt": _rand_int,
     "semverCompare": semver_compare,
     "typeIs": _type_is,
 }

@@ -25,6 +25,12 @@ FRAGILE = {
     "templates/fragile.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}-fragile},"
     " data: { {{ if .Values.broken }}'not a key {{ .Values.broken }}'{{ else }}key{{ end }}: a } }"
 }
+GENERATING = {
+    "templates/login.yaml": """apiVersion: v1
+kind: Secret
+metadata: {name: login}
+data: {password: {{ randAlphaNum 16 | b64enc }}, version: {{ b64enc .Chart.Version }}}"""
+}
 # Nothing runs Pods here, so helm waits for this hook until its timeout.
 STALLING = {
     "templates/hook.yaml": """{{ if .Values.stall }}

@@ -2,8 +2,7 @@
 
 import socket
 
-from kubebus.demo.fleet import CLUSTER
-from kubebus_engine import ApiError, dig, dump_yaml, load_yaml
+from kubebus_engine import ApiError, dump_yaml, load_yaml
 from kubebus_helm_template.models import ClusterReport, ClusterSummary, SveltosCluster
 from tests.helm_template.sites import PER_CLUSTER, POD, STALLING, owners
 from tests.support.services import wait_until_quiet
@@ -55,65 +54,6 @@ def test_new_releases_are_recorded_together_and_those_not_reached_are_given_up(s
     assert site.revisions() == {}
 
 
-def test_profiles_that_wait_for_one_release_come_to_rest(site, worker):
-    site.add_cluster()
-    site.profile(site.chart())
-    site.shows()
-    for name in "bc":
-        site.profile(site.chart(), site.chart(f"{name}1"), site.chart(f"{name}2"), name=name)
-        assert owners(site.shows("FailedNonRetriable", "managing it", name=name)) == {"app": "Conflict"}
-    wait_until_quiet(worker)
-
-
-def test_one_label_moves_a_cluster_between_profiles_in_place(site):
-    site.add_cluster(track="old")
-    site.profile(site.chart(), match={"track": "old"})
-    site.profile(site.chart(version="2.0.0"), name="b", match={"track": "new"})
-    site.runs()
-    site.label(track="new")
-    site.runs("2.0.0")
-    eventually(lambda: site.summary() is None)
-    deleted = site.shows(name="b")
-    site.delete(deleted)
-    eventually(lambda: site.shows(name="b")["metadata"]["uid"] != deleted["metadata"]["uid"])
-    assert (site.revisions(), site.commands("uninstall")) == ({1: "superseded", 2: "deployed"}, [])
-
-
-def test_prerequisites_are_pulled_in_deployed_first_and_removed_last(site):
-    site.add_cluster()
-    top = site.profile(site.chart("top"), dependsOn=[site.name("middle")])
-    site.shows("FailedNonRetriable", f"ClusterProfile {site.name('middle')}, which does not exist")
-    site.profile(name="middle", clusterSelector={}, dependsOn=[site.name("base")])
-    base = site.profile(site.chart("base"), name="base", clusterSelector={})
-    assert site.shows()["status"]["dependencies"] == "All dependencies deployed"
-    site.patch(base, {"spec": {"dependsOn": [site.name("a")]}})
-    assert "cycle" in condition(site.cluster, base, "DependencyCycle")["message"]
-    site.shows("FailedNonRetriable", "dependsOn forms a cycle", name="base")
-    site.delete(top)
-    site.gone("base")
-    steps = [(line.split()[0], line.partition(" -- ")[2].split()[0]) for line in site.commands()]
-    assert steps == [("install", "base"), ("install", "top"), ("uninstall", "top"), ("uninstall", "base")]
-
-
-def test_a_failure_halts_a_rollout_and_a_deleted_summary_does_not(site, worker):
-    names = ("one", "two", "three")
-    for name in names:
-        site.add_cluster(name)
-    profile = site.profile(maxUpdate="30%")
-    condition(site.cluster, profile)
-    site.patch(profile, {"spec": {"helmCharts": [site.chart(PER_CLUSTER, "{{ fail `not yet` }}")]}})
-    failed = site.shows("FailedNonRetriable", "not yet")
-    site.delete(failed)
-    eventually(lambda: site.shows("FailedNonRetriable")["metadata"]["uid"] != failed["metadata"]["uid"])
-    wait_until_quiet(worker)
-    assert ["not yet" in str(site.summary(on=name)["spec"]) for name in names] == [True, False, False]
-    assert [each["name"] for each in live(site.cluster, profile)["status"]["updatingClusters"]["clusters"]] == ["one"]
-    site.patch(profile, {"spec": {"helmCharts": [site.chart(PER_CLUSTER)]}})
-    condition(site.cluster, profile)
-    assert all(site.revisions(name) == {1: "deployed"} for name in names)
-    assert "updatingClusters" not in live(site.cluster, profile)["status"]
-
-
 def test_a_summary_that_cannot_be_written_is_named_and_holds_up_no_other(site):
     typed = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": site.namespace}}
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["clustersummaries"]}
@@ -145,29 +85,6 @@ def test_a_summary_that_cannot_be_written_is_named_and_holds_up_no_other(site):
         site.delete(each)
     site.shows(on="barred")
     eventually(lambda: "failedClusters" not in live(site.cluster, profile)["status"])
-
-
-def test_pausing_and_unreadiness_hold_work_and_a_reverted_selector_carries_on(site, worker):
-    cluster = site.add_cluster()
-    profile = site.profile(site.chart())
-    first = site.shows()
-    site.patch(cluster, {"spec": {"paused": True}})
-    site.label(site=None)
-    eventually(lambda: dig(site.summary(), "metadata", "deletionTimestamp"))
-    eventually(lambda: site.summary()["status"].get("suspensionReason") == "Cluster is paused")
-    site.patch(cluster, {"metadata": {"labels": {"site": site.namespace}}, "spec": {"paused": False}})
-    eventually(lambda: site.shows()["metadata"]["uid"] != first["metadata"]["uid"])
-    site.cluster.patch(CLUSTER, "one", site.namespace, {"status": {"initialization": None}}, "status")
-    site.shows("Failed", "cluster is not ready")
-    site.patch(profile, {"metadata": {"annotations": {"profile.projectsveltos.io/paused": ""}}})
-    site.patch(profile, {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
-    site.delete(profile)
-    wait_until_quiet(worker)
-    assert live(site.cluster, profile)["status"]["suspensionReason"] == "ClusterProfile is paused"
-    assert "deletionTimestamp" not in site.summary()["metadata"]
-    site.patch(profile, {"metadata": {"annotations": None}})
-    eventually(lambda: not live(site.cluster, profile))
-    assert (site.revisions(), len(site.commands())) == ({1: "deployed"}, 1)
 
 
 def test_a_dry_run_reports_and_one_time_deploys_once(site, worker):

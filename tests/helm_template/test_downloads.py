@@ -12,14 +12,19 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
 from kubebus_engine import Access, ChartRef, RunFailed, SourceError, load_yaml, scratch
 from kubebus_helm_template.helm.helm import Helm
+from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.settings import Settings
 from tests.helm_template.registry import PASSWORD, USER, running_registry
 from tests.support.waiting import until
 
 
+def helm_of(settings):
+    return Helm(settings, Downloads(settings).sources)
+
+
 @pytest.fixture
 def fetch():
-    cache = Helm(Settings(helm=str(program("helm")), chart_cache_mib=1)).chart_cache()
+    cache = Downloads(Settings(helm=str(program("helm")), chart_cache_mib=1)).sources.charts
 
     async def fetch(url, version="1.0.0", **access):
         with scratch() as folder:
@@ -77,7 +82,7 @@ async def test_an_unsigned_chart_fails_verification(fetch, charts):
 
 
 async def test_processes_are_capped_one_cluster_gets_half_and_cancelling_stops_them():
-    helm = Helm(Settings(helm=sys.executable, max_processes=4))
+    helm = helm_of(Settings(helm=sys.executable, max_processes=4))
     hang = ["-c", "import os, signal; print(os.getpid(), flush=True); signal.pause()"]
     with scratch() as parent:
 
@@ -102,4 +107,4 @@ async def test_processes_are_capped_one_cluster_gets_half_and_cancelling_stops_t
 
 async def test_a_missing_helm_names_the_setting(tmp_path):
     with pytest.raises(RunFailed, match="KUBEBUS_HELM_TEMPLATE_HELM"):
-        await Helm(Settings(helm="no-such-helm")).run(["version"], tmp_path, 5)
+        await helm_of(Settings(helm="no-such-helm")).run(["version"], tmp_path, 5)

@@ -135,9 +135,8 @@ def check_tests_and_health(site):
     health = {"name": "open", "featureID": "Helm", "version": "v1", "kind": "ConfigMap", "namespace": site.namespace}
     health["labelFilters"] = [{"key": "gate", "operation": "Has"}]
     health["evaluateCEL"] = [{"name": "is-open", "rule": "resource.metadata.labels.gate == 'open'"}]
-    unknown = {"name": "unknown", "featureID": "Helm", "group": "example.com", "version": "v1", "kind": "Nothing"}
     chart = site.chart("tested", name="slow", values="stall: test", options={"runTests": True})
-    site.profile(chart, name="tested", validateHealths=[unknown, health])
+    site.profile(chart, name="tested", validateHealths=[health])
     first = site.finish_hook("tested", "Failed")
     site.shows("Failed", "its tests failed", name="tested")
     site.finish_hook("tested", other_than=first)

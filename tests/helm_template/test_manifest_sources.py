@@ -137,7 +137,7 @@ def test_a_kustomization_with_components_variables_and_drift(site):
     assert site.holds("extra", moved="yes")["metadata"]["uid"] == uid
 
 
-def test_a_url_is_read_again_and_only_absence_is_optional(site):
+def test_a_url_is_read_again_and_no_answer_of_its_server_prunes(site):
     site.add_cluster()
     files, name = site.charts.files, site.name("download")
     files[name] = gzip.compress(dump_yaml(site.note("fetched", by="{{ .Cluster.metadata.name }}")).encode())
@@ -150,6 +150,11 @@ def test_a_url_is_read_again_and_only_absence_is_optional(site):
     site.shows("Failed", "the download is empty")
     assert site.made("fetched")
     del files[name]
+    site.shows("FailedNonRetriable", "answers 404")
+    site.profile(policyRefs=[{"remoteURL": remote | {"url": remote["url"] + "-typo"}, "optional": True}])
+    site.shows("FailedNonRetriable", "-typo does not exist")
+    assert site.made("fetched")
+    site.profile()
     site.gone("fetched")
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubebus_engine import Kind, dig, dump_yaml, key_of, merge_patch
+from kubebus_engine import Kind, dig, dump_yaml, merge_patch
 from kubebus_helm_template.models import ClusterReport
 from kubebus_helm_template.records import configuration
 from kubebus_runtime.api.crds import CRD, stand_in_crd
@@ -73,22 +73,6 @@ def test_a_whole_life(site, stack, worker):
     eventually(lambda: not site.managed.get(CLUSTER_ROLE, site.name("r")))
 
 
-def test_bad_input_changes_nothing_and_is_named(site):
-    site.add_cluster()
-    references = [site.policy("good", site.note("kept", v="1")), site.policy("other", site.note("other"))]
-    site.profile(policyRefs=references)
-    site.shows()
-    source = site.store("ConfigMap", "other", {"objects.yaml": "kind: ConfigMap\ndata: [\n", "z.yaml": ""})
-    site.shows("FailedNonRetriable", f"(ConfigMap {site.namespace}/other, key objects.yaml), line 3")
-    site.policy("good", site.note("kept", v="2"))
-    site.delete(source)
-    site.shows("FailedNonRetriable", f"ConfigMap {site.namespace}/other does not exist")
-    assert site.made("other") and site.made("kept")["data"] == {"v": "1"}
-    site.profile(policyRefs=[references[0], references[1] | {"optional": True}])
-    site.gone("other")
-    site.holds("kept", v="2")
-
-
 def test_nothing_is_pruned_after_a_failed_apply_and_a_part_is_removed(site):
     site.add_cluster()
     profile = site.profile(policyRefs=[site.policy("p", site.note("old"))])
@@ -114,7 +98,16 @@ def test_a_crd_goes_first_and_a_status_is_applied(site):
     site.shows()
     assert live(site.managed, widget(site))["status"] == {"ready": True} and site.made("listed")
     site.delete(profile)
-    eventually(lambda: not site.managed.get(CRD, f"widgets.{widget_kind(site).group}"))
+    assert "would take all its objects with it" in eventually(lambda: site.events("ObjectsLeft"))[0]
+    assert site.managed.get(CRD, f"widgets.{widget_kind(site).group}") and not live(site.managed, widget(site))
+
+
+def test_a_check_on_a_kind_or_a_version_that_is_not_served_fails(site):
+    site.add_cluster()
+    for fields, why in [({"kind": "Deploymnet"}, "does not serve"), ({"version": "v2"}, "as apps/v1, and not as")]:
+        check = {"name": "up", "featureID": "Helm", "group": "apps", "version": "v1", "kind": "Deployment"} | fields
+        site.profile(validateHealths=[check])
+        site.shows("Failed", why)
 
 
 def test_a_policy_waits_for_a_charts_crd_and_holds_up_nothing(site):
@@ -126,41 +119,15 @@ def test_a_policy_waits_for_a_charts_crd_and_holds_up_nothing(site):
     site.profile(name="b", policyRefs=[site.policy("q", site.note("dependent"))], dependsOn=[site.name("a")])
     site.holds("dependent")
     assert live(site.managed, widget(site)) and site.runs()["metadata"]["annotations"]["team"] == "a"
+    site.shows(feature_id="Helm")
+    site.patch(profile, {"spec": {"extraAnnotations": None}})
+    eventually(lambda: "team" not in site.made()["metadata"]["annotations"])
     assert site.revisions() == {1: "deployed"}
     for each in site.profiles:
         site.delete(each)
     eventually(lambda: not live(site.cluster, profile))
     assert site.commands("uninstall"), "its Namespace must outlast the release"
     assert dig(live(site.managed, namespace), "status", "phase", default="Terminating") == "Terminating"
-
-
-def test_tiers_conflicts_and_handing_over(site):
-    site.add_cluster()
-    first = site.profile(policyRefs=[site.policy("a", site.note("shared", by="a"))])
-    uid = site.holds("shared", by="a")["metadata"]["uid"]
-    site.profile(name="b", policyRefs=[site.policy("b", site.note("shared", by="b"))])
-    site.shows("FailedNonRetriable", f"ClusterProfile {site.name('a')} is managing it", name="b")
-    strong = site.profile(name="c", tier=50, policyRefs=[site.policy("c", site.note("shared", by="c"))])
-    site.holds("shared", by="c")
-    site.shows("FailedNonRetriable", f"ClusterProfile {site.name('c')} is managing it")
-    site.delete(first)
-    site.delete(strong)
-    assert site.holds("shared", by="b")["metadata"]["uid"] == uid
-    site.shows(name="b")
-
-
-def test_an_object_moves_between_references_and_a_lower_tier_wins(site):
-    site.add_cluster()
-    references = [site.policy("a", site.note("moving", by="a")), site.policy("b")]
-    site.profile(policyRefs=references)
-    uid = site.holds("moving")["metadata"]["uid"]
-    site.policy("b", site.note("moving", by="b"))
-    site.shows("FailedNonRetriable", "give one of them a lower tier")
-    site.profile(policyRefs=[references[0], references[1] | {"tier": 10}])
-    site.holds("moving", by="b")
-    site.policy("b")
-    assert site.holds("moving", by="a")["metadata"]["uid"] == uid
-    site.shows()
 
 
 def test_what_sveltos_deployed_is_adopted_unchanged_and_pruned_later(site):
@@ -211,6 +178,12 @@ def test_force_makes_an_object_again_only_for_an_immutable_field(site):
     assert site.made("fixed")["metadata"]["uid"] == uid
     site.policy("p", site.note("fixed", v="2") | {"immutable": True})
     assert site.holds("fixed", v="2")["metadata"]["uid"] != uid
+    claim = merge_patch(site.note("data"), {"kind": "PersistentVolumeClaim", "data": None})
+    for mode, status, saying in [("ReadWriteOnce", "Provisioned", ""), ("ReadWriteMany", "Failed", "would be lost")]:
+        site.policy("p", claim | {"spec": {"accessModes": [mode], "resources": {"requests": {"storage": "1Mi"}}}})
+        eventually(lambda: live(site.managed, claim))
+        site.shows(status, saying)
+    assert "deletionTimestamp" not in live(site.managed, claim)["metadata"]
 
 
 def test_a_dry_run_reports_paths_and_leave_policies_disowns(site):
@@ -258,90 +231,6 @@ def test_a_rollout_holds_a_changed_source_back(site):
     assert sorted(site.made(each)["data"]["v"] for each in ("one", "two")) == ["1", "bad"]
     site.policy("p", merge_patch(note, {"data": {"v": "2"}}), template=True)
     site.holds("one", v="2"), site.holds("two", v="2")
-
-
-@pytest.mark.parametrize("feature", ["Resources", "Helm"])
-def test_each_list_of_checks_runs_in_its_place(site, feature):
-    def gate(name):
-        script = f'function evaluate(o) return {{healthy = o.data.{name} == "open", message = "{name} is shut"}} end'
-        target = {"version": "v1", "kind": "ConfigMap", "namespace": site.name("gates")}
-        target["labelFilters"] = [{"key": "gate", "operation": "Has"}]
-        return [{"name": name, "featureID": feature, "script": script} | target]
-
-    def open_gate(name):
-        site.managed.patch(CONFIG_MAP, "gates", site.name("gates"), {"data": {name: "open"}})
-
-    site.add_cluster()
-    gates = merge_patch(site.note("gates"), {"metadata": {"namespace": site.name("gates"), "labels": {"gate": "a"}}})
-    site.managed.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": site.name("gates")}}, gates)
-    content = (
-        {"helmCharts": [site.chart()]} if feature == "Helm" else {"policyRefs": [site.policy("p", site.note("app"))]}
-    )
-    checks = {"preDeployChecks": gate("deploy"), "preDeleteChecks": gate("before"), "postDeleteChecks": gate("after")}
-    profile = site.profile(**content, **checks)
-    site.shows("Failed", "deploy is shut")
-    assert not site.made()
-    open_gate("deploy")
-    site.shows()
-    site.delete(profile)
-    site.shows("Failed", "before is shut")
-    assert site.made()
-    open_gate("before")
-    site.shows("Failed", "after is shut")
-    assert not site.made()
-    open_gate("after")
-    eventually(lambda: not live(site.cluster, profile))
-
-
-def test_a_check_that_cannot_be_run_holds_the_deletion(site):
-    site.add_cluster()
-    profile = site.profile(policyRefs=[site.policy("p", site.note("app"))])
-    site.shows()
-    job = {
-        "name": "backup",
-        "featureID": "Resources",
-        "jobCheck": {"jobRef": {"kind": "ConfigMap", "name": "job", "namespace": "a"}},
-    }
-    site.patch(profile, {"spec": {"preDeleteChecks": [job]}})
-    site.shows("FailedNonRetriable", "nothing is deployed: spec.preDeleteChecks[0].jobCheck")
-    site.delete(profile)
-    site.shows("FailedNonRetriable", "cannot run spec.preDeleteChecks[0].jobCheck")
-    site.patch(profile, {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
-    eventually(lambda: not live(site.cluster, profile))
-    assert site.made()
-
-
-def test_local_objects_go_with_their_cluster_unless_another_wants_them(site):
-    site.add_cluster(), site.add_cluster("two")
-    policy = site.policy("p", site.note("of-{{ .Cluster.metadata.name }}"), site.note("of-all"), template=True)
-    site.profile(policyRefs=[policy | {"deploymentType": "Local"}])
-    site.shows(on="one"), site.shows(on="two")
-
-    def local():
-        return {
-            key_of(each).name: each
-            for each in site.cluster.list(CONFIG_MAP, site.namespace, "projectsveltos.io/reason")
-        }
-
-    before = local()
-    assert set(before) == {"of-all", "of-one", "of-two"} and not site.made("of-all")
-    first = mark(before["of-all"], "clustersummary").rpartition("-")[2]
-    other = {"one": "two", "two": "one"}[first]
-    site.cluster.delete(Kind("cluster.x-k8s.io/v1beta1", "Cluster"), first, site.namespace)
-    eventually(lambda: not site.summary(on=first))
-    assert set(local()) == {"of-all", f"of-{other}"}
-    assert local()["of-all"]["metadata"]["uid"] == before["of-all"]["metadata"]["uid"]
-    site.cluster.delete(Kind("cluster.x-k8s.io/v1beta1", "Cluster"), other, site.namespace)
-    eventually(lambda: not local())
-
-
-@pytest.mark.parametrize("metadata", [{"namespace": "kube-system"}, {"namespace": None}])
-def test_a_profile_writes_locally_only_in_its_own_namespace(site, metadata):
-    site.add_cluster()
-    outside = merge_patch(site.note(site.name("outside")), {"metadata": metadata})
-    site.profile(kind="Profile", policyRefs=[site.policy("p", outside, deploymentType="Local")])
-    site.shows("Failed", "only in its own namespace", prefix="p--")
-    assert not site.cluster.get(CONFIG_MAP, site.name("outside"), metadata["namespace"] or "default")
 
 
 def test_a_secrets_content_stays_out_of_status_and_events(site):

@@ -4,8 +4,9 @@ import json
 
 from kubebus.blocking import BlockingClient
 from kubebus_engine import Kind, dig, dump_yaml
+from kubebus_helm_template.models import SECRET
 from kubebus_runtime.api.crds import CRD, stand_in_crd
-from tests.helm_template.sites import CONFIG_MAP, FRAGILE, STALLING, VALUES_SECRET, entries
+from tests.helm_template.sites import CONFIG_MAP, FRAGILE, GENERATING, STALLING, VALUES_SECRET, entries
 from tests.support.services import ask_for_pass, metric, wait_until_quiet
 from tests.support.waiting import eventually
 
@@ -199,6 +200,46 @@ def test_a_patched_release_moves_with_its_cluster_role_which_a_failed_move_gives
     site.shows()
     site.gone()
     assert role() == (uid, elsewhere, elsewhere)
+
+
+def test_an_upgrade_and_an_uninstall_lose_no_password_no_namespace_and_no_option(site):
+    kind, shared = Kind(f"{site.namespace}.example.com/v1", "Sign"), site.name("shared")
+    crd, namespace = stand_in_crd(kind), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": shared}}
+    files = GENERATING | {"templates/crd.yaml": dump_yaml(crd)}
+    site.charts.publish("1.0.0", name="careful", files=files | {"templates/namespace.yaml": dump_yaml(namespace)})
+    site.charts.publish("2.0.0", name="careful", files=files)
+    site.add_cluster()
+    chart = site.chart(name="careful", options={"uninstallOptions": {"keepHistory": True}})
+    profile = site.profile(chart)
+    site.shows()
+    site.managed.apply(site.note("theirs") | {"metadata": {"name": "theirs", "namespace": shared}})
+    before = site.managed.get(SECRET, "login", site.namespace)["data"]
+    set_charts(site, profile, chart | {"chartVersion": "2.0.0"})
+    site.runs("2.0.0")
+    assert site.managed.get(SECRET, "login", site.namespace)["data"] == before | {"version": "Mi4wLjA="}
+    assert "deletionTimestamp" not in site.managed.get(Kind("v1", "Namespace"), shared)["metadata"]
+    set_charts(site, profile)
+    eventually(lambda: site.revisions().get(2) == "uninstalled" and len(site.events("ObjectsLeft")) == 2)
+    assert not site.made() and site.managed.get(CRD, crd["metadata"]["name"])
+
+
+def test_objects_of_a_version_that_is_no_longer_served_are_upgraded_and_pruned(site):
+    old, new = (Kind(f"{site.namespace}.example.com/{version}", "Sign") for version in ("v1beta1", "v1"))
+
+    def sign(kind, name):
+        return {"apiVersion": kind.api_version, "kind": "Sign", "metadata": {"name": name, "namespace": site.namespace}}
+
+    for version, kind in (("1.0.0", old), ("2.0.0", new)):
+        site.charts.publish(version, name="signs", files={"templates/a.yaml": dump_yaml(sign(kind, version[0]))})
+    site.managed.apply(crd := stand_in_crd(old, new))
+    site.add_cluster()
+    profile = site.profile(site.chart(name="signs"), policyRefs=[site.policy("p", sign(old, "plain"))])
+    site.shows(feature_id="Resources"), site.shows(feature_id="Helm")
+    for each in crd["spec"]["versions"]:
+        each["served"] = each["name"] == "v1"
+    site.managed.apply(crd)
+    set_charts(site, profile, site.chart(name="signs", version="2.0.0"), policyRefs=None)
+    eventually(lambda: [each["metadata"]["name"] for each in site.managed.list(new, site.namespace)] == ["2"])
 
 
 def test_only_enabled_subcharts_get_their_crds_and_odd_charts_still_install(site):

@@ -268,6 +268,30 @@ async def test_policies_are_shown_with_what_came_from_secrets_masked():
     assert "hunter" not in json.dumps([each for each in result.objects if each["kind"].startswith("Rendered")])
 
 
+async def test_a_conflict_is_refused_as_in_a_cluster_unless_a_lower_tier_settles_it():
+    namespace, cluster, profile = example("profile.yaml")
+    for tier, problems, notes in [(100, 1, 0), (50, 0, 1)]:
+        rival = profile | {"metadata": {"name": "wins"}, "spec": profile["spec"] | {"tier": tier}}
+        result = await render(
+            [build_worker()], [Document(each, "f", 1) for each in (namespace, cluster, profile, rival)]
+        )
+        assert (len(result.problems), len(result.notes)) == (problems, notes)
+        assert "managing it" in (result.problems + result.notes)[0]
+
+
+async def test_the_workloads_have_no_value_from_a_secret_and_none_that_is_generated():
+    text = """{apiVersion: v1, kind: ConfigMap, metadata: {name: made}, data: {salt: "{{ randAlphaNum 9 }}",
+              both: "salt {{ randAlphaNum 9 }} password {{ (getResource "login").data.password | b64dec }}"}}"""
+    namespace, cluster, profile = example("profile.yaml")
+    profile["spec"] |= {"helmCharts": [], "policyRefs": [{"kind": "ConfigMap", "name": "open"}]}
+    profile["spec"]["templateResourceRefs"] = [reference("Secret", "login")]
+    sources = stored("ConfigMap", "open", {"a": text}, TEMPLATE), stored("Secret", "login", {"password": "hunter2"})
+    documents = [Document(each, "f", 1) for each in (namespace, cluster, profile, *sources)]
+    result = await render([build_worker()], documents, workloads=True)
+    assert [each["data"] for each in result.objects if each["kind"] == "ConfigMap"] == [{"salt": MASK, "both": MASK}]
+    assert "hunter2" not in json.dumps(result.objects)
+
+
 async def test_a_lua_source_has_sveltoss_helpers():
     script = """local json = require("json")
     function evaluate()

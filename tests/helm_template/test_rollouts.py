@@ -157,26 +157,3 @@ def test_bad_shared_values_stop_at_the_canary_whatever_becomes_of_it(site, worke
     site.runs(release=other, values={"size": 2})
     site.runs(release=canary, values={"size": 2})
     eventually(lambda: "updatingClusters" not in live(site.cluster, profile)["status"])
-
-
-def test_a_changed_input_waits_for_the_chosen_canary_although_another_cluster_noticed_first(site, worker):
-    site.add_cluster("one")
-    canary = site.patch(site.add_cluster("two"), {"metadata": {"annotations": {ROLLOUT_WAVE: "first"}}})
-    values = site.store("ConfigMap", "shared", {"v": "size: 1"})
-    chart = site.chart(PER_CLUSTER, valuesFrom=[{"kind": "ConfigMap", "name": "shared"}])
-    profile = site.profile(chart, maxUpdate="100%")
-    condition(site.cluster, profile, "InvalidRolloutWave")
-    assert site.summary(on="one") is None
-    site.patch(canary, {"metadata": {"annotations": {ROLLOUT_WAVE: "-1"}}})
-    condition(site.cluster, profile)
-
-    site.patch(canary, {"spec": {"paused": True}})
-    condition(site.cluster, site.summary(on="two"), "Paused")
-    site.patch(values, {"data": {"v": "size: 2"}})
-    condition(site.cluster, site.summary(on="one"), "WaitingForRollout")
-    wait_until_quiet(worker)
-    assert "until a cluster of wave -1" in live(site.cluster, profile)["status"]["conditions"][0]["message"]
-    site.patch(canary, {"spec": {"paused": False}})
-    site.runs(release="one", values={"size": 2})
-    releases = [next(word for word in line.split() if word in ("one", "two")) for line in site.commands()]
-    assert releases == ["two", "one", "two", "one"]

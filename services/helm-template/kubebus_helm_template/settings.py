@@ -3,6 +3,8 @@ from typing import Literal
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from kubebus_engine import Key
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="KUBEBUS_HELM_TEMPLATE_", env_ignore_empty=True, frozen=True)
@@ -31,3 +33,6 @@ class Settings(BaseSettings):
     allow_unsafe_kubeconfigs: bool = Field(
         False, description="Accept kubeconfigs that run a command or name a file on the worker."
     )
+
+    def allows_local(self, profile: Key) -> bool:
+        return self.local == "all" or (self.local == "cluster-profiles" and not profile.namespace)

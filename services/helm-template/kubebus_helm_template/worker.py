@@ -1,10 +1,8 @@
 """The worker's roots: the two kinds of profile, and the ClusterSummaries that they make."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
-from kubebus_engine import Manifest
+from kubebus_engine import Manifest, Sources
 from kubebus_helm_template.clusters.clusters import CAPI_VERSIONS
 from kubebus_helm_template.clusters.naming import SUMMARY_FINALIZER, profile_of
 from kubebus_helm_template.helm.managed import ManagedClusters
@@ -13,25 +11,17 @@ from kubebus_helm_template.reconcile import profile, summary
 from kubebus_helm_template.records.summary_status import status_fields, suspension
 from kubebus_helm_template.settings import Settings
 from kubebus_helm_template.summaries import sharding
-from kubebus_helm_template.summaries.fleet import Fleet, OfflineFleet
-from kubebus_helm_template.summaries.live_fleet import LiveFleet
-from kubebus_runtime import Reader, Root, Steps, Worker, WorkerSettings, load_settings, stand_in_crd
-
-T = TypeVar("T")
+from kubebus_runtime import Root, Worker, WorkerSettings, load_settings, stand_in_crd
 
 
-def build_worker() -> Worker:
+def build_worker(sources: Sources | None = None) -> Worker:
+    """A command passes the `sources` that it shares with other workers."""
     settings, namespaces = load_settings(Settings), load_settings(WorkerSettings).namespaces
-    clusters = ManagedClusters(settings)
-    live, offline = LiveFleet(clusters), OfflineFleet(clusters)
-
-    def with_fleet(function: Callable[[T, Reader, Fleet], Steps]) -> Callable[[T, Reader], Steps]:
-        return lambda root, reader: function(root, reader, offline if reader.offline else live)
-
+    clusters = ManagedClusters(settings, sources)
     profiles = [
         Root(
             model,
-            with_fleet(partial(profile.reconcile, namespaces=namespaces)),
+            partial(profile.reconcile, namespaces=namespaces, shared=clusters),
             finalize=partial(profile.finalize, namespaces=namespaces),
             finalizer=f"{model.KIND.kind.lower()}finalizer.projectsveltos.io",
             status_fields=lambda condition, _: suspension(condition),
@@ -41,8 +31,8 @@ def build_worker() -> Worker:
     ]
     summaries = Root(
         ClusterSummary,
-        with_fleet(summary.reconcile),
-        finalize=with_fleet(summary.finalize),
+        partial(summary.reconcile, clusters=clusters),
+        finalize=partial(summary.finalize, clusters=clusters),
         finalizer=SUMMARY_FINALIZER,
         status_fields=status_fields,
         in_scope=partial(sharding.handles_summary, settings.shard_key),

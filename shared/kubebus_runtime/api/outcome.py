@@ -191,21 +191,6 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Drive:
-    """Work that reads, decides and writes as it goes, as the engine does. A dry run only logs `description`.
-
-    `run` is given our own cluster, and the one to deploy to: `cluster`, or else ours again, writing as `manager`.
-    What it reads in our own cluster is watched, and it cannot write once the pass has lost its lease.
-    """
-
-    description: str
-    run: Callable[[Cluster, Cluster], Awaitable[None]]
-    _: KW_ONLY
-    cluster: Cluster | None = None
-    manager: str = ""
-
-
-@dataclass(frozen=True)
 class Attempt:
     """A write that the API server may refuse without ending the pass. `refused` is told why.
 
@@ -276,7 +261,7 @@ class Emit:
     warning: bool = False
 
 
-Write = Apply | Create | Update | Patch | Delete | On | Effect | Drive | Attempt | Sync | Undeploy | Emit
+Write = Apply | Create | Update | Patch | Delete | On | Effect | Attempt | Sync | Undeploy | Emit
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from kubebus_runtime.api.outcome import (
     Create,
     Decision,
     Delete,
-    Drive,
     Effect,
     Emit,
     On,
@@ -181,8 +180,6 @@ class Execution:
                 await self._writer.run(write)
                 if write.offline and self._reader.offline:
                     await self.follow(write.offline())
-            case Drive():
-                await self._writer.drive(write)
             case Sync() | Undeploy():
                 self._result.writes.append(write)  # now, because a sync that has to wait ends the pass
                 await self._step(write)

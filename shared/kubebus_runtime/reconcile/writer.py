@@ -21,7 +21,7 @@ from kubebus_engine import (
 )
 from kubebus_engine.core.annotations import is_terminating, still_stored, with_metadata
 from kubebus_engine.ssa.ownership import is_applied
-from kubebus_runtime.api.outcome import Create, Delete, Drive, Effect, On, Patch, Put, Waiting
+from kubebus_runtime.api.outcome import Create, Delete, Effect, On, Patch, Put, Waiting
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.remote import RemoteCluster
 from kubebus_runtime.api.state import Mode, PassState
@@ -154,10 +154,6 @@ class Writer:
             self.state.changes += 1
         self.log("effect", effect.description)
 
-    async def drive(self, drive: Drive) -> None:
-        if self.state.mode is Mode.LIVE and (own := self.destination(None, "", "")):
-            await drive.run(own, self.destination(drive.cluster, drive.manager, "") or own)
-
     def log(self, verb: str, what: Key | str) -> None:
         if event := {Mode.LIVE: "wrote", Mode.DRY_RUN: "would write"}.get(self.state.mode):
             log.info(event, verb=verb, object=str(what))
@@ -210,6 +206,8 @@ class Writer:
 async def _send(cluster: Cluster, write: Put | Create | Patch | Delete) -> Manifest | None:
     match write:
         case Put(manifest, live, options):
+            if live is None and not options.replace:
+                manifest = with_metadata(manifest, resourceVersion=_NO_OBJECTS_VERSION)
             return await apply_object(cluster, manifest, live, options, if_unchanged=True)
         case Create(manifest):
             return await cluster.create(manifest)

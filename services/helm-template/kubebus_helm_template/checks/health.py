@@ -1,6 +1,7 @@
 """A profile's four lists of checks: objects on the managed cluster that must satisfy a CEL rule or a Lua script."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sys
@@ -27,23 +28,23 @@ from kubebus_helm_template.checks import lua
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.inputs.fields import epoch
-from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import Feature
-from kubebus_runtime import Condition, Halt, Kind, Stalled
+from kubebus_runtime import Condition, Halt, Kind, Stalled, Watch
 
 _RULE_SECONDS = 20
 _RETRY_AGE = 20  # the other lists are retried as a health check of this age is
 _AT_ONCE = asyncio.Semaphore(2)
 
 
-async def require_checks(cluster: ManagedCluster, scope: Scope, field: str, feature: Feature, entry: Manifest) -> None:
+async def require_checks(cluster: ManagedCluster, field: str, feature: Feature, entry: Manifest) -> None:
     """Raises Halt unless the feature's checks in the list `field` pass. `entry` is the feature's status."""
-    remotes, reads = cluster.clusters.remotes, f"{feature} {field}"
+    scope, remote = cluster.scope, cluster.client.watching(Watch.ALL)
     for check in scope.spec.checks(field, feature):
         name = f"{'health check' if field == 'validateHealths' else field} {check.name}"
         try:
-            async with remotes.connect(scope.reader, cluster.kubeconfig, name=reads, probe=False) as remote:
-                problem = await _problem(remote, check, may_be_absent="Delete" in field)
+            if not (check.version and check.kind):
+                raise InputError("it needs a version and a kind")
+            problem = None if scope.reader.is_preview else await _problem(remote, check, field)
         except InputError as error:
             raise Stalled("InvalidSpec", f"{name}: {error}") from None
         if problem:
@@ -52,19 +53,20 @@ async def require_checks(cluster: ManagedCluster, scope: Scope, field: str, feat
             longest = cluster.clusters.settings.recheck_seconds
             delay = longest if remote.is_watched else min(max(2.0, age / 2), longest)
             raise Halt(Condition.failed("Unhealthy", f"{name}: {problem}"), delay)
-        remotes.forget(scope.reader.root, reads)
 
 
-async def _problem(client: Cluster, check: HealthCheck, *, may_be_absent: bool) -> str | None:
-    if not (check.version and check.kind):
-        raise InputError("it needs a version and a kind")
+async def _problem(client: Cluster, check: HealthCheck, field: str) -> str | None:
     kind = Kind(f"{check.group}/{check.version}".lstrip("/"), check.kind)
     try:
+        await client.is_namespaced(kind)
         objects = await client.list(kind, check.namespace, selector=selector_of(check.label_filters))
-    except UnknownKind:
-        return None  # as in Sveltos
+    except UnknownKind as unknown:
+        with contextlib.suppress(UnknownKind):
+            served = await client.served_kind(kind.group_kind)
+            return f"the cluster serves {kind.kind} as {served.api_version}, and not as {kind.api_version}"
+        return None if field == "postDeleteChecks" else str(unknown)  # the kind may have gone with its chart
     if not objects:
-        return None if may_be_absent else f"no {check.kind} matches"
+        return None if "Delete" in field else f"no {check.kind} matches"
     for each in objects if check.script else ():
         try:
             why = await lua.unhealthy(check.script, each)

@@ -3,9 +3,12 @@
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of
+from kubebus_helm_template.clusters.windows import seconds_until_open
 from kubebus_helm_template.models import AnyProfile, ProfileSpec, SveltosCluster
 from kubebus_runtime import Kind, Reader
 
@@ -26,8 +29,12 @@ class ClusterId(NamedTuple):
         kind, namespace, name = (reference.get(field, "") for field in ("kind", "namespace", "name"))
         return cls(_TYPES.get(kind, kind), namespace, name)
 
+    @property
+    def path(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
     def __str__(self) -> str:
-        return f"{'Cluster' if self.type == 'Capi' else 'SveltosCluster'} {self.namespace}/{self.name}"
+        return f"{'Cluster' if self.type == 'Capi' else 'SveltosCluster'} {self.path}"
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,18 @@ class Cluster:
 
     @property
     def paused(self) -> bool:
-        return dig(self.manifest, "spec", "paused") is True
+        return dig(self.manifest, "spec", "paused") is True or self.opens_in is not None
+
+    @cached_property
+    def opens_in(self) -> float | None:
+        """Seconds until its `activeWindow` opens, and None while it is open. One that is not valid never opens."""
+        window = dig(self.manifest, "spec", "activeWindow") if self.id.type == "Sveltos" else None
+        return seconds_until_open(window, datetime.now(UTC)) if window else None
+
+    @property
+    def version(self) -> str:
+        """Of Kubernetes, where the cluster's object says it."""
+        return str(dig(self.manifest, "status", "version") or dig(self.manifest, "spec", "topology", "version") or "")
 
     @property
     def ready(self) -> bool:
@@ -62,12 +80,16 @@ class Cluster:
             or status.get("controlPlaneReady") is True
         )
 
+    def is_ready_for(self, reader: Reader) -> bool:
+        """A cluster in a file has no status as a rule, and a preview shows what happens once it is ready."""
+        return self.ready or reader.is_preview or (reader.offline and not self.manifest.get("status"))
+
     def is_chosen_by(self, profile: Key, spec: ProfileSpec) -> bool:
         if profile.namespace not in ("", self.id.namespace):
             return False
         selector = spec.cluster_selector.selector()
         labels = dig(self.manifest, "metadata", "labels", default={})
-        return self.id in _named_by(profile, spec) or (selector is not None and selector.matches(labels))
+        return self.id in named_by(profile, spec) or (selector is not None and selector.matches(labels))
 
 
 async def read_cluster(reader: Reader, cluster: ClusterId) -> Manifest | None:
@@ -88,11 +110,11 @@ async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId
         for cluster_type in _TYPES.values():
             listed = await _in_served_version(cluster_type, lambda kind: reader.list(kind, selector))
             clusters += [Cluster(each) for each in listed or () if not _is_deleting(each)]
-    clusters += [found for each in _named_by(profile.key, profile.spec) if (found := await find_cluster(reader, each))]
+    clusters += [found for each in named_by(profile.key, profile.spec) if (found := await find_cluster(reader, each))]
     return {cluster.id: cluster for cluster in clusters}
 
 
-def _named_by(profile: Key, spec: ProfileSpec) -> list[ClusterId]:
+def named_by(profile: Key, spec: ProfileSpec) -> list[ClusterId]:
     return [ClusterId(_TYPES[each.kind], profile.namespace or each.namespace, each.name) for each in spec.cluster_refs]
 
 

@@ -14,6 +14,7 @@ PROFILE_PAUSED = "profile.projectsveltos.io/paused"
 UNMATCHED = "kubebus.dev/unmatched"  # on a DryRun summary whose cluster has stopped matching
 CONFIRMED_UID = "kubebus.dev/confirmed-uid"  # see summaries/restores.py
 PREREQUISITE = "kubebus.dev/prerequisite"  # on a summary that exists only because another profile depends on it
+ABSENT_SOURCES = "kubebus.dev/absent-sources"  # see Wanted.gap
 ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see records/tokens.py
 ROLLOUT_WAVE = "kubebus.dev/rollout-wave"  # on a cluster; see profiles/waves.py
 NEEDS = "needs.kubebus.dev/"  # a summary has one such label for each of its prerequisites
@@ -41,6 +42,11 @@ def is_hash_of_another_spec(stored: str, spec: ProfileSpec) -> bool:
     """A feature's hash is two of our digests, the spec's first. Sveltos's has another length, and tells nothing."""
     ours = spec_hash(spec)
     return len(stored) == 2 * len(ours) and not stored.startswith(ours)
+
+
+def release_mark(profile: Key, cluster: ClusterId) -> str:
+    """A label's value that says which profile manages a release."""
+    return digest([profile, cluster]).hex()
 
 
 def summary_name(profile: Key, cluster: ClusterId) -> str:

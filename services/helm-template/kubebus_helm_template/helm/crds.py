@@ -6,7 +6,6 @@ from pathlib import Path
 
 from kubebus_engine import (
     ApplyOptions,
-    Client,
     Cluster,
     EngineError,
     Manifest,
@@ -33,19 +32,24 @@ def unpack_chart(archive: Path, folder: Path) -> Path:
     return found.parent
 
 
-def remove_templates(chart: Path) -> Path:
-    """From an unpacked chart and its subcharts. helm can then pick the enabled CRDs, whatever the templates need."""
-    shutil.rmtree(chart / "templates", ignore_errors=True)
-    for archive in list(chart.glob("charts/*.tgz")):
-        unpack_chart(archive, archive.with_suffix(".unpacked")).rename(archive.with_suffix(".chart"))
-        shutil.rmtree(archive.with_suffix(".unpacked"))
-        archive.unlink()
-    for subchart in chart.glob("charts/*/Chart.yaml"):
-        remove_templates(subchart.parent)
+def unpack_whole(archive: Path, folder: Path) -> Path:
+    """With its subcharts unpacked too."""
+    chart = unpack_chart(archive, folder)
+    while packed := next(chart.glob("**/charts/*.tgz"), None):
+        unpack_chart(packed, packed.with_suffix(".unpacked")).rename(packed.with_suffix(".chart"))
+        shutil.rmtree(packed.with_suffix(".unpacked"))
+        packed.unlink()
     return chart
 
 
-async def apply_crds(client: Client, crds: list[Manifest], timeout: str) -> None:
+def remove_templates(chart: Path) -> Path:
+    """From a whole unpacked chart. helm can then pick the enabled CRDs, whatever the templates need."""
+    for each in list(chart.rglob("Chart.yaml")):
+        shutil.rmtree(each.with_name("templates"), ignore_errors=True)
+    return chart
+
+
+async def apply_crds(client: Cluster, crds: list[Manifest], timeout: str) -> None:
     """Returns once the API server serves them."""
     for crd in crds:
         live = await client.get(kind_of(crd), key_of(crd).name)
@@ -57,12 +61,12 @@ async def wait_until_established(client: Cluster, crds: list[Manifest], timeout:
     try:
         async with asyncio.timeout(fields.seconds(timeout)):
             for crd in (each for each in crds if each["kind"] == CRD.kind):
-                while not _is_established(await client.get(CRD, key_of(crd).name)):
+                while (live := await client.get(CRD, key_of(crd).name)) and not _is_established(live):
                     await asyncio.sleep(_POLL_SECONDS)
     except TimeoutError:
         raise EngineError(f"{key_of(crd)} was not established within {timeout}") from None
 
 
-def _is_established(crd: Manifest | None) -> bool:
+def _is_established(crd: Manifest) -> bool:
     true = {each["type"] for each in dig(crd, "status", "conditions", default=()) if each["status"] == "True"}
     return true >= {"Established", "NamesAccepted"}

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kubebus_engine import Client, GroupKind, Key, concurrently, dig, drifted_fields
+from kubebus_engine import Cluster, GroupKind, Key, Manifest, concurrently, dig, drifted_fields
 from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
@@ -13,6 +13,7 @@ from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.exclusions import ignore_rules
+from kubebus_helm_template.wording import listed
 
 _IGNORE = "projectsveltos.io/driftDetectionIgnore"
 _REPAIRS = "kubebus.dev/drift-repairs"
@@ -57,14 +58,13 @@ class Repairs(dict[str, int]):
     def only(self, drifts: Iterable[Drift]) -> "Repairs":
         return Repairs({drift.id: self[drift.id] for drift in drifts if drift.id in self})
 
-    async def store(self, client: Client, release: Release) -> None:
-        await client.patch(
-            release.secret, {"metadata": {"annotations": {_REPAIRS: json.dumps(self) if self else None}}}
-        )
+    @property
+    def patch(self) -> Manifest:
+        return {"metadata": {"annotations": {_REPAIRS: json.dumps(self) if self else None}}}
 
 
 async def find_drift(
-    client: Client, release: ReleaseId, manifest: str, exclusions: Sequence[DriftExclusion]
+    client: Cluster, release: ReleaseId, manifest: str, exclusions: Sequence[DriftExclusion]
 ) -> list[Drift]:
     """What an upgrade would put back. `client` has to be helm's field manager."""
 
@@ -95,7 +95,3 @@ def describe(drifts: Iterable[Drift]) -> str:
     for drift in drifts:
         fields.setdefault(drift.key, []).append(drift.field or "deleted")
     return listed([f"{key} ({listed(names, _MOST_FIELDS)})" for key, names in fields.items()], _MOST_OBJECTS, "; ")
-
-
-def listed(items: Sequence[str], most: int = 20, separator: str = ", ") -> str:
-    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -1,11 +1,12 @@
 """`extraLabels` and `extraAnnotations` on a release's objects. Only metadata is written, so no revision is made."""
 
-from kubebus_engine import Cluster, Manifest, dig, key_of
+from kubebus_engine import ApplyOptions, Cluster, Manifest, key_of, with_metadata
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects
-from kubebus_helm_template.helm.releases import Release
+from kubebus_helm_template.helm.releases import HAS_EXTRAS, Release
 from kubebus_helm_template.models import ProfileSpec
+from kubebus_runtime import On, Patch, Put, Steps
 
 MANAGER = "kubebus-extra-metadata"
 
@@ -25,10 +26,14 @@ def not_drift(spec: ProfileSpec) -> list[DriftExclusion]:
     return [*spec.drift_exclusions, *([DriftExclusion(paths=paths)] if paths else [])]
 
 
-async def apply_extras(cluster: Cluster, release_id: ReleaseId, release: Release, spec: ProfileSpec) -> None:
-    for each in await objects.locate(cluster, await objects.parse(release.manifest), release_id):
+async def apply_extras(cluster: Cluster, release_id: ReleaseId, release: Release, spec: ProfileSpec) -> Steps:
+    """With none, it takes off those that were set before. A label on the release says that there are any."""
+    for each in await objects.locate_stored(cluster, release.manifest, release_id):
         if each.live and objects.release_of(each.live) == release_id:
             key, typed = key_of(each.live), {field: each.live[field] for field in ("apiVersion", "kind")}
-            metadata = {"name": key.name, "namespace": key.namespace, "uid": dig(each.live, "metadata", "uid")}
-            metadata = {part: text for part, text in metadata.items() if text} | extras_of(spec)
-            await cluster.apply(typed | {"metadata": metadata}, validate=False)
+            metadata = {part: text for part, text in (("name", key.name), ("namespace", key.namespace)) if text}
+            any_version = with_metadata(each.live, resourceVersion=None)  # its controller has just begun on its status
+            put = Put(typed | {"metadata": metadata | extras_of(spec)}, any_version, ApplyOptions(validate=False))
+            yield On(cluster, put, manager=MANAGER)
+    if (label := "true" if extras_of(spec) else None) != release.label(HAS_EXTRAS):
+        yield On(cluster, Patch(release.secret, {"metadata": {"labels": {HAS_EXTRAS: label}}}))

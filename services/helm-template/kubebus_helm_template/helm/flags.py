@@ -1,5 +1,6 @@
 """A chart entry's options as helm 4 flags. Each value is joined to its flag, so it cannot become another."""
 
+from kubebus_engine import Capabilities
 from kubebus_helm_template.fields.charts import Options
 from kubebus_helm_template.helm.releases import FINGERPRINT
 from kubebus_helm_template.inputs import fields
@@ -49,13 +50,14 @@ def upgrade_flags(options: Options, fingerprint: str, *, installing: bool) -> li
     return [f"--timeout={options.timeout}", *labels, *_on(switches)]
 
 
-def template_flags(options: Options, kube_version: str) -> list[str]:
+def template_flags(options: Options, capabilities: Capabilities) -> list[str]:
+    version = capabilities.kube_version  # with any vendor's suffix, which templates see in a real install too
     switches = {
         "--skip-schema-validation": options.skip_schema_validation,
         "--dependency-update": options.dependency_update,
-        f"--kube-version={kube_version}": bool(kube_version),
+        f"--kube-version={version}": bool(version),
     }
-    return _on(switches)
+    return _on(switches) + [f"--api-versions={each}" for each in capabilities.api_versions]
 
 
 def uninstall_flags(options: Options) -> list[str]:

@@ -11,12 +11,20 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from kubebus_engine import ChartCache, Manifest, RunFailed, dump_json_as_yaml, helm_environment, run_process, workspace
+from kubebus_engine import (
+    Manifest,
+    RunFailed,
+    SourceError,
+    Sources,
+    dump_json_as_yaml,
+    helm_environment,
+    run_process,
+    workspace,
+)
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.settings import Settings
 
 _NEVER_INHERITED = ("HELM_", "KUBEBUS_", "KUBECONFIG", "KUBECACHEDIR", "KUBERNETES_SERVICE_", "TMPDIR")
-_DOWNLOAD_SECONDS = 90
 _CACHED_CLUSTERS = 16
 
 
@@ -29,8 +37,8 @@ class _DiscoveryCache:
 
 
 class Helm:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, sources: Sources) -> None:
+        self.settings, self.sources = settings, sources
         self._slots = asyncio.Semaphore(settings.max_processes)
         self._cluster_slots: weakref.WeakValueDictionary[bytes, asyncio.Semaphore] = weakref.WeakValueDictionary()
         self._cache_of = lru_cache(_CACHED_CLUSTERS)(_DiscoveryCache)
@@ -39,7 +47,7 @@ class Helm:
         self, arguments: Sequence[str], folder: Path, seconds: float, kubeconfig: Manifest | None = None
     ) -> Path:
         """Returns the file that holds its output."""
-        command = [locate(self.settings.helm, "HELM"), *arguments]
+        command = [await self._locate(), *arguments]
         # After SIGTERM this one would begin a rollback, and outlive us by minutes.
         on_our_death = signal.SIGKILL if "--rollback-on-failure" in arguments else signal.SIGTERM
         env = self._environment(folder, for_cluster=kubeconfig is not None)
@@ -49,12 +57,6 @@ class Helm:
             env["KUBECACHEDIR"] = cache.folder
         async with self._share_of(kubeconfig) if kubeconfig else contextlib.nullcontext(), self._slots:
             return await run_process(command, folder, env, seconds, on_our_death=on_our_death)
-
-    def chart_cache(self) -> ChartCache:
-        return ChartCache(
-            lambda arguments, folder, _proxies: self.run(arguments, folder, _DOWNLOAD_SECONDS),
-            self.settings.chart_cache_mib,
-        )
 
     def _share_of(self, kubeconfig: Manifest) -> asyncio.Semaphore:
         """A slow cluster leaves the others at least half of the processes."""
@@ -67,8 +69,8 @@ class Helm:
             env |= {name: value for name, value in os.environ.items() if not name.startswith(_NEVER_INHERITED)}
         return env
 
-
-def locate(program: str, setting: str) -> str:
-    if (found := shutil.which(program)) is None:
-        raise RunFailed(f"the worker has no program {program}; put it on PATH, or set KUBEBUS_HELM_TEMPLATE_{setting}")
-    return str(Path(found).absolute())
+    async def _locate(self) -> str:
+        try:
+            return await self.sources.programs.locate("helm")
+        except SourceError as error:
+            raise RunFailed(f"{error}; or set KUBEBUS_HELM_TEMPLATE_HELM") from None

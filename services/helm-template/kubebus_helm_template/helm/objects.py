@@ -2,17 +2,20 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from kubebus_engine import (
+    Cause,
     Cluster,
+    Evidence,
     Key,
     Manifest,
     UnknownKind,
     concurrently,
     dig,
     dump_yaml,
+    judge_deletion,
     key_of,
     kind_of,
     load_documents,
@@ -74,14 +77,31 @@ async def locate(client: Cluster, objects: Iterable[Manifest], release: ReleaseI
     return await concurrently(one, objects)
 
 
-async def keys_of(client: Cluster, objects: Iterable[Manifest], release: ReleaseId) -> list[Key]:
-    """Where the objects are, without reading them. Kinds that are not served are left out."""
-    keys = []
-    for rendered in objects:
+async def locate_stored(client: Cluster, manifest: str, release: ReleaseId) -> list[Located]:
+    """The objects of a stored revision. One whose version is no longer served is given another that is."""
+    located = await locate(client, await parse(manifest), release)
+    for index, each in enumerate(located):
         with contextlib.suppress(UnknownKind):
-            key, is_namespaced = key_of(rendered), await client.is_namespaced(kind_of(rendered))
-            keys.append(key._replace(namespace=(key.namespace or release.namespace) if is_namespaced else ""))
-    return keys
+            if not each.is_served:
+                version = {"apiVersion": (await client.served_kind(each.key.group_kind)).api_version}
+                (located[index],) = await locate(client, [each.rendered | version], release)
+    return located
+
+
+async def reason_to_keep(cluster: Cluster, live: Manifest, evidence: Evidence) -> str | None:
+    """The gate's verdict. A profile makes no difference between pruning and deleting, so every keep mark counts."""
+    marks = (Evidence.naming(live, cause).objection(live) for cause in (Cause.DROPPED, Cause.OWNER_DELETED))
+    kept = next(filter(None, marks), None) or await judge_deletion(cluster, live, evidence)
+    return kept and kept.reason
+
+
+def evidence_of(release: ReleaseId, wanted: Collection[Key] = ()) -> Evidence:
+    """For an object that a release has dropped. The records of its revisions count as its own too."""
+
+    def is_ours(live: Manifest) -> bool:
+        return release_of(live) == release or key_of(live).name.startswith(f"sh.helm.release.v1.{release.name}.v")
+
+    return Evidence(Cause.DROPPED if wanted else Cause.OWNER_DELETED, is_ours, wanted)
 
 
 def as_applied(rendered: Manifest, release: ReleaseId, namespace: str) -> Manifest:

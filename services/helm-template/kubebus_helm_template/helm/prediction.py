@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kubebus_engine import (
     ApiError,
     ApplyOptions,
-    Client,
+    Cluster,
     GroupKind,
     Key,
     Kind,
@@ -25,7 +25,7 @@ from kubebus_engine import (
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.managed import ManagedCluster, command_for
 from kubebus_helm_template.helm.objects import Located
-from kubebus_helm_template.helm.preparation import Deployment
+from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import last_deployed
 from kubebus_runtime import CRD
 
@@ -44,10 +44,12 @@ class Prediction:
 async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Collection[GroupKind] = ()) -> Prediction:
     """Raises the error that helm would end with. `expected` are the kinds that earlier charts would have added."""
     desired, options, located = deployment.desired, deployment.desired.options, list[Located]()
-    async with cluster.chart_run(desired) as run, cluster.client_as_helm() as client:
+    client = cluster.client.as_manager(objects.HELM)
+    async with cluster.chart_run(desired) as run:
+        preparation = Preparation(client, deployment, await cluster.second_rendering(run, deployment))
 
         async def collect(rendered: list[Manifest]) -> list[Manifest]:
-            regular = [each for each in rendered if not objects.is_hook(each)]
+            regular = [each for each in await preparation.keeping_generated(rendered) if not objects.is_hook(each)]
             located.extend(await objects.locate(client, regular, desired.id))
             # helm's dry run installs no CRD, and knows nothing of objects that a predecessor would give up.
             checked = (each for each in located if objects.release_of(each.live) not in deployment.predecessors)
@@ -63,8 +65,9 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
         if deployment.installs and not options.install_options.create_namespace:
             await _require_namespace(client, desired.id.namespace)
         previous = None if deployment.installs else await last_deployed(client, desired.id)
-        before = await objects.locate(client, await objects.parse(previous.manifest if previous else ""), desired.id)
-        leaving = [each.target for each in before if each.key not in {new.key for new in located}]
+        before = await objects.locate_stored(client, previous.manifest if previous else "", desired.id)
+        staying = {each.key for each in located}
+        leaving = [each.target for each in before if each.key not in staying]
         await concurrently(lambda each: _validate(client, each, deployment, leaving), located)
     new_kinds = _kinds_of([*crds, *(each.target for each in located)])
     return Prediction({} if deployment.installs else _diffs(before, located, deployment), new_kinds)
@@ -75,12 +78,12 @@ def _kinds_of(manifests: list[Manifest]) -> set[GroupKind]:
     return {GroupKind(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")) for crd in crds}
 
 
-async def _require_namespace(client: Client, name: str) -> None:
+async def _require_namespace(client: Cluster, name: str) -> None:
     if await client.get(_NAMESPACE, name) is None:
         raise RunFailed(f"the namespace {name} does not exist, and installOptions.createNamespace is false")
 
 
-async def _validate(client: Client, located: Located, deployment: Deployment, leaving: list[Manifest]) -> None:
+async def _validate(client: Cluster, located: Located, deployment: Deployment, leaving: list[Manifest]) -> None:
     """helm's dry run does not send the objects to the API server, which may well refuse them."""
     target = located.target
     if not (located.is_served and located.key.name) or any(shares_address(target, each) for each in leaving):

@@ -5,22 +5,29 @@ by the same functions of the engine.
 """
 
 import contextlib
+import itertools
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_engine import (
+    CONFIG_DIGEST,
     ApiError,
     ApplyOptions,
-    Client,
+    Cluster,
     Conflict,
     GroupKind,
     IgnoreRule,
+    Key,
     Manifest,
     apply_object,
     concurrently,
     delete_permitted,
     dig,
     find_holders,
+    find_volatile,
+    key_of,
+    merge_patch,
     prepare_apply,
     take_over,
     with_live_values,
@@ -35,6 +42,7 @@ from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.exclusions import ignore_rules
 
 _ATTEMPTS = 5
+_MAY_BE_KEPT = re.compile(r"kind\W+(Namespace|CustomResourceDefinition)\b|/sync-options")
 _HOLD_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Secret", "Namespace")
 _HOLD_ADDRESSES = (GroupKind("", "Service"), GroupKind("networking.k8s.io", "Ingress"))
 
@@ -74,19 +82,42 @@ class Deployment:
 
 @dataclass
 class Preparation:
-    """For one helm run. `client` writes as helm."""
+    """For one helm run. `client` writes as helm. `second` is another rendering, if the chart may generate values."""
 
-    client: Client
+    client: Cluster
     deployment: Deployment
+    second: Sequence[Manifest] = ()
+    notes: list[str] = field(default_factory=list)  # on what stays although the chart has dropped it
+    adopted: set[Key] = field(default_factory=set)  # what was there before this release
     _taken: dict[ReleaseId, list[Located]] = field(default_factory=dict)
 
     async def prepare(self, rendered: list[Manifest]) -> list[Manifest]:
         """Returns the objects for helm to apply."""
-        release = self.deployment.desired.id
+        release, rendered = self.deployment.desired.id, await self.keeping_generated(rendered)
         located = await objects.locate(self.client, [each for each in rendered if not objects.is_hook(each)], release)
+        self.adopted = {each.key for each in located if each.live and objects.release_of(each.live) != release}
         await self._prune_early(located)
         prepared = iter(await concurrently(self._prepare_with_retries, located))
         return [each if objects.is_hook(each) else next(prepared) for each in rendered]
+
+    async def keeping_generated(self, rendered: list[Manifest]) -> list[Manifest]:
+        """With the live value of each field that differs between the two renderings. Writes nothing."""
+        desired, release = self.deployment.desired, self.deployment.release
+        if not (self.second and release and (chart := desired.chart)):
+            return rendered
+        if not (volatile := find_volatile([rendered, self.second], chart.values)[1]).fields:
+            return rendered
+        # A Secret that was deleted gets its old password back, which its users still have.
+        stored = {each.key: each.target for each in await self._objects_of(desired.id)}
+        # A new checksum restarts Pods. With no digest of their configuration yet, any real change has to count.
+        digest = {"metadata": {"annotations": {CONFIG_DIGEST: ""} if release.fingerprint != chart.fingerprint else {}}}
+
+        async def before(manifest: Manifest) -> Manifest | None:
+            found = await objects.locate(self.client, [manifest] if volatile.paths(manifest) else [], desired.id)
+            return merge_patch(digest, old) if found and (old := found[0].live or stored.get(found[0].key)) else None
+
+        pairs = list(zip(rendered, await concurrently(before, rendered), strict=True))
+        return list(itertools.starmap(volatile.among(pairs).keep, pairs))
 
     async def give_back(self) -> None:
         """After a failure: restores the objects that were taken from predecessors, which are still in service."""
@@ -125,25 +156,32 @@ class Preparation:
         return rendered if prepared == target else _as_rendered(prepared, located)
 
     async def _prune_early(self, wanted: list[Located]) -> None:
-        """Deletes the outgoing objects that helm would delete too late, or never."""
+        """Deletes the outgoing objects that helm would delete too late or never, and shields what the gate keeps."""
         deployment, keys = self.deployment, {each.key for each in wanted}
-        if (failed := deployment.release) and failed.never_deployed:
+        previous, evidence = deployment.release, objects.evidence_of(deployment.desired.id, keys)
+        if previous and previous.never_deployed:
             # A second install does not look at what the first one made.
-            for live in _outgoing(await self._objects_of(deployment.desired.id, failed), keys):
-                if live["kind"] not in _HOLD_DATA:
-                    await delete_permitted(self.client, live)
+            for live in _outgoing(await self._objects_of(deployment.desired.id, previous), keys):
+                if live["kind"] not in _HOLD_DATA and not await objects.reason_to_keep(self.client, live, evidence):
+                    await delete_permitted(self.client, live, evidence)
+        elif previous and (previous.status != "deployed" or _MAY_BE_KEPT.search(previous.manifest)):
+            for live in _outgoing(await self._objects_of(deployment.desired.id), keys):
+                if reason := await objects.reason_to_keep(self.client, live, evidence):
+                    await self.client.patch(live, {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+                    self.notes.append(f"{key_of(live)} is left, because {reason}")
         # helm creates before it deletes, so a renamed Service would find its node port taken.
         arriving = [each for each in wanted if each.live is None and each.key.group_kind in _HOLD_ADDRESSES]
         for release in (deployment.desired.id, *deployment.predecessors) if arriving else ():
-            leaving = _outgoing(await self._objects_of(release), keys)
+            leaving, proof = _outgoing(await self._objects_of(release), keys), objects.evidence_of(release, keys)
             for each in arriving:
                 with contextlib.suppress(ApiError):
                     for holder in await find_holders(self.client, each.target, None, leaving):
-                        await delete_permitted(self.client, holder)
+                        if not await objects.reason_to_keep(self.client, holder, proof):
+                            await delete_permitted(self.client, holder, proof)
 
     async def _objects_of(self, release: ReleaseId, revision: Release | None = None) -> list[Located]:
         revision = revision or await releases.last_deployed(self.client, release)
-        return await objects.locate(self.client, await objects.parse(revision.manifest if revision else ""), release)
+        return await objects.locate_stored(self.client, revision.manifest if revision else "", release)
 
 
 def _outgoing(previous: list[Located], wanted: Collection[object]) -> list[Manifest]:

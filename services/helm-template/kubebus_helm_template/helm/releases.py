@@ -2,7 +2,9 @@
 
 import asyncio
 import base64
+import contextlib
 import gzip
+import math
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,14 +12,17 @@ from enum import StrEnum
 
 import orjson
 
-from kubebus_engine import Client, EngineError, Manifest, Selector, delete_permitted, dig, key_of
+from kubebus_engine import Cause, Cluster, EngineError, Evidence, Manifest, Selector, delete_permitted, dig, key_of
 from kubebus_helm_template.clusters.naming import status_hash
-from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.fields.charts import Options, ReleaseId, UninstallOptions
 from kubebus_helm_template.inputs.desired import Chart, Desired
+from kubebus_helm_template.inputs.fields import seconds
 from kubebus_helm_template.inputs.values import contains, same
 from kubebus_helm_template.models import SECRET
 
-FINGERPRINT = "kubebus.dev/fingerprint"
+# Labels of a release, which helm passes on from each revision to the next.
+FINGERPRINT, PROFILE, UNINSTALL = "kubebus.dev/fingerprint", "kubebus.dev/profile", "kubebus.dev/uninstall"
+HAS_EXTRAS = "kubebus.dev/extra-metadata"
 _MAX_BYTES = 64 * 2**20
 _HASH_LENGTH = 24  # Sveltos's have 44 characters, and ours one or two times this many
 
@@ -54,6 +59,27 @@ class Release:
     @property
     def pending(self) -> bool:
         return self.status.startswith("pending-")
+
+    def label(self, name: str) -> str | None:
+        return dig(self.secret, "metadata", "labels", name)  # type: ignore[no-any-return]
+
+    @property
+    def uninstall_options(self) -> Options:
+        """Those that its chart's entry had last."""
+        with contextlib.suppress(ValueError):
+            cascade, timeout, *on = (self.label(UNINSTALL) or "").split("_")
+            flags = {"keepHistory": "history" in on, "disableHooks": "nohooks" in on, "deletionPropagation": cascade}
+            uninstall = UninstallOptions.model_validate(flags)
+            return Options(wait="wait" in on, timeout=f"{int(timeout)}s", uninstall_options=uninstall)
+        return Options()
+
+
+def uninstall_label(options: Options) -> str:
+    """Such as `orphan_300_history`. The release carries it, because the options leave the profile with the chart."""
+    uninstall = options.uninstall_options
+    no_hooks = options.disable_hooks or uninstall.disable_hooks
+    switches = ["wait"] * options.wait + ["history"] * uninstall.keep_history + ["nohooks"] * no_hooks
+    return "_".join([uninstall.deletion_propagation, str(math.ceil(seconds(options.timeout))), *switches])
 
 
 def receipt(chart: Chart) -> str:
@@ -124,7 +150,7 @@ def same_version(deployed: str, wanted: str) -> bool:
     return wanted in (deployed, deployed.partition("+")[0])
 
 
-async def history(client: Client, release: ReleaseId) -> list[Manifest]:
+async def history(client: Cluster, release: ReleaseId) -> list[Manifest]:
     """The metadata of its Secrets, oldest first."""
     selector = Selector.of({"owner": "helm", "name": release.name})
     found = await client.list(SECRET, release.namespace, selector=selector, metadata_only=True)
@@ -132,7 +158,7 @@ async def history(client: Client, release: ReleaseId) -> list[Manifest]:
     return [each for _, each in sorted(numbered, key=lambda pair: pair[0].zfill(12))]
 
 
-async def latest(client: Client, release: ReleaseId) -> Release | None:
+async def latest(client: Cluster, release: ReleaseId) -> Release | None:
     while revisions := await history(client, release):
         # Absent only if helm removed it just now, and then the list has changed too.
         if secret := await client.get(SECRET, key_of(revisions[-1]).name, release.namespace):
@@ -140,40 +166,43 @@ async def latest(client: Client, release: ReleaseId) -> Release | None:
     return None
 
 
-async def last_deployed(client: Client, release: ReleaseId) -> Release | None:
+async def last_deployed(client: Cluster, release: ReleaseId) -> Release | None:
     deployed = [each for each in await history(client, release) if _status_of(each) == "deployed"]
     secret = await client.get(SECRET, key_of(deployed[-1]).name, release.namespace) if deployed else None
     return await asyncio.to_thread(_release_in, secret, {"deployed"}) if secret else None
 
 
-async def clear_history(client: Client, release: ReleaseId) -> None:
+async def clear_history(client: Cluster, release: ReleaseId) -> None:
     for revision in await history(client, release):
-        await delete_permitted(client, revision, None)
+        await delete_permitted(client, revision, Evidence.naming(revision, Cause.SPENT))
 
 
-async def trim_failed(client: Client, release: ReleaseId, limit: int) -> None:
+async def trim_failed(client: Cluster, release: ReleaseId, limit: int) -> None:
     """`helm install` has no limit on history, so each retry would leave one more revision."""
     for revision in (await history(client, release))[: -max(1, limit)]:
         if _status_of(revision) == "failed":
-            await delete_permitted(client, revision, None)
+            await delete_permitted(client, revision, Evidence.naming(revision, Cause.SPENT))
 
 
-async def mark_failed(client: Client, release: Release) -> None:
+async def mark_failed(client: Cluster, release: Release) -> None:
     """Frees a release that a dead helm left pending. Deleting the revision would forget what it created."""
     record = _decoded(release.secret)
     record["info"] |= {"status": "failed", "description": f"Interrupted while {release.status}"}
     await _store(client, release, record)
 
 
-async def set_manifest(client: Client, release: Release, manifest: str) -> None:
+async def set_manifest(client: Cluster, release: Release, manifest: str) -> None:
     await _store(client, release, _decoded(release.secret) | {"manifest": manifest})
 
 
-async def _store(client: Client, release: Release, record: Manifest) -> None:
-    encoded = base64.b64encode(base64.b64encode(gzip.compress(orjson.dumps(record)))).decode()
+async def _store(client: Cluster, release: Release, record: Manifest) -> None:
     labels = {"status": record["info"]["status"]}
     metadata = {"resourceVersion": release.secret["metadata"]["resourceVersion"], "labels": labels}
-    await client.patch(release.secret, {"metadata": metadata, "data": {"release": encoded}})
+    await client.patch(release.secret, {"metadata": metadata, "data": {"release": encoded(record)}})
+
+
+def encoded(record: Manifest) -> str:
+    return base64.b64encode(base64.b64encode(gzip.compress(orjson.dumps(record), mtime=0))).decode()
 
 
 def _status_of(revision: Manifest) -> str:

@@ -3,25 +3,30 @@
 import asyncio
 import contextlib
 import shutil
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from kubebus_engine import (
-    ChartCache,
+    Capabilities,
     Manifest,
     RunFailed,
+    can_be_volatile,
+    decode_text,
+    dig,
     dump_json_as_yaml,
+    load_yaml,
+    path_inside,
     retarget_services,
     scratch,
     without_duplicates,
 )
 from kubebus_helm_template.helm import objects
-from kubebus_helm_template.helm.crds import remove_templates, unpack_chart
+from kubebus_helm_template.helm.crds import remove_templates, unpack_chart, unpack_whole
 from kubebus_helm_template.helm.flags import deadline_of, template_flags
-from kubebus_helm_template.helm.helm import Helm, locate
-from kubebus_helm_template.helm.patches import patched
+from kubebus_helm_template.helm.helm import Helm
 from kubebus_helm_template.helm.post_render import post_renderer
 from kubebus_helm_template.inputs.desired import Chart, Desired
 
@@ -43,7 +48,8 @@ class ChartRun:
         """`adjust` gets the patched objects, hooks included, and returns those that helm is to go on with."""
         folder, location = self.archive.parent, self.archive
         if self.desired.options.dependency_update:  # helm fetches missing dependencies only into a folder
-            location = await asyncio.to_thread(unpack_chart, self.archive, folder / "chart")
+            location = await asyncio.to_thread(unpack_chart, self.archive, Path(tempfile.mkdtemp(dir=folder)))
+            _require_own_dependencies(location)
         try:
             async with post_renderer(folder, partial(self._transform, adjust)) as flag:
                 await self._helm([*arguments, flag], location, self.chart.values, kubeconfig)
@@ -53,23 +59,51 @@ class ChartRun:
                 raise
             await self._helm(arguments, location, self.chart.values, kubeconfig)
 
+    async def rendered(
+        self, arguments: Sequence[str], kubeconfig: Manifest | None = None, *, again: bool = False
+    ) -> list[Manifest]:
+        """The objects of a template or a dry run, hooks included. `again` takes another rendering's patches."""
+        manifests: list[Manifest] = []
+
+        async def collect(rendered: list[Manifest]) -> list[Manifest]:
+            manifests.extend(rendered)
+            return []
+
+        chart = replace(self.chart, patches=self.chart.other_patches[0]) if again and self.chart.other_patches else None
+        await replace(self, chart=chart or self.chart, warnings=[]).run(
+            arguments, kubeconfig, collect, must_adjust=not kubeconfig
+        )
+        return manifests
+
+    async def may_generate(self) -> bool:
+        """Whether two renderings may differ."""
+
+        def scan() -> bool:
+            with scratch() as folder:
+                files = filter(Path.is_file, unpack_whole(self.archive, folder).rglob("*"))
+                return any(can_be_volatile(each.read_text(encoding="latin-1")) for each in files)
+
+        is_in_inputs = self.chart.steady_patches != self.chart.patches or can_be_volatile(str(self.chart.values))
+        return is_in_inputs or await asyncio.to_thread(scan)
+
     async def crds(self, kube_version: str, values: Manifest) -> list[Manifest]:
         """Those of the chart, and of the subcharts that these values enable."""
         chart = await asyncio.to_thread(
-            lambda: remove_templates(unpack_chart(self.archive, self.archive.parent / "crds"))
+            lambda: remove_templates(unpack_whole(self.archive, self.archive.parent / "crds"))
         )
-        arguments = ["template", "--include-crds", "--skip-schema-validation", f"--kube-version={kube_version}"]
-        arguments += ["--dependency-update"] * self.desired.options.dependency_update
-        output = await self._helm(arguments, chart, values, None)
+        if self.desired.options.dependency_update:
+            _require_own_dependencies(chart)
+        flags = template_flags(self.desired.options, Capabilities(kube_version))
+        output = await self._helm(
+            ["template", "--include-crds", "--skip-schema-validation", *flags], chart, values, None
+        )
         text = output.read_text(encoding="utf-8")
         return await objects.parse(text[text.find("---") :])  # a dependency update reports its progress first
 
     async def _transform(self, adjust: Adjust, text: str) -> str:
         """A chart that needs no change reaches the cluster exactly as it was written."""
         rendered = await objects.parse(text, self.warnings.append)
-        result = rendered
-        if self.chart.patches:
-            result = await patched(rendered, self.chart.patches, locate(self.helm.settings.kubectl, "KUBECTL"))
+        result = await self.helm.sources.patched(rendered, self.chart.patches)
         retarget_services(result)
         result = await adjust([without_duplicates(each, self.warnings.append) for each in result])
         return text if result == rendered and not self.warnings else await objects.serialize(result)
@@ -82,26 +116,21 @@ class ChartRun:
         return await self.helm.run(command, folder, deadline_of(self.desired.options), kubeconfig)
 
 
+def _require_own_dependencies(chart: Path) -> None:
+    """helm would pack any folder of the worker's that a `file://` dependency names."""
+    for file in filter(Path.is_file, (chart / "Chart.yaml", chart / "requirements.yaml")):
+        for each in dig(load_yaml(decode_text(file.read_bytes(), file.name)), "dependencies", default=()):
+            if (url := str(dig(each, "repository"))).startswith("file://"):
+                path_inside(chart, url.removeprefix("file://"))
+
+
 @contextlib.asynccontextmanager
-async def chart_run(helm: Helm, charts: ChartCache, desired: Desired) -> AsyncIterator[ChartRun]:
+async def chart_run(helm: Helm, desired: Desired) -> AsyncIterator[ChartRun]:
     if (chart := desired.chart) is None:
         raise ValueError(f"the release {desired.id} is to be uninstalled, so it has no chart")
     with scratch() as folder:
         if chart.folder:
             location = Path(await asyncio.to_thread(shutil.copytree, chart.folder.path, folder / "source"))
         else:
-            location = await charts.place(chart.as_written, folder)
+            location = await helm.sources.charts.place(chart.as_written, folder)
         yield ChartRun(helm, desired, chart, location)
-
-
-async def render_manifests(helm: Helm, charts: ChartCache, desired: Desired, kube_version: str = "") -> list[Manifest]:
-    """What a first install would apply, with patches and hooks. It needs no cluster. Secrets are not masked."""
-    manifests: list[Manifest] = []
-
-    async def collect(rendered: list[Manifest]) -> list[Manifest]:
-        manifests.extend(map(objects.without_template_name, rendered))
-        return []
-
-    async with chart_run(helm, charts, desired) as run:
-        await run.run(["template", *template_flags(desired.options, kube_version)], None, collect)
-    return manifests

@@ -1,12 +1,22 @@
 """A profile's charts, rendered for one cluster and checked. Each text is rendered exactly once."""
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from kubebus_engine import Access, ChartRef, InputError, Manifest, UnknownKind
+from kubebus_engine import (
+    Access,
+    ChartRef,
+    InputError,
+    Manifest,
+    UnknownKind,
+    VolatileFields,
+    hide_volatile,
+    keep_live,
+    volatile_fields,
+)
 from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.fields.charts import HelmChart, Options, ReleaseId
 from kubebus_helm_template.inputs import fields
@@ -14,11 +24,13 @@ from kubebus_helm_template.inputs.documents import gather_patches, gather_values
 from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.repository import ChartFolder, flux_chart, read_access
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.inputs.values import masked
 from kubebus_runtime import Halt
 
 A = TypeVar("A")
 T = TypeVar("T")
 
+_MOST_CHARTS = 200  # each has an entry in the summary's status, with room for an error
 _HASHED_ACCESS = ("username", "password", "ca", "keyring", "insecure", "plain_http", "pass_credentials")
 
 
@@ -32,6 +44,13 @@ class Chart:
     repository_name: str = ""
     version_prefix: str = ""  # the `v`, where the profile has one: it is part of an OCI tag
     folder: ChartFolder | None = None  # for a chart in a Flux source
+    # Where a template generates values: which they are, and the patches of two more renderings.
+    generated: VolatileFields = field(default_factory=dict, repr=False)
+    other_patches: tuple[list[Manifest], ...] = field(default=(), repr=False)
+
+    @property
+    def steady_patches(self) -> list[Manifest]:
+        return list(hide_volatile(self.patches, volatile_fields(self.patches, *self.other_patches)))
 
     @property
     def as_written(self) -> ChartRef:
@@ -47,13 +66,13 @@ class Chart:
     def fingerprint(self) -> str:
         source = self.source
         content = [self.folder.digest] if self.folder else []
-        return digest([source.url, source.name, source.version, self.values, self.patches, *content]).hex()
+        return digest([source.url, source.name, source.version, self.values, self.steady_patches, *content]).hex()
 
     @property
     def hashes(self) -> dict[str, str | None]:
         return {
             "valuesHash": status_hash(self.values),
-            "patchesHash": status_hash(self.patches) if self.patches else None,
+            "patchesHash": status_hash(self.steady_patches) if self.patches else None,
         }
 
 
@@ -65,9 +84,30 @@ class Desired:
     options: Options
     chart: Chart | None = None
 
+    def compared_with(self, others: Sequence["Desired"]) -> "Desired":
+        """Notes what differs in other renderings of the same entry, and masks that."""
+        if (chart := self.chart) is None:
+            return self
+        charts = [each.chart for each in others if each.chart]
+        generated = volatile_fields(chart.values, *(each.values for each in charts))
+        chart = replace(chart, generated=generated, other_patches=tuple(each.patches for each in charts))
+        shown = masked(chart.shown_values, hide_volatile(chart.shown_values, generated))
+        patches = chart.steady_patches if chart.shown_patches == chart.patches else chart.shown_patches
+        return replace(self, chart=replace(chart, shown_values=shown, shown_patches=patches))
+
+    def with_values_of(self, live: Manifest | None) -> "Desired":
+        """With the generated values that a release has already. With None they are blanks, the same each time."""
+        if not (self.chart and (generated := self.chart.generated)):
+            return self
+        values = self.chart.values
+        values = hide_volatile(values, generated) if live is None else keep_live(values, live, generated)
+        return replace(self, chart=replace(self.chart, values=values))
+
 
 async def desired_releases(scope: Scope, downloads: Downloads | None) -> list[Desired]:
     """Without `downloads`, neither credentials nor Flux sources are read."""
+    if len(scope.spec.helm_charts) > _MOST_CHARTS:
+        raise scope.invalid("spec.helmCharts", f"has more than {_MOST_CHARTS} charts; split the profile", "TooLarge")
     patches = await gather_patches(scope)
     releases: dict[ReleaseId, Desired] = {}
     for index, entry in enumerate(scope.spec.helm_charts):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine import Manifest, is_secret, merge_patch, secret_values
+from kubebus_engine import Manifest, Volatile, is_secret, merge_patch, secret_values
 from kubebus_helm_template.fields.manifests import ManifestRef
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import hidden, masked
@@ -31,6 +31,7 @@ class DesiredObject:
     origin: Origin
     entry: ManifestRef
     subresources: tuple[str, ...] = ()
+    volatile: Volatile = field(default_factory=Volatile)  # the values that a template generates
 
     @property
     def is_local(self) -> bool:

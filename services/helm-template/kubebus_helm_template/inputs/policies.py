@@ -42,11 +42,13 @@ class _Source(NamedTuple):
 async def policy_objects(scope: Scope, entry: PolicyRef, path: str, downloads: Downloads) -> list[DesiredObject]:
     if (source := await _read(scope, entry, path, downloads)) is None:
         return []
+    if not source.texts:
+        scope.empty_sources.add(str(source.origin))
     manifests: list[Manifest] = []
     public: list[Manifest] = []
     for place, text in source.texts.items():
         content = await _render(scope, source, text, place)
-        manifests += (parsed := _parsed(scope, content, place))
+        manifests += (parsed := await asyncio.to_thread(_parsed, scope, content, place))
         with contextlib.suppress(InputError):
             public += _manifests_in(content.public) if content.is_secret else parsed
     patches, shown_patches = await gather_patches(scope)

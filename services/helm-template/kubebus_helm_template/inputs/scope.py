@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kubebus_engine import MASK, Key, Manifest, UnknownKind, dig, is_secret, key_of, redact
+from kubebus_engine import MASK, Key, Manifest, UnknownKind, can_be_volatile, dig, is_secret, key_of, redact
 from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.models import ProfileSpec, TemplateResourceRef
 from kubebus_runtime import CRD, Kind, Reader, Stalled, Waiting
@@ -35,7 +35,10 @@ class Scope:
     _secrets: set[str] = field(default_factory=set)
     secret_words: set[str] = field(default_factory=set)  # whole fields that came from a Secret
     absent_references: list[str] = field(default_factory=list)  # optional ones that do not exist
+    empty_sources: set[str] = field(default_factory=set)  # ConfigMaps and Secrets with no key at all
     refetch_after: float | None = None  # seconds until a URL that was read has to be read again
+    is_volatile: bool = False  # a template has called a random, key or clock function
+    variant: int = 0  # see render_isolated
     _resources: tuple[Manifest, Manifest] | None = None
 
     def keep_secret(self, *texts: str) -> None:
@@ -81,11 +84,14 @@ class Scope:
     async def render(self, source: str, path: str, *, from_secret: bool = False) -> Rendered:
         if "{{" not in source:
             return Rendered(source, source)
+        self.is_volatile |= can_be_volatile(source)
         resources, decoys = await self.resources()
         providers = {root: await self._provider(ref) if root in source else {} for root, ref in _PROVIDERS.items()}
-        data = {"Cluster": self.cluster.manifest, "MgmtResources": resources} | providers
+        data = {"Cluster": self._cluster_data, "MgmtResources": resources} | providers
         try:
-            text = await render_isolated(source, data, functions=Functions.SPRIG, resources=resources)
+            text = await render_isolated(
+                source, data, functions=Functions.SPRIG, resources=resources, variant=self.variant
+            )
         except TemplateError as error:
             raise self._template_error(path, error, from_secret) from None
         public = data | {"MgmtResources": decoys} | {root: _decoy(each) for root, each in providers.items()}
@@ -112,7 +118,7 @@ class Scope:
     async def place(self, source: str, path: str) -> str:
         """The name or the namespace of a referenced object. Its template sees only the cluster."""
         cluster = self.cluster
-        data = {"Cluster": cluster.manifest, "ClusterName": cluster.id.name, "ClusterNamespace": cluster.id.namespace}
+        data = {"Cluster": self._cluster_data, "ClusterName": cluster.id.name, "ClusterNamespace": cluster.id.namespace}
         try:
             return (await render_isolated(source, data, functions=Functions.SPRIG)).strip()
         except TemplateError as error:
@@ -132,6 +138,11 @@ class Scope:
                     decoys[reference.identifier] = _stripped(_decoy(found), reference)
             self._resources = real, decoys
         return self._resources
+
+    @property
+    def _cluster_data(self) -> Manifest:
+        """Sveltos makes it from a Go struct, which has these two even where the stored object does not."""
+        return {"spec": {}, "status": {}} | self.cluster.manifest
 
     async def _resource(self, reference: TemplateResourceRef, path: str) -> Manifest | None:
         resource = reference.resource

@@ -1,20 +1,28 @@
 """All that a profile wants on one cluster, by feature. It is rendered before the first write."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
 
-from kubebus_engine import InputError
+from kubebus_engine import InputError, Manifest, find_volatile, key_of, with_metadata
 from kubebus_helm_template.fields.manifests import ManifestRef, PolicyRef
+from kubebus_helm_template.inputs.artifacts import shown_url
 from kubebus_helm_template.inputs.desired import Desired, desired_releases
 from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.exclusions import check_exclusion
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
 from kubebus_helm_template.inputs.kustomizations import kustomized_objects
-from kubebus_helm_template.inputs.objects import DesiredObject
+from kubebus_helm_template.inputs.objects import DesiredObject, Origin
 from kubebus_helm_template.inputs.policies import policy_objects
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.inputs.values import masked
 from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
 from kubebus_runtime import Halt
+
+T = TypeVar("T")
+
+_MOST_OBJECTS = 10_000
 
 
 @dataclass
@@ -24,6 +32,9 @@ class Wanted:
     releases: list[Desired] = field(default_factory=list)
     objects: dict[Feature, list[DesiredObject]] = field(default_factory=dict)
     problems: dict[Feature, Halt] = field(default_factory=dict)
+    sources: dict[Origin, str] = field(default_factory=dict)  # each with any reason to doubt that it is whole
+    absent: set[str] = field(default_factory=set)  # the optional sources that do not exist
+    is_partial: bool = False  # some sources were not downloaded
 
     @property
     def all_objects(self) -> list[DesiredObject]:
@@ -32,21 +43,33 @@ class Wanted:
     def inputs_of(self, feature: Feature) -> list[object]:
         """What the feature's hash covers. The form of Helm's is stored, so it must not change."""
         if feature != "Helm":
-            return [(each.manifest, each.origin, each.subresources) for each in self.objects[feature]]
+            return [
+                (each.volatile.hide(each.manifest), each.origin, each.subresources) for each in self.objects[feature]
+            ]
         return [
             (each.id, each.options.model_dump(), each.chart and (each.chart.fingerprint, each.chart.origin))
-            for each in self.releases
+            for each in (each.with_values_of(None) for each in self.releases)
         ]
+
+    def gap(self, origin: Origin, known_absent: Collection[str]) -> str:
+        """Why an object that came from `origin` may still be wanted, although no source has it now.
+
+        An optional source whose name has a typo looks like one that is absent. So if one is absent that was not
+        `known_absent` at the last whole deployment, it may stand for any source that the profile no longer names.
+        """
+        if unread := self.problems.keys() - {"Helm"}:
+            return f"{FIELD_OF_FEATURE[min(unread)]} cannot be read"
+        if origin in self.sources:
+            return self.sources[origin]
+        return next((f"{each} does not exist" for each in sorted(self.absent) if each not in known_absent), "")
 
     def require_complete(self) -> None:
         for problem in self.problems.values():
             raise problem
 
 
-async def read_wanted(
-    scope: Scope, features: Iterable[Feature], downloads: Downloads, *, offline: bool = False
-) -> Wanted:
-    """`offline` leaves out whatever needs credentials or the network."""
+async def read_wanted(scope: Scope, features: Iterable[Feature], downloads: Downloads) -> Wanted:
+    """Where nothing may be downloaded, it leaves out whatever needs credentials or the network."""
     await scope.resources()
     for index, exclusion in enumerate(scope.spec.drift_exclusions):
         try:
@@ -57,9 +80,10 @@ async def read_wanted(
     for feature in features:
         try:
             if feature == "Helm":
-                wanted.releases = await desired_releases(scope, None if offline else downloads)
+                wanted.releases = await _releases(scope, downloads if scope.reader.may_download else None)
             else:
-                wanted.objects[feature] = await _objects(scope, feature, downloads, offline)
+                read = partial(_objects, feature=feature, downloads=downloads, wanted=wanted)
+                wanted.objects[feature] = _compared(await _renderings(scope, read))
         except Halt as problem:
             wanted.problems[feature] = problem
     return wanted
@@ -69,14 +93,68 @@ def needs_network(entry: ManifestRef) -> bool:
     return bool(entry.remote_url) or entry.kind in FLUX_KINDS
 
 
-async def _objects(scope: Scope, feature: Feature, downloads: Downloads, offline: bool) -> list[DesiredObject]:
-    objects = []
+async def _renderings(scope: Scope, read: Callable[[Scope], Awaitable[list[T]]]) -> list[list[T]]:
+    """One, or three if a template may generate values. What differs between them never replaces a live value."""
+    scope.is_volatile = False
+    first = await read(scope)
+    return [first, *[await read(replace(scope, variant=each)) for each in (1, 2) if scope.is_volatile]]
+
+
+async def _releases(scope: Scope, downloads: Downloads | None) -> list[Desired]:
+    first, *others = await _renderings(scope, partial(desired_releases, downloads=downloads))
+    for index, (desired, *again) in enumerate(zip(first, *others, strict=True)) if others else ():
+        if len({repr([each.id, each.options, each.chart and each.chart.source[:3]]) for each in (desired, *again)}) > 1:
+            problem = "only values and patches may use random and clock functions"
+            raise scope.invalid(f"spec.helmCharts[{index}]", problem, "TemplateError")
+        first[index] = desired.compared_with(again)
+    return first
+
+
+def _compared(renderings: list[list[DesiredObject]]) -> list[DesiredObject]:
+    if len(renderings) == 1:
+        return renderings[0]
+    manifests, volatile = find_volatile([[each.manifest for each in objects] for objects in renderings])
+
+    def steadied(desired: DesiredObject, manifest: Manifest) -> DesiredObject:
+        shown = hidden = volatile.hide(manifest)
+        if desired.shown != desired.manifest:
+            shown = with_metadata(masked(desired.shown, hidden), name=key_of(manifest).name)
+        return replace(desired, manifest=manifest, shown=shown, volatile=volatile)
+
+    return list(map(steadied, renderings[0], manifests))
+
+
+async def _objects(scope: Scope, feature: Feature, downloads: Downloads, wanted: Wanted) -> list[DesiredObject]:
+    objects: list[DesiredObject] = []
     for index, entry in enumerate(scope.spec.references(feature)):
         path = f"spec.{FIELD_OF_FEATURE[feature]}[{index}]"
-        if offline and needs_network(entry):
+        if needs_network(entry) and not scope.reader.may_download:
+            wanted.is_partial = True
             continue
         if isinstance(entry, PolicyRef):
-            objects += await policy_objects(scope, entry, path, downloads)
+            found = await policy_objects(scope, entry, path, downloads)
         else:
-            objects += await kustomized_objects(scope, entry, path, downloads)
+            found = await kustomized_objects(scope, entry, path, downloads)
+        objects += found
+        if len(objects) > _MOST_OBJECTS:
+            raise scope.invalid(path, f"makes more than {_MOST_OBJECTS:,} objects; split the profile", "TooLarge")
+        if found:
+            wanted.sources.setdefault(found[0].origin, "")
+        else:
+            await _note_empty(scope, entry, path, wanted)
     return objects
+
+
+async def _note_empty(scope: Scope, entry: ManifestRef, path: str, wanted: Wanted) -> None:
+    if entry.remote_url:
+        origin = source = Origin("", "", shown_url(entry.remote_url.url))
+    else:
+        namespace = scope.profile.namespace or await scope.place(entry.namespace, path) or scope.cluster.id.namespace
+        origin = source = Origin(entry.kind, namespace, await scope.place(entry.name, path))
+        if not isinstance(entry, PolicyRef):  # a kustomization's marks are not rendered
+            origin = Origin(entry.kind, scope.profile.namespace or entry.namespace, entry.name)
+    wanted.sources[origin] = f"{source} has no keys" if str(source) in scope.empty_sources else ""
+    if str(source) in scope.absent_references:
+        wanted.absent.add(str(source))
+        # A server gives a 404 for many reasons. An object that the API server lacks has been deleted.
+        wanted.sources[origin] = f"{source} answers 404" if entry.remote_url else ""

@@ -3,46 +3,53 @@
 import asyncio
 import contextlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from kubebus_engine import (
     ApiError,
     ApplyOptions,
+    Cause,
     Cluster,
     Conflict,
     DiffOptions,
     EngineError,
+    Evidence,
     Key,
+    Kind,
     Manifest,
-    NotFound,
     UnknownKind,
+    Volatile,
     annotation,
-    apply_object,
-    delete_permitted,
+    dig,
     drifted_fields,
+    is_secret,
     is_terminating,
+    judge_deletion,
     key_of,
     kind_of,
     merge_patch,
     server_diff,
     with_metadata,
 )
+from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
-from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.inputs.exclusions import ignore_rules
 from kubebus_helm_template.inputs.objects import DesiredObject
 from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
-from kubebus_runtime import CRD
+from kubebus_helm_template.wording import listed
+from kubebus_runtime import CRD, Create, Delete, Patch, Put, Steps
 
 FOUNDATIONS = (("", "Namespace"), (CRD.group, CRD.kind))  # other objects live in these, and go with them
 _IMMUTABLE = re.compile(
     r"immutable|may not change|cannot change|updates to \w+ spec|pod updates may not", re.IGNORECASE
 )
 _ATTEMPTS = 5
-_WAIT, _WAIT_SECONDS, _POLL_SECONDS = "1m", 60, 0.2
+_WAIT_SECONDS, _POLL_SECONDS = 60, 0.2
+_RECREATED = "an immutable field changes, so it is deleted and made again"
 
 
 class Action(StrEnum):
@@ -58,7 +65,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
-    """Only the kind and the name of `identity` count. `loser` is the profile that the object is taken from."""
+    """`identity` is the object as it is to be, or was. `loser` is the profile that the object is taken from."""
 
     identity: Manifest = field(repr=False)
     action: Action
@@ -78,40 +85,61 @@ async def settled(cluster: Cluster, manifest: Manifest) -> Manifest:
     return with_metadata(manifest, namespace=(key_of(manifest).namespace or "default") if is_namespaced else None)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Applier:
     """With `only_drift`, the manifests have been applied before, so only what someone has changed is put back."""
 
-    cluster: Cluster
+    writes: Writes
     owner: Owner
     only_drift: bool = False
 
-    async def apply(self, desired: DesiredObject, *, dry_run: bool = False) -> Change:
-        """Raises EngineError if the server refuses the object."""
-        for _ in range(_ATTEMPTS - 1):
-            with contextlib.suppress(Conflict):
-                return await self._apply(desired, dry_run)
-        return await self._apply(desired, dry_run)
+    def __post_init__(self) -> None:
+        self.cluster = self.writes.view
 
-    async def _apply(self, desired: DesiredObject, dry_run: bool) -> Change:
-        manifest = await settled(self.cluster, desired.manifest)
-        key, target = key_of(manifest), self.owner.marked(desired, manifest)
+    async def relate(self, objects: list[DesiredObject]) -> None:
+        """Call it first. Generated values belong together, such as a password and a new copy of it."""
+        pairs = []
+        for desired in (each for each in objects if each.volatile.paths(each.manifest)):
+            with contextlib.suppress(UnknownKind):
+                key = key_of(manifest := await settled(self.cluster, desired.manifest))
+                pairs.append((manifest, await self.cluster.get(kind_of(manifest), key.name, key.namespace)))
+        self._volatile = objects[0].volatile.among(pairs) if pairs else Volatile()
+
+    async def apply(self, desired: DesiredObject, report: Callable[[Change], object], *, dry_run: bool) -> Steps:
+        """Raises EngineError if the object is refused."""
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                change, live = await self._plan(desired)
+                if not (dry_run or change.action is Action.CONFLICT):
+                    async for step in self._write(desired, change, live):
+                        yield step
+            except Conflict:
+                if not attempts_left:
+                    raise
+            else:
+                report(change)
+                return
+
+    async def _plan(self, desired: DesiredObject) -> tuple[Change, Manifest | None]:
+        # What a preview deploys is printed. Whoever prints it masks the Secrets, but knows of no copies.
+        is_preview = self.writes.reader.is_preview
+        is_masked = is_preview and not is_secret(desired.manifest) and desired.shown != desired.manifest
+        manifest = await settled(self.cluster, desired.shown if is_masked else desired.manifest)
+        key, volatile = key_of(manifest), self._volatile
         if desired.is_local and (confined := self.owner.profile.namespace) and key.namespace != confined:
             raise EngineError(f"on the management cluster, a Profile may write only in its own namespace, {confined}")
-        if self.only_drift and marks.IGNORE_DRIFT in target["metadata"]["annotations"]:
-            return Change(target, Action.NONE)
-        live = await self.cluster.get(kind_of(target), key.name, key.namespace)
-        change = await self._decide(target, live, desired)
-        if dry_run or change.action is Action.CONFLICT:
-            return change
-        if change.action is not Action.NONE:
-            live = await self._write(desired, target, live)
-        for name in desired.subresources:
-            if name in manifest and merge_patch(live, {name: manifest[name]}) != live:
-                live = await self.cluster.patch(target, {name: manifest[name]}, subresource=name)
-        if key.group_kind == FOUNDATIONS[1] and not (self.only_drift and change.action is Action.NONE):
-            await wait_until_established(self.cluster, [target], _WAIT)
-        return change
+        annotations = {*dig(manifest, "metadata", "annotations", default=()), *self.owner.spec.extra_annotations}
+        if self.only_drift and marks.IGNORE_DRIFT in annotations:
+            return Change(manifest, Action.NONE), None
+        live = await self.cluster.get(kind_of(manifest), key.name, key.namespace)
+        if is_masked and live and desired.is_local:
+            return Change(manifest, Action.NONE), None  # a diff would show the live value beside the mask
+        if not is_masked:
+            manifest = volatile.hide(manifest) if is_preview and not live else volatile.keep(manifest, live)
+        target = self.owner.marked(desired, manifest, with_hash=not is_preview)
+        if key.group_kind == FOUNDATIONS[0] and (live is None or annotation(live, marks.CREATED)):
+            target = merge_patch(target, {"metadata": {"annotations": {marks.CREATED: "true"}}})
+        return await self._decide(target, live, desired), live
 
     async def _decide(self, target: Manifest, live: Manifest | None, desired: DesiredObject) -> Change:
         if live is None:
@@ -135,41 +163,54 @@ class Applier:
         except ApiError as refusal:
             if not _must_recreate(desired, refusal):
                 raise
-            return Change(target, Action.UPDATE, "an immutable field changes, so it is deleted and made again")
+            if kept_by_gate := await judge_deletion(self.cluster, live, _recreation(target, live)):
+                raise EngineError(f"an immutable field changes, and it is not deleted: {kept_by_gate.reason}") from None
+            return Change(target, Action.UPDATE, _RECREATED)
         return (
             Change(target, Action.UPDATE, f"these fields change: {listed(paths)}")
             if paths
             else Change(target, Action.NONE)
         )
 
-    async def _write(self, desired: DesiredObject, target: Manifest, live: Manifest | None) -> Manifest:
-        if live is None:
-            return await self._create(desired, target)
-        try:
-            return await apply_object(self.cluster, target, live, self._options(target), if_unchanged=True)
-        except ApiError as refusal:
-            if not _must_recreate(desired, refusal):
-                raise
-        await delete_permitted(self.cluster, live, None, if_unchanged=True)
-        key = key_of(target)
+    async def _write(self, desired: DesiredObject, change: Change, live: Manifest | None) -> Steps:
+        target, writes = change.identity, self.writes
+        if live and change.message == _RECREATED:
+            yield writes.attempt(Delete(live, _recreation(target, live)))
+            if writes.result():
+                await self._wait_until_gone(live)
+            live = None
+        if change.action is not Action.NONE:
+            yield writes.attempt(put := Put(target, live, self._options(target)))
+            try:
+                live = writes.result()
+            except Refused:
+                namespace = "" if live or desired.entry.skip_namespace_creation else change.key.namespace
+                if not (namespace and await self._lacks_namespace(namespace)):
+                    raise
+                yield writes.attempt(Create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}))
+                writes.result()
+                yield writes.attempt(put)
+                live = writes.result()
+        for name in desired.subresources:
+            if live and name in desired.manifest and merge_patch(live, part := {name: desired.manifest[name]}) != live:
+                yield writes.attempt(Patch(live, part, name, shown=False))
+                live = writes.result()
+        if change.key.group_kind == FOUNDATIONS[1] and not (self.only_drift and change.action is Action.NONE):
+            await wait_until_established(self.cluster, [target], f"{_WAIT_SECONDS}s")
+
+    async def _lacks_namespace(self, name: str) -> bool:
+        with contextlib.suppress(ApiError):
+            return await self.cluster.get(Kind("v1", "Namespace"), name) is None
+        return False
+
+    async def _wait_until_gone(self, live: Manifest) -> None:
+        key = key_of(live)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_SECONDS):
-                while await self.cluster.get(kind_of(target), key.name, key.namespace):
+                while await self.cluster.get(kind_of(live), key.name, key.namespace):
                     await asyncio.sleep(_POLL_SECONDS)
-            return await self._create(desired, target)
-        raise EngineError(f"it was deleted to be made again, and is still there after {_WAIT}")
-
-    async def _create(self, desired: DesiredObject, target: Manifest) -> Manifest:
-        # The server ignores the version when it creates. If another profile was quicker, the version is a Conflict.
-        target, options = with_metadata(target, resourceVersion="1"), self._options(target)
-        try:
-            return await apply_object(self.cluster, target, None, options)
-        except NotFound:
-            if desired.entry.skip_namespace_creation or not (namespace := key_of(target).namespace):
-                raise
-        with contextlib.suppress(Conflict):
-            await self.cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
-        return await apply_object(self.cluster, target, None, options)
+            return
+        raise EngineError(f"it was deleted to be made again, and is still there after {_WAIT_SECONDS} s")
 
     def _options(self, target: Manifest) -> ApplyOptions:
         return ApplyOptions(keep=ignore_rules(target, "", self.owner.spec.drift_exclusions), validate=False)
@@ -180,4 +221,10 @@ def _must_recreate(desired: DesiredObject, refusal: ApiError) -> bool:
     is_forced = desired.entry.force or marks.FORCE in (desired.manifest["metadata"].get("annotations") or ())
     causes = [str(each.get("message")) for each in refusal.details.get("causes") or ()]
     is_immutable = refusal.status == 422 and bool(causes) and all(map(_IMMUTABLE.search, causes))
-    return is_forced and is_immutable and key_of(desired.manifest).group_kind not in FOUNDATIONS
+    return is_forced and is_immutable
+
+
+def _recreation(target: Manifest, live: Manifest) -> Evidence:
+    """`force` on an entry covers many objects. Only the annotation on a claim itself gives up its data."""
+    with_data = marks.FORCE in target["metadata"]["annotations"]
+    return replace(Evidence.naming(live, Cause.RECREATED, with_data=with_data), successor=target)

@@ -7,7 +7,7 @@ from kubebus_engine import Cluster, Key, Manifest, UnknownKind, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import Cluster as FleetCluster
 from kubebus_helm_template.clusters.clusters import find_cluster
-from kubebus_helm_template.inputs.downloads import Downloads
+from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.objects import DesiredObject
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.wanted import read_wanted
@@ -33,7 +33,7 @@ class Heir:
 class Heirs:
     reader: Reader
     own: SummaryStatus
-    downloads: Downloads
+    clusters: ManagedClusters
 
     async def on_managed_cluster(self, scope: Scope, cluster: Cluster) -> dict[Key, Heir]:
         ownership, found = Ownership(scope, self.own), dict[Key, Heir]()
@@ -71,15 +71,10 @@ class Heirs:
         is_local: bool,
     ) -> dict[Key, Heir]:
         """A profile that cannot be rendered wants nothing, so that it blocks no removal."""
-        found = {}
-        features = [each for each in MANIFEST_FEATURES if spec.references(each)]
+        found, features = {}, list(filter(spec.references, MANIFEST_FEATURES))
         with contextlib.suppress(Halt, UnknownKind):
-            wanted = (
-                await read_wanted(Scope(self.reader, profile, managed, spec), features, self.downloads)
-                if features
-                else None
-            )
-            for desired in wanted.all_objects if wanted else ():
+            scope, downloads = Scope(self.reader, profile, managed, spec), self.clusters.downloads
+            for desired in (await read_wanted(scope, features, downloads)).all_objects if features else ():
                 if desired.is_local == is_local:
                     manifest = await settled(cluster, desired.manifest)
                     found[key_of(manifest)] = Heir(Owner(profile, managed.id, spec), desired, manifest, status)

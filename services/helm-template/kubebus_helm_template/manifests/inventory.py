@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubebus_engine import ApiError, Cluster, GroupKind, Kind, Manifest, UnknownKind, dig
+from kubebus_engine import ApiError, Cluster, Kind, Manifest, UnknownKind, dig
 from kubebus_helm_template.helm.objects import HELM, release_of
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
@@ -19,44 +19,29 @@ async def deployed_objects(
     cluster: Cluster, owner: Owner, feature: Feature, kind_names: Iterable[str], *, is_local: bool
 ) -> list[Manifest]:
     """Only their metadata."""
-    versions: dict[GroupKind, list[Kind]] = {}
-    for kind, version, group in (f"{name}..".split(".", 2) for name in kind_names):
-        group = group.rstrip(".")
-        versions.setdefault(GroupKind(group, kind), []).append(Kind(f"{group}/{version}".lstrip("/"), kind))
-    found = []
-    for kinds in versions.values():
-        found += await _listed(cluster, owner, feature, kinds, is_local)
-    return [each for each in found if owner.has_deployed(each, is_local=is_local)]
-
-
-async def _listed(
-    cluster: Cluster, owner: Owner, feature: Feature, kinds: list[Kind], is_local: bool
-) -> list[Manifest]:
+    recorded = (f"{name}..".split(".", 2) for name in kind_names)
+    kinds = [Kind(f"{group.rstrip('.')}/{version}".lstrip("/"), kind) for kind, version, group in recorded]
     namespace = owner.profile.namespace if is_local else ""
-    if (kind := await _served(cluster, kinds)) is None or (namespace and not await cluster.is_namespaced(kind)):
-        return []
-    try:
-        return await cluster.list(kind, namespace, selector=marks.of_feature(feature), metadata_only=True)
-    except UnknownKind:
-        return []
-    except ApiError as error:
-        # The record does not say on which cluster a kind was deployed, and the worker has few rights on its own.
-        if is_local and error.status == 403:
+
+    async def of_kind(kind: Kind) -> list[Manifest]:
+        if namespace and not await cluster.is_namespaced(kind):
             return []
-        raise
+        return await cluster.list(kind, namespace, selector=marks.of_feature(feature), metadata_only=True)
 
-
-async def _served(cluster: Cluster, kinds: list[Kind]) -> Kind | None:
-    """One of the recorded versions or, once an upgrade has removed those, another of the same kind."""
-    for kind in reversed(kinds):
+    found = []
+    for kind in {each.group_kind: each for each in kinds}.values():
         try:
-            await cluster.is_namespaced(kind)
+            try:
+                found += await of_kind(kind)
+            except UnknownKind:  # an upgrade of the cluster or of a CRD has removed that version
+                found += await of_kind(await cluster.served_kind(kind.group_kind))
         except UnknownKind:
             continue
-        return kind
-    served = (name.rpartition("/") for name in (await cluster.capabilities()).api_versions)
-    others = (Kind(api_version, kind) for api_version, _, kind in served if kind == kinds[0].kind)
-    return next((each for each in others if each.group == kinds[0].group), None)
+        except ApiError as error:
+            # The record does not say on which cluster a kind was deployed, and the worker has few rights on its own.
+            if not (is_local and error.status == 403):
+                raise
+    return [each for each in found if owner.has_deployed(each, is_local=is_local)]
 
 
 def is_in_release(live: Manifest) -> bool:

@@ -1,24 +1,21 @@
 """The status of `Resources` or `Kustomize`: when their manifests are applied, retried, pruned and checked."""
 
 import time
-from collections.abc import Awaitable, Callable
 
-from kubebus_engine import backoff, dig, is_terminating, key_of
-from kubebus_helm_template.helm.drift import listed
+from kubebus_engine import dig, is_terminating, key_of
+from kubebus_helm_template.checks.health import require_checks
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.manifests.applying import Action
 from kubebus_helm_template.manifests.manifest_set import ManifestSet
 from kubebus_helm_template.records import configuration
-from kubebus_helm_template.records.summary_status import GAVE_UP, RETRY_SECONDS, SummaryStatus
-from kubebus_runtime import Condition, Emit, Halt, Stalled, Steps, timestamp
+from kubebus_helm_template.wording import listed
+from kubebus_runtime import Condition, Emit, Halt, Steps, Waiting, timestamp
 
-RunChecks = Callable[[str], Awaitable[None]]  # given a list's field in the spec; raises Halt unless they all pass
-_APPLY_FAILED = "ApplyFailed"
 _POLL_SECONDS = 2.0
 _FINALIZER_SECONDS = 60
 
 
-async def deploy(objects: ManifestSet, inputs_hash: str, run_checks: RunChecks, recheck_seconds: float) -> Steps:
+async def deploy(objects: ManifestSet, inputs_hash: str, recheck_seconds: float) -> Steps:
     status, feature = objects.status, objects.feature
     same_inputs = status.entry(feature).get("hash") == inputs_hash
     was_provisioned = same_inputs and status.is_provisioned(feature)
@@ -26,9 +23,9 @@ async def deploy(objects: ManifestSet, inputs_hash: str, run_checks: RunChecks, 
     if was_provisioned and not detects_drift:
         return
     if same_inputs:
-        _wait_for_backoff(objects)
+        status.wait_for_backoff(feature)
     else:
-        await run_checks("preDeployChecks")
+        await _run_checks(objects, "preDeployChecks")
         status.set_state(
             "Provisioning", feature, hash=inputs_hash, consecutiveFailures=None, lastAppliedTime=timestamp()
         )
@@ -38,61 +35,55 @@ async def deploy(objects: ManifestSet, inputs_hash: str, run_checks: RunChecks, 
     if was_provisioned and written:
         yield Emit("DriftRepaired", f"put back {listed(written, 5, '; ')}")
     if failures := objects.with_action(Action.ERROR):
-        raise _failure(status, objects, listed(failures, 3, "; "))
+        raise status.count_failure(feature, listed(failures, 3, "; "), status.spec.max_consecutive_failures)
     status.set_feature(feature, consecutiveFailures=None)
     if conflicts := objects.with_action(Action.CONFLICT):
         raise Halt(Condition.stalled("Conflict", f"cannot deploy {listed(conflicts, 5, '; ')}"), recheck_seconds)
     if not was_provisioned:
-        async for step in objects.prune():
-            yield step
+        for pruning in (prunings := await objects.prunings()):
+            async for step in pruning.remove(foundations=True):
+                yield step
         deployed = [(change.identity, desired.entry.deployment_type) for desired, change in objects.changes]
-        async for step in configuration.record_objects(objects.heirs.reader, status, feature, deployed):
+        async for step in configuration.record_objects(objects.reader, status, feature, deployed):
             yield step
-        if objects.awaited:
-            status.set_state("Provisioning", feature)
-            raise Halt(Condition.progressing("Provisioning", objects.awaited), recheck_seconds)
+        for pruning in prunings:
+            if pruning.doubt:
+                raise Waiting("SourceMissing", f"{pruning.doubt}; mend the source, or remove its entry")
+            if pruning.awaited:
+                status.set_state("Provisioning", feature)
+                raise Halt(Condition.progressing("Provisioning", pruning.awaited), recheck_seconds)
     if written or not was_provisioned:
-        await run_checks("validateHealths")
+        await _run_checks(objects, "validateHealths")
     status.set_state("Provisioned", feature)
     if detects_drift:
         raise Halt(Condition.ready(), recheck_seconds)
 
 
-async def withdraw(objects: ManifestSet, run_checks: RunChecks, *, before_helm: bool) -> Steps:
+async def withdraw(objects: ManifestSet, *, before_helm: bool) -> Steps:
     """`before_helm` leaves the Namespaces and CRDs, which an uninstall may need."""
     status, feature = objects.status, objects.feature
     if status.entry(feature).get("status") == "Removed":
         return
-    if any(not is_terminating(each) for each in await objects.remaining()):
-        await run_checks("preDeleteChecks")
+    prunings = await objects.prunings()
+    if any(not is_terminating(live) for each in prunings if each.writes.remote for live in each.outgoing):
+        await _run_checks(objects, "preDeleteChecks")
     status.set_state("Removing", feature)
-    async for step in objects.prune(foundations=not before_helm):
-        yield step
-    if objects.awaited:
-        raise Halt(Condition.progressing("Removing", objects.awaited), _POLL_SECONDS)
+    for pruning in prunings:
+        async for step in pruning.remove(foundations=not before_helm):
+            yield step
+    if awaited := next((each.awaited for each in prunings if each.awaited), None):
+        raise Halt(Condition.progressing("Removing", awaited), _POLL_SECONDS)
     if not before_helm:
-        await run_checks("postDeleteChecks")
+        await _run_checks(objects, "postDeleteChecks")
         status.set_state("Removed", feature)
         return
     # A chart's operator may have finalizers to run. But its Pods may also be what holds an object, such as a volume.
-    for live in filter(is_terminating, await objects.remaining()):
+    remaining = [live for each in await objects.prunings(find_heirs=False) for live in each.outgoing]
+    for live in filter(is_terminating, remaining):
         if time.time() - epoch(dig(live, "metadata", "deletionTimestamp")) < _FINALIZER_SECONDS:
             raise Halt(Condition.progressing("Removing", f"waiting for {key_of(live)} to go"), _POLL_SECONDS)
 
 
-def _wait_for_backoff(objects: ManifestSet) -> None:
-    entry = objects.status.entry(objects.feature)
-    reason, message = entry.get("failureReason"), entry.get("failureMessage", "")
-    if reason == GAVE_UP:
-        raise Stalled(reason, message)
-    due = epoch(entry.get("lastAppliedTime")) + backoff(entry.get("consecutiveFailures", 1), *RETRY_SECONDS)
-    if reason == _APPLY_FAILED and due > time.time():
-        raise Halt(Condition.failed(reason, message), due - time.time())
-
-
-def _failure(status: SummaryStatus, objects: ManifestSet, message: str) -> Halt:
-    count = status.entry(objects.feature).get("consecutiveFailures", 0) + 1
-    status.set_feature(objects.feature, consecutiveFailures=count, lastAppliedTime=timestamp())
-    if (limit := status.spec.max_consecutive_failures) and count >= limit:
-        return Stalled(GAVE_UP, f"the maximum number of consecutive errors has been reached: {message}")
-    return Halt(Condition.failed(_APPLY_FAILED, message), backoff(count, *RETRY_SECONDS))
+async def _run_checks(objects: ManifestSet, field: str) -> None:
+    if objects.cluster:
+        await require_checks(objects.cluster, field, objects.feature, objects.status.entry(objects.feature))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from kubebus_engine import Cluster, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.clusters.writes import Writes
+from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.inputs.objects import DesiredObject
-from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.wanted import Wanted
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Applier, Change, settled
@@ -15,29 +16,28 @@ from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.manifests.pruning import Pruning
 from kubebus_helm_template.models import Feature
 from kubebus_helm_template.records.ownership import Ownership
-from kubebus_runtime import Drive, Steps
+from kubebus_runtime import Steps
 
 _LONGEST_ERROR = 600
-_Outgoing = tuple[Pruning, list[Manifest]]
 
 
 @dataclass
 class ManifestSet:
-    """`scope` and `remote` are None once the managed cluster is gone. Only `Local` objects are left then."""
+    """`cluster` is None once the managed cluster is gone. Only `Local` objects are left then."""
 
     feature: Feature
     wanted: Wanted
     heirs: Heirs
-    scope: Scope | None
-    remote: Cluster | None
-    includes_local: bool
+    cluster: ManagedCluster | None
     changes: list[tuple[DesiredObject, Change]] = field(default_factory=list, init=False)
-    awaited: str | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        self.status = status = self.heirs.own
+        self.status, self.reader = status, reader = self.heirs.own, self.heirs.reader
         self._owner = Owner(naming.profile_of(status.summary), naming.cluster_of(status.summary), status.spec)
         self._objects = self.wanted.objects.get(self.feature, [])
+        self._remote = [Writes(reader, self.cluster.followed, marks.MANAGER)] if self.cluster else []
+        is_allowed = self.heirs.clusters.settings.allows_local(self._owner.profile)
+        self._places = [Writes(reader, None, marks.MANAGER)] * is_allowed + self._remote
 
     def with_action(self, action: Action) -> list[str]:
         return [f"{each.key}: {each.message}".removesuffix(": ") for _, each in self.changes if each.action is action]
@@ -47,112 +47,70 @@ class ManifestSet:
         # Before the first write, so that whatever part gets applied can be found again.
         if self.status.record_kinds(self.feature, (kind_name(each.manifest) for each in self._objects)):
             yield self.status.save()
-
-        async def run(own: Cluster, remote: Cluster) -> None:
-            for is_local, cluster in ((True, own.as_manager(marks.MANAGER)), (False, remote)):
-                await self._apply_to(cluster, is_local=is_local, only_drift=only_drift)
-
-        if self._objects:
-            description = f"Apply {len(self._objects)} objects for {self._owner.cluster}"
-            yield Drive(description, run, cluster=self.remote, manager=marks.MANAGER)
+        for writes in self._places:
+            async for step in self._apply_to(Applier(writes, self._owner, only_drift), dry_run=False):
+                yield step
         losers = {each.loser for _, each in self.changes if each.loser}
-        for other in await Ownership(self.scope, self.status).all() if losers and self.scope else ():
+        for other in await Ownership(self.cluster.scope, self.status).all() if losers and self.cluster else ():
             if (profile := naming.profile_of(other.summary)) and (profile.kind, profile.name) in losers:
                 for feature in set(other.features) - {"Helm"}:
                     other.set_state("Provisioning", feature)
                 yield other.save()
 
     async def predict(self) -> list[Change]:
-        """What `apply` and `prune` would do on the managed cluster. Makes only dry runs."""
-        if self.remote is None:
-            return []
-        self.changes.clear()
-        cluster = self.remote.as_manager(marks.MANAGER)
-        await self._apply_to(cluster, is_local=False, dry_run=True)
-        pruning, outgoing = await self._outgoing(cluster, is_local=False)
+        """What `apply` and pruning would do on the managed cluster. Makes only dry runs."""
+        (writes,) = self._remote
+        await anext(self._apply_to(Applier(writes, self._owner), dry_run=True), None)  # it yields no write
         predicted, self.changes = [each for _, each in self.changes], []
-        return predicted + list(map(pruning.predict, outgoing))
+        pruning = await self._pruning(writes)
+        return predicted + [await pruning.predict(each) for each in pruning.outgoing]
 
-    async def prune(self, *, foundations: bool = True) -> Steps:
-        """Without `foundations`, Namespaces and CRDs stay for now."""
-        found: list[_Outgoing] = []
-        yield self._survey(found)
-        for pruning, outgoing in found:
-            if outgoing and (unread := self.wanted.problems.keys() - {"Helm"}):
-                self.awaited = f"{key_of(outgoing[0])} stays until {min(unread)} can be read, which may want it"
-                continue
-            outgoing = [each for each in outgoing if foundations or key_of(each).group_kind not in FOUNDATIONS]
-            async for step in pruning.remove(outgoing):
-                yield step
-            self.awaited = self.awaited or pruning.awaited
+    async def prunings(self, *, find_heirs: bool = True) -> list[Pruning]:
+        """One for each cluster."""
+        return [await self._pruning(each, find_heirs) for each in self._places if not self.wanted.is_partial]
 
-    async def leave(self) -> Steps:
-        found: list[_Outgoing] = []
-        yield self._survey(found, find_heirs=False)
-        for pruning, outgoing in found:
-            for live in outgoing:
-                yield pruning.disown(live, "stopMatchingBehavior is LeavePolicies")
-
-    async def remaining(self) -> list[Manifest]:
-        """On the managed cluster."""
-        return (await self._outgoing(self.remote, is_local=False, find_heirs=False))[1] if self.remote else []
-
-    async def _apply_to(
-        self, cluster: Cluster, *, is_local: bool, only_drift: bool = False, dry_run: bool = False
-    ) -> None:
-        applier, spec = Applier(cluster, self._owner, only_drift), self._owner.spec
+    async def _apply_to(self, applier: Applier, *, dry_run: bool) -> Steps:
+        spec, is_local = self._owner.spec, applier.writes.remote is None
         objects = [each for each in self._objects if each.is_local == is_local]
-        winners = _winners(await self._by_key(cluster, is_local))
+        winners = _winners(await self._by_key(applier.cluster, is_local))
+        await applier.relate(objects)
+        stops = {Action.ERROR: not spec.continue_on_error, Action.CONFLICT: not spec.continue_on_conflict}
         for desired in sorted(objects, key=lambda each: key_of(each.manifest).group_kind not in FOUNDATIONS):
-            stops = {Action.ERROR: not spec.continue_on_error, Action.CONFLICT: not spec.continue_on_conflict}
             if not dry_run and self.changes and stops.get(self.changes[-1][1].action):
                 return
-            manifest = await settled(cluster, desired.manifest)
+            manifest, changes = await settled(applier.cluster, desired.manifest), list[Change]()
             winner = winners.get(key_of(manifest), desired)
-            if winner is desired:
-                self.changes.append((desired, await self._attempt(applier, desired, manifest, dry_run)))
-            elif winner.entry is not desired.entry and winner.entry.tier == desired.entry.tier:
-                message = f"both {winner.origin} and {desired.origin} have it; give one of them a lower tier"
-                self.changes.append((desired, Change(manifest, Action.CONFLICT, message)))
+            try:
+                if winner is desired:
+                    async for step in applier.apply(desired, changes.append, dry_run=dry_run):
+                        yield step
+                elif winner.entry is not desired.entry and winner.entry.tier == desired.entry.tier:
+                    message = f"both {winner.origin} and {desired.origin} have it; give one of them a lower tier"
+                    changes.append(Change(manifest, Action.CONFLICT, message))
+            except ConnectionFailed:
+                raise
+            except EngineError as error:
+                message = self.cluster.scope.redact(str(error))[:_LONGEST_ERROR] if self.cluster else ""
+                changes.append(Change(manifest, Action.ERROR, message))
+                if dry_run and isinstance(error, UnknownKind):
+                    changes = [Change(manifest, Action.CREATE, "the cluster does not serve its kind yet")]
+            self.changes += [(desired, each) for each in changes]
 
-    async def _attempt(self, applier: Applier, desired: DesiredObject, manifest: Manifest, dry_run: bool) -> Change:
-        try:
-            return await applier.apply(desired, dry_run=dry_run)
-        except ConnectionFailed:
-            raise
-        except EngineError as error:
-            if dry_run and isinstance(error, UnknownKind):
-                return Change(manifest, Action.CREATE, "the cluster does not serve its kind yet")
-            message = self.scope.redact(str(error)) if self.scope else ""
-            return Change(manifest, Action.ERROR, message[:_LONGEST_ERROR])
-
-    def _survey(self, found: list[_Outgoing], *, find_heirs: bool = True) -> Drive:
-        """Only a Drive can read the management cluster as the engine does. It leaves its findings in `found`."""
-
-        async def run(own: Cluster, _: Cluster) -> None:
-            if self.includes_local:
-                found.append(await self._outgoing(own, is_local=True, find_heirs=find_heirs))
-            if self.remote:
-                found.append(await self._outgoing(self.remote, is_local=False, find_heirs=find_heirs))
-
-        return Drive(f"Look for objects to prune for {self._owner.cluster}", run)
-
-    async def _outgoing(self, cluster: Cluster, *, is_local: bool, find_heirs: bool = True) -> _Outgoing:
-        staying = await self._by_key(cluster, is_local)
-        kinds = self.status.kinds(self.feature)
+    async def _pruning(self, writes: Writes, find_heirs: bool = True) -> Pruning:
+        cluster, is_local, heirs = writes.view, writes.remote is None, dict[Key, Heir]()
+        staying, kinds = await self._by_key(cluster, is_local), self.status.kinds(self.feature)
         deployed = await deployed_objects(cluster, self._owner, self.feature, kinds, is_local=is_local)
         outgoing = [each for each in deployed if key_of(each) not in staying]
-        heirs: dict[Key, Heir] = {}
-        namespaces: list[str] = []
         if outgoing and find_heirs and is_local:
             heirs = await self.heirs.on_management_cluster(cluster)
-        elif outgoing and find_heirs and self.scope:
-            heirs = await self.heirs.on_managed_cluster(self.scope, cluster)
-            summaries = [self.status, *await Ownership(self.scope, self.status).all()]
-            namespaces = [release.namespace for each in summaries for release in each.entries]
-            namespaces += [each.id.namespace for each in self.wanted.releases]
-        pruning = Pruning(self.heirs.reader, self._owner, None if is_local else cluster, heirs, staying, namespaces)
-        return pruning, outgoing
+        elif outgoing and find_heirs and self.cluster:
+            heirs = await self.heirs.on_managed_cluster(self.cluster.scope, cluster)
+        known_absent = self.status.annotations.get(naming.ABSENT_SOURCES, "").split(",")
+
+        def gap(live: Manifest) -> str:
+            return self.wanted.gap(marks.origin_of(live), known_absent)
+
+        return Pruning(writes, self._owner, outgoing, heirs, {*staying, *heirs}, gap)
 
     async def _by_key(self, cluster: Cluster, is_local: bool) -> dict[Key, list[DesiredObject]]:
         """What all of the profile's features want on this cluster."""

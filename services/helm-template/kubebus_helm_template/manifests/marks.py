@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from kubebus_engine import Key, Manifest, Selector, annotation, dig, merge_patch, writable
 from kubebus_helm_template.clusters.clusters import ClusterId
-from kubebus_helm_template.inputs.objects import DesiredObject
+from kubebus_helm_template.inputs.objects import DesiredObject, Origin
 from kubebus_helm_template.models import Feature, ProfileSpec
 
 MANAGER = "application/apply-patch"  # Sveltos's field manager; under another, the fields that it set would never go
 _PREFIX = "projectsveltos.io/"
 HASH, CLUSTER = _PREFIX + "hash", _PREFIX + "clustersummary"
 FORCE, IGNORE_DRIFT = _PREFIX + "forceRecreate", _PREFIX + "driftDetectionIgnore"
+CREATED = "kubebus.dev/created-by-profile"  # on a Namespace that was not there before
 _REASON, _TYPE = _PREFIX + "reason", _PREFIX + "deploymenttype"
 _REFERENCE = tuple(f"{_PREFIX}reference-{part}" for part in ("kind", "namespace", "name", "tier"))
 _OWNER = tuple(f"{_PREFIX}owner-{part}" for part in ("kind", "name", "tier"))
@@ -20,7 +21,9 @@ _PROFILE_KINDS = ("ClusterProfile", "Profile")
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
 
 # The merge patch that makes an object nobody's. Older objects have their reference in labels.
-_DISOWN = {"metadata": {"annotations": dict.fromkeys(_REFERENCE + _OWNER), "labels": dict.fromkeys(_REFERENCE)}}
+_DISOWN = {
+    "metadata": {"annotations": dict.fromkeys([*_REFERENCE, *_OWNER, CREATED]), "labels": dict.fromkeys(_REFERENCE)}
+}
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,10 @@ class Owner:
         }
         return {"metadata": {"labels": {_REASON: desired.feature}, "annotations": annotations}}
 
-    def marked(self, desired: DesiredObject, manifest: Manifest) -> Manifest:
-        """`manifest` is the desired one with its namespace settled."""
-        extras = {
-            "labels": self.spec.extra_labels,
-            "annotations": self.spec.extra_annotations | {HASH: _hash(manifest)},
-        }
+    def marked(self, desired: DesiredObject, manifest: Manifest, *, with_hash: bool) -> Manifest:
+        """`manifest` is the desired one with its namespace settled. Its hash could confirm a guess at a password."""
+        annotations = self.spec.extra_annotations | ({HASH: _hash(manifest)} if with_hash else {})
+        extras = {"labels": self.spec.extra_labels, "annotations": annotations}
         return dict(merge_patch(merge_patch(writable(manifest), {"metadata": extras}), self.marks(desired)))
 
     def is_named_by(self, live: Manifest) -> bool:
@@ -76,6 +77,16 @@ def owner_of(live: Manifest) -> tuple[str, str] | None:
         return annotation(live, _OWNER[0]), name
     references = dig(live, "metadata", "ownerReferences", default=())
     return next(((each["kind"], each["name"]) for each in references if _is_profile(each)), None)
+
+
+def origin_of(live: Manifest) -> Origin:
+    return Origin(
+        *(annotation(live, each) or dig(live, "metadata", "labels", each, default="") for each in _REFERENCE[:3])
+    )
+
+
+def feature_of(live: Manifest) -> str | None:
+    return dig(live, "metadata", "labels", _REASON)  # type: ignore[no-any-return]
 
 
 def disowned(live: Manifest) -> Manifest:

@@ -32,11 +32,12 @@ def next_spec(profile: Manifest, status: SummaryStatus | None, *, is_admitted: b
     return spec
 
 
-def updated(summary: Manifest, profile: Manifest, spec: Manifest, *, pull_prerequisites: bool) -> Manifest:
+def updated(summary: Manifest, profile: Manifest, spec: Manifest, *, pull: bool, release: bool) -> Manifest:
+    """`pull` labels it with the spec's prerequisites, and `release` then takes off the labels of any others."""
     key, metadata = key_of(profile), _with_copies(summary["metadata"], profile["metadata"])
     labels = metadata["labels"] | naming.profile_labels(key) | naming.cluster_labels(naming.cluster_of(summary))
-    if pull_prerequisites:
-        labels = {name: value for name, value in labels.items() if not name.startswith(naming.NEEDS)}
+    if pull:
+        labels = {name: value for name, value in labels.items() if not (release and name.startswith(naming.NEEDS))}
         for name in spec.get("dependsOn") or ():
             labels |= naming.needs_label(key._replace(name=name))
     changes = {"metadata": metadata | {"labels": labels}, "spec": summary["spec"] | {"clusterProfileSpec": spec}}

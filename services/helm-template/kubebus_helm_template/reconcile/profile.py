@@ -1,5 +1,6 @@
 """A profile's pass: one ClusterSummary for each of its clusters. The summaries' own passes deploy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,12 +12,14 @@ from kubebus_helm_template.clusters.clusters import (
     ClusterId,
     chosen_clusters,
     find_cluster,
+    named_by,
     read_cluster,
 )
+from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.static_checks import mistakes_in
 from kubebus_helm_template.inputs.unsupported import refusal
-from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec
+from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, kind_of_profile
 from kubebus_helm_template.profiles import rollout, summary_manifest, waves
 from kubebus_helm_template.profiles.rollout import Progress
 from kubebus_helm_template.profiles.status import (
@@ -29,16 +32,20 @@ from kubebus_helm_template.records import tokens
 from kubebus_helm_template.records.dependencies import find_cycle
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.summaries import restores
-from kubebus_helm_template.summaries.fleet import Fleet
+from kubebus_helm_template.summaries.deployment import has_current_inputs
 from kubebus_runtime import Attempt, Condition, Delete, Halt, Outcome, Reader, State, Steps, Update
 
 
-async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namespaces: Sequence[str]) -> Steps:
+async def reconcile(
+    profile: AnyProfile, reader: Reader, *, namespaces: Sequence[str], shared: ManagedClusters
+) -> Steps:
     manifest, spec = reader.root_manifest, profile.spec
     _require_unpaused(manifest)
     clusters = await _clusters(reader, profile, namespaces)
     summaries = await _summaries(reader, profile.key, namespaces)
     cycle = await find_cycle(reader, profile.key)
+    # A misspelt clusterSelector matches nothing, which is no evidence that a cluster was meant to go.
+    refused = refusal(manifest, dig(manifest, "spec", default={}))
 
     # A change that was reverted in time leaves its token unused. That goes before anyone else gets the place.
     for key, status in summaries.items():
@@ -46,12 +53,14 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
             yield Update(summary_manifest.annotated(status.summary, {naming.ROLLOUT_TOKEN: ""}))
             summaries[key] = SummaryStatus(await reader.require(ClusterSummary.KIND, status.name, key.namespace))
 
-    progress = {key: _progress(spec, cluster, summaries.get(key), fleet) for key, cluster in clusters.items()}
+    progress = {key: _progress(spec, cluster, summaries.get(key), reader) for key, cluster in clusters.items()}
     previous = recorded_rollout(manifest, among=clusters)
-    limit = rollout.limit_of(spec.max_update, len(clusters)) if spec.limits_updates and not fleet.deploys_at_once else 0
+    limit = rollout.limit_of(spec.max_update, len(clusters)) if spec.limits_updates and not reader.is_preview else 0
     for key in waves.to_check(progress) if limit and spec.sync_mode != "OneTime" else ():
         scope = Scope(reader, profile.key, clusters[key], summaries[key].spec)
-        progress[key] = replace(progress[key], has_current_inputs=await fleet.has_current_inputs(scope, summaries[key]))
+        progress[key] = replace(
+            progress[key], has_current_inputs=await has_current_inputs(scope, summaries[key], shared)
+        )
     plan = waves.advance_in_waves(previous, progress, limit)
     # The cluster with the mistake may be the canary, so nobody goes ahead of it.
     unordered = [key for key, cluster in clusters.items() if spec.limits_updates and waves.wave_of(cluster) is None]
@@ -59,29 +68,31 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
         plan = replace(previous, held=list(clusters))
 
     # A cycle would keep its own summaries alive, and a dry run must deploy no prerequisite.
-    pull_prerequisites = not cycle and spec.sync_mode != "DryRun"
+    pull_prerequisites = not cycle and spec.sync_mode != "DryRun" and not refused
+    # A misspelt prerequisite is no evidence that the real one may go.
+    is_whole = all([await reader.get(kind_of_profile(profile.key), name) for name in spec.depends_on])
     admitted, held = set(plan.admitted), set(plan.held)
     failures: dict[ClusterId, str] = {}
     for key, cluster in clusters.items():
         existing, name = summaries.get(key), naming.summary_name(profile.key, key)
         if existing and existing.deleting:
             continue  # it is made again once it has gone
-        if not existing and not (key in admitted and fleet.is_ready(cluster)):
+        if not existing and not (key in admitted and cluster.is_ready_for(reader)):
             continue
         if not existing and await _is_name_taken(reader, name, key.namespace):
             failures[key] = f"the name {name} is taken by another profile's ClusterSummary; rename this profile"
             continue
         summary = existing.summary if existing else summary_manifest.new_summary(name, key)
         its_spec = summary_manifest.next_spec(manifest, existing, is_admitted=key in admitted)
-        summary = summary_manifest.updated(summary, manifest, its_spec, pull_prerequisites=pull_prerequisites)
+        summary = summary_manifest.updated(summary, manifest, its_spec, pull=pull_prerequisites, release=is_whole)
         if existing:
             token = "" if key in held else _token(spec, existing, progress[key], is_admitted=key in admitted)
             summary = summary_manifest.annotated(summary, {naming.ROLLOUT_TOKEN: token})
         yield Attempt(Update(summary), partial(failures.__setitem__, key))
 
-    # A misspelt clusterSelector matches nothing, which is no evidence that a cluster was meant to go.
-    refused = refusal(manifest, dig(manifest, "spec", default={}))
     awaited: list[ClusterId] = []
+    absent = [each for each in named_by(profile.key, spec) if not await read_cluster(reader, each)]
+    doubt = ""
     for key, status in sorted(summaries.items()):
         if key in clusters or status.deleting or refused:
             continue
@@ -92,6 +103,10 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
             yield Update(summary_manifest.annotated(summary, {naming.CONFIRMED_UID: confirmed_uid}))
         elif spec.sync_mode == "DryRun" and await find_cluster(reader, key):
             yield Update(summary_manifest.unmatched_in_dry_run(status, spec.stop_matching_behavior))
+        elif (typos := [each for each in absent if each not in named_by(profile.key, status.spec)]) and (
+            await find_cluster(reader, key)
+        ):
+            doubt = f"clusterRefs names {typos[0]}, which does not exist, so nothing is withdrawn from {key}"
         else:
             yield Delete(status.summary)
 
@@ -99,6 +114,8 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
         condition = Condition.stalled("DependencyCycle", cycle)
     elif refused:
         condition = Condition.stalled("Unsupported", refused)
+    elif doubt:
+        condition = Condition.waiting("ClusterMissing", doubt)
     elif not clusters and (mistakes := await mistakes_in(spec)):  # with clusters, the summaries find them
         condition = Condition.stalled("InvalidSpec", "; ".join(mistakes))
     elif unordered:
@@ -106,7 +123,7 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
         condition = Condition.stalled("InvalidRolloutWave", message)
     elif failures:
         condition = Condition.failed("SummaryNotWritten", f"{min(failures)}: {failures[min(failures)]}")
-    elif fleet.deploys_at_once:
+    elif reader.is_preview:  # each summary reports its own trouble
         condition = Condition.ready()
     else:
         condition = overall_condition(spec, progress, summaries, plan, awaited)
@@ -114,7 +131,9 @@ async def reconcile(profile: AnyProfile, reader: Reader, fleet: Fleet, *, namesp
     notes += ["its patches do not apply to kustomizationRefs"] if _has_unused_patches(spec) else []
     if condition.state is State.READY and _has_unused_patches(spec):
         condition = replace(condition, message=f"{condition.message}; {notes[-1]}".removeprefix("; "))
-    yield Outcome((), condition, status=status_fields(manifest, spec, clusters, plan, failures), notes=notes)
+    opens_in = min((each.opens_in for each in clusters.values() if each.opens_in), default=math.inf)
+    fields = status_fields(manifest, spec, clusters, plan, failures)
+    yield Outcome((), condition, status=fields, notes=notes, requeue_after=opens_in if opens_in < math.inf else None)
 
 
 async def finalize(profile: Manifest, reader: Reader, *, namespaces: Sequence[str]) -> Outcome:
@@ -165,8 +184,8 @@ async def _is_name_taken(reader: Reader, name: str, namespace: str) -> bool:
     return found is not None
 
 
-def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None, fleet: Fleet) -> Progress:
-    available, wave = fleet.is_ready(cluster) and not cluster.paused, waves.wave_of(cluster) or 0
+def _progress(spec: ProfileSpec, cluster: Cluster, status: SummaryStatus | None, reader: Reader) -> Progress:
+    available, wave = cluster.is_ready_for(reader) and not cluster.paused, waves.wave_of(cluster) or 0
     if status is None or status.deleting:
         return Progress(available=available, wave=wave)
     is_frozen = status.spec.sync_mode == spec.sync_mode == "OneTime"

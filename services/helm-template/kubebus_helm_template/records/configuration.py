@@ -4,21 +4,24 @@ Only `sveltosctl show addons` reads it, so it is kept only where Sveltos's CRD i
 """
 
 import contextlib
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 
-from kubebus_engine import Cluster, Conflict, Kind, Manifest, dig, kind_of, with_metadata
+from kubebus_engine import Cause, Conflict, Evidence, Kind, Manifest, dig, key_of, kind_of, with_metadata
 from kubebus_helm_template.clusters import naming
+from kubebus_helm_template.clusters.writes import Writes
 from kubebus_helm_template.models import ClusterSummary, Feature
 from kubebus_helm_template.records.summary_status import SummaryStatus
-from kubebus_runtime import Drive, Reader, Steps, timestamp
+from kubebus_runtime import Create, Delete, Emit, Patch, Reader, Steps, timestamp
 
 KIND = Kind(ClusterSummary.KIND.api_version, "ClusterConfiguration")
 _ATTEMPTS = 8  # every profile of the cluster writes it
+_MOST_BYTES = 2**19  # etcd takes three times that
 _Edit = Callable[[list[Manifest]], list[Manifest] | None]
 
 
 def record_objects(
-    reader: Reader, status: SummaryStatus, feature: Feature, objects: list[tuple[Manifest, str]]
+    reader: Reader, status: SummaryStatus, feature: Feature, objects: Sequence[tuple[Manifest, str]]
 ) -> Steps:
     """Each object comes with its `deploymentType`."""
     resources = [group_version_kind(manifest) | {"deploymentType": place} for manifest, place in objects]
@@ -59,25 +62,23 @@ def _record(reader: Reader, status: SummaryStatus, feature: Feature, field: str,
 
 async def _edit(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
     """`edit` gets this profile's features, and returns None to remove its section."""
-
-    async def run(cluster: Cluster, _: Cluster) -> None:
-        for _attempt in range(_ATTEMPTS - 1):
-            with contextlib.suppress(Conflict):
-                await _write(cluster, status, edit)
-                return
-        await _write(cluster, status, edit)
-
-    if await reader.serves(KIND):
-        yield Drive(f"Update the ClusterConfiguration of {naming.cluster_of(status.summary)}", run)
+    if reader.is_preview or not await reader.serves(KIND):
+        return
+    for _ in range(_ATTEMPTS):
+        with contextlib.suppress(Conflict):
+            async for step in _write(Writes(reader), status, edit):
+                yield step
+            return
+    raise Conflict(409, "Conflict", "other profiles keep changing the ClusterConfiguration")
 
 
-async def _write(cluster: Cluster, status: SummaryStatus, edit: _Edit) -> None:
+async def _write(writes: Writes, status: SummaryStatus, edit: _Edit) -> Steps:
     profile, cluster_id = naming.profile_of(status.summary), naming.cluster_of(status.summary)
     field, key = (
         ("profileResources", "profileName") if profile.namespace else ("clusterProfileResources", "clusterProfileName")
     )
     name = naming.configuration_name(cluster_id)
-    live = await cluster.get(KIND, name, cluster_id.namespace)
+    live = await writes.view.get(KIND, name, cluster_id.namespace)
     sections = dig(live, "status", field, default=[])
     ours: Manifest = next((each for each in sections if each.get(key) == profile.name), {})
     features = edit(ours.get("Features") or [])
@@ -85,19 +86,22 @@ async def _write(cluster: Cluster, status: SummaryStatus, edit: _Edit) -> None:
     owners = [each for each in listed if (each["kind"], each["name"]) != (profile.kind, profile.name)]
     if features is not None:
         owners += [{part: each[part] for part in ("apiVersion", "kind", "name", "uid")} for each in status.owners]
-    if live is None:
-        if not features:
-            return
+    if live is None and features:
         metadata = {"name": name, "namespace": cluster_id.namespace, "labels": naming.cluster_labels(cluster_id)}
         manifest = {"apiVersion": KIND.api_version, "kind": KIND.kind, "metadata": metadata}
-        live = await cluster.create(with_metadata(manifest, ownerReferences=owners))
-    elif listed and not owners:
-        await cluster.delete(live, if_unchanged=True)
-        return
-    elif {each["uid"] for each in owners} != {each["uid"] for each in listed}:
-        live = await cluster.replace(with_metadata(live, ownerReferences=owners))
-    if features != ours.get("Features"):
+        yield writes.attempt(Create(with_metadata(manifest, ownerReferences=owners)))
+        live = writes.result()
+    elif live and listed and not owners:
+        yield writes.attempt(Delete(live, Evidence.naming(live, Cause.SPENT)))
+        live = writes.result()
+    elif live and {each["uid"] for each in owners} != {each["uid"] for each in listed}:
+        yield writes.attempt(Patch(live, {"metadata": {"ownerReferences": owners}}))
+        live = writes.result()
+    if live and features != ours.get("Features"):
         sections = [each for each in sections if each is not ours]
+        if features and len(json.dumps([live.get("status"), features])) - len(json.dumps(ours)) > _MOST_BYTES:
+            yield Emit("NotListed", f"{key_of(live)} is full, so it leaves out this profile's objects", warning=True)
+            features = [each for each in features if "resources" not in each]
         sections += [] if features is None else [{key: profile.name, "Features": features}]
-        version = {"resourceVersion": live["metadata"]["resourceVersion"]}
-        await cluster.patch(live, {"metadata": version, "status": {field: sections or None}}, subresource="status")
+        yield writes.attempt(Patch(live, {"status": {field: sections or None}}, "status"))
+        writes.result()

@@ -1,7 +1,5 @@
 """`dependsOn`: cycles among profiles, and waiting for prerequisites on one cluster."""
 
-from collections.abc import Callable
-
 from kubebus_engine import Key, dig
 from kubebus_helm_template.clusters.naming import summary_name
 from kubebus_helm_template.inputs.scope import Scope
@@ -24,18 +22,16 @@ async def find_cycle(reader: Reader, profile: Key) -> str | None:
     return None
 
 
-async def require_prerequisites(
-    scope: Scope, status: SummaryStatus, is_deployed: Callable[[SummaryStatus | None], bool]
-) -> None:
+async def require_prerequisites(scope: Scope, status: SummaryStatus) -> None:
     """Raises Halt until all are deployed on the cluster. Sets `status.dependencies` either way."""
     reader, profile, names = scope.reader, scope.profile, status.spec.depends_on
     # Summaries that were all provisioned before an edit closed the cycle do not wait for each other.
-    if names and not is_deployed(status) and (cycle := await find_cycle(reader, profile)):
+    if names and not status.provisioned and (cycle := await find_cycle(reader, profile)):
         raise Stalled("DependencyCycle", cycle)
     for name in names:
         prerequisite = profile._replace(name=name)
         summary = await reader.get(ClusterSummary.KIND, summary_name(prerequisite, scope.cluster.id))
-        if is_deployed(SummaryStatus(summary) if summary else None):
+        if summary and SummaryStatus(summary).provisioned:
             continue
         status.fields["dependencies"] = f"{profile.kind} {name} is a dependency and it is not fully deployed yet"
         if await reader.get(kind_of_profile(profile), name, profile.namespace) is None:

@@ -1,17 +1,22 @@
 """A ClusterSummary's status: what it has deployed, and how each feature's last attempt went."""
 
+import time
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, backoff, dig, key_of
 from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash
 from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.models import FIELD_OF_FEATURE, MANIFEST_FEATURES, ClusterSummary, Feature, ProfileSpec
-from kubebus_runtime import Condition, Patch, Stalled, State
+from kubebus_runtime import Condition, Halt, Patch, Stalled, State, timestamp
 
-RETRY_SECONDS = (2.0, 300.0)  # the first delay after a failure, and the longest
-GAVE_UP = "TooManyFailures"
+_RETRY_SECONDS = (2.0, 300.0)  # the first delay after a failure, and the longest
+_GAVE_UP = "TooManyFailures"
+_FAILED = {"Helm": "HelmFailed", "Resources": "ApplyFailed", "Kustomize": "ApplyFailed"}
+_LONGEST_MESSAGE = 4000
 _OWN_FIELDS = ("featureSummaries", "helmReleaseSummaries", "deployedGVKs", "dependencies", "nextReconcileTime")
 _KINDS = "deployedGroupVersionKind"
 _COMPARED_CHARACTERS = 200
@@ -26,7 +31,6 @@ class SummaryStatus:
         self.name = key_of(summary).name
         self.uid: str = dig(summary, "metadata", "uid", default="")
         self.annotations: Mapping[str, str] = dig(summary, "metadata", "annotations", default={})
-        self.labels: Mapping[str, str] = dig(summary, "metadata", "labels", default={})
         self.raw_spec: Manifest = dig(summary, "spec", "clusterProfileSpec", default={})
         self.deleting = bool(dig(summary, "metadata", "deletionTimestamp"))
         self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OWN_FIELDS}
@@ -130,6 +134,26 @@ class SummaryStatus:
     def save(self) -> Patch:
         return Patch(self.summary, {"status": dict(self.fields)}, "status")
 
+    def wait_for_backoff(self, feature: Feature) -> None:
+        """Keeps the delay after a failure, although a change to another summary also starts a pass."""
+        entry = self.entry(feature)
+        reason, message = entry.get("failureReason"), entry.get("failureMessage", "")
+        if reason == _GAVE_UP:
+            raise Stalled(reason, message)
+        due = epoch(entry.get("lastAppliedTime")) + backoff(entry.get("consecutiveFailures", 1), *_RETRY_SECONDS)
+        if reason == _FAILED[feature] and due > time.time():
+            raise Halt(Condition.failed(reason, message), due - time.time())
+
+    def count_failure(self, feature: Feature, message: str, limit: int | None) -> Halt:
+        count = self.entry(feature).get("consecutiveFailures", 0) + 1
+        self.set_feature(feature, consecutiveFailures=count, lastAppliedTime=timestamp())
+        if limit and count >= limit:
+            return Stalled(_GAVE_UP, f"the maximum number of consecutive errors has been reached: {message}")
+        delay = backoff(count, *_RETRY_SECONDS)
+        if feature == "Helm":
+            self.fields["nextReconcileTime"] = f"{datetime.fromtimestamp(time.time() + delay, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        return Halt(Condition.failed(_FAILED[feature], message), delay)
+
 
 def status_fields(condition: Condition, status: Manifest) -> Mapping[str, Any]:
     """Shows any trouble, wherever in the pass it arose, in the fields that the upstream CRD keeps."""
@@ -147,8 +171,8 @@ def suspension(condition: Condition) -> Manifest:
 
 
 def _trouble(condition: Condition) -> Manifest:
-    failed = _FAILURES.get(condition.state)
-    return {"status": failed, "failureReason": condition.reason, "failureMessage": condition.message} if failed else {}
+    failed, message = _FAILURES.get(condition.state), condition.message[:_LONGEST_MESSAGE]
+    return {"status": failed, "failureReason": condition.reason, "failureMessage": message} if failed else {}
 
 
 def _blamed(entries: list[Manifest] | None, condition: Condition) -> list[str]:

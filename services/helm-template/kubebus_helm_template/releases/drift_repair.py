@@ -2,31 +2,30 @@
 
 import time
 from dataclasses import dataclass, field
-from functools import partial
 
-from kubebus_engine import Client, EngineError
+from kubebus_engine import EngineError
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.drift import Drift, Repairs, describe, find_drift
 from kubebus_helm_template.helm.extras import not_drift
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.metrics import DRIFT_REPAIRS
-from kubebus_runtime import Effect, Emit, Steps
+from kubebus_runtime import Emit, On, Patch, Steps
 
 _SETTLED_SECONDS = 60  # a repair that has lasted this long counts as a success
 
 
 @dataclass
 class DriftRepair:
-    scope: Scope
     cluster: ManagedCluster
     id: ReleaseId
     release: Release
     found: list[Drift] = field(default_factory=list)
+    is_provisional: bool = False  # a repair is too young to count as a success
 
     def __post_init__(self) -> None:
+        self.scope = self.cluster.scope
         self._repairs = Repairs.of(self.release)
 
     async def check(self) -> Steps:
@@ -36,7 +35,7 @@ class DriftRepair:
             self._repairs = lasting
             yield self._store(self.release)
         elif lasting != self._repairs:
-            self.cluster.clusters.watches.recheck(self.scope.reader.root)
+            self.is_provisional = True
 
     @property
     def is_needed(self) -> bool:
@@ -67,24 +66,14 @@ class DriftRepair:
             yield Emit("DriftRepaired", self.scope.redact(f"release {self.id}: put back {describe(repaired)}"))
 
     async def _find(self, release: Release) -> list[Drift]:
-        async with self.cluster.client_as_helm() as client:
-            try:
-                await self._follow(client, release)
-                return await find_drift(client, self.id, release.manifest, not_drift(self.scope.spec))
-            except EngineError as error:
-                raise EngineError(f"cannot check {self.id} for drift: {self.scope.redact(str(error))}") from None
+        client = self.cluster.followed.as_manager(objects.HELM)
+        try:
+            return await find_drift(client, self.id, release.manifest, not_drift(self.scope.spec))
+        except EngineError as error:
+            raise EngineError(f"cannot check {self.id} for drift: {self.scope.redact(str(error))}") from None
 
-    async def _follow(self, client: Client, release: Release) -> None:
-        keys = await objects.keys_of(client, await objects.parse(release.manifest), self.id)
-        await self.cluster.clusters.watches.follow(self.scope.reader.root, self.cluster.kubeconfig, keys)
-
-    def _store(self, release: Release) -> Effect:
-        async def store(repairs: Repairs) -> None:
-            async with self.cluster.client() as client:
-                await repairs.store(client, release)
-
-        description = f"Record drift repairs: the release {self.id} on {self.scope.cluster.id}"
-        return Effect(description, partial(store, self._repairs))
+    def _store(self, release: Release) -> On:
+        return On(self.cluster.followed, Patch(release.secret, self._repairs.patch))
 
 
 def _labels(drift: Drift, remains: bool) -> tuple[str, str, str]:

@@ -1,26 +1,26 @@
 """The steps that bring one release in line, or let go of it."""
 
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kubebus_engine import EngineError, Manifest
 from kubebus_helm_template.checks.health import require_checks
+from kubebus_helm_template.clusters.naming import release_mark
 from kubebus_helm_template.fields.charts import Options, ReleaseId
-from kubebus_helm_template.helm import releases
-from kubebus_helm_template.helm.drift import listed
-from kubebus_helm_template.helm.managed import ManagedCluster, ManagedClusters
+from kubebus_helm_template.helm import offline, releases
+from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.preparation import Deployment
 from kubebus_helm_template.helm.releases import Action, Release
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.desired import Chart, Desired
-from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.releases import release_events
 from kubebus_helm_template.releases.drift_repair import DriftRepair
-from kubebus_runtime import Condition, Effect, Emit, Halt, Steps
+from kubebus_runtime import Condition, Effect, Emit, Halt, On, Patch, Steps
 
 _LONGEST_ERROR = 1500
 _PENDING_POLL_SECONDS = 5.0
@@ -31,27 +31,26 @@ _PROGRESS_SECONDS = 5.0
 class ReleaseReconciler:
     """One pass over one summary. helm's failures are gathered, so that the pass can record them."""
 
-    scope: Scope
+    cluster: ManagedCluster
     status: SummaryStatus
-    clusters: ManagedClusters
     wanted: Sequence[Desired] = ()
     failures: dict[ReleaseId, str] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
     awaited: str | None = None  # a hand-over that cannot happen yet
     ran_helm: bool = False
+    had_extras: bool = False
+    must_recheck: bool = False  # whether the next periodic pass has work, even if nothing changes
 
     def __post_init__(self) -> None:
+        self.scope = self.cluster.scope
         self.ownership = Ownership(self.scope, self.status)
         self._reserved: set[ReleaseId] = set()
         self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
-    async def cluster(self) -> ManagedCluster:
-        return await self.clusters.cluster(self.scope)
-
     async def run_checks(self, field: str) -> None:
-        await require_checks(await self.cluster(), self.scope, field, "Helm", self.status.entry("Helm"))
+        await require_checks(self.cluster, field, "Helm", self.status.entry("Helm"))
 
-    async def reserve(self, remaining: list[Desired]) -> Steps:
+    async def reserve(self, remaining: Sequence[Desired]) -> Steps:
         """If the next release is brand new, records with it all that are: each write costs the profile a pass."""
         recorded = self.status.entries
         new = [each.id for each in remaining if each.chart and each.id not in recorded]
@@ -68,8 +67,7 @@ class ReleaseReconciler:
 
     async def _not_installed(self, candidates: list[ReleaseId]) -> list[ReleaseId]:
         # One that exists is left out: after a crash, the record would make it ours to uninstall.
-        cluster = await self.cluster()
-        return [each for each in await self.ownership.unrecorded(candidates) if await cluster.release(each) is None]
+        return [each for each in await self.ownership.unrecorded(candidates) if not await self.cluster.release(each)]
 
     def cancel_reservations(self) -> None:
         """For the releases that the pass did not get to."""
@@ -77,7 +75,7 @@ class ReleaseReconciler:
             self.status.drop(self._reserved.pop())
 
     async def converge(self, desired: Desired) -> Steps:
-        status, cluster = self.status, await self.cluster()
+        status, cluster = self.status, self.cluster
         if desired.id in self._reserved:
             if time.monotonic() > self._progress_due:
                 self._progress_due = time.monotonic() + _PROGRESS_SECONDS
@@ -89,11 +87,13 @@ class ReleaseReconciler:
         repair, is_broken = None, False
         if status.manages(desired.id):
             release = await cluster.release(desired.id)
+            self.had_extras |= bool(release and release.label(releases.HAS_EXTRAS))
             if self.action(desired, release) is Action.NONE and not self._needs_tests(desired, release):
-                if desired.chart and release and self._detects_drift:
-                    repair = DriftRepair(self.scope, cluster, desired.id, release)
+                if desired.chart and release and self._detects_drift and not self.scope.reader.is_preview:
+                    repair = DriftRepair(cluster, desired.id, release)
                     async for step in repair.check():
                         yield step
+                    self.must_recheck |= repair.is_provisional
                 is_broken = bool(repair and repair.is_needed) or await self._is_half_moved(desired, release)
                 if not is_broken:
                     async for step in self._confirm(desired, release, repair):
@@ -119,7 +119,7 @@ class ReleaseReconciler:
     async def _perform(
         self, action: Action, desired: Desired, release: Release | None, repair: DriftRepair | None = None
     ) -> Steps:
-        cluster, recorded = await self.cluster(), self._entry(desired.id)
+        cluster, recorded = self.cluster, self._entry(desired.id)
         if action is Action.DELETE:
             await self.run_checks("preDeleteChecks")
         if action is not Action.NONE:
@@ -129,25 +129,30 @@ class ReleaseReconciler:
         self._reserved.discard(desired.id)
         if action is not Action.NONE:
             _wait_while_pending(desired.id, release, desired.options)
-            warnings: list[str] = []
-            yield self._effect(action, desired.id, partial(self._run_helm, desired, release, warnings))
+            if release and not desired.chart:
+                steps = self._uninstall(desired.id, release, desired.options)
+            else:
+                deployment = await self.deployment(desired, release)
+                run = partial(cluster.deploy, deployment, self.status.entry("Helm").get("consecutiveFailures", 0))
+                steps = self._helm(action, desired.id, run, partial(offline.deploy, cluster, deployment))
+            async for step in steps:
+                yield step
             if desired.id in self.failures:
                 return
-            if warnings:
-                yield Emit("DuplicatesDropped", self.scope.redact(f"release {desired.id}: {listed(warnings, 5)}"), True)
             async for step in (
                 repair.after_upgrade() if repair else release_events.upgraded(self.scope, desired, release, recorded)
             ):
                 yield step
         tests = desired.options.run_tests and desired.chart and action is not Action.NONE
         if tests or self._needs_tests(desired, release):
-            yield self._effect("Test", desired.id, partial(cluster.test, desired))
+            async for step in self._helm("Test", desired.id, partial(cluster.test, desired)):
+                yield step
         if desired.id not in self.failures:
             async for step in self._confirm(desired, release if action is Action.NONE else None, repair):
                 yield step
 
-    async def relinquish(self, release: ReleaseId, options: Options, *, may_uninstall: bool = True) -> Steps:
-        """Hands a recorded release to whoever else wants it, and otherwise uninstalls it."""
+    async def relinquish(self, release: ReleaseId, options: Options | None, *, may_uninstall: bool) -> Steps:
+        """Hands a release to whoever else wants it, or uninstalls it. Without `options`, those on the release apply."""
         status = self.status
         if not status.manages(release):
             status.drop(release)
@@ -164,13 +169,13 @@ class ReleaseReconciler:
         elif not may_uninstall:
             return
         else:
-            cluster = await self.cluster()
-            if (found := await cluster.release(release)) and found.status != "uninstalled":
+            if (found := await self.cluster.release(release)) and found.status != "uninstalled":
                 await self.run_checks("preDeleteChecks")
                 status.set_state("Removing" if status.deleting else "Provisioning")
                 yield status.save()
-                _wait_while_pending(release, found, options)
-                yield self._effect("Uninstall", release, partial(cluster.uninstall, release, options))
+                _wait_while_pending(release, found, options := options or found.uninstall_options)
+                async for step in self._uninstall(release, found, options):
+                    yield step
             if not (status.deleting or release in self.failures):  # a withdrawal checks once all releases have gone
                 await self.run_checks("postDeleteChecks")
         if release not in self.failures:
@@ -191,7 +196,8 @@ class ReleaseReconciler:
             for each in sorted(filter(self.status.manages, dropped))
             if not (await self.ownership.next_owner(each) or await self.ownership.expected(each))
         ]
-        return Deployment(desired, release, self.scope.spec.drift_exclusions, predecessors)
+        options = desired.options.model_copy(update={"labels": desired.options.labels | self._labels(desired)})
+        return Deployment(replace(desired, options=options), release, self.scope.spec.drift_exclusions, predecessors)
 
     @property
     def _detects_drift(self) -> bool:
@@ -203,15 +209,18 @@ class ReleaseReconciler:
     async def _is_half_moved(self, desired: Desired, release: Release | None) -> bool:
         if desired.chart is None or self.status.entries.keys() <= {each.id for each in self.wanted}:
             return False
-        return await (await self.cluster()).has_lost_objects(await self.deployment(desired, release))
+        return await self.cluster.has_lost_objects(await self.deployment(desired, release))
 
-    async def _run_helm(self, desired: Desired, release: Release | None, warnings: list[str]) -> None:
-        cluster = await self.cluster()
-        if desired.chart is None:
-            await cluster.uninstall(desired.id, desired.options)
-        else:
-            failures = self.status.entry("Helm").get("consecutiveFailures", 0)
-            warnings += await cluster.deploy(await self.deployment(desired, release), failures)
+    def _labels(self, desired: Desired) -> dict[str, str]:
+        """By these a release is found and uninstalled once its entry, or the summary's status, is gone."""
+        mark = release_mark(self.scope.profile, self.scope.cluster.id)
+        return {releases.PROFILE: mark, releases.UNINSTALL: releases.uninstall_label(desired.options)}
+
+    def _stale_labels(self, desired: Desired, release: Release, *, is_new: bool) -> dict[str, str]:
+        """A release from a kubebus that set no labels is spared the write, as long as the defaults are right."""
+        implied = {} if is_new else self._labels(Desired(desired.id, Options()))
+        labels = self._labels(desired)
+        return labels if any((release.label(name) or implied.get(name)) != labels[name] for name in labels) else {}
 
     def _needs_tests(self, desired: Desired, release: Release | None) -> bool:
         """We deployed it, and its tests then failed or were cut short."""
@@ -240,6 +249,8 @@ class ReleaseReconciler:
         deployed = self._as_deployed(desired.chart) | {"failureMessage": repair.complaint if repair else None}
         if untouched and releases.is_edited_by_hand(desired, untouched, recorded):
             deployed |= release_events.edited_by_hand(self.scope, desired.chart, untouched)
+        if untouched and (labels := self._stale_labels(desired, untouched, is_new="valuesHash" not in recorded)):
+            yield On(self.cluster.followed, Patch(untouched.secret, {"metadata": {"labels": labels}}))
         self.status.update_entry(desired.id, **deployed)
         if (message := deployed["failureMessage"]) and message != recorded.get("failureMessage"):
             yield Emit("DriftRemains" if repair else "EditedByHand", f"release {desired.id}: {message}", warning=True)
@@ -257,16 +268,41 @@ class ReleaseReconciler:
             "failureMessage": None,
         }
 
-    def _effect(self, verb: str, release: ReleaseId, operation: Callable[[], Awaitable[None]]) -> Effect:
-        async def run() -> None:
-            self.ran_helm = True
-            try:
-                await operation()
-            except (EngineError, OSError) as error:
-                self.failures[release] = self.scope.redact(str(error))[:_LONGEST_ERROR]
-                self.status.update_entry(release, failureMessage=self.failures[release])
+    def _uninstall(self, release: ReleaseId, found: Release, options: Options) -> Steps:
+        run = partial(self.cluster.uninstall, release, options)
+        return self._helm("Uninstall", release, run, partial(offline.uninstall, self.cluster, release, found))
 
-        return Effect(f"{verb}: the release {release} on {self.scope.cluster.id}", run)
+    async def _helm(
+        self,
+        verb: str,
+        release: ReleaseId,
+        live: Callable[[], Awaitable[list[Emit] | None]],
+        in_memory: Callable[[], Steps] | None = None,
+    ) -> Steps:
+        events: list[Emit] = []
+
+        async def run() -> None:
+            with self._noting_failure(release):
+                events.extend(await live() or ())
+
+        async def simulate() -> Steps:
+            with self._noting_failure(release):
+                if in_memory:
+                    async for step in in_memory():
+                        yield step
+
+        yield Effect(f"{verb}: the release {release} on {self.scope.cluster.id}", run, offline=simulate)
+        for each in events:
+            yield replace(each, message=self.scope.redact(f"release {release}: {each.message}"))
+
+    @contextlib.contextmanager
+    def _noting_failure(self, release: ReleaseId) -> Iterator[None]:
+        self.ran_helm = True
+        try:
+            yield
+        except (EngineError, OSError) as error:
+            self.failures[release] = self.scope.redact(str(error))[:_LONGEST_ERROR]
+            self.status.update_entry(release, failureMessage=self.failures[release])
 
 
 def _wait_while_pending(release: ReleaseId, found: Release | None, options: Options) -> None:

@@ -1,13 +1,15 @@
 """What would be done: the ClusterReport of a DryRun."""
 
+import json
+from bisect import bisect
 from collections.abc import Mapping
+from itertools import accumulate
 
 from cachetools import TTLCache
 
 from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import ReleaseId
-from kubebus_helm_template.helm.drift import listed
 from kubebus_helm_template.helm.prediction import Prediction, predict
 from kubebus_helm_template.helm.releases import Action, Release, action_for, is_edited_by_hand
 from kubebus_helm_template.inputs.desired import Chart, Desired
@@ -19,11 +21,12 @@ from kubebus_helm_template.records.configuration import group_version_kind
 from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.releases.release_events import deployed_version, values_at_risk
 from kubebus_helm_template.releases.shown_diff import shown_diff
+from kubebus_helm_template.wording import listed
 from kubebus_runtime import Create, Emit, Patch, Steps, owner_reference
 
 _REPORTS: dict[Feature, str] = {"Resources": "resourceReports", "Kustomize": "kustomizeResourceReports"}
 _LONGEST_ERROR = 1500
-_LONGEST_REPORT = 2**18  # characters of diff, shared between its releases
+_LONGEST_REPORT = 2**18  # characters of diff, shared between its releases; and as many for each feature's objects
 # A report is refreshed every minute, and a chart's random values would make each one differ from the last.
 _PREDICTIONS: TTLCache[bytes, Prediction] = TTLCache(
     2**24, ttl=600, getsizeof=lambda each: min(2**24, 1024 + sum(map(len, each.diffs.values())))
@@ -31,9 +34,9 @@ _PREDICTIONS: TTLCache[bytes, Prediction] = TTLCache(
 
 
 async def write_report(
-    reconciler: ReleaseReconciler, wanted: list[Desired], changes: Mapping[Feature, list[Change]], *, leaving: bool
+    reconciler: ReleaseReconciler, changes: Mapping[Feature, list[Change]], *, leaving: bool
 ) -> Steps:
-    scope, status = reconciler.scope, reconciler.status
+    scope, status, wanted = reconciler.scope, reconciler.status, reconciler.wanted
     new_kinds: set[GroupKind] = set()
     lines = [await _predict(reconciler, each, new_kinds) for each in wanted]
     for release in sorted(status.entries.keys() - {each.id for each in wanted}):
@@ -57,8 +60,18 @@ async def write_report(
         if is_new and line["action"] == Action.NONE and "message" in line:
             yield Emit("DryRun", f"release {line['releaseNamespace']}/{line['chartName']}: {line['message']}", True)
     yield Create(report)
-    objects = {field: list(map(_object_line, changes.get(feature, ()))) or None for feature, field in _REPORTS.items()}
+    objects = {field: _object_lines(changes.get(feature, [])) or None for feature, field in _REPORTS.items()}
     yield Patch(report, {"status": {"releaseReports": lines or None} | objects}, "status")
+
+
+def _object_lines(changes: list[Change]) -> list[Manifest]:
+    """If they do not all fit, those that change nothing go first, and the last line says how many are left out."""
+    lines = list(map(_object_line, changes))
+    if len(json.dumps(lines)) > _LONGEST_REPORT:
+        lines.sort(key=lambda each: (each["action"] != "Delete", each["action"] == Action.NONE))
+        fitting = bisect(list(accumulate(len(json.dumps(each)) for each in lines)), _LONGEST_REPORT - 2**13)
+        lines[fitting:] = [lines[fitting] | {"message": f"{len(lines) - fitting - 1} more objects are not listed"}]
+    return lines
 
 
 def _object_line(change: Change) -> Manifest:
@@ -72,7 +85,7 @@ async def _predict(reconciler: ReleaseReconciler, desired: Desired, new_kinds: s
     version = scope.shown(chart.source.version) if chart else ""
     if owner := await reconciler.ownership.blocking_owner(desired.id):
         return _line(desired.id, version, "Conflict", f"ClusterSummary {owner.name} managing it")
-    release = await (await reconciler.cluster()).release(desired.id)
+    release = await reconciler.cluster.release(desired.id)
     recorded = reconciler.status.entries.get(desired.id, {})
     action = action_for(desired, release, recorded)
     if chart is None or action is Action.NONE:
@@ -81,7 +94,8 @@ async def _predict(reconciler: ReleaseReconciler, desired: Desired, new_kinds: s
     notes = _reasons(scope, desired, chart, release) if release and not release.needs_install else []
     if is_edited_by_hand(desired, release, recorded):
         notes.append("it was changed by hand, which only drift detection or the next change would undo")
-    if release and (release.pending or release.status == "uninstalling"):  # helm refuses even a dry run
+    # helm's dry run needs a real cluster, and refuses a release that is busy.
+    if scope.reader.offline or (release and (release.pending or release.status == "uninstalling")):
         return _line(desired.id, version, action.value, "; ".join(notes))
     try:
         prediction = await _dry_run(reconciler, desired, chart, release, new_kinds)
@@ -109,7 +123,7 @@ def _reasons(scope: Scope, desired: Desired, chart: Chart, release: Release) -> 
 async def _dry_run(
     reconciler: ReleaseReconciler, desired: Desired, chart: Chart, release: Release | None, kinds: set[GroupKind]
 ) -> Prediction:
-    cluster, deployment = await reconciler.cluster(), await reconciler.deployment(desired, release)
+    cluster, deployment = reconciler.cluster, await reconciler.deployment(desired, release)
     revision = release and release.secret["metadata"]["resourceVersion"]
     inputs = [desired.id, desired.options, chart.fingerprint, chart.source, deployment.exclusions]
     key = naming.digest([cluster.kubeconfig, revision, inputs, deployment.predecessors, sorted(kinds)])

@@ -10,17 +10,22 @@ from collections.abc import Iterable
 
 from kubebus_engine import Key, Manifest, dig, key_of, merge_patch
 from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.helm.releases import Action, Release, action_for
-from kubebus_helm_template.inputs.desired import Desired
+from kubebus_helm_template.fields.charts import ReleaseId
+from kubebus_helm_template.helm.managed import ManagedCluster
+from kubebus_helm_template.helm.releases import PROFILE, Action, Release, action_for
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.manifests import applying
+from kubebus_helm_template.manifests import applying, marks
+from kubebus_helm_template.manifests.inventory import kind_name
 from kubebus_helm_template.manifests.manifest_set import ManifestSet
-from kubebus_helm_template.models import ClusterSummary, kind_of_profile
-from kubebus_helm_template.records.ownership import claim_releases
+from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, kind_of_profile
+from kubebus_helm_template.records.ownership import Ownership, claim_releases
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.releases.release import ReleaseReconciler
-from kubebus_runtime import Condition, Create, Halt, Patch, Reader, Steps
+from kubebus_helm_template.settings import Settings
+from kubebus_helm_template.wording import warning
+from kubebus_runtime import Condition, Create, Halt, Outcome, Patch, Reader, Steps
 
 UNKNOWN_UID = "unknown"  # for a summary that was restored from a backup without the annotation
 
@@ -47,11 +52,44 @@ def may_match_later(status: SummaryStatus, profile: Manifest, *, cluster_exists:
     return is_restored(status) and (is_prerequisite or not cluster_exists)
 
 
-async def confirmation(scope: Scope, status: SummaryStatus) -> list[Patch]:
+def has_lost_its_records(status: SummaryStatus) -> bool:
+    """It has been at work, but its status says nothing of that."""
+    has_records = status.entries or any(
+        status.kinds(each) or status.entry(each).get("hash") for each in status.features
+    )
+    is_blank = naming.CONFIRMED_UID in status.annotations and not status.fields["featureSummaries"]
+    return not has_records and (is_restored(status) or is_blank) and status.spec.sync_mode != "DryRun"
+
+
+async def find_by_marks(cluster: ManagedCluster, status: SummaryStatus) -> Steps:
+    """Records again whatever carries this profile's marks, so that it is pruned if it is no longer wanted."""
+    scope = cluster.scope
+    owner, ownership = Owner(scope.profile, scope.cluster.id, status.spec), Ownership(scope, status)
+    listing, mark = await cluster.client.list_all(), naming.release_mark(scope.profile, scope.cluster.id)
+    found = [each for each in listing.objects if owner.has_deployed(each, is_local=False)]
+    if cluster.clusters.settings.allows_local(scope.profile):
+        local = await scope.reader.cluster.list_all(scope.profile.namespace)
+        found += [each for each in local.objects if owner.has_deployed(each, is_local=True)]
+    for feature in MANIFEST_FEATURES:
+        status.record_kinds(feature, (kind_name(each) for each in found if marks.feature_of(each) == feature))
+    labelled = ((key_of(each), dig(each, "metadata", "labels", default={})) for each in listing.objects)
+    ids = {ReleaseId(key.namespace, labels.get("name", "")) for key, labels in labelled if labels.get(PROFILE) == mark}
+    await ownership.claim(*ids)
+    for each in sorted(ids):
+        release = await cluster.release(each)
+        if release and release.label(PROFILE) == mark and not await ownership.managers(each):
+            status.mark_managed(each)
+    yield status.save()
+    yield Outcome(warning("NotSearched", [f"its status is lost, and the worker {each}" for each in listing.gaps]))
+
+
+async def confirmation(scope: Scope, status: SummaryStatus, settings: Settings) -> list[Patch]:
     """Records that this very summary has seen its cluster, and the reason why it exists."""
     reader, key = scope.reader, scope.profile
     is_prerequisite = not scope.cluster.is_chosen_by(key, status.spec)
     wanted = {naming.CONFIRMED_UID: status.uid, naming.PREREQUISITE: "true" if is_prerequisite else None}
+    if settings.shard_key or reader.is_preview:  # Sveltos would remove the annotations, and `render` print them
+        return []
     if not status.uid or all(status.annotations.get(name) == value for name, value in wanted.items()):
         return []
     if is_prerequisite and not await reader.names(ClusterSummary.KIND, naming.dependents_on(key, scope.cluster.id)):
@@ -61,14 +99,13 @@ async def confirmation(scope: Scope, status: SummaryStatus) -> list[Patch]:
     return [Patch(status.summary, {"metadata": {"annotations": wanted}}, shown=False)]
 
 
-async def wait_for_late_inputs(reconciler: ReleaseReconciler, wanted: list[Desired], grace_seconds: float) -> Steps:
+async def wait_for_late_inputs(reconciler: ReleaseReconciler, grace_seconds: float) -> Steps:
     """Halts if helm would act on a picture that may be incomplete, until the summary is `grace_seconds` old."""
-    scope, status = reconciler.scope, reconciler.status
+    scope, status, wanted = reconciler.scope, reconciler.status, reconciler.wanted
     seconds_left = _created(status.summary) + grace_seconds - time.time()
     if status.annotations.get(naming.CONFIRMED_UID) == status.uid or seconds_left <= 0:
         return
-    cluster = await reconciler.cluster()
-    found = [(desired, await cluster.release(desired.id)) for desired in wanted]
+    found = [(desired, await reconciler.cluster.release(desired.id)) for desired in wanted]
     if not is_restored(status) and not any(_predates_cluster(release, scope) for _, release in found):
         return
     reasons = []
