@@ -11,13 +11,13 @@ from kubebus_engine import ChartRef, InputError, load_yaml
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 from kubebus_helm_template.checks.health import failing_object, selector_of
-from kubebus_helm_template.clusters.kubeconfig import rebuilt
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter
 from kubebus_helm_template.helm.flags import uninstall_flags, upgrade_flags
 from kubebus_helm_template.helm.releases import Action, Release, action_for
-from kubebus_helm_template.inputs.desired import Chart, Desired
-from kubebus_helm_template.inputs.repository import login_for
+from kubebus_helm_template.inputs.kubeconfig import rebuilt
+from kubebus_helm_template.wanted.desired import Chart, Desired
+from kubebus_helm_template.wanted.repository import login_for
 
 CHART = Chart(ChartRef("https://example.com", "web", "1.0.0"), {"a": 1})
 WANTED = Desired(ReleaseId("apps", "web"), Options(), CHART)

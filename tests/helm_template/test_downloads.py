@@ -12,8 +12,8 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
 from kubebus_engine import Access, ChartRef, RunFailed, SourceError, load_yaml, scratch
 from kubebus_helm_template.helm.helm import Helm
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.settings import Settings
+from kubebus_helm_template.wanted.downloads import Downloads
 from tests.helm_template.registry import PASSWORD, USER, running_registry
 from tests.support.waiting import until
 

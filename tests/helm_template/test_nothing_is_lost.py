@@ -84,6 +84,13 @@ def test_a_source_with_no_keys_prunes_nothing(site):
     assert site.made()
 
 
+def test_a_namespace_does_not_take_along_what_may_still_be_wanted(site):
+    site.profile(policyRefs=[site.policy("n", OWN_NAMESPACE), site.policy("p", site.note("app"))])
+    site.shows()
+    site.store("ConfigMap", "p", {}), site.policy("n")
+    assert site.made() and site.managed.get(NAMESPACE, "site")
+
+
 def test_a_typo_in_a_clusters_name_or_in_a_prerequisites_withdraws_nothing(site):
     def top(cluster="one", needs="base"):
         refs = [{"kind": "Cluster", "namespace": "site", "name": cluster}]

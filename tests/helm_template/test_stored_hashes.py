@@ -4,9 +4,9 @@ from kubebus_engine import Access, ChartRef
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm.releases import receipt
-from kubebus_helm_template.inputs.desired import Chart, Desired
-from kubebus_helm_template.inputs.wanted import Wanted
 from kubebus_helm_template.models import ProfileSpec
+from kubebus_helm_template.wanted.desired import Chart, Desired
+from kubebus_helm_template.wanted.wanted import Wanted
 
 
 def test_a_charts_hashes():

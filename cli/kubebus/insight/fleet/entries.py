@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from kubebus_engine import Key, Manifest, dig
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import is_hash_of_another_spec
-from kubebus_helm_template.inputs.artifacts import shown_url
 from kubebus_helm_template.models import FIELD_OF_FEATURE
 from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.wanted.artifacts import shown_url
 
 # Worst first. One that is not listed counts as Provisioning.
 STATUSES = (

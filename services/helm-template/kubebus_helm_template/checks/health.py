@@ -24,9 +24,9 @@ from kubebus_engine import (
     scratch,
     secret_values,
 )
-from kubebus_helm_template.checks import lua
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter
 from kubebus_helm_template.helm.managed import ManagedCluster
+from kubebus_helm_template.inputs import lua
 from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.models import Feature
 from kubebus_runtime import Condition, Halt, Kind, Stalled, Watch

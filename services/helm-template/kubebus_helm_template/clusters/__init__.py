@@ -1,1 +1,1 @@
-"""Finds the managed clusters, and connects to them."""
+"""The managed clusters: which there are, when they take changes, and what things on them are called."""

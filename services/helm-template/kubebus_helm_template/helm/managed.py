@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
 from kubebus_engine import ApiError, Key, Manifest, RunFailed, Sources, merge_patch, scratch
-from kubebus_helm_template.clusters.kubeconfig import read_kubeconfig
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.crds import apply_crds
@@ -16,11 +15,12 @@ from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.helm.rendering import ChartRun, chart_run
-from kubebus_helm_template.inputs.desired import Desired
-from kubebus_helm_template.inputs.downloads import Downloads
+from kubebus_helm_template.inputs.kubeconfig import read_kubeconfig
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import merged
 from kubebus_helm_template.settings import Settings
+from kubebus_helm_template.wanted.desired import Desired
+from kubebus_helm_template.wanted.downloads import Downloads
 from kubebus_helm_template.wording import warning
 from kubebus_runtime import Emit, RemoteCluster, Waiting, Watch
 

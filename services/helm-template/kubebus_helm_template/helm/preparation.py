@@ -38,8 +38,8 @@ from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.objects import HELM, Located
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.exclusions import ignore_rules
+from kubebus_helm_template.wanted.desired import Desired
 
 _ATTEMPTS = 5
 _MAY_BE_KEPT = re.compile(r"kind\W+(Namespace|CustomResourceDefinition)\b|/sync-options")

@@ -15,10 +15,10 @@ import orjson
 from kubebus_engine import Cause, Cluster, EngineError, Evidence, Manifest, Selector, delete_permitted, dig, key_of
 from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.fields.charts import Options, ReleaseId, UninstallOptions
-from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.fields import seconds
 from kubebus_helm_template.inputs.values import contains, same
 from kubebus_helm_template.models import SECRET
+from kubebus_helm_template.wanted.desired import Chart, Desired
 
 # Labels of a release, which helm passes on from each revision to the next.
 FINGERPRINT, PROFILE, UNINSTALL = "kubebus.dev/fingerprint", "kubebus.dev/profile", "kubebus.dev/uninstall"

@@ -28,7 +28,7 @@ from kubebus_helm_template.helm.crds import remove_templates, unpack_chart, unpa
 from kubebus_helm_template.helm.flags import deadline_of, template_flags
 from kubebus_helm_template.helm.helm import Helm
 from kubebus_helm_template.helm.post_render import post_renderer
-from kubebus_helm_template.inputs.desired import Chart, Desired
+from kubebus_helm_template.wanted.desired import Chart, Desired
 
 Adjust = Callable[[list[Manifest]], Awaitable[list[Manifest]]]
 _CANNOT_POST_RENDER = "error merging manifests"

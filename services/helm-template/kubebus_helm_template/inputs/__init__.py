@@ -1,1 +1,1 @@
-"""Turns a profile's templates and references into the releases that one cluster should have."""
+"""What a profile may read for one cluster: its templates and scripts, referenced objects, and the kubeconfig."""

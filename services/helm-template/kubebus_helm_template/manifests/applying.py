@@ -36,10 +36,10 @@ from kubebus_engine import (
 from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
 from kubebus_helm_template.inputs.exclusions import ignore_rules
-from kubebus_helm_template.inputs.objects import DesiredObject
 from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.wanted.objects import DesiredObject
 from kubebus_helm_template.wording import listed
 from kubebus_runtime import CRD, Create, Delete, Patch, Put, Steps
 

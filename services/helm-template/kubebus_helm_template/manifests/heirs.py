@@ -8,14 +8,14 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import Cluster as FleetCluster
 from kubebus_helm_template.clusters.clusters import find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
-from kubebus_helm_template.inputs.objects import DesiredObject
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.wanted import read_wanted
 from kubebus_helm_template.manifests.applying import settled
 from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, ProfileSpec
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.wanted.objects import DesiredObject
+from kubebus_helm_template.wanted.wanted import read_wanted
 from kubebus_runtime import Halt, Reader
 
 

@@ -6,8 +6,6 @@ from kubebus_engine import Cluster, ConnectionFailed, EngineError, Key, Manifest
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.writes import Writes
 from kubebus_helm_template.helm.managed import ManagedCluster
-from kubebus_helm_template.inputs.objects import DesiredObject
-from kubebus_helm_template.inputs.wanted import Wanted
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Applier, Change, settled
 from kubebus_helm_template.manifests.heirs import Heir, Heirs
@@ -16,6 +14,8 @@ from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.manifests.pruning import Pruning
 from kubebus_helm_template.models import Feature
 from kubebus_helm_template.records.ownership import Ownership
+from kubebus_helm_template.wanted.objects import DesiredObject
+from kubebus_helm_template.wanted.wanted import Wanted
 from kubebus_runtime import Steps
 
 _LONGEST_ERROR = 600

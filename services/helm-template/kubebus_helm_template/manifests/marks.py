@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from kubebus_engine import Key, Manifest, Selector, annotation, dig, merge_patch, writable
 from kubebus_helm_template.clusters.clusters import ClusterId
-from kubebus_helm_template.inputs.objects import DesiredObject, Origin
 from kubebus_helm_template.models import Feature, ProfileSpec
+from kubebus_helm_template.wanted.objects import DesiredObject, Origin
 
 MANAGER = "application/apply-patch"  # Sveltos's field manager; under another, the fields that it set would never go
 _PREFIX = "projectsveltos.io/"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import partial
 
 from kubebus_engine import Cause, Evidence, Key, Manifest, annotation, is_terminating, key_of
 from kubebus_helm_template.clusters.writes import Writes
@@ -43,7 +42,9 @@ class Pruning:
         left = []
         for live in sorted(self.outgoing, key=lambda each: key_of(each).group_kind in FOUNDATIONS):
             key = key_of(live)
-            if is_terminating(live) or (key.group_kind in FOUNDATIONS and (self.awaited or not foundations)):
+            if is_terminating(live) or (
+                key.group_kind in FOUNDATIONS and (self.awaited or self.doubt or not foundations)
+            ):
                 continue
             if gap := self.gap(live):
                 self.doubt = self.doubt or f"{key} is not pruned, because {gap}"
@@ -62,7 +63,9 @@ class Pruning:
 
     @property
     def _evidence(self) -> Evidence:
-        is_ours = partial(self.owner.has_deployed, is_local=self.writes.remote is None)
+        def is_ours(live: Manifest) -> bool:  # what may still be wanted must not go with its Namespace either
+            return self.owner.has_deployed(live, is_local=self.writes.remote is None) and not self.gap(live)
+
         return Evidence(Cause.DROPPED, is_ours, self.wanted)
 
     async def _reason_to_leave(self, live: Manifest) -> str | None:

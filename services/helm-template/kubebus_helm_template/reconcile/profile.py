@@ -17,7 +17,6 @@ from kubebus_helm_template.clusters.clusters import (
 )
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.static_checks import mistakes_in
 from kubebus_helm_template.inputs.unsupported import refusal
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, kind_of_profile
 from kubebus_helm_template.profiles import rollout, summary_manifest, waves
@@ -33,6 +32,7 @@ from kubebus_helm_template.records.dependencies import find_cycle
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.summaries import restores
 from kubebus_helm_template.summaries.deployment import has_current_inputs
+from kubebus_helm_template.wanted.static_checks import mistakes_in
 from kubebus_runtime import Attempt, Condition, Delete, Halt, Outcome, Reader, State, Steps, Update
 
 

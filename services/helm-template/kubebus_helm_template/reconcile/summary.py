@@ -8,7 +8,6 @@ from kubebus_helm_template.clusters.clusters import PAUSED, find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.unsupported import refusal
-from kubebus_helm_template.inputs.wanted import read_wanted
 from kubebus_helm_template.manifests.heirs import Heirs
 from kubebus_helm_template.models import (
     FIELD_OF_FEATURE,
@@ -22,6 +21,7 @@ from kubebus_helm_template.records import configuration
 from kubebus_helm_template.records.dependencies import require_prerequisites
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.summaries import deployment, restores, withdrawal
+from kubebus_helm_template.wanted.wanted import read_wanted
 from kubebus_runtime import Condition, Delete, Halt, Outcome, Reader, Stalled, State, Steps
 
 

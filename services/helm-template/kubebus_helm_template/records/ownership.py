@@ -11,11 +11,11 @@ from kubebus_engine import Conflict, Key, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.fields.charts import ReleaseId
-from kubebus_helm_template.inputs.desired import known_releases
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import AnyProfile, ClusterProfile, ClusterSummary, Profile, ProfileSpec
 from kubebus_helm_template.records.dependencies import find_cycle
 from kubebus_helm_template.records.summary_status import SummaryStatus
+from kubebus_helm_template.wanted.desired import known_releases
 from kubebus_runtime import Reader, Stalled, version_of
 
 

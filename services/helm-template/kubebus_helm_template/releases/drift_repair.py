@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from kubebus_engine import EngineError
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm import objects
-from kubebus_helm_template.helm.drift import Drift, Repairs, describe, find_drift
-from kubebus_helm_template.helm.extras import not_drift
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.metrics import DRIFT_REPAIRS
+from kubebus_helm_template.releases.drift import Drift, Repairs, describe, find_drift
+from kubebus_helm_template.releases.extras import not_drift
 from kubebus_runtime import Emit, On, Patch, Steps
 
 _SETTLED_SECONDS = 60  # a repair that has lasted this long counts as a success

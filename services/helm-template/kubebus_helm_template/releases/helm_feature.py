@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from kubebus_helm_template.helm import extras
 from kubebus_helm_template.helm.releases import Action
-from kubebus_helm_template.inputs.desired import Desired, known_releases
 from kubebus_helm_template.records import configuration
+from kubebus_helm_template.releases import extras
 from kubebus_helm_template.releases.release import ReleaseReconciler
+from kubebus_helm_template.wanted.desired import Desired, known_releases
 from kubebus_helm_template.wording import listed
 from kubebus_runtime import Condition, Halt, Steps, timestamp
 

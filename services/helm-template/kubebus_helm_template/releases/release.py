@@ -10,16 +10,16 @@ from kubebus_engine import EngineError, Manifest
 from kubebus_helm_template.checks.health import require_checks
 from kubebus_helm_template.clusters.naming import release_mark
 from kubebus_helm_template.fields.charts import Options, ReleaseId
-from kubebus_helm_template.helm import offline, releases
+from kubebus_helm_template.helm import releases
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.preparation import Deployment
 from kubebus_helm_template.helm.releases import Action, Release
 from kubebus_helm_template.inputs import fields
-from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.records.summary_status import SummaryStatus
-from kubebus_helm_template.releases import release_events
+from kubebus_helm_template.releases import offline, release_events
 from kubebus_helm_template.releases.drift_repair import DriftRepair
+from kubebus_helm_template.wanted.desired import Chart, Desired
 from kubebus_runtime import Condition, Effect, Emit, Halt, On, Patch, Steps
 
 _LONGEST_ERROR = 1500

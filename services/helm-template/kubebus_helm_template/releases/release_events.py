@@ -2,8 +2,8 @@
 
 from kubebus_engine import Manifest
 from kubebus_helm_template.helm.releases import Release, dropped_values, is_edited_by_hand, same_version
-from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.wanted.desired import Chart, Desired
 from kubebus_helm_template.wording import listed
 from kubebus_runtime import Emit, Steps
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from kubebus_engine import MASK, Key, redact
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.inputs.desired import Chart
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.wanted.desired import Chart
 from kubebus_helm_template.wording import listed
 
 

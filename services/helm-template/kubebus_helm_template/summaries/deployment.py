@@ -7,7 +7,6 @@ from kubebus_engine import Manifest, Selector, UnknownKind, dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.wanted import Wanted, read_wanted
 from kubebus_helm_template.manifests import manifest_feature
 from kubebus_helm_template.manifests.applying import Action
 from kubebus_helm_template.manifests.heirs import Heirs
@@ -20,6 +19,7 @@ from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.summaries import restores
 from kubebus_helm_template.summaries.previews import previews
 from kubebus_helm_template.summaries.report import write_report
+from kubebus_helm_template.wanted.wanted import Wanted, read_wanted
 from kubebus_runtime import Condition, Halt, Outcome, Patch, Reader, State, Steps, Watch
 
 _BEHIND = "WaitingForTier"
@@ -92,7 +92,8 @@ async def predict(scope: Scope, status: SummaryStatus, clusters: ManagedClusters
     wanted = Wanted() if is_unmatched else await read_wanted(scope, status.features, clusters.downloads)
     wanted.require_complete()
     if scope.reader.is_preview:
-        yield Outcome(previews(scope, status.summary, wanted))
+        notes = ["its syncMode is DryRun, so it has no workloads"] * scope.reader.may_download
+        yield Outcome(previews(scope, status.summary, wanted), notes=notes)
         return
     yield Outcome(await restores.confirmation(scope, status, clusters.settings))
     leaving = is_unmatched and scope.spec.stop_matching_behavior == "LeavePolicies"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from kubebus_engine import Manifest, key_of, mask_secret
-from kubebus_helm_template.inputs.artifacts import shown_url
-from kubebus_helm_template.inputs.desired import Desired
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.wanted import Wanted, needs_network
 from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
+from kubebus_helm_template.wanted.artifacts import shown_url
+from kubebus_helm_template.wanted.desired import Desired
+from kubebus_helm_template.wanted.wanted import Wanted, needs_network
 from kubebus_runtime import Effect
 
 

@@ -10,17 +10,17 @@ from cachetools import TTLCache
 from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import ReleaseId
-from kubebus_helm_template.helm.prediction import Prediction, predict
 from kubebus_helm_template.helm.releases import Action, Release, action_for, is_edited_by_hand
-from kubebus_helm_template.inputs.desired import Chart, Desired
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import changed_paths, merged
 from kubebus_helm_template.manifests.applying import Change
 from kubebus_helm_template.models import ClusterReport, Feature
 from kubebus_helm_template.records.configuration import group_version_kind
+from kubebus_helm_template.releases.prediction import Prediction, predict
 from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.releases.release_events import deployed_version, values_at_risk
 from kubebus_helm_template.releases.shown_diff import shown_diff
+from kubebus_helm_template.wanted.desired import Chart, Desired
 from kubebus_helm_template.wording import listed
 from kubebus_runtime import Create, Emit, Patch, Steps, owner_reference
 

@@ -7,7 +7,6 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.helm import releases
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.wanted import Wanted
 from kubebus_helm_template.manifests import manifest_feature
 from kubebus_helm_template.manifests.heirs import Heirs
 from kubebus_helm_template.manifests.manifest_set import ManifestSet
@@ -17,6 +16,7 @@ from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.releases import helm_feature
 from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.summaries import sharding
+from kubebus_helm_template.wanted.wanted import Wanted
 from kubebus_runtime import Condition, Halt, On, Patch, Stalled, Steps
 
 

@@ -20,9 +20,9 @@ from kubebus_engine import (
 from kubebus_helm_template.fields.manifests import RemoteUrl
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET
+from kubebus_helm_template.wanted.downloads import Downloads
 from kubebus_runtime import Condition, Halt, Kind, Waiting
 
 _FLUX_API = "source.toolkit.fluxcd.io/v1"

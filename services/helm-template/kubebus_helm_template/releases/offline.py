@@ -5,12 +5,12 @@ from typing import Any
 from kubebus_engine import Manifest, RunFailed, dig, find_volatile, is_secret, merge_patch, with_metadata
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm import objects, releases
-from kubebus_helm_template.helm.extras import extras_of
 from kubebus_helm_template.helm.flags import template_flags
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.releases.extras import extras_of
 from kubebus_runtime import Create, Delete, On, Put, Steps, timestamp
 
 

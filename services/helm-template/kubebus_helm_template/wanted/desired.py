@@ -21,10 +21,10 @@ from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.fields.charts import HelmChart, Options, ReleaseId
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import gather_patches, gather_values
-from kubebus_helm_template.inputs.downloads import Downloads
-from kubebus_helm_template.inputs.repository import ChartFolder, flux_chart, read_access
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import masked
+from kubebus_helm_template.wanted.downloads import Downloads
+from kubebus_helm_template.wanted.repository import ChartFolder, flux_chart, read_access
 from kubebus_runtime import Halt
 
 A = TypeVar("A")

@@ -16,14 +16,14 @@ from kubebus_engine import (
     parse_manifests,
     path_inside,
 )
-from kubebus_helm_template.checks import lua
 from kubebus_helm_template.fields.manifests import PolicyRef
-from kubebus_helm_template.inputs import artifacts
+from kubebus_helm_template.inputs import lua
 from kubebus_helm_template.inputs.documents import gather_patches, is_template, require_profile_type, texts_of
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
-from kubebus_helm_template.inputs.objects import DesiredObject, Origin, masked_object
 from kubebus_helm_template.inputs.scope import Rendered, Scope
+from kubebus_helm_template.wanted import artifacts
+from kubebus_helm_template.wanted.downloads import Downloads
+from kubebus_helm_template.wanted.objects import DesiredObject, Origin, masked_object
 
 _LUA, _SUBRESOURCES = "projectsveltos.io/lua", "projectsveltos.io/subresources"
 _SUFFIXES = (".yaml", ".yml", ".json")

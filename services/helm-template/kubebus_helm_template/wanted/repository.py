@@ -23,11 +23,11 @@ from kubebus_engine import (
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import SecretRef
-from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import secret_data
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET
+from kubebus_helm_template.wanted import artifacts
+from kubebus_helm_template.wanted.downloads import Downloads
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 

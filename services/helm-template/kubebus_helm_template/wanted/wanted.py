@@ -7,17 +7,17 @@ from typing import TypeVar
 
 from kubebus_engine import InputError, Manifest, find_volatile, key_of, with_metadata
 from kubebus_helm_template.fields.manifests import ManifestRef, PolicyRef
-from kubebus_helm_template.inputs.artifacts import shown_url
-from kubebus_helm_template.inputs.desired import Desired, desired_releases
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.exclusions import check_exclusion
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
-from kubebus_helm_template.inputs.kustomizations import kustomized_objects
-from kubebus_helm_template.inputs.objects import DesiredObject, Origin
-from kubebus_helm_template.inputs.policies import policy_objects
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import masked
 from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
+from kubebus_helm_template.wanted.artifacts import shown_url
+from kubebus_helm_template.wanted.desired import Desired, desired_releases
+from kubebus_helm_template.wanted.downloads import Downloads
+from kubebus_helm_template.wanted.kustomizations import kustomized_objects
+from kubebus_helm_template.wanted.objects import DesiredObject, Origin
+from kubebus_helm_template.wanted.policies import policy_objects
 from kubebus_runtime import Halt
 
 T = TypeVar("T")

@@ -4,12 +4,12 @@ from typing import Any
 
 from kubebus_engine import Artifact, Manifest, can_be_volatile, with_metadata
 from kubebus_helm_template.fields.manifests import KustomizationRef
-from kubebus_helm_template.inputs import artifacts
 from kubebus_helm_template.inputs.documents import gather_variables
-from kubebus_helm_template.inputs.downloads import Downloads
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
-from kubebus_helm_template.inputs.objects import DesiredObject, Origin, masked_object
 from kubebus_helm_template.inputs.scope import Scope
+from kubebus_helm_template.wanted import artifacts
+from kubebus_helm_template.wanted.downloads import Downloads
+from kubebus_helm_template.wanted.objects import DesiredObject, Origin, masked_object
 from kubebus_templates import Functions, TemplateError, render_isolated
 
 

@@ -1,0 +1,1 @@
+"""Turns a profile's entries into the releases and objects that one cluster should have."""
