@@ -48,9 +48,10 @@ def _page(worker: str, tables: Iterable[Fields | Keys]) -> str:
             current = [name for name in entry.names if table.entry_for(name) is entry]
             rows.setdefault((entry.verdict, _note(entry)), []).extend(current)
         for (verdict, note), names in rows.items():
-            if names:
-                shown = _grouped(names) if isinstance(table, Fields) else [f"`{name}`" for name in names]
-                lines.append(f"| {', '.join(shown)} | {verdict} | {note} |")
+            shown = _grouped(names) if isinstance(table, Fields) else [f"`{name}`" for name in names]
+            # A note is said once. With none, each group of fields has a row of its own.
+            cells = shown if isinstance(table, Fields) and not note else [", ".join(shown)]
+            lines += [f"| {cell} | {verdict} | {note} |" for cell in cells if cell]
     return "\n".join(lines) + "\n"
 
 

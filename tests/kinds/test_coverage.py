@@ -36,7 +36,7 @@ def unclassified(fields, schema):
 def test_every_field_of_upstreams_crds_has_a_class():
     tables = {table.kind.group_kind: table for table in TABLES if isinstance(table, Fields)}
     for kind, crd in upstream_crds().items():
-        if kind in tables:
+        if kind.kind not in ("Route", "ClusterConfiguration"):  # the workers only write these
             assert unclassified(tables[kind], schema_in(crd)) == [], kind
 
 

@@ -4,11 +4,14 @@ import copy
 
 import pytest
 
+from kubebus.demo.tour import example as example_file
 from kubebus.installation import example_objects
-from kubebus.workers import built_in_workers
+from kubebus.workers import built_in_workers, load_worker
 from kubebus_engine import kind_of, merge_patch
+from kubebus_helm_template.models import ClusterProfile, ClusterSummary
 from kubebus_runtime import Stalled
 from kubebus_runtime.offline.near_misses import near_miss
+from kubebus_runtime.testing import Harness
 
 WORKERS = built_in_workers()
 MODELS = {model.KIND: model for each in WORKERS for model in (*(root.model for root in each.roots), *each.inputs)}
@@ -95,3 +98,13 @@ def test_readiness_checks_are_refused_unless_sveltos_runs_them():
     cluster["spec"] = {"readinessChecks": [{"name": "nodes"}]}
     assert near_miss(cluster, WORKERS).startswith("spec.readinessChecks is not supported")
     assert near_miss(cluster | {"status": {"ready": True}}, WORKERS) is None
+
+
+@pytest.mark.parametrize("instead", [{"clusterselector": {"matchLabels": {"env": "staging"}}}, {"setRefs": ["a"]}])
+def test_a_refused_way_to_choose_clusters_withdraws_nothing(instead):
+    site = Harness(load_worker("helm-template"), *example_file("profile.yaml"))
+    (summary,) = site.run().list(ClusterSummary)
+    site.patch(ClusterProfile, "signpost", {"spec": {"clusterSelector": None} | instead})
+    run = site.run()
+    assert [each["spec"] for each in run.list(ClusterSummary)] == [summary["spec"]]
+    assert f"spec.{min(instead)} is not" in run.get(ClusterProfile, "signpost")["status"]["conditions"][0]["message"]
