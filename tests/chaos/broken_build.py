@@ -4,8 +4,8 @@ import sys
 
 from kubebus.main import main
 from kubebus_runtime.bus.leases import Holder
-from kubebus_runtime.controller.handler import Handler
 from kubebus_runtime.controller.memory import Remembering
+from kubebus_runtime.controller.reports import Reports
 
 _FIRST_SEEN = {}
 
@@ -24,7 +24,7 @@ async def _get_blindly(self, kind, name, namespace=""):
 
 SAFEGUARDS = {
     "lease": (Holder, "acquire", _do_nothing),
-    "reports": (Handler, "_store_report", _do_nothing),
+    "reports": (Reports, "store", _do_nothing),
     "cache check": (Remembering, "get", _get_blindly),
 }
 

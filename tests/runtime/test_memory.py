@@ -5,7 +5,7 @@ import pytest
 from kubebus_engine import Conflict, Kind
 from kubebus_runtime import Reader
 from kubebus_runtime.api.state import PassState
-from kubebus_runtime.bus.messages import Change, Event, Report
+from kubebus_runtime.bus.messages import Change, Event, Report, now
 from kubebus_runtime.controller.memory import Bodies, Remembering
 from kubebus_runtime.reconcile.wrappers import Tracked
 from kubebus_runtime.reconcile.writer import Writer
@@ -26,7 +26,7 @@ def read(cluster, namespace):
         tracked = Tracked(Remembering(cluster.client, bodies, state, event, report), state)
         reader = Reader(tracked, root, state=state)
         values = [cluster.run(reader.get(CONFIG_MAP, name))["data"]["v"] for name in ("root", "a", "b")]
-        made = Report.model_construct(objects=list(state.reads.versions.items()), lists=[])
+        made = Report.model_construct(finished_at=now(), objects=list(state.reads.versions.items()), lists=[])
         return values, made, Writer(reader, tracked, state)
 
     return read

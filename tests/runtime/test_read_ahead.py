@@ -4,10 +4,10 @@ import asyncio
 
 from kubebus_engine import key_of
 from kubebus_runtime import Reader
-from kubebus_runtime.api import read_ahead
-from kubebus_runtime.api.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.leases import Leases
+from kubebus_runtime.controller import read_ahead
+from kubebus_runtime.controller.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.reconcile.wrappers import Tracked
 from kubebus_runtime.reconcile.writer import Writer
 from tests.runtime.mirror import CONFIG_MAP
@@ -15,22 +15,26 @@ from tests.support.mirrors import config_map
 from tests.support.services import on_bus
 
 
-def start_pass(client, root, ahead):
-    state = PassState(ahead=ahead)
-    cluster = Tracked(client, state)
+def start_pass(client, root, early):
+    state = PassState()
+    cluster = Tracked(ReadAhead(client, state, early), state)
     reader = Reader(cluster, root, state=state)
-    return reader, Writer(reader, cluster, state)
+    return reader, Writer(reader, cluster, state), cluster.inner
+
+
+async def first_pass(client, history, root):
+    reader, _, ahead = start_pass(client, root, {})
+    await reader.get(CONFIG_MAP, root.name)
+    history.record(root, ahead)
 
 
 async def second_pass(client, namespace):
     """A pass whose early read of `input` says red. Since then it has turned blue."""
-    root = key_of(await client.apply(config_map(namespace, "input", colour="red")))
-    history, first, second = ReadHistory(client), ReadAhead(), ReadAhead()
-    await start_pass(client, root, first)[0].get(CONFIG_MAP, "input")
-    history.record(root, first.asked)
-    await asyncio.gather(*history.prefetch(root, second))
+    root, history = key_of(await client.apply(config_map(namespace, "input", colour="red"))), ReadHistory(client)
+    await first_pass(client, history, root)
+    await asyncio.gather(*(early := history.prefetch(root)).values())
     await client.apply(config_map(namespace, "input", colour="blue"))
-    return start_pass(client, root, second)
+    return start_pass(client, root, early)[:2]
 
 
 async def colour(reader):
@@ -60,8 +64,8 @@ async def test_the_roots_that_ran_longest_ago_are_forgotten(client, namespace, m
     monkeypatch.setattr(read_ahead, "_REMEMBERED_BYTES", 400)
     history, roots = ReadHistory(client), [CONFIG_MAP.key(name, namespace) for name in "abac"]
     for root in roots:
-        history.record(root, [(CONFIG_MAP, root.name, namespace)])
-    started = {root.name: await asyncio.gather(*history.prefetch(root, ReadAhead())) for root in roots}
+        await first_pass(client, history, root)
+    started = {root.name: await asyncio.gather(*history.prefetch(root).values()) for root in roots}
     assert started == {"a": [None], "b": [], "c": [None]}
 
 

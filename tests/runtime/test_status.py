@@ -8,7 +8,6 @@ import pytest
 from kubebus.crds import install_crds
 from kubebus_engine import ApiError, Kind, key_of
 from kubebus_runtime import Condition, Reader, Root, Worker, WorkerSettings, stand_in_crd
-from kubebus_runtime.api.read_ahead import ReadAhead
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.leases import LeaseLost
 from kubebus_runtime.bus.messages import Change, Event
@@ -76,4 +75,5 @@ async def test_a_bus_that_times_out_during_a_claim_interrupts_the_pass(client, m
     event = Event(root=key, cause=Change(object=key, type="requested"))
 
     with pytest.raises(LeaseLost, match="TimeoutError"):
-        await handler._pass(event, root, SimpleNamespace(acquire=time_out, check=lambda: None), ReadAhead())
+        holder = SimpleNamespace(acquire=time_out, check=lambda: None)
+        await handler._run_pass(event, root, holder, client, PassState())

@@ -176,7 +176,7 @@ class Reader:
 
         If another pass holds it, this one stops here and runs again shortly.
         """
-        self._state.ahead.end()
+        self._state.has_acted = True
         if self._claim:
             await self._claim(name)
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from kubebus_engine import Cluster, Key, Kind, Manifest
 from kubebus_engine.core.secrets import secret_values
-from kubebus_runtime.api.read_ahead import ReadAhead
 from kubebus_runtime.api.reads import Reads
 
 if TYPE_CHECKING:
@@ -35,13 +34,13 @@ class Mode(Enum):
 @dataclass
 class PassState:
     mode: Mode = Mode.LIVE
-    ahead: ReadAhead = field(default_factory=ReadAhead)
     reads: Reads = field(default_factory=Reads)
     # Each object as the worker was shown it, by API version. None means absent.
     seen: dict[Key, dict[str, Manifest | None]] = field(default_factory=dict)
     # Values that must not appear in anything that the pass logs or stores.
     secrets: set[str] = field(default_factory=set, repr=False)
-    used_memory: bool = False  # whether some input was not read live; see controller/memory.py
+    has_acted: bool = False  # it has written, claimed or run something, so every further read must be a new one
+    has_old_reads: bool = False  # some input was not read live, so nothing may be done that cannot be undone
     wake: Wake | None = None
     remotes: "RemoteClusters | None" = None  # the replica's
     # Offline, this stands in for each other cluster. It is given the cluster's name and its kubeconfig.

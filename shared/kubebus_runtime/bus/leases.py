@@ -6,13 +6,14 @@ The queue cannot do that alone: a message that replaces one in flight goes strai
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
 
 from cachetools import TTLCache
 from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 
 from kubebus_runtime.bus.bus import BUS_ERRORS, LEASE_SECONDS, Bus
+from kubebus_runtime.process.logs import log
 
 RENEW_SECONDS = LEASE_SECONDS / 3
 _MARGIN_SECONDS = 1.0
@@ -117,9 +118,34 @@ class Holder:
         if time.monotonic() > self._valid_until:
             raise LeaseLost
 
-    async def keep(self, still_working: Callable[[], Awaitable[None]]) -> None:
-        """Renews until it is cancelled, or raises LeaseLost."""
-        delay = RENEW_SECONDS
+    @contextlib.asynccontextmanager
+    async def kept(self, still_working: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """Renews the leases while the block runs. If one is lost, it cancels the block and raises LeaseLost."""
+        keepers: list[asyncio.Task[None]] = []
+
+        async def keep() -> None:
+            with contextlib.suppress(LeaseLost):
+                await self._keep(still_working)
+            deadline.reschedule(0)
+
+        # Most passes end before the first renewal, and so need no task.
+        loop, started = asyncio.get_running_loop(), time.monotonic()
+        timer = loop.call_later(RENEW_SECONDS, lambda: keepers.append(loop.create_task(keep())))
+        try:
+            async with asyncio.timeout(None) as deadline:
+                yield
+        except (TimeoutError, asyncio.CancelledError) as error:
+            log.warning("pass cancelled", seconds=round(time.monotonic() - started, 4))
+            if isinstance(error, TimeoutError) and deadline.expired():
+                raise LeaseLost from None
+            raise
+        finally:
+            timer.cancel()
+            for keeper in keepers:
+                keeper.cancel()
+
+    async def _keep(self, still_working: Callable[[], Awaitable[None]]) -> None:
+        delay = 0.0
         while True:
             await asyncio.sleep(delay)
             self.check()

@@ -34,6 +34,10 @@ class Change(BaseModel, frozen=True):
     resource_version: str = ""
     seen_at: AwareDatetime = Field(default_factory=now)
 
+    @property
+    def is_edit(self) -> bool:
+        return self.type in ("added", "modified", "deleted")
+
 
 class Event(BaseModel, frozen=True):
     """A hint that a root needs a pass."""

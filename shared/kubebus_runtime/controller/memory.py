@@ -49,6 +49,9 @@ class Remembering(ClusterWrapper):
         self._bodies = bodies
         self._state = state
         self._event = event
+        self._root_has_changed = False
+        if report and report.finished_at >= event.cause.seen_at:
+            report = None  # this change came before the last pass ended, and so may others
         self._versions = dict(report.objects) if report else {}
         self._members = (
             {(each.kind, each.namespace, each.selector): each.members for each in report.lists} if report else {}
@@ -58,11 +61,11 @@ class Remembering(ClusterWrapper):
         key = kind.key(name, namespace)
         version = self._versions.pop(key, None)  # whoever asks twice wants to be sure
         if version and self._may_recall(key) and (body := self._bodies.get(kind, key, version)):
-            self._state.used_memory = True
+            self._state.has_old_reads = True
             return body
         self._bodies.put(found := await self.inner.get(kind, name, namespace))
         if key == self._event.root and version_of(found) != version:
-            self._state.ahead.end()  # an edited root may have been meant to go with edits of its inputs
+            self._root_has_changed = True  # an edited root may have been meant to go with edits of its inputs
         return found
 
     async def list(
@@ -78,8 +81,8 @@ class Remembering(ClusterWrapper):
         cause = self._event.cause
         # An edit may have moved the named object into a selector's reach or out of it.
         is_named = cause.object.group_kind == kind.group_kind and (selector.requirements or cause.type != "modified")
-        if cached and metadata_only and members is not None and not (is_named or self._state.ahead.is_over):
-            self._state.used_memory = True
+        if cached and metadata_only and members is not None and not (is_named or self._is_over):
+            self._state.has_old_reads = True
             typed = {"apiVersion": kind.api_version, "kind": kind.kind}
             return [typed | {"metadata": {"namespace": place, "name": name}} for place, name in members]
         found = await super().list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
@@ -91,5 +94,9 @@ class Remembering(ClusterWrapper):
         self._bodies.put(answer := await send())
         return answer
 
+    @property
+    def _is_over(self) -> bool:
+        return self._root_has_changed or self._state.has_acted
+
     def _may_recall(self, key: Key) -> bool:
-        return key not in (self._event.root, self._event.cause.object) and not self._state.ahead.is_over
+        return key not in (self._event.root, self._event.cause.object) and not self._is_over

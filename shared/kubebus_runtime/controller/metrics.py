@@ -6,6 +6,10 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from kubebus_engine import RequestRecord
 from kubebus_runtime.api.outcome import State
+from kubebus_runtime.bus.messages import Event, now
+from kubebus_runtime.bus.spans import describe_pass
+from kubebus_runtime.process.logs import log
+from kubebus_runtime.reconcile.execution import Result
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -42,3 +46,30 @@ def start_at_zero(worker: str, kinds: Iterable[str]) -> None:
     for kind in kinds:
         for outcome in (*(state.value for state in State), "gone"):
             PASSES.labels(worker, kind, outcome)
+
+
+def observe(worker: str, event: Event, result: Result, changes: int, seconds: float) -> None:
+    """The end of a pass, in metrics, its span and the log."""
+    if result.ignored:
+        return
+    condition = result.condition
+    outcome = "gone" if result.gone else condition.state.value
+    describe_pass(outcome, condition.reason, changes)
+    PASSES.labels(worker, event.root.kind, outcome).inc()
+    PASS_SECONDS.labels(worker).observe(seconds)
+    if changes and event.cause.is_edit:
+        CHANGE_TO_WRITE.labels(worker).observe(max(0.0, (now() - event.cause.seen_at).total_seconds()))
+    (log.warning if condition.state in (State.FAILED, State.STALLED) else log.info)(
+        "pass finished",
+        outcome=outcome,
+        reason=condition.reason,
+        message=condition.message,
+        cause=f"{event.cause.object} {event.cause.type}",
+        writes=changes,
+        seconds=round(seconds, 4),
+    )
+
+
+def set_aside(worker: str, reason: str) -> None:
+    describe_pass(reason)
+    MESSAGES_SET_ASIDE.labels(worker, reason).inc()

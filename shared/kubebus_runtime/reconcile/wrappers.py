@@ -51,7 +51,7 @@ class Tracked(ClusterWrapper):
         key = kind.key(name, namespace)
         try:
             with self._awaiting_if_unknown(kind):
-                found = await (self._state.ahead.take((kind, name, namespace)) or self.inner.get(kind, name, namespace))
+                found = await self.inner.get(kind, name, namespace)
         except EngineError as error:
             if not isinstance(error, InputError):  # nothing can ever have an invalid name
                 self._reads.could_not_read(key)
@@ -76,7 +76,7 @@ class Tracked(ClusterWrapper):
         return found
 
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
-        self._state.ahead.end()
+        self._state.has_acted = True
         answer = await send()
         self._state.changes += self._reads.wrote(key_of(target), still_stored(answer))
         return answer

@@ -65,7 +65,6 @@ class Writer:
         """Saves reading a new root's first child. If it does exist, applying it raises Conflict and changes nothing."""
         if (key := key_of(manifest)) not in self.state.seen:
             self._presumed_absent = key
-            self.state.ahead.take((kind_of(manifest), key.name, key.namespace))  # the next pass will read it
 
     async def live(self, manifest: Manifest) -> Manifest | None:
         if (key := key_of(manifest)) == self._presumed_absent:
@@ -148,7 +147,7 @@ class Writer:
     async def run(self, effect: Effect) -> None:
         self._require_live_reads()
         self._fence()
-        self.state.ahead.end()
+        self.state.has_acted = True
         if self.state.mode is Mode.LIVE:
             await effect.run()
             self.state.changes += 1
@@ -160,7 +159,7 @@ class Writer:
 
     def _require_live_reads(self) -> None:
         """Before whatever cannot be undone. The next attempt reads everything."""
-        if self.state.used_memory:
+        if self.state.has_old_reads:
             raise Conflict(409, "Conflict", "some inputs were remembered, and have to be read again")
 
     async def _confirm_new_owners(self, change: Manifest, live: Manifest | None) -> None:
