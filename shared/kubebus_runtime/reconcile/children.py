@@ -108,6 +108,9 @@ class Children:
             if key in self._wanted:
                 continue
             live = await self._live(entry)
+            if annotation(live, ROOT_ANNOTATION) == self._key.path and not self._has_marks(live or {}):
+                self.kept.append(f"{key} is not deleted: it was made before a restore; delete it if it should go")
+                continue
             if live is not None and self._is_ours(live, entry) and (may_delete is None or may_delete(live)):
                 try:
                     await self._writer.delete(live, evidence)
