@@ -1,15 +1,19 @@
 """What `kubebus render` makes of profiles. It is the same rendering as in a cluster."""
 
+import asyncio
 import json
 from collections import Counter
 
 import pytest
 
 from kubebus.demo.tour import example
+from kubebus_engine import dig, dump_yaml
 from kubebus_engine.core.secrets import MASK
 from kubebus_engine.manifests.files import Document
 from kubebus_helm_template import build_worker
+from kubebus_runtime.offline.preview import preview
 from kubebus_runtime.offline.render import render
+from tests.helm_template.memory import MemorySite
 from tests.helm_template.sites import VALUES_SECRET
 
 TEMPLATE = {"projectsveltos.io/template": ""}
@@ -290,6 +294,23 @@ async def test_the_workloads_have_no_value_from_a_secret_and_none_that_is_genera
     result = await render([build_worker()], documents, workloads=True)
     assert [each["data"] for each in result.objects if each["kind"] == "ConfigMap"] == [{"salt": MASK, "both": MASK}]
     assert "hunter2" not in json.dumps(result.objects)
+    plain = await render([build_worker()], documents)
+    assert [each["kind"] for each in plain.objects] == ["ClusterSummary", "RenderedManifests"]
+
+
+def test_a_diff_of_workloads_has_only_those_that_change():
+    site = MemorySite()
+    site.add_cluster()
+    site.profile(policyRefs=[site.policy("p", site.note("same"), site.note("changed"), site.note("gone"))])
+    site.shows()
+    text = "---\n".join(map(dump_yaml, [site.note("same"), site.note("changed", a="c"), site.note("new")]))
+    edit = Document(site.note("p", **{"objects.yaml": text}), "f", 1)
+    found = asyncio.run(
+        preview([build_worker()], [edit], site.harness.scheduler.home, namespace="site", workloads=True)
+    )
+    changes = [(each.before, each.after) for each in found.pairs if each.cluster and each.before != each.after]
+    names = [tuple(dig(each, "metadata", "name") for each in pair) for pair in changes]
+    assert names == [("changed", "changed"), ("gone", None), (None, "new")]
 
 
 async def test_a_lua_source_has_sveltoss_helpers():

@@ -19,7 +19,7 @@ from kubebus_runtime.offline.outputs import Paths, is_release_record, portable
 from kubebus_runtime.offline.read_once import ReadOnce
 from kubebus_runtime.offline.render import expansions
 from kubebus_runtime.offline.run import Namespace, OfflineRun, RootResult
-from kubebus_runtime.offline.scheduler import Place
+from kubebus_runtime.offline.scheduler import Job, Place
 
 
 class Pair(NamedTuple):
@@ -120,7 +120,7 @@ def _pairs(
         return (pair(place, old.get(place), new.get(place), owner) for place in old | new)
 
     for name, cluster in run.scheduler.clusters.items():
-        for key, after in cluster.stored().items() if cluster.live or run.may_download else ():
+        for key, after in cluster.stored().items() if cluster.live else ():
             before, writer = cluster.originals[key], run.scheduler.last_writer.get(Place(name, key))
             if writer and not is_release_record(before or after):
                 yield pair(Place(name, key), (not name and run.given.get(key)) or before, after, writer.key)
@@ -129,10 +129,16 @@ def _pairs(
                 for each in (before, after)
             )
             yield from paired(old, new, writer.key if writer else key)
-    # Work outside the clusters cannot be read back, so it is compared with the pass without the files.
-    for job, previews in run.outputs.previews.items():
+    # Work outside the live clusters cannot be read back, so it is compared with the pass without the files.
+    for job in run.outputs.previews:
         if not (job.key in roots and roots[job.key].error):
-            yield from paired(baseline.outputs.previews.get(job, []), previews, job.key)
+            yield from paired(_unreadable(baseline, job), _unreadable(run, job), job.key)
+
+
+def _unreadable(run: OfflineRun, job: Job) -> list[tuple[Place, Manifest]]:
+    made = run.outputs.of(job) if run.may_download else ()
+    in_memory = [(place, each) for place, each in made if not run.scheduler.cluster(place.cluster).live]
+    return [*run.outputs.previews.get(job, ()), *in_memory]
 
 
 def _hidden_changes(run: OfflineRun, earlier: dict[Key, RootResult], baseline: OfflineRun) -> Iterator[str]:

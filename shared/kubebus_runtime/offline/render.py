@@ -50,6 +50,8 @@ async def render(
     )
     shown: dict[Place, Deployed] = {}
     for each in run.objects():
+        if each.cluster and not (workloads or each.is_synced):
+            continue
         first = shown.setdefault(Place(each.cluster, each.key), each)
         if first is each or first.manifest != each.manifest:
             marks = {"metadata": {"annotations": {CLUSTER_ANNOTATION: each.cluster}}} if each.cluster else {}

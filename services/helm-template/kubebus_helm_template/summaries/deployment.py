@@ -149,7 +149,9 @@ async def _require_place_in_rollout(
 
 async def _hashes(scope: Scope, wanted: Wanted, status: SummaryStatus, clusters: ManagedClusters) -> dict[Feature, str]:
     """Of each readable feature's inputs, in the order in which they deploy."""
-    kubeconfig = await clusters.kubeconfig(scope)
+    kubeconfig: object = await clusters.kubeconfig(scope)
+    if scope.reader.is_preview:  # its cluster starts empty, whatever a live summary has deployed
+        kubeconfig = "preview"
     return {
         feature: naming.spec_hash(scope.spec) + naming.status_hash([wanted.inputs_of(feature), kubeconfig])
         for feature in status.features
