@@ -132,6 +132,12 @@ def test_a_secret_value_is_masked_where_it_has_been_copied():
     assert "postgres:16" in diff
 
 
+def test_a_word_in_a_secret_is_not_masked_as_a_fields_name():
+    secrets = Secrets([thing("Secret", stringData={"mode": "enabled"})])
+    diff = change(None, thing("ConfigMap", data={"enabled": "enabled", "b": "reenabled"}), secrets=secrets).diff
+    assert "+  b: reenabled\n+  enabled: ++++++++\n" in diff
+
+
 def test_private_keys_and_sensitive_fields_are_masked():
     after = thing("Route", spec={"tls": {"key": "abc"}, "more": ["-----BEGIN PRIVATE KEY-----\nxyz"]})
     diff = change(None, after, sensitive=[("spec", "tls", "key")]).diff

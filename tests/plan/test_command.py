@@ -9,28 +9,11 @@ from kubebus.workers import NAMES, load_worker
 from kubebus_engine import merge_patch
 from kubebus_routes.settings import Settings
 from tests.plan.objects import thing, workload
-from tests.plan.repositories import ARGO, URL, app_files, application, config, shared_files, spec
-from tests.support.git import Repository, write_files
+from tests.plan.repositories import ARGO, URL, application, config, spec
+from tests.plan.scenes import NEW_IMAGE, PARENT, SHOP, brief, chart, failures, planned, templated
+from tests.support.git import write_files
 from tests.support.pages import CHECKOUT
 from tests.support.services import kubebus
-
-SHOP = {"roots/shop.yaml": [application("shop")], "apps/shop/all.yaml": [workload(), config("old", 1)]}
-NEW_IMAGE = {"apps/shop/all.yaml": [workload(image="shop:2"), config("old", 1)]}
-PARENT = application("parent", {"path": "roots"}, destination={"name": "in-cluster", "namespace": "argocd"})
-
-
-def brief(plan):
-    return sorted(" ".join([each["action"], each["kind"], each["name"], *each["risks"]]) for each in plan["changes"])
-
-
-def failures(plan):
-    return [(each["owner"]["name"], each["side"]) for each in plan["errors"]]
-
-
-def planned(gitops, before, after, *arguments, **options):
-    gitops.commit(before)
-    write_files(gitops.folder, after)
-    return gitops.plan(*arguments, **options)
 
 
 def test_the_table_of_roots_is_the_workers_own():
@@ -107,6 +90,31 @@ def test_which_sources_follow_the_change(gitops, source, follows):
     assert gitops.plan()["changes"] == plan["changes"]
 
 
+def test_a_fork_is_told_how_to_name_this_repository(gitops):
+    gitops.git("remote", "set-url", "origin", "https://git.example.com/me/fork")
+    plan = planned(gitops, SHOP, NEW_IMAGE)
+    assert (plan["changes"], [f"--repo {URL}=." in note for note in plan["notes"]]) == ([], [True])
+    assert gitops.plan(f"--repo={URL}=.")["changes"]
+
+
+def test_a_refused_set_is_an_error_of_the_changes_that_it_would_deploy(gitops):
+    template = {
+        "metadata": {"name": "{{path.basename}}"},
+        "spec": spec("a", {"path": "{{path}}", "plugin": {"name": "x"}}),
+    }
+    generators = [{"git": {"repoURL": URL, "revision": "HEAD", "directories": [{"path": "apps/*"}]}}]
+    refused = thing("ApplicationSet", "all", ARGO, spec={"generators": generators, "template": template})
+    plan = planned(gitops, SHOP | {"roots/shop.yaml": [refused]}, {"README.md": "new"})
+    assert (plan["errors"], ["argocd/all" in note for note in plan["notes"]]) == ([], [True])
+    assert failures(planned(gitops, {}, NEW_IMAGE, code=1)) == [("all", "both")]
+
+
+def test_roots_from_elsewhere_plan_an_apps_own_repository(gitops, tmp_path):
+    roots = write_files(tmp_path / "roots", {"shop.yaml": [application("shop")]})
+    plan = planned(gitops, {"apps/shop/all.yaml": SHOP["apps/shop/all.yaml"]}, NEW_IMAGE, "--with", roots)
+    assert brief(plan) == ["update Deployment web restart"]
+
+
 def test_moving_a_pin_and_other_repositories(gitops, tmp_path):
     first = gitops.commit(SHOP)
     second = gitops.commit(NEW_IMAGE)
@@ -131,6 +139,13 @@ def test_a_root_that_its_parent_drops_goes_though_its_file_stays(gitops):
     narrower = merge_patch(PARENT, {"spec": {"source": {"directory": {"exclude": "shop.yaml"}}}})
     plan = planned(gitops, SHOP | {"parent.yaml": [PARENT]}, {"parent.yaml": [narrower]})
     assert brief(plan) == ["delete Application shop", "delete ConfigMap old", "delete Deployment web"]
+
+
+def test_a_new_parent_creates_no_workload_and_a_wider_one_does(gitops):
+    assert brief(planned(gitops, SHOP, {"parent.yaml": [PARENT]})) == ["create Application shop"]
+    narrower = merge_patch(PARENT, {"spec": {"source": {"directory": {"exclude": "shop.yaml"}}}})
+    write_files(gitops.folder, {"parent.yaml": [narrower]})
+    assert "create Deployment web" in brief(planned(gitops, {}, {"parent.yaml": [PARENT]}))
 
 
 def test_what_a_leftover_root_deploys_stays_too(gitops):
@@ -270,16 +285,6 @@ def test_a_profile_follows_a_clusters_label_and_an_untouched_one_costs_no_downlo
     assert (brief(plan), plan["errors"], plan["notes"]) == (["update Deployment web restart"], [], [])
 
 
-def chart(**templates):
-    files, source = app_files("chart", "shop")
-    own = {f"apps/shop/templates/{name}.yaml": text for name, text in templates.items()}
-    return shared_files("red") | files | own | {"roots/shop.yaml": [application("shop", source)]}
-
-
-def templated(kind, field, text):
-    return f"apiVersion: v1\nkind: {kind}\nmetadata: {{name: made}}\n{field}:\n  value: {text}\n"
-
-
 def test_generated_values_are_no_change_and_the_cluster_is_as_given(gitops, renderers):
     random = templated("Secret", "stringData", "{{ randAlphaNum 20 }}")
     version = '{{ .Capabilities.KubeVersion.Minor }}-{{ .Capabilities.APIVersions.Has "a.io/v1" }}'
@@ -303,75 +308,3 @@ def test_a_kustomization_of_roots_that_is_applied_by_hand(gitops, renderers):
 
     plan = planned(gitops, SHOP | {"roots/kustomization.yaml": "resources: [shop.yaml]"} | overlay("a"), overlay("b"))
     assert {(each["action"], each["namespace"]) for each in plan["changes"]} == {("delete", "a"), ("create", "b")}
-
-
-CANARY = "c4nary-of-the-runner"
-
-
-def _hostile_edits(outside):
-    """Each asks for the file `outside`, which the test has made, or for a variable or an ignored file."""
-    up = "../" * 12 + str(outside).lstrip("/")
-
-    def source(**fields):
-        return {"roots/shop.yaml": [application("shop", fields)]}
-
-    def template(text):
-        return chart(leak=templated("ConfigMap", "data", text))
-
-    def jsonnet(path):
-        body = f"{{apiVersion: 'v1', kind: 'ConfigMap', metadata: {{name: 'a'}}, data: {{a: importstr '{path}'}}}}"
-        return {"apps/shop/main.jsonnet": body}
-
-    def generated(path):
-        return {"kustomization.yaml": f"configMapGenerator: [{{name: a, files: ['a={path}']}}]"} | source(path=".")
-
-    return {
-        "env": template('{{ env "RUNNER_TOKEN" }}'),
-        "expandenv": template('{{ expandenv "$RUNNER_TOKEN" }}'),
-        "a variable in a parameter": chart()
-        | source(helm={"parameters": [{"name": "tag", "value": "v$RUNNER_TOKEN"}]}),
-        "a values file above": chart() | source(helm={"valueFiles": [up]}),
-        "an absolute values file": chart() | source(helm={"valueFiles": [str(outside)]}),
-        "a values URL": chart() | source(helm={"valueFiles": [outside.as_uri()]}),
-        "a file parameter": chart() | source(helm={"fileParameters": [{"name": "tag", "path": up}]}),
-        "a jsonnet import": jsonnet(outside),
-        "a relative jsonnet import": jsonnet(up),
-        "an ignored file": jsonnet("../../.env"),
-        "git's settings": generated(".git/config"),
-        "a generator's file": generated(outside),
-        "a base": {"apps/shop/kustomization.yaml": f"resources: ['{outside.parent}']"},
-        "a file URL": source(repoURL=outside.parent.as_uri(), path="."),
-        "a path above": source(path=up.rpartition("/")[0]),
-        "a link to a manifest": {"apps/shop/link.yaml": outside},
-        "a link to a root": {"roots/link.yaml": outside},
-        "a link to a folder": {"apps/link": outside.parent} | source(path="apps/link"),
-        "a link in a chart": template('{{ .Files.Get "link" | quote }}') | {"apps/shop/link": outside},
-    }
-
-
-def test_no_file_or_variable_of_the_runner_reaches_the_output(gitops, renderers, tmp_path):
-    runner = Repository(tmp_path / "runner")
-    runner.commit(
-        {"token.yaml": [config(CANARY, CANARY) | {"tag": CANARY}], "kustomization.yaml": "resources: [token.yaml]"}
-    )
-    gitops.commit(SHOP | {".gitignore": ".env\n", ".env": CANARY})
-    gitops.git("config", "http.extraheader", CANARY)
-    for name, edit in _hostile_edits(runner.folder / "token.yaml").items():
-        write_files(gitops.folder, {path: each for path, each in edit.items() if isinstance(each, str | list)})
-        for path in (path for path, each in edit.items() if not isinstance(each, str | list)):
-            (gitops.folder / path).symlink_to(edit[path])
-        result = kubebus("plan", cwd=gitops.folder, env={"RUNNER_TOKEN": CANARY})
-        assert CANARY not in result.stdout + result.stderr, name
-        assert result.returncode == (name not in ("a variable in a parameter", "a link to a root")), (
-            name,
-            result.stdout,
-        )
-        gitops.git("checkout", "-q", ".")
-        gitops.git("clean", "-fdq")
-
-
-def test_a_login_in_a_remotes_url_is_not_shown(gitops):
-    gitops.git("remote", "set-url", "origin", URL.replace("//", f"//ci:{CANARY}@"))
-    plan = planned(gitops, SHOP, {"roots/shop.yaml": [application("shop", {"path": "missing"})]}, code=1)
-    assert "missing" in plan["errors"][0]["message"]
-    assert CANARY not in str(plan)

@@ -48,15 +48,18 @@ class Secrets:
             if is_secret(manifest):
                 self._values |= secret_values(_without_addresses(manifest))
         # A database's name is often in a Secret, and also in the names and images that a report has to show.
-        words = {word for name in public for word in (name, *re.split(r"[-./:@]", name))}
-        whole = {value.strip() for value in self._values} - words
-        copies = {each for value in whole for each in _spellings(value) if len(each) >= _SHORTEST_COPY}
+        names = "\n".join(public)
+        self._values -= {each for each in self._values if len(each) >= _SHORTEST_COPY and each.strip() in names}
+        self._values -= public
+        copies = {each for value in self._values for each in _spellings(value.strip()) if len(each) >= _SHORTEST_COPY}
         self._copies = sorted(copies, key=lambda each: (-len(each), each))
-        self._values -= words
 
     def hide_copies(self, text: str) -> str:
-        for copy in self._copies:
-            text = text.replace(copy, MASK)
+        for copy in (each for each in self._copies if each in text):
+            if copy.isalpha() or copy.isdigit():  # it may also be a field's name, or part of a longer word
+                text = re.sub(rf"(?<![^\W_]){copy}(?![^\W_]|:\s)", MASK, text)
+            else:
+                text = text.replace(copy, MASK)
         return text
 
     def redact(self, message: str) -> str:

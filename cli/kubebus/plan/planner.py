@@ -18,6 +18,7 @@ from kubebus.finding import read_inputs
 from kubebus.output.console import warn
 from kubebus.plan.comparison import Comparison, Wanted
 from kubebus.plan.git.clone import Clone
+from kubebus.plan.git.repositories import repositories
 from kubebus.plan.git.side import Side, Texts, is_below
 from kubebus.plan.git.trees import changed_paths, read_tree
 from kubebus.plan.masking import Secrets
@@ -25,7 +26,7 @@ from kubebus.plan.mentions import ROOTS, worker_of
 from kubebus.plan.remarks import failures, remarks
 from kubebus.plan.result import Plan, counted
 from kubebus.plan.roots.bootstrap import build_kustomizations
-from kubebus.plan.roots.footprints import THIS_REPOSITORY, Footprints
+from kubebus.plan.roots.footprints import Footprints
 from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.rendering import Rendering
 from kubebus.plan.roots.selection import Selection
@@ -77,7 +78,7 @@ class _Planner:
     def __init__(self, request: Request, folder: Path, show: Progress) -> None:
         self._request, self._show = request, show
         self._clone = clone = Clone.around(request.paths[0] if request.paths else Path())
-        self._urls, self._others = _repositories(clone, request.repos)
+        self._urls, self._others = repositories(clone, request.repos, folder)
         followed = (clone.branch_name(each) for each in (clone.default_branch(), request.base) if each)
         self._branches = tuple(filter(None, followed)) or ("main", "master")
         commits = clone.merge_base(request.base, request.head or "HEAD"), request.head and clone.commit(request.head)
@@ -126,24 +127,21 @@ class _Planner:
         inputs.read(names)
         for side in (inputs.base, inputs.head):
             own = Checkout(self._clone.top, side.commit or "", side.folder, self._branches)
-            ours = sources.at({**self._others, **dict.fromkeys(self._urls, own)})
+            ours = sources.at(dict.fromkeys(self._urls, own) | self._others)
             workers = offline_workers([name for name in ROOTS if name in names], ours)
             run = OfflineRun(workers, capabilities=Capabilities(request.kube_version, tuple(request.api_versions)))
-            renderings.append(Rendering(run, Footprints(side, ours, self._urls, inputs.argo_cd_namespace)))
+            renderings.append(Rendering(run, Footprints(side, ours, self._urls, inputs.argo_cd_namespace), inputs))
         before, after = renderings
-        files = [
-            {(d.source, inputs.key_for(d.manifest)) for d in each.footprints.side.documents} for each in renderings
-        ]
         await build_kustomizations(inputs, [each.footprints for each in renderings])
         for each in renderings:
-            await each.add(inputs.documents(each.footprints.side), inputs)
+            await each.add_documents()
         selection = Selection(inputs.changed, [each.footprints for each in renderings], everything=request.everything)
         while True:
             await asyncio.gather(*(each.run.settle(selection.skips) for each in renderings))
             base, head = before.wanted(), after.wanted()
             while [
-                await before.withdraw_raw_material(base, head, files[1]),
-                await after.withdraw_raw_material(head, base, files[0]),
+                await before.withdraw_raw_material(base, head, after, is_base=True),
+                await after.withdraw_raw_material(head, base, before, is_base=False),
             ] != [False, False]:
                 base, head = before.wanted(), after.wanted()
             if not await selection.widen(base, head):
@@ -158,22 +156,6 @@ class _Planner:
         if not any(is_below(file, [inner]) for side in sides for file in side.tree.files):
             raise CommandError(f"{path} is on neither side of the change; is it misspelt, or does git ignore it?")
         return inner
-
-
-def _repositories(clone: Clone, pairs: Sequence[str]) -> tuple[list[str], dict[str, Path]]:
-    """The URLs of this repository, and the folders that stand in for others."""
-    urls, others = [THIS_REPOSITORY, *(url for each in clone.remotes.values() for url in each)], {}
-    for pair in pairs:
-        url, _, name = pair.rpartition("=")
-        if not (url and name):
-            raise CommandError("--repo must be URL=DIR, such as https://git.example.com/acme/gitops=.")
-        if not (folder := Path(name).expanduser().resolve()).is_dir():
-            raise CommandError(f"--repo: {name} is not a folder")
-        if folder == clone.top or (name == "." and folder.is_relative_to(clone.top)):
-            urls.append(url)
-        else:
-            others[url] = folder
-    return urls, others
 
 
 def _extra(paths: Sequence[str]) -> list[Document]:

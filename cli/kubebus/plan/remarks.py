@@ -6,7 +6,7 @@ from kubebus.plan.comparison import Wanted, as_written
 from kubebus.plan.result import Failure, counted
 from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.selection import Selection
-from kubebus_engine import Key
+from kubebus_engine import Key, without_login
 from kubebus_runtime.offline.run import OfflineRun
 
 _MOST_NAMED = 3
@@ -43,6 +43,8 @@ def remarks(base: Wanted, head: Wanted, selection: Selection, inputs: Inputs) ->
             f"{counted(len(hidden), 'untouched root')} cannot be rendered, so any roots below are not planned: "
             f"{_some(hidden)}; --all gives the causes"
         )
+    for url in sorted(map(without_login, selection.lookalikes)):
+        yield f"a path that has changed is read from {url}; if that is this repository, add --repo {url}=."
     for path in inputs.head.tree.missing:
         yield f"the submodule {path} is not in this clone; run git submodule update --init --recursive"
 

@@ -69,7 +69,8 @@ async def validate(plan: Plan, crds: Sequence[Manifest], secrets: Secrets, kubec
                 message = secrets.redact(f"{change.key} on {change.cluster} is invalid: {error}")
                 plan.errors.append(Failure(change.owner, "head", message[:_LONGEST_MESSAGE]))
             else:
-                risks = {risk: reason for risk, reason in change.risks.items() if risk is not Risk.IMMUTABLE}
+                risks = dict(change.risks)
+                risks.pop(Risk.IMMUTABLE, None)
                 if refusal and not change.is_replaceable:
                     risks[Risk.IMMUTABLE] = secrets.redact(refusal)[:_LONGEST_MESSAGE]
                 plan.changes[number] = replace(change, risks=risks)

@@ -49,7 +49,7 @@ class Side:
     _by_file: dict[str, list[Document]] = field(default_factory=dict)
 
     def export(self, twin: "Side | None" = None) -> None:
-        export(self.tree, self.folder, twin and (twin.tree, twin.folder), self.texts.look)
+        export(self.tree, self.folder, (twin.tree, twin.folder) if twin else None, self.texts.look)
 
     def mentions(self) -> dict[str, frozenset[str]]:
         """The files that may hold roots or settings, or give them when they are rendered."""

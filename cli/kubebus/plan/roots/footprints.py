@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from kubebus.plan.git.repositories import THIS_REPOSITORY
 from kubebus.plan.git.side import Side, folders_of
 from kubebus.plan.mentions import workers_in
 from kubebus_engine import InputError, Key, Manifest, RenderContext, Sources, dig, key_of
@@ -15,7 +16,6 @@ from kubebus_engine.core.objects import maps_in
 from kubebus_engine.sources.fetch.git_access import repository_id
 from kubebus_engine.sources.render.tree import EVERYTHING
 
-THIS_REPOSITORY = "https://this-repository.invalid"  # a clone need not have a remote
 _DOWNLOADS = {
     "Chart.yaml": re.compile(r"""repository["']?:\s*["']?(?:https?:|oci:|@|alias:)"""),
     "kustomization.y": re.compile(r"""^[^#\n]*(?:://|git@|-\s+["']?github\.com/|helmCharts)""", re.MULTILINE),
@@ -45,6 +45,9 @@ class Footprints:
     def is_ours(self, url: object) -> bool:
         return repository_id(str(url)) in self._ids
 
+    def has_stand_in(self, url: str) -> bool:
+        return repository_id(url) in map(repository_id, self._sources.settings.checkouts)
+
     async def reads(self, application: Manifest) -> frozenset[str]:
         """The files and folders of this repository that its sources read, or look for."""
         key, spec = key_of(application), application.get("spec")
@@ -63,21 +66,21 @@ class Footprints:
         """As `reads`, but for a set or a broken source, which may read anything, only the folders that it names."""
         if root["kind"] == "Application" and EVERYTHING not in (reads := await self.reads(root)):
             return reads
-        return frozenset(self._named(dig(root, "spec", "template", "spec") or root.get("spec")))
+        return self._named(root)
 
     async def may_give_roots(self, application: Manifest) -> bool:
         """Or Argo CD's settings. For a source that is pinned, today's files stand in for those of its revision."""
         spec = application.get("spec")
         if any(workers_in(json.dumps(each["helm"])) for each in sources_of(spec) if each.get("helm")):
             return True
-        return self.mentions.meet(await self.own_paths(application) or self._named(spec))
+        return self.mentions.meet(await self.own_paths(application) or self._named(application))
 
     async def may_deploy(self, application: Manifest, keys: Iterable[Key]) -> bool:
         """Whether it can be rendered with no download, and its files look as if they give one of these objects."""
         spec, name = application.get("spec"), key_of(application).name
         if not all(self.is_ours(each.get("repoURL")) and not each.get("chart") for each in sources_of(spec)):
             return False
-        files = list(self.files_in(await self.own_paths(application) or self._named(spec)))
+        files = list(self.files_in(await self.own_paths(application) or self._named(application)))
         text, namespace = "\n".join([json.dumps(spec), *map(self.text, files)]), dig(spec, "destination", "namespace")
 
         def fits(key: Key) -> bool:
@@ -100,14 +103,8 @@ class Footprints:
     async def render(self, folder: str) -> list[Manifest]:
         return (await self._sources.render([_own_source(folder)], RenderContext())).manifests
 
-    def _named(self, spec: object) -> Iterator[str]:
-        for source in sources_of(spec):
-            if self.is_ours(source.get("repoURL")):
-                helm = dig(source, "helm", "valueFiles")
-                for name in ["", *map(str, helm if isinstance(helm, list) else ())] if source.get("path") else ():
-                    start, is_template, _ = posixpath.join(str(source["path"]), name).partition("{{")
-                    if path := start.rpartition("/")[0] if is_template else start:
-                        yield posixpath.normpath(path).lstrip("/")
+    def _named(self, root: Manifest) -> frozenset[str]:
+        return frozenset(path for source, path in named_paths(root) if self.is_ours(source.get("repoURL")))
 
     @cached_property
     def mentions(self) -> Paths:
@@ -139,3 +136,22 @@ def _own_source(folder: str) -> Manifest:
 
 def sources_of(spec: object) -> list[Manifest]:
     return maps_in(dig(spec, "sources")) or maps_in([dig(spec, "source")])
+
+
+def named_paths(root: Manifest) -> Iterator[tuple[Manifest, str]]:
+    """Each source and git generator, with each path that it spells out, up to the first wildcard or template."""
+    for source in (*sources_of(dig(root, "spec", "template", "spec") or root.get("spec")), *_git_generators(root)):
+        files = dig(source, "helm", "valueFiles")
+        names = ["", *map(str, files if isinstance(files, list) else ())] if source.get("path") else []
+        patterns = [each for field in ("directories", "files") for each in maps_in(source.get(field))]
+        paths = [posixpath.join(str(source["path"]), name) for name in names]
+        for path in paths + [str(each.get("path")) for each in patterns if not each.get("exclude")]:
+            start, *rest = re.split(r"[{*?\[]", path, maxsplit=1)
+            if fixed := start.rpartition("/")[0] if rest else start:
+                yield source, posixpath.normpath(fixed).lstrip("/")
+
+
+def _git_generators(holder: object) -> Iterator[Manifest]:
+    for each in maps_in(dig(holder, "spec", "generators") or dig(holder, "generators")):
+        yield from maps_in([each.get("git")])
+        yield from _git_generators(each.get("matrix") or each.get("merge"))

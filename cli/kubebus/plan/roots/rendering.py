@@ -1,24 +1,23 @@
 """The workers' run over one side, and the question of which of its files are roots in their own right."""
 
-from collections.abc import Sequence
-
 from kubebus.plan.comparison import Root, Wanted
 from kubebus.plan.mentions import worker_of
 from kubebus.plan.roots.footprints import Footprints, Paths
 from kubebus.plan.roots.inputs import Inputs
 from kubebus_engine import InputError, Key
-from kubebus_engine.manifests.files import Document
 from kubebus_runtime.offline.outputs import portable
 from kubebus_runtime.offline.run import OfflineRun
 
 
 class Rendering:
-    def __init__(self, run: OfflineRun, footprints: Footprints) -> None:
-        self.run, self.footprints = run, footprints
+    def __init__(self, run: OfflineRun, footprints: Footprints, inputs: Inputs) -> None:
+        self.run, self.footprints, self._inputs = run, footprints, inputs
+        self.files = {(each.source, inputs.key_for(each.manifest)) for each in footprints.side.documents}
         self._refused: dict[Key, Root] = {}  # no API server would take them
 
-    async def add(self, documents: Sequence[Document], inputs: Inputs) -> None:
-        for document in documents:
+    async def add_documents(self) -> None:
+        inputs = self._inputs
+        for document in inputs.documents(self.footprints.side):
             try:
                 await self.run.add(document, inputs.namespace_for(document.manifest))
             except InputError as error:
@@ -38,16 +37,18 @@ class Rendering:
         reads = {key for each in ran.values() if each.key.group != "argoproj.io" for key in each.reads}
         return Wanted(roots, objects, home, reads - home.keys())
 
-    async def withdraw_raw_material(self, own: Wanted, other: Wanted, other_files: set[tuple[str, Key]]) -> bool:
+    async def withdraw_raw_material(self, own: Wanted, other: Wanted, twin: "Rendering", *, is_base: bool) -> bool:
         """Takes out each root that is only another's input, and says whether there was one.
 
-        A kustomization may give it another name. Or its parent deploys it on the other side, and has dropped it here.
+        A kustomization may give it another name. Or its parent deploys it on the other side, and leaves it out here.
+        A new parent is different: it takes over what has been applied by hand.
         """
         found = {key: root for key, root in own.roots.items() if root.file and key not in self._refused}
         raw = set()
         for key, root in found.items():
-            via = other.roots[key].via if key in other.roots and (root.file, key) in other_files else ()
-            if via and not any(each in own.roots and own.roots[each].error for each in via):
+            via = other.roots[key].via if key in other.roots and (root.file, key) in twin.files else ()
+            is_left_out = via and (via[-1] in own.roots or not is_base)
+            if is_left_out and not any(each in own.roots and own.roots[each].error for each in via):
                 raw.add(key)
         renamed = [(key, root) for key, root in own.roots.items() if root.via and key not in self.run.origins]
         for child, root in renamed if found else ():

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 
 from kubebus.plan.comparison import Wanted
 from kubebus.plan.git.side import is_argo_cd_input
-from kubebus.plan.roots.footprints import Footprints, Paths
+from kubebus.plan.roots.footprints import Footprints, Paths, named_paths
 from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine.sources.render.tree import EVERYTHING
 
 _APPLICATION, _SET = ("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")
 _SUMMARY = ("config.projectsveltos.io", "ClusterSummary")
@@ -25,6 +26,7 @@ class Selection:
         self.chosen: set[Key] = set()
         self.touched: set[Key] = set()
         self.parents: set[Key] = set()
+        self.lookalikes: set[str] = set()  # other repositories, in which a source names a path that has changed here
         self._changed, self._footprints, self.everything = Paths(changed), footprints, everything
         self._judged: dict[Key, object] = {}
         self._looked_for: set[Key] = set()
@@ -58,6 +60,9 @@ class Selection:
             is_parent = '"git": {' not in spec or any("{{" in each or files.is_ours(each) for each in urls)
         if key.group_kind in (_APPLICATION, _SET):
             is_touched = is_touched or self._changed.meet(await files.own_paths(root))
+            near = (source for source, path in named_paths(root) if path != EVERYTHING and self._changed.meet([path]))
+            urls = {str(each.get("repoURL")) for each in near if not files.is_ours(each.get("repoURL"))}
+            self.lookalikes.update(url for url in urls if "{{" not in url and not files.has_stand_in(url))
         (self.touched.add if is_touched else self.touched.discard)(key)
         self.parents |= {key} if is_parent else set()
         if is_touched or is_parent or may_differ or self.everything:
