@@ -84,7 +84,7 @@ def test_the_ingress_closes_the_monitoring_paths_that_are_not_asked_for():
     paths = made["Ingress"]["spec"]["rules"][0]["http"]["paths"]
     closed = {each["path"] for each in paths if each["backend"]["service"]["port"]["number"] not in listening}
     names = ("-/metrics", "-/liveness", "-/readiness", "health_check")
-    assert closed == {f"/scm/{name}{suffix}" for name in names for suffix in ("", ".")}
+    assert closed == {f"/scm/{name}{suffix}" for name in names for suffix in ("", "/", ".")}
 
 
 def test_a_sub_path_reaches_every_place_and_a_port_none():

@@ -29,7 +29,9 @@ def ingress(gitlab: GitLab) -> Manifest:
     for path in get_args(MonitoringPath):
         if path not in options.public_paths:
             # Rails also answers with a format's suffix, as in /-/metrics.json, which Prefix does not match.
-            paths += [rule(path, "Prefix", CLOSED), rule(f"{path}.", "ImplementationSpecific", CLOSED)]
+            # Traefik reads Prefix letter by letter, so without the slash it would close a group called health_checks.
+            kinds = {path: "Exact", f"{path}/": "Prefix", f"{path}.": "ImplementationSpecific"}
+            paths += [rule(each, path_type, CLOSED) for each, path_type in kinds.items()]
     spec: Manifest = {"rules": [{"host": url.host, "http": {"paths": paths}}]}
     if options.class_name:
         spec["ingressClassName"] = options.class_name
