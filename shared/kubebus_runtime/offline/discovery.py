@@ -36,9 +36,10 @@ class Kinds:
         self._scopes: dict[GroupKind, bool] = {}
         self._defined: set[GroupKind] = set()
         for worker in workers:
-            self.learn([*worker.crds(), *worker.stand_ins])
-            models = (*(root.model for root in worker.roots), *worker.inputs)
-            self._scopes |= {model.KIND.group_kind: model.NAMESPACED for model in models}
+            self.learn(worker.stand_ins)
+            for model in (*(root.model for root in worker.roots), *worker.inputs):
+                self._specs.setdefault(model.KIND.group_kind, {"names": {"plural": model.PLURAL}})
+                self._scopes[model.KIND.group_kind] = model.NAMESPACED
         self._defined.clear()
 
     def copy(self) -> "Kinds":

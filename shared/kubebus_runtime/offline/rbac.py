@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_engine import GroupKind, InputError, Manifest, kind_of
+from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import is_custom
 from kubebus_runtime.api.worker import Worker
 from kubebus_runtime.offline.discovery import Kinds
-from kubebus_runtime.offline.harness import Harness, Run
+from kubebus_runtime.offline.harness import Harness
 from kubebus_runtime.offline.requests import Request
+from kubebus_runtime.offline.run import OfflineRun
 from kubebus_runtime.offline.scheduler import PROBLEMS
 from kubebus_runtime.process.settings import WorkerSettings
 from kubebus_runtime.reconcile.inventory import RECORD
@@ -66,11 +68,15 @@ async def roles_for(
     if not first.conditions:
         kinds = " or ".join(root.model.KIND.kind for root in worker.roots)
         raise InputError(f"the input holds no {kinds} that {worker.name} would reconcile, so its needs cannot be seen")
-    needs.add_triggers(first)
     for key in first.conditions:
         with contextlib.suppress(InputError):  # it has gone with another root
             harness.delete(kind_of(first.objects[key]), key.name, key.namespace)
-    needs.add_triggers(await harness.run_async())
+    await harness.run_async()
+    # A preview goes on where a real pass waits for another controller, such as for a Job to end.
+    preview = OfflineRun([worker], may_download=workloads)
+    preview.scheduler.on_request = needs.add_request
+    await preview.add_all([Document(each, "", 0) for each in manifests], namespace)
+    await preview.settle()
     known = harness.scheduler.home.kinds
     own, watch, home = f"kubebus-{worker.name}", f"kubebus-watch-{worker.name}", settings.namespace
     lease = {"apiGroups": [_LEASE.group], "resources": ["leases"]}
@@ -112,9 +118,7 @@ class _Needs:
         is_at_home = kind == RECORD.group_kind and request.key.namespace == self._home
         if not cluster:
             (self.at_home if is_at_home else self.everywhere).add(kind, *verbs, subresource=request.subresource)
-
-    def add_triggers(self, run: Run) -> None:
-        for kind in {key.group_kind for key in run.reads} | {call.kind for call in run.lists}:
+        if not cluster and request.verb in ("get", "list") and kind.kind != "*":
             self.watcher.add(kind, *_WATCH)
 
 

@@ -200,6 +200,9 @@ class Scheduler:
                 self._generation[key] = self._generation.get(writer.key, 0) + 1
             if writer not in own or dig(old, "spec") == dig(new, "spec"):
                 woken.discard(writer)
+                # A preview has no health to report, and a set need not generate 2,000 Applications again to learn that.
+                if writer in own and new and self._mode is Mode.OFFLINE and self.roots[writer.rank][1].read_only:
+                    return
         self.due |= {job for job in woken if job in own or place not in self.deaf_to.get(job, ())}
 
 
