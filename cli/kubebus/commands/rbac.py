@@ -1,20 +1,26 @@
 import asyncio
+from importlib.resources import files
 from typing import Annotated
 
 import typer
 
-from kubebus.commands.options import Namespace, Paths
+from kubebus.commands.options import Namespace, Repos
+from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
-from kubebus.output.console import Format, note, print_objects
+from kubebus.finding import read_inputs
+from kubebus.output.console import Format, note, print_objects, warn
 from kubebus.output.display import one_line
-from kubebus.workers import load_worker
-from kubebus_engine.manifests.files import read_documents
+from kubebus.workers import offline_workers
+from kubebus_engine import load_yaml
 
 
 def rbac(
-    paths: Paths,
-    worker: Annotated[str, typer.Option("--worker", metavar="MODULE:ATTRIBUTE", help="The worker.")],
+    worker: Annotated[str, typer.Option("--worker", metavar="NAME", help="A built-in worker, or module:attribute.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
+    ] = None,
     namespace: Namespace = None,
+    repos: Repos = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
 ) -> None:
     """Print the roles that a worker and the watcher need for what it reads and writes on these inputs."""
@@ -22,12 +28,20 @@ def rbac(
     from kubebus_runtime.offline.rbac import roles_for
     from kubebus_runtime.offline.scheduler import NotSettled
 
-    manifests, settings = [each.manifest for each in read_documents(paths)], load_settings(WorkerSettings)
+    documents, broken = read_inputs(paths or (), lambda text: warn([text]))
+    for error in broken.values():
+        raise error
+    (loaded,), settings = offline_workers([worker], command_sources(repos or [])), load_settings(WorkerSettings)
+    known = load_yaml(files("kubebus").joinpath("rights.yaml").read_text(encoding="utf-8")).get(worker, {})
+    deploys = worker == "application"
     try:
-        roles = asyncio.run(roles_for(load_worker(worker), manifests, settings, namespace or "default"))
+        roles = asyncio.run(roles_for(loaded, documents, settings, namespace or "default", known, workloads=deploys))
     except NotSettled as error:
         raise CommandError(str(error)) from None
     print_objects(roles.objects, output)
+    roles.notes += [
+        "these roles cover the kinds that the sources hold now; run this again when they gain one"
+    ] * deploys
     for text in roles.notes:
         note(f"note: {text}")
     for problem in roles.problems:

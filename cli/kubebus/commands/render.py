@@ -75,7 +75,7 @@ def render(
         raise CommandError("--diff asks each cluster for its versions; leave out --kube-version and --api-versions")
     # With no files, the question is what the workers would do on taking over, so nothing may be left out.
     workloads = workloads or "application" in (worker or ()) or not paths
-    sources = _sources(repos or [])
+    sources = command_sources(repos or [])
     workers = offline_workers(
         [*(worker or BUILT_IN), *["application"] * (expand or (workloads and bool(paths or not worker)))], sources
     )
@@ -116,7 +116,7 @@ def render(
         raise typer.Exit(2 if unreadable else 1)
 
 
-def _sources(repos: list[str]) -> "Sources":
+def command_sources(repos: list[str]) -> "Sources":
     from kubebus.stack.programs import program
     from kubebus_application import source_settings
     from kubebus_engine import Sources
