@@ -4,16 +4,18 @@ from types import SimpleNamespace
 import pytest
 
 from kubebus.commands.render import _plan_of
-from kubebus_engine import Client, Kind, dump_yaml, key_of
+from kubebus_engine import Client, Kind, dig, dump_yaml, key_of, kind_of
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime import Apply, Effect, Outcome, Root, Worker
 from kubebus_runtime.api.crds import stand_in_crd
 from kubebus_runtime.offline.preview import preview
 from tests.applicationset.pipelines import Inputs, live_elements
+from tests.cli.test_render_workloads import URL, app, argo, thing
 from tests.runtime.mirror import CONFIG_MAP, SECRET, Mirror
 from tests.runtime.mirror import worker as mirror_worker
 from tests.support import mirrors
+from tests.support.git import write_files
 from tests.support.mirrors import config_map, mirror
 from tests.support.services import kubebus, running, wait_until_quiet
 from tests.support.waiting import condition, eventually, live
@@ -169,3 +171,55 @@ def test_the_command_exits_1_until_the_cluster_matches(stack, cluster, namespace
         pipeline = inputs.pipeline("api", "web")
         cluster.delete(Kind(pipeline["apiVersion"], "CDPipeline"), "demo", namespace)
         eventually(lambda: live(cluster, pipeline) is None and live(cluster, inputs.stage("qa")) is None)
+
+
+def test_an_edit_to_a_source_shows_and_with_no_files_it_is_the_check_before_a_takeover(
+    stack, cluster, namespace, tmp_path
+):
+    def web(image):
+        container = {"name": "web", "image": image, "ports": [{"containerPort": 80}]}
+        template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}
+        return thing(
+            "Deployment",
+            "web",
+            "apps/v1",
+            spec={"replicas": 0, "selector": {"matchLabels": {"a": "b"}}, "template": template},
+        )
+
+    def login(password):
+        return thing("Secret", "login", stringData={"password": password})
+
+    def diff(*arguments):
+        done = kubebus("render", "--diff", "--worker=application", "-o", "json", *arguments, env=env | stack.env)
+        assert not any(value in done.stdout + done.stderr for value in ("hunter", "aHVudGVy"))
+        return {(each["action"], each["name"]): each for each in json.loads(done.stdout)}, done
+
+    write_files(tmp_path, {"web/all.yaml": [web("web:1"), login("hunter1"), thing("ConfigMap", "old")]})
+    env = {f"KUBEBUS_{name}": namespace for name in ("NAMESPACES", "APPLICATION_NAMESPACE")}
+    env |= {"KUBEBUS_APPLICATION_CHECKOUTS": f"{URL}={tmp_path}"}
+    project = argo(
+        "AppProject", "default", namespace, sourceRepos=["*"], destinations=[{"name": "*", "namespace": "*"}]
+    )
+    application = app("web", "web", namespace, namespace=namespace)
+    application["spec"]["syncPolicy"] = {"automated": {"prune": True}}
+    cluster.apply(project, application)
+    assert diff()[0].keys() == {("create", name) for name in ("web", "login", "old")}
+    with running(stack, "application", env):
+        eventually(lambda: dig(live(cluster, application), "status", "sync", "status") == "Synced")
+    changes, done = diff()
+    assert (changes, done.returncode) == ({}, 0), done.stderr
+
+    write_files(tmp_path, {"web/all.yaml": [web("web:2"), login("hunter2")], "project.yaml": [project]})
+    changes, done = diff(tmp_path / "project.yaml")
+    assert changes.keys() == {("change", "web"), ("change", "login"), ("delete", "old")}
+    changed = changes["change", "web"]
+    assert (changed_lines(changed["diff"]), changed["risks"], changed["owner"]["name"]) == (
+        ["-- image: web:1", "+- image: web:2"],
+        ["restart"],
+        "web",
+    )
+
+    cluster.delete(kind_of(project), "default", namespace)
+    changes, done = diff()
+    assert (changes, done.returncode, f"error: Application {namespace}/web: " in done.stderr) == ({}, 1, True)
+    cluster.delete(kind_of(application), "web", namespace)

@@ -2,12 +2,16 @@
 
 import pytest
 
-from kubebus_engine import Kind, dig
+from kubebus.workers import NAMES, load_worker
+from kubebus_engine import Kind, dig, dump_yaml
 from kubebus_runtime import Apply, Emit, Outcome, Root, State, Worker
 from kubebus_runtime.testing import Harness, ListCall
+from tests.runtime import deployer
 from tests.runtime.mirror import CONFIG_MAP, Mirror, worker
 from tests.runtime.on_built_in_kinds import DEPLOYMENT, NAMESPACE, QUOTA, Deployment, deployment, quotas, team
+from tests.runtime.test_sync_in_a_pass import POD, bundle, named, pod
 from tests.support.mirrors import config_map, mirror
+from tests.support.pages import CHECKOUT
 
 
 def on_deployments(reconcile, **options):
@@ -111,3 +115,40 @@ async def test_an_event_has_no_secret_value_in_it():
 
     assert {each["reason"] for each in run.events} == {"Tried"}
     assert "hunter2" not in str(run.events)
+
+
+def test_a_sync_waits_for_its_hook_and_prunes():
+    manifests = [pod("check", hook="PreSync"), named("ConfigMap", "kept"), named("ConfigMap", "dropped")]
+    harness = Harness(deployer.worker, bundle("default", *manifests))
+    waiting = harness.run()
+    assert (waiting.condition.reason, len(waiting.list(POD)), waiting.list(CONFIG_MAP)) == ("Syncing", 1, [])
+
+    harness.patch(POD, "check", {"status": {"phase": "Succeeded"}})
+    assert len(harness.run().list(CONFIG_MAP)) == 2
+
+    harness.apply(bundle("default", manifests[1]))
+    run = harness.run()
+    assert (run.condition.state, [each["metadata"]["name"] for each in run.list(CONFIG_MAP)]) == (State.READY, ["kept"])
+
+
+def test_a_sync_with_a_client_of_its_own_reaches_only_a_cluster_in_memory(tmp_path):
+    server = "https://127.0.0.1:1"
+    clusters, contexts = [{"name": "a", "cluster": {"server": server}}], [{"name": "a", "context": {"cluster": "a"}}]
+    (tmp_path / "config").write_text(dump_yaml({"clusters": clusters, "contexts": contexts, "current-context": "a"}))
+    harness = Harness(
+        deployer.worker, bundle("default", named("ConfigMap", "far"), kubeconfig=str(tmp_path / "config"))
+    )
+    run = harness.run()
+    assert (run.list(CONFIG_MAP), len(run.list(CONFIG_MAP, cluster=server))) == ([], 1)
+
+    harness.delete(CONFIG_MAP, "far", cluster=server)
+    assert harness.run().get(CONFIG_MAP, "far", cluster=server)
+
+
+def test_several_workers_feed_each_other():
+    run = Harness(
+        [load_worker(name) for name in NAMES],
+        *(CHECKOUT / "examples" / f"{name}.yaml" for name in ("pipeline", "tenant", "gitlab", "profile")),
+    ).run()
+    assert {"ApplicationSet", "Route", "Job", "ClusterSummary"} <= {key.kind for key in run.objects}
+    assert State.FAILED not in {each.state for each in run.conditions.values()}

@@ -37,7 +37,12 @@ from kubebus_runtime.offline.managed_fields import after_apply, after_update
 # Every UID that is made up here starts so, to keep it out of output that someone may apply.
 INVENTED_UID = "00000000-0000-"
 _FIRST_VERSION = 10**15  # beyond those of the live cluster
-_ESTABLISHED = {"conditions": [{"type": name, "status": "True"} for name in ("NamesAccepted", "Established")]}
+# What the API server itself sets. Without it, a new hook would count as failed.
+_FIRST_STATUS: dict[GroupKind, Manifest] = {
+    CRD: {"conditions": [{"type": name, "status": "True"} for name in ("NamesAccepted", "Established")]},
+    GroupKind("", "Pod"): {"phase": "Pending"},
+    GroupKind("", "PersistentVolumeClaim"): {"phase": "Pending"},
+}
 
 OnChange = Callable[[Key, Manifest | None, Manifest | None], None]
 
@@ -229,8 +234,8 @@ class Simulation:
         ignored = {"metadata", *["status"] * self.kinds.has_status(kind_of(manifest))}
         if old and any(old.get(name) != manifest.get(name) for name in (old.keys() | manifest.keys()) - ignored):
             generation += 1
-        if key.group_kind == CRD and not manifest.get("status"):
-            manifest = _with_status(manifest, _ESTABLISHED)
+        if key.group_kind in _FIRST_STATUS and not manifest.get("status"):
+            manifest = _with_status(manifest, _FIRST_STATUS[key.group_kind])
         uid = dig(manifest, "metadata", "uid") or dig(old, "metadata", "uid") or self._new_uid(key)
         version = dig(old, "metadata", "resourceVersion")
         return with_metadata(manifest, uid=uid, generation=generation, resourceVersion=version)
