@@ -34,6 +34,7 @@ deploy: install
 generate: install
 	$(BIN)/python -m dashboards.generate
 	$(BIN)/python -m k8s.generate
+	$(BIN)/python -m k8s.rights
 	$(BIN)/python -m docs.generate
 
 # Three clean installations, two of which run the whole demo.

@@ -7,6 +7,7 @@ from pathlib import Path
 from kubebus.workers import BUILT_IN
 from kubebus_engine import Manifest, read_manifests
 
+FILE = Path(__file__).parents[1] / "cli" / "kubebus" / "rights.yaml"
 _EVERY_VERB = ["create", "delete", "get", "list", "patch", "update"]
 _WATCH = ["get", "list", "watch"]
 # The application worker ships with every right, so this is what it needs besides the kinds that it deploys.
@@ -45,3 +46,7 @@ def _shipped(worker: str) -> Manifest:
             for group, resource in itertools.product(rule["apiGroups"], rule["resources"]):
                 scopes[scope][" ".join([f"{group}/{resource}", *rule.get("resourceNames", ())])] += rule["verbs"]
     return scopes
+
+
+if __name__ == "__main__":
+    FILE.write_text(rights_text(), encoding="utf-8")

@@ -23,7 +23,7 @@ BUILT_IN = {
 # It must never act beside a real Argo CD, so it runs only where it is named.
 OPT_IN = {"application": "kubebus_application:build_worker"}
 NAMES = BUILT_IN | OPT_IN
-_RENDERING = ("application",)
+_RENDERING = ("application", "helm-template")
 
 
 def load_worker(name: str, *arguments: object) -> "Worker":

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from k8s.rights import FILE, rights_text
 from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import CLUSTER
@@ -73,6 +74,10 @@ def printed_roles(worker, manifests=(), **options):
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["items"]
+
+
+def test_the_packaged_rights_are_those_of_the_shipped_roles():
+    assert FILE.read_text() == rights_text(), "run `make generate`"
 
 
 @pytest.mark.parametrize("worker", BUILT_IN)
