@@ -150,6 +150,10 @@ def test_each_worker_needs_no_other_right_and_writes_live_what_it_writes_in_memo
             }
             eventually(lambda: assert_same_writes(cluster, processes[name], written), seconds=60)  # noqa: B023
 
+        takeover = kubebus("render", "--diff", env=stack.env)
+        assert takeover.stdout == "", takeover.stderr
+        assert "the cluster clusters/harbour is not read" in takeover.stderr
+
         roots = [
             each
             for name, manifests in inputs.items()

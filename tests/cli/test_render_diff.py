@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from kubebus.commands.render import _plan_of
-from kubebus_engine import Client, Kind, dig, dump_yaml, key_of, kind_of
+from kubebus_engine import Client, Kind, dig, dump_yaml, key_of, kind_of, with_metadata
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier
 from kubebus_runtime import Apply, Effect, Outcome, Root, Worker
@@ -218,6 +218,10 @@ def test_an_edit_to_a_source_shows_and_with_no_files_it_is_the_check_before_a_ta
         ["restart"],
         "web",
     )
+
+    # The folder holds the source's files too, which are then no inputs.
+    write_files(tmp_path, {"web/all.yaml": [with_metadata(web("web:2"), namespace=namespace), login("hunter2")]})
+    assert diff(tmp_path)[0]["change", "web"]["diff"] == changed["diff"]
 
     cluster.delete(kind_of(project), "default", namespace)
     changes, done = diff()

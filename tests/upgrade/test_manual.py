@@ -40,7 +40,8 @@ def code_in(pages):
 
 
 def unexplained(missing):
-    named = {re.match(r"[-\w.]*", span)[0] for span in spans((CHECKOUT / "CHANGELOG.md").read_text())}
+    steps = spans((CHECKOUT / "CHANGELOG.md").read_text())
+    named = {name for span in steps for name in re.findall(r"^[-\w.]+|\w+(?==)", span)}
     return sorted(name for name in missing if not {name, name.rpartition(".")[2]} & named)
 
 

@@ -66,8 +66,9 @@ async def preview(
                 clusters[name] = ReadOnce(other)
             return clusters.get(name)
 
-        baseline, run = (OfflineRun(workers, may_download=workloads, live=live) for _ in range(2))
+        baseline = run = OfflineRun(workers, may_download=workloads, live=live)
         if documents:
+            baseline = OfflineRun(workers, may_download=workloads, live=live)
             await baseline.add_live_roots(lambda _: True)
             await baseline.settle(skip)
             run.scheduler.adopt_triggers(baseline.scheduler)
@@ -92,6 +93,8 @@ async def preview(
             found.notes.append(f"with or without these files, {root.describe(root.error)}")
         elif root.error:
             found.errors.append((key, root.describe(root.error)))
+    unread = [name for name, cluster in run.scheduler.clusters.items() if not cluster.live and not documents]
+    found.notes += [f"the cluster {name} is not read, so what runs there is not compared" for name in unread]
     found.notes += _hidden_changes(run, earlier, baseline)
     found.pairs = list(_pairs(run, baseline, roots, workers if expand else ()))
     given = [form for key, each in run.given.items() for form in (each, run.scheduler.home.originals[key])]
@@ -119,11 +122,15 @@ def _pairs(
         old, new = dict(before), dict(after)
         return (pair(place, old.get(place), new.get(place), owner) for place in old | new)
 
+    # An edit to an input is no worker's doing. But a file that a sync deploys is no input, even if it was given as one.
+    synced = {place: job for job, each in run.outputs.synced.items() for place in each}
+    given = {Place("", key): each for key, each in run.given.items() if Place("", key) not in synced}
     for name, cluster in run.scheduler.clusters.items():
         for key, after in cluster.stored().items() if cluster.live else ():
-            before, writer = cluster.originals[key], run.scheduler.last_writer.get(Place(name, key))
+            place, before = Place(name, key), cluster.originals[key]
+            writer = run.scheduler.last_writer.get(place) or synced.get(place)
             if writer and not is_release_record(before or after):
-                yield pair(Place(name, key), (not name and run.given.get(key)) or before, after, writer.key)
+                yield pair(place, given.get(place, before), after, writer.key)
             old, new = (
                 [(Place(name, key_of(made)), made) for made in expansions(expanding, [each] if each else [])]
                 for each in (before, after)
