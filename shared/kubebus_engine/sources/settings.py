@@ -63,7 +63,7 @@ class Programs:
             return await run_process(
                 command,
                 folder,
-                env,
+                {"GOMAXPROCS": "1", **env},  # a render uses one core, and Go's threads for the others only cost time
                 self.settings.seconds,
                 memory_mib=self.settings.memory_mib,
                 output_mib=MAX_BYTES // 2**20,

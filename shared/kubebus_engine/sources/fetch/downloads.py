@@ -5,8 +5,6 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-import aiohttp
-
 from kubebus_engine.core.errors import InputError, RepositoryUnavailable, SourceError
 from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.sources.access import Access, authorization, split_login, without_credentials
@@ -38,6 +36,8 @@ async def download(
     shown = url.partition("?")[0]  # a query may hold a token
     if not url.lower().startswith(("http://", "https://")):
         raise SourceError(f"{shown} is not an http or https URL")
+    import aiohttp  # slow to load, and most commands download nothing
+
     # aiohttp drops the Authorization header on a redirect to another origin.
     offered = {"Authorization": authorization(access), "If-None-Match": etag, "Accept": accept}
     headers = {name: value for name, value in offered.items() if value}
