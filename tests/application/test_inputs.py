@@ -92,10 +92,9 @@ async def test_skip_reconcile_on_a_cluster_pauses_its_applications():
 
 
 async def test_a_login_for_our_own_cluster_is_used_in_place_of_ours():
-    authority = config_map("kube-root-ca.crt", HOME, data={"ca.crt": "ours"})
     plain, limited = (secret("cluster", "it", server=IN_CLUSTER, config=each) for each in ({}, {"BearerToken": "t"}))
     assert (await setup_of(project(), plain)).cluster.is_local
-    cluster = (await setup_of(project(), limited, authority)).cluster
+    cluster = (await setup_of(project(), limited)).cluster
     assert (cluster.is_local, cluster.kubeconfig()["users"][0]["user"]) == (False, {"token": "t"})
 
 

@@ -61,6 +61,11 @@ class Client:
         return self._transport.credentials.server
 
     @property
+    def address(self) -> Manifest:
+        """The `cluster` entry of a kubeconfig for this server, with which somebody else can log in to it."""
+        return self._transport.credentials.address
+
+    @property
     def namespace(self) -> str:
         """The namespace of the kubeconfig's context, or of the Pod."""
         return self._transport.credentials.namespace

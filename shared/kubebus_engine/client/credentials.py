@@ -4,6 +4,7 @@ The modules that read a kubeconfig are slow to import, so they are loaded only w
 """
 
 import asyncio
+import base64
 import contextlib
 import logging
 import os
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING
 from kubebus_engine.client.options import ConnectionOptions, Kubeconfig
 from kubebus_engine.client.session import in_cluster_server
 from kubebus_engine.core.errors import ConnectionFailed, InputError
+from kubebus_engine.core.objects import Manifest
 
 if TYPE_CHECKING:
     from kubebus_engine.client.identity import Identity
@@ -48,6 +50,19 @@ class Credentials:
     @property
     def server(self) -> str:
         return self._static.route.server if self._static else ""
+
+    @property
+    def address(self) -> Manifest:
+        if self._static is None:
+            return {}
+        route = self._static.route
+        return {
+            "server": route.server,
+            "proxy-url": route.proxy,
+            "certificate-authority-data": base64.b64encode(route.tls.authority).decode(),
+            "insecure-skip-tls-verify": route.tls.insecure,
+            "tls-server-name": route.tls.server_name,
+        }
 
     @property
     def namespace(self) -> str:

@@ -30,6 +30,10 @@ class ClusterWrapper:
         return self.inner.server
 
     @property
+    def address(self) -> Manifest:
+        return self.inner.address
+
+    @property
     def namespace(self) -> str:
         return self.inner.namespace
 

@@ -20,6 +20,10 @@ class ReadOnce:
         return self._client.server
 
     @property
+    def address(self) -> Manifest:
+        return self._client.address
+
+    @property
     def namespace(self) -> str:
         return self._client.namespace
 

@@ -80,6 +80,10 @@ class Simulation:
         return self.name or (self.live.server if self.live else "")
 
     @property
+    def address(self) -> Manifest:
+        return self.live.address if self.live else {"server": self.server}
+
+    @property
     def namespace(self) -> str:
         return self.live.namespace if self.live else "default"
 

@@ -1,6 +1,5 @@
 """The clusters that Applications deploy to."""
 
-import base64
 from dataclasses import dataclass, replace
 
 from pydantic import Field
@@ -8,13 +7,11 @@ from pydantic import Field
 from kubebus_application.coverage import CLUSTER_SECRET
 from kubebus_application.inputs.config import Config
 from kubebus_application.inputs.secrets import Entry, Secrets
-from kubebus_application.models import CONFIG_MAP, PREFIX, GoModel, InvalidSpec, Target, is_true, naming, require_none
-from kubebus_application.settings import Settings
+from kubebus_application.models import PREFIX, GoModel, InvalidSpec, Target, is_true, naming, require_none
 from kubebus_engine import Destination, Key, Manifest, dig
 from kubebus_runtime import Reader
 
 IN_CLUSTER = Entry({"name": ""}, {"name": b"in-cluster", "server": b"https://kubernetes.default.svc"})
-_OUR_AUTHORITY = "kube-root-ca.crt"
 
 
 class UnknownCluster(InvalidSpec):
@@ -149,17 +146,11 @@ def find_cluster(target: Target, clusters: list[RegisteredCluster], *, from_file
     raise UnknownCluster(f"spec.destination: no cluster Secret has {wanted}")
 
 
-async def with_own_login(cluster: RegisteredCluster, reader: Reader, settings: Settings) -> RegisteredCluster:
+def with_own_login(cluster: RegisteredCluster, reader: Reader) -> RegisteredCluster:
     """A Secret for our own cluster can hold a token with fewer rights than ours. Then everything is done with that."""
     if reader.is_preview or not cluster.is_ours:
         return cluster
     login = cluster.login()
     if not (login.bearer_token or login.username or login.password):
         return cluster
-    if not (authority := dig(await reader.get(CONFIG_MAP, _OUR_AUTHORITY, settings.namespace), "data", "ca.crt")):
-        raise InvalidSpec(f"the login in {cluster.secret} needs the ConfigMap {_OUR_AUTHORITY} beside it")
-    address = {
-        "server": reader.cluster.server,
-        "certificate-authority-data": base64.b64encode(authority.encode()).decode(),
-    }
-    return replace(cluster, own_address=address)
+    return replace(cluster, own_address=reader.cluster.address)

@@ -90,7 +90,7 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
         Condition.stalled("ErrorOccurred", problem) if problem else ready,
         requeue_after=min(plan.findings.polls, default=None),
         children=list(map(key_of, own.values())),
-        notes=list(dict.fromkeys(plan.findings.notes)) if has_only_files(reader) else (),
+        notes=list(dict.fromkeys([*plan.findings.notes, *plan.findings.complaints])) if has_only_files(reader) else (),
     )
 
 

@@ -27,6 +27,10 @@ class Findings:
         text = json.dumps(spec, sort_keys=True)
         self._selectors[text] = matched or self._selectors.get(text, False)
 
+    @property
+    def complaints(self) -> list[str]:
+        return [complaint for complaint, matched in self._parts.items() if not matched]
+
     def proven(self, earlier: Collection[str]) -> list[str]:
         """A digest of each selector that matches something, or did `earlier`, and so holds no typo."""
         found = ((_digest(text), matched) for text, matched in self._selectors.items())
@@ -36,7 +40,7 @@ class Findings:
         """A selector that once matched may be left with nothing: taking a label off a cluster is how one opts out."""
         proven = self.proven(earlier)
         return [
-            *(complaint for complaint, matched in self._parts.items() if not matched),
+            *self.complaints,
             *(f"the selector {text} has never matched" for text in self._selectors if _digest(text) not in proven),
         ]
 
