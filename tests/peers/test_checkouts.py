@@ -16,6 +16,9 @@ from tests.engine.apps import thing
 from tests.peers.sides import Failure, differences
 from tests.support.git import Repository
 
+# Words of the refusals that docs/application.md lists among its differences and limits.
+_IN_THE_MANUAL = ("is not supported", "metadata.name is missing")
+
 
 class Checkout:
     """A copy as a repository of one commit, which stands for every revision of the URL."""
@@ -74,8 +77,8 @@ def test_both_make_the_same_of_a_repository(new_sides, checkout, tmp_path):
 
 
 def _unexplained(theirs, ours, failures, counts):
-    """What kubebus refuses by name is in the manual's table of inputs."""
-    refused = {name for name, each in failures.items() if isinstance(each, Failure) and "not supported" in each.message}
+    failed = {name: each.message for name, each in failures.items() if isinstance(each, Failure)}
+    refused = {name for name, message in failed.items() if any(words in message for words in _IN_THE_MANUAL)}
     counts["refused by name"] += len(refused)
     return [line for name in ours if name not in refused for line in differences(theirs[name], ours[name], name)]
 
