@@ -3,7 +3,7 @@
 import pytest
 
 from kubebus_engine import Checkout, RenderContext, SourceError, Sources, SourceSettings
-from kubebus_engine.sources import sources as module
+from kubebus_engine.sources import renderer as module
 from tests.engine.apps import config_map
 from tests.engine.test_sources import CHART, CONTEXT, below, names
 from tests.support.git import Repository, write_files

@@ -139,6 +139,23 @@ async def test_a_remote_base_gets_the_sources_login_on_its_own_server_only(tmp_p
 
 
 @real_programs
+@pytest.mark.parametrize(
+    ("kustomization", "error"),
+    [
+        ("secretGenerator: [{name: a, literals: [user=first-hidden, second-hidden]}]", "expected key=value"),
+        ("secretGenerator: [{name: a, envs: [a.env]}]", "illegally repeats"),
+        ("configMapGenerator: [{name: a, Files: [key=/etc/hosts]}]", "'/etc/hosts' must be relative"),
+        ("configMapGenerator: [{name: a, files: [../../../../etc/hosts]}]", "leads outside the repository"),
+    ],
+)
+async def test_a_generator_shows_no_secret_and_no_file_of_the_worker(render, kustomization, error):
+    context = replace(CONTEXT, kustomize_options="--load-restrictor LoadRestrictionsNone")
+    with pytest.raises(SourceError, match=error) as refusal:
+        await render({"app/kustomization.yaml": kustomization, "app/a.env": "a=hidden-1\na=hidden-2"}, context=context)
+    assert "hidden" not in str(refusal.value)
+
+
+@real_programs
 async def test_a_patch_reads_no_file_of_the_worker(tmp_path):
     write_files(tmp_path, {"private.yaml": template("a", key="leaked")})
     with pytest.raises(RunFailed, match="cannot apply the patches"):

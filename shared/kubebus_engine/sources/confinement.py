@@ -21,7 +21,7 @@ _SYSTEM = (
     *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/nix/store"),
     *("/usr/local/bin", "/usr/local/lib", "/usr/local/libexec", "/usr/local/share", "/dev/urandom"),
     *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/ld.so.cache"),
-    *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/passwd"),
+    *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"),
 )
 
 

@@ -3,44 +3,29 @@
 import asyncio
 import contextlib
 import copy
-import hashlib
-import json
 import math
 import os
-import time
 from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cachetools import LRUCache, TTLCache
-
-from kubebus_engine.core.errors import InputError, OverLimit, SourceError, UnsupportedSource
+from kubebus_engine.core.errors import InputError, RepositoryUnavailable, SourceError, UnsupportedSource
 from kubebus_engine.core.globs import matches_doublestar
 from kubebus_engine.core.objects import Manifest
-from kubebus_engine.core.urls import without_login
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
-from kubebus_engine.sources.access import Access, AccessFor, anonymous, split_login
+from kubebus_engine.sources.access import Access, AccessFor, anonymous
 from kubebus_engine.sources.fetch.archives import check_links, entries_below, path_inside
 from kubebus_engine.sources.fetch.artifacts import Artifact, Artifacts
-from kubebus_engine.sources.fetch.charts import ChartRef
-from kubebus_engine.sources.fetch.git import related_remote
-from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
-from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.kustomization import remote_base
-from kubebus_engine.sources.render.patches import patched
-from kubebus_engine.sources.render.plans import Plan, plan_for, render_recipe
-from kubebus_engine.sources.render.tree import EVERYTHING, Reads, Tree
-from kubebus_engine.sources.rendered import Output, Rendered, combined, output_of
+from kubebus_engine.sources.render.plans import Plan, plan_for
+from kubebus_engine.sources.render.tree import EVERYTHING, Reads
+from kubebus_engine.sources.rendered import Output, Rendered, combined
+from kubebus_engine.sources.renderer import Renderer
 from kubebus_engine.sources.settings import Checkout, Programs, SourceSettings
-from kubebus_engine.sources.sharing import SlowWork
-from kubebus_engine.sources.spec import Kustomize, RenderContext, Source, parse_source, parse_sources
-
-_RENDERED_BYTES = 64 * 2**20
-_OVER_LIMIT_SECONDS = 3600
-_REMOTE_SECONDS = 600
-_RENDER_PATIENCE = 4  # times that for a fetch
+from kubebus_engine.sources.spec import RenderContext, Source, parse_source, parse_sources
 
 
 class Sources:
@@ -49,28 +34,21 @@ class Sources:
     def __init__(self, settings: SourceSettings | None = None) -> None:
         self.settings = settings or SourceSettings()
         self.programs = Programs(self.settings)
-        self._repositories = Repositories(self.programs)
-        self.charts = self._repositories.charts
+        self._renderer = Renderer(self.programs, Repositories(self.programs))
+        self.charts = self._renderer.repositories.charts
         self.artifacts = Artifacts(max(1, self.settings.cache_mib // 4))
-        self._trees: LRUCache[tuple[Path, str], Tree] = LRUCache(32)
-        self._outputs: LRUCache[Hashable, Output] = LRUCache(_RENDERED_BYTES, _size_of)
-        self._over_limit: TTLCache[Hashable, str] = TTLCache(1024, _OVER_LIMIT_SECONDS)
-        self._renders = SlowWork(self.settings.patience and self.settings.patience * _RENDER_PATIENCE)
 
     def at(self, checkouts: Mapping[str, Path | Checkout]) -> "Sources":
         """The same caches, with other local files: the second side of a comparison."""
         other = copy.copy(self)
-        other.settings, other._repositories = (
-            replace(self.settings, checkouts=checkouts),
-            self._repositories.at(checkouts),
-        )
+        other.settings, other._renderer = replace(self.settings, checkouts=checkouts), self._renderer.at(checkouts)
         return other
 
     async def resolve(self, block: Mapping[str, Any], access: Access = Access(), max_age: float = 0) -> str:
         """The commit or the chart version. A look at the repository that is `max_age` seconds old will do."""
         source = parse_source(block)
         with _as_source_error():
-            return (await self._repositories.pin(source, source.target_revision, access, max_age)).revision
+            return (await self._renderer.repositories.pin(source, source.target_revision, access, max_age)).revision
 
     async def render(
         self,
@@ -90,7 +68,9 @@ class Sources:
             try:
                 pinned = await self._pin(sources, revisions, access_for, 0 if refresh else max_age)
                 return await self._render_all(sources, pinned, context, access_for, refresh)
-            except (SourceError, InputError):
+            except (SourceError, InputError) as error:
+                if isinstance(error, RepositoryUnavailable) and pinned is None:
+                    raise
                 # The fault may have been mended since that look, so only the latest commit's is reported.
                 if not max_age or refresh or (latest := await self._pin(sources, revisions, access_for, 0)) == pinned:
                     raise
@@ -107,9 +87,9 @@ class Sources:
                 trees, reads = {}, []
                 for number, source in enumerate(sources):
                     if not source.chart and (
-                        pinned := await self._repositories.pin_local(source.repo_url, source.target_revision)
+                        pinned := await self._renderer.repositories.pin_local(source.repo_url, source.target_revision)
                     ):
-                        trees[number] = await self._tree(pinned, stack)
+                        trees[number] = await self._renderer.tree(pinned, stack)
                 for number, source in enumerate(sources):
                     if source.chart or (source.path and number in trees):
                         reads += await self._read_by(plan_for(sources, number, trees, "", context))
@@ -126,35 +106,27 @@ class Sources:
         `kustomize` or `directory` decides its type."""
         pinned = Pinned(root.resolve(), "") if isinstance(root, Path) else Pinned(root.folder, root.digest)
         with _as_source_error():
-            tree = await self._tree(pinned, contextlib.AsyncExitStack())
+            tree = await self._renderer.tree(pinned, contextlib.AsyncExitStack())
             if isinstance(root, Path):
                 await asyncio.to_thread(check_links, tree.root)
             plan = await asyncio.to_thread(plan_for, [parse_source(block, drop_empty=False)], 0, {0: tree}, "", context)
             return combined(
-                [await self._output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads())
+                [await self._renderer.output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads())
             )
 
     async def patched(
         self, objects: list[Manifest], patches: list[Manifest], *, in_order: bool = False
     ) -> list[Manifest]:
         """With kustomize's `patches` applied. Unless `in_order`, kustomize sorts the objects by kind."""
-        if not (objects and patches):
-            return objects
-        key = hashlib.sha256(json.dumps([objects, patches, in_order]).encode()).digest()
-
-        async def build() -> Output:
-            self._outputs[key] = Output(json=json.dumps(await patched(self.programs, objects, patches, in_order)))
-            return self._outputs[key]
-
-        return list(json.loads((self._outputs.get(key) or await self._renders.run(key, build)).json))
+        return await self._renderer.patched(objects, patches, in_order) if objects and patches else objects
 
     @contextlib.asynccontextmanager
     async def checkout(self, url: str, revision: str, access: Access = Access()) -> AsyncIterator[Path]:
         """The files of a git revision, to be read only."""
         async with contextlib.AsyncExitStack() as stack:
             with _as_source_error():
-                pinned = await self._repositories.pin(parse_source({"repoURL": url}), revision, access, 0)
-                root = await self._repositories.root(pinned, stack)
+                pinned = await self._renderer.repositories.pin(parse_source({"repoURL": url}), revision, access, 0)
+                root = await self._renderer.repositories.root(pinned, stack)
             yield root
 
     async def directories(
@@ -191,7 +163,7 @@ class Sources:
                 listing = (
                     asyncio.to_thread(matching, root)
                     if doublestar
-                    else self._repositories.git.list_files(root, pattern)
+                    else self._renderer.repositories.git.list_files(root, pattern)
                 )
                 return await asyncio.to_thread(read, root, await listing)
 
@@ -206,24 +178,20 @@ class Sources:
             key = (normalize_git_url(source.repo_url), source.chart, source.tag_prefix, revision or "HEAD")
             age = math.inf if key in resolved else max_age
             pinned.append(
-                await self._repositories.pin(source, resolved.get(key, revision), access_for(source.repo_url), age)
+                await self._renderer.repositories.pin(
+                    source, resolved.get(key, revision), access_for(source.repo_url), age
+                )
             )
             resolved[key] = pinned[-1].revision
         return pinned
-
-    async def _tree(self, pinned: Pinned, stack: contextlib.AsyncExitStack, *, again: bool = False) -> Tree:
-        root = await self._repositories.root(pinned, stack, again=again)
-        if isinstance(pinned.origin, ChartRef) or not pinned.revision:
-            return Tree(root)
-        if again or (root, pinned.revision) not in self._trees:
-            self._trees[root, pinned.revision] = Tree(root)
-        return self._trees[root, pinned.revision]
 
     async def _read_by(self, plan: Plan) -> list[tuple[str, set[str]]]:
         """A remote base may lie in a repository that is here, even in the source's own."""
         bases = filter(None, (remote_base(entry, plan.source.repo_url) for entry in plan.remote))
         return plan.reads() + [
-            (each.url, {EVERYTHING}) for each in bases if await self._repositories.pin_local(each.url, each.revision)
+            (each.url, {EVERYTHING})
+            for each in bases
+            if await self._renderer.repositories.pin_local(each.url, each.revision)
         ]
 
     async def _render_all(
@@ -232,101 +200,20 @@ class Sources:
         outputs, reads, gaps = [Output()] * len(sources), [], []
         async with contextlib.AsyncExitStack() as stack:
             in_git = {number: pinned[number] for number, source in enumerate(sources) if not source.chart}
-            opened = {each: await self._tree(each, stack, again=refresh) for each in dict.fromkeys(in_git.values())}
+            opened = {
+                each: await self._renderer.tree(each, stack, again=refresh) for each in dict.fromkeys(in_git.values())
+            }
             trees = {number: opened[each] for number, each in in_git.items()}
             for number, source in enumerate(sources):
                 if source.path or source.chart:
                     plan = await asyncio.to_thread(plan_for, sources, number, trees, pinned[number].revision, context)
-                    outputs[number] = output = await self._output(plan, pinned, context, access_for, refresh)
+                    outputs[number] = output = await self._renderer.output(plan, pinned, context, access_for, refresh)
                     reads += await self._read_by(plan)
                     if (output.type, output.json, source.ref) == ("Directory", "[]", "") and len(sources) > 1:
                         gaps.append(
                             f"the source with the path {source.path} has no objects; remove it if that is meant"
                         )
         return combined(outputs, [each.revision for each in pinned], Reads.of(reads), gaps)
-
-    async def _output(
-        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
-    ) -> Output:
-        used = [(plan.sources[number].repo_url, pinned[number]) for number in (plan.number, *plan.refs)]
-        revisions: dict[str, str] = {}
-        for url, each in used:
-            if revisions.setdefault(normalize_git_url(url), each.revision) != each.revision:
-                raise SourceError(f"a source refers to {without_login(url)} at two commits")
-        commits: list[Hashable] = [pinned[plan.number]] * bool(plan.source.chart)
-        if plan.remote:  # that may move, so it is fetched for each commit, and at times that all replicas agree on
-            commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
-        options = replace(
-            context, name="", instance_name="", namespace="", project="", kube_version="", api_versions=()
-        )
-        parameters = hashlib.sha256(repr(plan.recipe).encode()).digest()
-        key = (await asyncio.to_thread(plan.content), plan.path, parameters, options, *commits)
-        output = None if refresh else self._outputs.get(key)
-        if not refresh and (problem := self._over_limit.get(key)):
-            raise OverLimit(problem)
-
-        async def render() -> Output:
-            try:
-                with _naming(plan.source.chart or plan.source.path):
-                    fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh)
-            except OverLimit as error:
-                if not (
-                    isinstance(plan.recipe, Kustomize) and (plan.remote or context.kustomize_options)
-                ):  # it downloads
-                    self._over_limit[key] = f"{error}; it runs again after an edit or a hard refresh, or in an hour"
-                raise OverLimit(self._over_limit.get(key, str(error))) from None
-            self._over_limit.pop(key, None)
-            return fresh
-
-        output = output or await self._renders.run((key, refresh, context.project), render)
-        if (ours := tuple((url, access_for(url)) for url, _ in output.accesses)) != output.accesses:
-            return await self._renders.run((key, ours), render)
-        return output
-
-    async def _run(
-        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
-    ) -> Output:
-        """It opens the files again, because it may outlast its caller."""
-        notes: list[str] = []
-        accesses: dict[str, Access] = {}
-        async with contextlib.AsyncExitStack() as stack:
-
-            async def fetch_base(url: str, revision: str) -> Tree:
-                """As in Argo CD it gets the source's credentials, but only on the source's own server."""
-                base = related_remote(Remote(*split_login(plan.source.repo_url, access_for(plan.source.repo_url))), url)
-                found = await self._repositories.pin(Source(repoURL=base.url), revision, base.access, 0)
-                return await self._tree(found, stack)
-
-            tree = await self._tree(pinned[plan.number], stack, again=refresh and bool(plan.source.chart))
-            refs = {f"${plan.sources[n].ref}": await self._tree(pinned[n], stack) for n in plan.refs}
-            job = Job(
-                self.programs,
-                self.charts,
-                tree,
-                plan.path,
-                context,
-                notes.append,
-                access_for=lambda url: accesses.setdefault(url, access_for(url)),
-                refs=refs,
-                url=plan.source.repo_url,
-                fetch_base=fetch_base,
-                refresh=refresh,
-            )
-            renders = [await render_recipe(job, plan.recipe), *job.repeats]
-        output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, job.values, notes)
-        return output._replace(accesses=tuple(accesses.items()))
-
-
-def _size_of(output: Output) -> int:
-    return min(_RENDERED_BYTES, len(output.json) + 1024)
-
-
-@contextlib.contextmanager
-def _naming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except SourceError as error:
-        raise type(error)(f"{source}: {error}") from None
 
 
 @contextlib.contextmanager

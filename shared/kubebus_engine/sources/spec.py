@@ -100,6 +100,10 @@ class Helm(_Block):
     skip_tests: bool = False
     skip_schema_validation: bool = False
 
+    @property
+    def files(self) -> list[str]:
+        return [*self.value_files, *(each.path for each in self.file_parameters)]
+
 
 class Replicas(_Block):
     name: str

@@ -61,12 +61,9 @@ async def render_helm(job: Job, recipe: Helm) -> list[Document]:
 def helm_inputs(tree: Tree | None, path: str, recipe: Helm, refs: Mapping[str, Inputs]) -> Inputs | None:
     """Adds to `refs` too. `tree` is None for a chart from a repository."""
     own = chart_inputs(tree, path) if tree else None
-    for name in (*recipe.value_files, *(each.path for each in recipe.file_parameters)):
+    for name in recipe.files:
         ref, start, relative = _anchored(name, path)
-        if "://" in name:
-            for each in filter(None, (own, *refs.values())):
-                each.remote.append(name)
-        elif inputs := refs.get(ref) if ref else own:
+        if "://" not in name and (inputs := refs.get(ref) if ref else own):
             inputs.add(_split_glob(relative)[0] if name in recipe.value_files else relative, start)
     return own
 

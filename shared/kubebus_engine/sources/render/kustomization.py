@@ -1,11 +1,12 @@
 """Reads a kustomization file: what it refers to, and what a source's settings make of it."""
 
+import contextlib
 import re
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from kubebus_engine.core.errors import SourceError, UnsupportedSource
+from kubebus_engine.core.errors import EngineError, SourceError, UnsupportedSource
 from kubebus_engine.core.objects import Manifest, maps_in
 from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_load import load_yaml
@@ -18,6 +19,12 @@ _PLUGIN_FIELDS = ("generators", "transformers", "validators")
 FOLDER_FIELDS = ("resources", "bases", "components", *_PLUGIN_FIELDS)
 _OTHER_FIELDS = "namePrefix nameSuffix namespace images replicas labels commonLabels commonAnnotations patches"
 _SPELLINGS = {name.lower(): name for name in (*FOLDER_FIELDS, *_OTHER_FIELDS.split(), "helmCharts", "helmGlobals")}
+_FILE_FIELDS = {  # and within each, the fields that name a file
+    **dict.fromkeys(("configMapGenerator", "secretGenerator"), ("files", "envs", "env")),
+    **dict.fromkeys(("patches", "patchesJson6902", "replacements", "openapi"), ("path",)),
+    **dict.fromkeys(("crds", "configurations"), ()),
+    "helmCharts": ("valuesFile", "additionalValuesFiles"),
+}
 _REMOTE = re.compile(r"(?:git::)?(?:[a-z]+://[^/]*/|[\w.-]+@[\w.-]+[:/]|github\.com[:/])", re.IGNORECASE)
 
 
@@ -68,8 +75,7 @@ def follow(inputs: Inputs, folder: str, top: Kustomization, *, unrestricted: boo
                 found[path] = base
                 waiting.append(path)
         for settings in maps_in([content.get("helmGlobals")]):
-            for home in (value for key, value in settings.items() if key.lower() == "charthome"):
-                inputs.add(str(home or "."), folder)
+            inputs.add(str(_field(settings, "chartHome") or "."), folder)
         for chart in maps_in(content.get("helmCharts")):
             inputs.remote += [str(chart["repo"])] if chart.get("repo") and not chart.get("version") else []
         for text in _texts({key: value for key, value in content.items() if key not in FOLDER_FIELDS}):
@@ -77,7 +83,9 @@ def follow(inputs: Inputs, folder: str, top: Kustomization, *, unrestricted: boo
                 inputs.remote += [text] * text.endswith((".yaml", ".yml", ".json"))
             elif unrestricted and ".." in text:
                 inputs.look_for(text, folder)
-                inputs.look_for(text.partition("=")[2], folder)  # a generator's key=file
+        for file in _files_named(content) if unrestricted else ():
+            if "://" not in file:
+                inputs.add(file, folder)  # refuses one outside the repository
         if unrestricted and any(map(content.get, _PLUGIN_FIELDS)) and inputs.tree.root.name:
             inputs.add(EVERYTHING)  # a plugin's own settings may name any file
     return found
@@ -110,11 +118,34 @@ def remote_base(entry: str, source_url: str = "") -> RemoteBase | None:
     return RemoteBase(host + parts[1], parts[2] or ".", options.get("ref") or options.get("version") or "")
 
 
-def _texts(value: Any) -> Iterator[str]:
+def secret_texts(tree: Tree, found: Mapping[str, Kustomization]) -> Iterator[str]:
+    """The inputs of each secretGenerator, which kustomize quotes in its errors."""
+    for folder, (_, content) in found.items():
+        for generator in maps_in(_field(content, "secretGenerator")):
+            lines = list(_texts(_field(generator, "literals"), multiline=True))
+            for name in _texts([_field(generator, "envs"), _field(generator, "env")]):
+                with contextlib.suppress(EngineError, OSError):
+                    lines += read_text(tree.root / tree.resolve(name, folder)[0], name).splitlines()
+            yield from (each.partition("=")[2] or each for each in lines)
+
+
+def _files_named(content: Manifest) -> Iterator[str]:
+    for field, inner in _FILE_FIELDS.items():
+        value = _field(content, field)
+        items = maps_in(value if isinstance(value, list) else [value])
+        for text in _texts([_field(item, name) for item in items for name in inner] if inner else value):
+            yield text.partition("=")[2] or text  # a generator's key=file
+
+
+def _field(content: Manifest, name: str) -> Any:
+    return next((value for key, value in content.items() if key.lower() == name.lower()), None)
+
+
+def _texts(value: Any, *, multiline: bool = False) -> Iterator[str]:
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
-    elif isinstance(value, str) and "\n" not in value:
+            yield from _texts(each, multiline=multiline)
+    elif isinstance(value, str) and (multiline or "\n" not in value):
         yield value
 
 

@@ -1,13 +1,15 @@
 """Builds a kustomization. Edits and remote bases go into a private copy, so kustomize is given no credentials."""
 
 import asyncio
+import contextlib
 import os
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kubebus_engine.core.errors import RunFailed, SourceError, UnsupportedSource
+from kubebus_engine.core.errors import EngineError, RunFailed, SourceError, UnsupportedSource
+from kubebus_engine.core.redaction import redact
 from kubebus_engine.core.urls import without_login
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
@@ -17,10 +19,12 @@ from kubebus_engine.sources.processes import scratch
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.kustomization import (
     FOLDER_FIELDS,
+    Kustomization,
     entries_of,
     follow,
     kustomization_in,
     remote_base,
+    secret_texts,
     top_kustomization,
 )
 from kubebus_engine.sources.render.repeats import repeated
@@ -59,7 +63,10 @@ async def render_kustomize(job: Job, recipe: Kustomize) -> list[Document]:
             try:
                 output = await run_kustomize(job.programs, target, folder, options, env, reads)
             except RunFailed as error:
-                raise job.failure("kustomize", error) from None
+                if trusted:
+                    with contextlib.suppress(EngineError):
+                        build.follow(Inputs(job.tree), job.path, recipe)
+                raise job.failure("kustomize", type(error)(redact(str(error), build.secrets))) from None
             return await asyncio.to_thread(job.parse_output, "kustomize", output)
 
         documents = await run({})
@@ -102,14 +109,20 @@ def _build_options(context: RenderContext) -> list[str]:
 class _Build:
     def __init__(self, job: Job, folder: Path) -> None:
         self.has_charts = False
+        self.secrets: list[str] = []
         self._job, self._folder = job, folder
         self._remote_bases = 0
+
+    def follow(self, inputs: Inputs, path: str, recipe: Kustomize) -> dict[str, Kustomization]:
+        unrestricted = UNRESTRICTED in _build_options(self._job.context)
+        found = follow(inputs, path, top_kustomization(inputs, path, recipe), unrestricted=unrestricted)
+        self.secrets += secret_texts(inputs.tree, found)
+        return found
 
     async def prepare(self, tree: Tree, path: str, recipe: Kustomize, name: str = "copy") -> Path:
         """Returns the folder to build: the original if that will do, and else one in a copy of what is read."""
         job, inputs, copy = self._job, Inputs(tree), self._folder / name
-        top, unrestricted = top_kustomization(inputs, path, recipe), UNRESTRICTED in _build_options(job.context)
-        found = await asyncio.to_thread(follow, inputs, path, top, unrestricted=unrestricted)
+        found = await asyncio.to_thread(self.follow, inputs, path, recipe)
         entries = [each for one in found.values() for each in entries_of(one.content) if each in inputs.remote]
         if entries and not job.context.remote_bases:
             shown = without_login(entries[0])
@@ -123,7 +136,7 @@ class _Build:
             inputs.require_good_links()  # helm follows them
             self.has_charts = True
         bases = {each: place for each in dict.fromkeys(entries) if (place := await self._fetch(each))}
-        if name == "copy" and not (charts or bases) and top == tree.once(kustomization_in, path):
+        if name == "copy" and not (charts or bases) and found[path] == tree.once(kustomization_in, path):
             return tree.root / path
         await asyncio.to_thread(tree.copy, inputs.paths, copy)
         for folder, (file, content) in found.items():

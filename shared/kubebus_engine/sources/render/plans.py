@@ -40,7 +40,8 @@ class Plan:
     @property
     def remote(self) -> list[str]:
         """What it fetches that may change while its files do not."""
-        return [entry for each in (self.inputs, *self.refs.values()) if each for entry in each.remote]
+        files = self.recipe.files if isinstance(self.recipe, Helm) else []
+        return [each for each in files if "://" in each] + (self.inputs.remote if self.inputs else [])
 
     def reads(self) -> list[tuple[str, set[str]]]:
         own = [(self.number, self.inputs)] if self.inputs else []

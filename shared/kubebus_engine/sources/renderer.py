@@ -1,0 +1,149 @@
+"""Carries out a plan, unless a source with the same settings and the same files has been rendered already."""
+
+import asyncio
+import contextlib
+import copy
+import hashlib
+import json
+import time
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cachetools import LRUCache, TTLCache
+
+from kubebus_engine.core.errors import OverLimit, SourceError
+from kubebus_engine.core.objects import Manifest
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.sources.access import Access, AccessFor, split_login
+from kubebus_engine.sources.fetch.charts import ChartRef
+from kubebus_engine.sources.fetch.git import related_remote
+from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
+from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
+from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.patches import patched
+from kubebus_engine.sources.render.plans import Plan, render_recipe
+from kubebus_engine.sources.render.tree import Tree
+from kubebus_engine.sources.rendered import Output, output_of
+from kubebus_engine.sources.settings import Checkout, Programs
+from kubebus_engine.sources.sharing import SlowWork
+from kubebus_engine.sources.spec import Kustomize, RenderContext, Source
+
+_RENDERED_BYTES = 64 * 2**20
+_OVER_LIMIT_SECONDS = 3600
+_REMOTE_SECONDS = 600
+_RENDER_PATIENCE = 4  # times that for a fetch
+
+
+class Renderer:
+    def __init__(self, programs: Programs, repositories: Repositories) -> None:
+        self.repositories = repositories
+        self.programs, self.settings = programs, programs.settings
+        self._trees: LRUCache[tuple[Path, str], Tree] = LRUCache(32)
+        self._outputs: LRUCache[Hashable, Output] = LRUCache(_RENDERED_BYTES, _size_of)
+        self._over_limit: TTLCache[Hashable, str] = TTLCache(1024, _OVER_LIMIT_SECONDS)
+        self._renders = SlowWork(self.settings.patience and self.settings.patience * _RENDER_PATIENCE)
+
+    def at(self, checkouts: Mapping[str, Path | Checkout]) -> "Renderer":
+        other = copy.copy(self)
+        other.repositories = self.repositories.at(checkouts)
+        return other
+
+    async def tree(self, pinned: Pinned, stack: contextlib.AsyncExitStack, *, again: bool = False) -> Tree:
+        root = await self.repositories.root(pinned, stack, again=again)
+        if isinstance(pinned.origin, ChartRef) or not pinned.revision:
+            return Tree(root)
+        if again or (root, pinned.revision) not in self._trees:
+            self._trees[root, pinned.revision] = Tree(root)
+        return self._trees[root, pinned.revision]
+
+    async def patched(self, objects: list[Manifest], patches: list[Manifest], in_order: bool) -> list[Manifest]:
+        key = hashlib.sha256(json.dumps([objects, patches, in_order]).encode()).digest()
+
+        async def build() -> Output:
+            self._outputs[key] = Output(json=json.dumps(await patched(self.programs, objects, patches, in_order)))
+            return self._outputs[key]
+
+        return list(json.loads((self._outputs.get(key) or await self._renders.run(key, build)).json))
+
+    async def output(
+        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
+    ) -> Output:
+        used = [(plan.sources[number].repo_url, pinned[number]) for number in (plan.number, *plan.refs)]
+        revisions: dict[str, str] = {}
+        for url, each in used:
+            if revisions.setdefault(normalize_git_url(url), each.revision) != each.revision:
+                raise SourceError(f"a source refers to {without_login(url)} at two commits")
+        commits: list[Hashable] = [pinned[plan.number]] * bool(plan.source.chart)
+        if plan.remote:  # that may move, so it is fetched for each commit, and at times that all replicas agree on
+            commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
+        options = replace(
+            context, name="", instance_name="", namespace="", project="", kube_version="", api_versions=()
+        )
+        parameters = hashlib.sha256(repr(plan.recipe).encode()).digest()
+        key = (await asyncio.to_thread(plan.content), plan.path, parameters, options, *commits)
+        output = None if refresh else self._outputs.get(key)
+        if not refresh and (problem := self._over_limit.get(key)):
+            raise OverLimit(problem)
+
+        async def render() -> Output:
+            try:
+                with _naming(plan.source.chart or plan.source.path):
+                    fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh)
+            except OverLimit as error:
+                may_download = isinstance(plan.recipe, Kustomize) and (plan.remote or context.kustomize_options)
+                if not may_download:  # a slow server may be quick the next time
+                    self._over_limit[key] = f"{error}; it runs again after an edit or a hard refresh, or in an hour"
+                raise OverLimit(self._over_limit.get(key, str(error))) from None
+            self._over_limit.pop(key, None)
+            return fresh
+
+        output = output or await self._renders.run((key, refresh, context.project), render)
+        if (ours := tuple((url, access_for(url)) for url, _ in output.accesses)) != output.accesses:
+            return await self._renders.run((key, ours), render)
+        return output
+
+    async def _run(
+        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
+    ) -> Output:
+        """It opens the files again, because it may outlast its caller."""
+        notes: list[str] = []
+        accesses: dict[str, Access] = {}
+        async with contextlib.AsyncExitStack() as stack:
+
+            async def fetch_base(url: str, revision: str) -> Tree:
+                """As in Argo CD it gets the source's credentials, but only on the source's own server."""
+                base = related_remote(Remote(*split_login(plan.source.repo_url, access_for(plan.source.repo_url))), url)
+                found = await self.repositories.pin(Source(repoURL=base.url), revision, base.access, 0)
+                return await self.tree(found, stack)
+
+            tree = await self.tree(pinned[plan.number], stack, again=refresh and bool(plan.source.chart))
+            refs = {f"${plan.sources[n].ref}": await self.tree(pinned[n], stack) for n in plan.refs}
+            job = Job(
+                self.programs,
+                self.repositories.charts,
+                tree,
+                plan.path,
+                context,
+                notes.append,
+                access_for=lambda url: accesses.setdefault(url, access_for(url)),
+                refs=refs,
+                url=plan.source.repo_url,
+                fetch_base=fetch_base,
+                refresh=refresh,
+            )
+            renders = [await render_recipe(job, plan.recipe), *job.repeats]
+        output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, job.values, notes)
+        return output._replace(accesses=tuple(accesses.items()))
+
+
+def _size_of(output: Output) -> int:
+    return min(_RENDERED_BYTES, len(output.json) + 1024)
+
+
+@contextlib.contextmanager
+def _naming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        raise type(error)(f"{source}: {error}") from None

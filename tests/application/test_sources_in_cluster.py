@@ -1,0 +1,41 @@
+"""A chart's generated values, with two real replicas."""
+
+import base64
+
+import pytest
+
+from kubebus_engine import Kind
+from tests.application.manifests import SELF_HEAL
+from tests.engine.apps import A
+
+SECRET = Kind("v1", "Secret")
+TEMPLATE = """
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData:
+  password: {{ .Values.password | default (randAlphaNum 16) }}
+  url: postgres://app:{{ randAlphaNum 16 }}@{{ .Values.host }}
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker(run_worker, settings):
+    return run_worker("application", settings, replicas=2)
+
+
+def test_a_generated_password_outlasts_commits_and_hard_refreshes_until_it_is_set(site):
+    def deployed(values):
+        revision = site.repository.commit({"app/values.yaml": values})
+        site.patch({"metadata": {"annotations": {A + "refresh": "hard"}}})
+        site.shows(phase="Succeeded", revision=revision)
+        data = site.cluster.get(SECRET, "db", site.name)["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    chart = {"Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "templates/a.yaml": TEMPLATE}
+    site.repository.commit({f"app/{name}": text for name, text in (chart | {"values.yaml": "host: old"}).items()})
+    site.create(syncPolicy=SELF_HEAL)
+    first = deployed("host: old")
+    moved = first | {"url": first["url"].replace("@old", "@new")}
+    assert deployed("host: new") == moved
+    assert deployed("{host: new, password: chosen}") == moved | {"password": "chosen"}
