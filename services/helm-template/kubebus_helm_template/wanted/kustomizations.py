@@ -1,5 +1,6 @@
 """`kustomizationRefs`: a kustomization built from an archive, with one cluster's variables filled in."""
 
+from functools import partial
 from typing import Any
 
 from kubebus_engine import Artifact, Manifest, can_be_volatile, with_metadata
@@ -33,7 +34,7 @@ async def kustomized_objects(
     for each in built:
         each = with_metadata(each, namespace=entry.target_namespace) if entry.target_namespace else each
         try:
-            manifest = await _filled(each, real) if variables else each
+            manifest = await _filled(each, real, scope.variant) if variables else each
         except TemplateError as error:
             raise scope.invalid(
                 f"{path} ({each['kind']} {each['metadata']['name']})", error.problem, "TemplateError"
@@ -56,13 +57,16 @@ async def _artifact(scope: Scope, entry: KustomizationRef, path: str, downloads:
     return await read(scope, found, downloads, path)
 
 
-async def _filled(value: Any, variables: dict[str, str]) -> Any:
+async def _filled(value: Any, variables: dict[str, str], variant: int = 0) -> Any:
     """Each string is a template of its own, so no variable can change the shape of an object."""
+    fill = partial(_filled, variables=variables, variant=variant)
     if isinstance(value, dict):
-        return {await _filled(name, variables): await _filled(each, variables) for name, each in value.items()}
+        return {await fill(name): await fill(each) for name, each in value.items()}
     if isinstance(value, list):
-        return [await _filled(each, variables) for each in value]
-    return await render_isolated(value, variables, functions=Functions.SPRIG) if isinstance(value, str) else value
+        return [await fill(each) for each in value]
+    if isinstance(value, str):
+        return await render_isolated(value, variables, functions=Functions.SPRIG, variant=variant)
+    return value
 
 
 async def _public(manifest: Manifest, variables: dict[str, str]) -> Manifest | None:
