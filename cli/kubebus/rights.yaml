@@ -65,7 +65,7 @@ helm-template:
     /secrets: [get]
     apiextensions.k8s.io/customresourcedefinitions: [get, list]
     cluster.x-k8s.io/clusters: [get, list]
-    config.projectsveltos.io/clusterconfigurations: [create, delete, get, update]
+    config.projectsveltos.io/clusterconfigurations: [create, delete, get, patch]
     config.projectsveltos.io/clusterconfigurations/status: [patch]
     config.projectsveltos.io/clusterprofiles: [get, list, patch]
     config.projectsveltos.io/clusterprofiles/status: [patch]

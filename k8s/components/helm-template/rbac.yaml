@@ -14,7 +14,7 @@ rules:
     verbs: [get, create, delete]
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterconfigurations]
-    verbs: [get, create, update, delete]
+    verbs: [get, create, patch, delete]
   - apiGroups: [config.projectsveltos.io]
     resources: [profiles/status, clustersummaries/status, clusterreports/status, clusterconfigurations/status]
     verbs: [patch]
