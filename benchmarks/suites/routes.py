@@ -47,6 +47,7 @@ def run(bench: Bench) -> dict[str, float]:
         cluster.apply(config(DELEGATED))
         seconds = finished(passed, "delegated", "RouteMissing") - started
         requests, written = _requests(worker) - requests, writes(worker) - written
+        say(f"  the flip took {requests:g} requests, {written:g} of them writes")
         assert len(cluster.list(ROUTE)) == 2 * len(sites)
 
         before, passed = _versions(bench), passes(worker)

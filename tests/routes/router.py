@@ -10,6 +10,9 @@ import tempfile
 import threading
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
 from kubebus_engine import Conflict, Kind, NotFound, dig, key_of
 from kubebus_routes.models import ROUTE, SECRET
 from kubebus_runtime import owner_reference
@@ -41,9 +44,13 @@ def status_of(route, verdict, router=CANONICAL):
 
 @functools.cache
 def _is_valid(termination="", certificate="", key="", destinationCACertificate="", **_):
-    """OpenSSL's opinion, so that it shares no fault with the worker's checks."""
+    """Mostly OpenSSL's opinion, so that it shares no fault with the worker's checks."""
     if termination == "passthrough":
         return not (certificate or key or destinationCACertificate)
+    if "CERTIFICATE" in key:
+        return False
+    # The router passes over a last certificate that is cut short, where OpenSSL refuses the whole chain.
+    certificate = "".join(certificate.rpartition("-----END CERTIFICATE-----")[:2]) or certificate
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         if destinationCACertificate:
@@ -52,6 +59,7 @@ def _is_valid(termination="", certificate="", key="", destinationCACertificate="
             with tempfile.NamedTemporaryFile("w") as file:
                 print(certificate, key, sep="\n", file=file, flush=True)
                 context.load_cert_chain(file.name, password="")
+            return not isinstance(load_pem_private_key(key.encode(), None), Ed25519PrivateKey)
     except (ssl.SSLError, ValueError):
         return False
     return True
