@@ -16,7 +16,7 @@ _PATCH_FIELDS = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _MANIFEST_FIELDS = re.compile(
     r'^(?:---\s+)?(apiVersion|kind|metadata)\s*:|"(apiVersion|kind|metadata)"\s*:', re.MULTILINE
 )
-_TEMPLATE_LINE = re.compile(r"^\s*\{[{%]", re.MULTILINE)
+_TEMPLATE_LINE = re.compile(r"\s*\{[{%]")
 
 
 class Found(NamedTuple):
@@ -69,20 +69,21 @@ def _documents(text: str, source: str, warn: Warn) -> list[Document]:
     warnings: list[str] = []
     try:
         documents = parse_documents(text, source, need_names=False, warn=warnings.append)
-    except InputError:
-        # Values and CI files may have one of these fields, but hardly two.
-        fields = {"".join(names) for names in _MANIFEST_FIELDS.findall(text)}
-        if len(fields) > 1 and not _TEMPLATE_LINE.search(text):
+    except InputError as error:
+        # Values and CI files may have one of these fields, but hardly two. A template fails at one of its directives.
+        fields, line = {"".join(names) for names in _MANIFEST_FIELDS.findall(text)}, error.line or 1
+        if len(fields) > 1 and not any(map(_TEMPLATE_LINE.match, text.splitlines()[max(0, line - 2) : line + 1])):
             raise
         return []
     for warning in warnings:
         warn(warning)
     # Tools such as kustomize and kind give their own files a kind too.
-    return [
-        each
-        for each in documents
-        if key_of(each.manifest).name and not kind_of(each.manifest).group.endswith("config.k8s.io")
-    ]
+    documents = [each for each in documents if not kind_of(each.manifest).group.endswith("config.k8s.io")]
+    for manifest, _, line in documents:
+        is_named = key_of(manifest).name or dig(manifest, "metadata", "generateName")
+        if not is_named and manifest.keys() & {"metadata", "spec"}:
+            raise InputError(f"{manifest['kind']}: metadata.name is missing", source, line)
+    return [each for each in documents if key_of(each.manifest).name]
 
 
 def _patches(kustomization: PurePosixPath, read: Callable[[str], str]) -> Iterator[str]:

@@ -34,7 +34,14 @@ def test_only_manifests_are_found():
 
 
 @pytest.mark.parametrize(
-    "text", [APP % "a" + "\tspec: {}", APP.replace("kind", "Kind") % "a", '{"apiVersion": "v1", "kind": ']
+    "text",
+    [
+        APP % "a" + "\tspec: {}",
+        "\t" + APP % "a" + "values: |\n  {{ if .On }}",
+        APP % "null",
+        APP.replace("kind", "Kind") % "a",
+        '{"apiVersion": "v1", "kind": ',
+    ],
 )
 def test_a_broken_manifest_is_named_and_hides_no_other(text):
     assert found({"a.yaml": text, "b.yaml": APP % "b"}) == (["b"], ["a.yaml"])
