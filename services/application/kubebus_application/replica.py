@@ -1,11 +1,12 @@
 """What the passes of one replica share."""
 
 import contextlib
+import math
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from cachetools import TTLCache
+from cachetools import LRUCache
 
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.marks import Searches
@@ -27,7 +28,7 @@ class Replica:
         self.settings = settings
         self._sources = sources
         self.searches = Searches()
-        self._capabilities: TTLCache[str, Capabilities] = TTLCache(1024, _CAPABILITIES_SECONDS)
+        self._capabilities: LRUCache[str, tuple[float, Capabilities]] = LRUCache(1024)
         self._shared = SharedWork()
         self._alone_until = 0.0
 
@@ -58,6 +59,13 @@ class Replica:
                 yield remote
 
     async def capabilities(self, cluster: Cluster, *, fresh: bool) -> Capabilities:
-        if fresh or (found := self._capabilities.get(cluster.server)) is None:
-            found = self._capabilities[cluster.server] = await self._shared.run(cluster.server, cluster.capabilities)
+        asked, found = self._capabilities.get(cluster.server, (-math.inf, Capabilities()))
+        if fresh or time.monotonic() - asked > _CAPABILITIES_SECONDS:
+            latest = await self._shared.run(cluster.server, cluster.capabilities)
+            found = found if latest == found else latest  # thousands of resting Applications share one copy
+            self._capabilities[cluster.server] = time.monotonic(), found
         return found
+
+    def known_capabilities(self, server: str) -> Capabilities | None:
+        """What any pass last learned of them. It makes no request."""
+        return self._capabilities.get(server, (0, None))[1]

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from kubebus_engine import (
     App,
@@ -264,6 +264,18 @@ class Emit:
 Write = Apply | Create | Update | Patch | Delete | On | Effect | Attempt | Sync | Undeploy | Emit
 
 
+class Polled(NamedTuple):
+    """`root` replaces the stored one if it differs, as `Update(root, as_status=True)` does."""
+
+    root: Manifest
+    condition: Condition
+    requeue_after: float
+
+
+# Looks at an outside system. It gets the root and `Reader.pushed_at`, and gives None to ask for a whole pass.
+Poll = Callable[[Manifest, float], Awaitable[Polled | None]]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """Writes to make, and how the root stands afterwards. A bare manifest in `writes` is an Apply.
@@ -275,6 +287,7 @@ class Outcome:
     `children` are objects that the worker manages by other means than `Apply`, to be shown below the root.
     One that an earlier pass applied stays as it is, and is not pruned.
     `info` maps a metric's name, which ends in `_info`, to the labels of the root's series. The watcher exports it.
+    While nothing that the pass read changes, the replica may run `poll` in place of a requeued pass.
     """
 
     writes: Sequence[Write | Manifest] = ()
@@ -286,6 +299,7 @@ class Outcome:
     notes: Sequence[str] = ()
     children: Sequence[Key] = ()
     info: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    poll: Poll | None = None
 
 
 # A pass that decides, writes and decides again is an async generator. It resumes once what it

@@ -79,6 +79,11 @@ class Reader:
         return self._state.other_cluster(name, kubeconfig) if self._state.other_cluster else None
 
     @property
+    def pushed_at(self) -> float:
+        """When the push to git that asked for this pass was announced, in Unix time. Otherwise 0."""
+        return self._state.pushed_at
+
+    @property
     def wake(self) -> Callable[[Key], Awaitable[None]] | None:
         """Asks for another pass of this root, for a change to something that the watcher cannot see, named by its key.
 
@@ -93,8 +98,7 @@ class Reader:
     @property
     def root_manifest(self) -> Manifest:
         """The root as raw data, with this pass's own writes to it. It costs no request, and must not be changed."""
-        found = next(filter(None, self._state.seen.get(self.root, {}).values()), None)
-        if found is None:
+        if (found := self._state.latest(self.root)) is None:
             raise Waiting(f"{self.root.kind}Missing", f"{self.root} does not exist")
         return found
 

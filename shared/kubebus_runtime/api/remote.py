@@ -167,6 +167,11 @@ class RemoteCluster(ClusterWrapper):
         """False if some of what has been read cannot be watched, so that the worker has to poll."""
         return self._triggers.problem is None
 
+    @property
+    def is_unchanged(self) -> bool:
+        """For a `Poll`: whether all that was read is still watched, and has not changed."""
+        return self.is_watched and not self._triggers.is_finished
+
     async def is_namespaced(self, kind: Kind) -> bool:
         try:
             return await self.inner.is_namespaced(kind)

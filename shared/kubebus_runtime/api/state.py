@@ -42,6 +42,7 @@ class PassState:
     has_acted: bool = False  # it has written, claimed or run something, so every further read must be a new one
     has_old_reads: bool = False  # some input was not read live, so nothing may be done that cannot be undone
     wake: Wake | None = None
+    pushed_at: float = 0.0
     remotes: "RemoteClusters | None" = None  # the replica's
     # Offline, this stands in for each other cluster. It is given the cluster's name and its kubeconfig.
     other_cluster: Callable[[str, Manifest], Cluster] | None = None
@@ -53,6 +54,10 @@ class PassState:
     def remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:
         self.seen.setdefault(key, {})[kind.api_version] = manifest
         self.keep_secret(manifest)
+
+    def latest(self, key: Key) -> Manifest | None:
+        """As it was read, or as this pass has written it."""
+        return next(filter(None, self.seen.get(key, {}).values()), None)
 
     def keep_secret(self, manifest: Manifest | None) -> None:
         if manifest is not None:

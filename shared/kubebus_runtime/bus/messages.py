@@ -30,7 +30,7 @@ class Change(BaseModel, frozen=True):
 
     version: int = 1
     object: Key
-    type: Literal["added", "modified", "deleted", "kind-served", "resync", "sweep", "requested"]
+    type: Literal["added", "modified", "deleted", "kind-served", "resync", "sweep", "requested", "pushed"]
     resource_version: str = ""
     seen_at: AwareDatetime = Field(default_factory=now)
 

@@ -24,6 +24,7 @@ from kubebus_runtime.bus.messages import Change, Event, key_id
 from kubebus_runtime.bus.spans import pass_span
 from kubebus_runtime.controller import metrics
 from kubebus_runtime.controller.memory import Bodies, Remembering
+from kubebus_runtime.controller.polls import Polls
 from kubebus_runtime.controller.read_ahead import ReadAhead, ReadHistory
 from kubebus_runtime.controller.reports import Reports
 from kubebus_runtime.controller.retries import Retries
@@ -35,7 +36,7 @@ from kubebus_runtime.reconcile.execution import Result
 from kubebus_runtime.reconcile.fights import Fights
 from kubebus_runtime.reconcile.one_pass import Pass
 from kubebus_runtime.reconcile.status import StatusWriter
-from kubebus_runtime.reconcile.wrappers import Tracked
+from kubebus_runtime.reconcile.wrappers import Fenced, Tracked
 from kubebus_runtime.reconcile.writer import Writer
 
 _CONFLICT_ATTEMPTS = 5
@@ -55,6 +56,7 @@ class Handler:
         self._fights = None if settings.dry_run else Fights()
         self._history = ReadHistory(service.client)
         self._bodies = Bodies()
+        self._polls = Polls()
         self._remotes = RemoteClusters()
         self._statuses = StatusWriter(None if settings.dry_run else service.client, f"kubebus-{worker.name}")
         metrics.start_at_zero(worker.name, [root.model.KIND.kind for root in worker.roots])
@@ -77,9 +79,14 @@ class Handler:
                 started = time.monotonic()
                 with metrics.PASSES_RUNNING.labels(name).track_inprogress():
                     async with holder.kept(message.in_progress):
-                        result, state = await self._run_pass(event, root, holder, cluster, state)
-                metrics.observe(name, event, result, state.changes, time.monotonic() - started)
-                self._history.record(event.root, cluster, is_gone=result.gone)
+                        result = await self._polls.run(event, message, Fenced(self._client, holder.check), state)
+                        if result is None:
+                            result, state = await self._run_pass(event, root, holder, cluster, state)
+                            self._history.record(event.root, cluster, is_gone=result.gone)
+                            self._polls.keep(event, message, result, state)
+                seconds, is_repeat = time.monotonic() - started, message.metadata.num_delivered > 1
+                is_requeue = bool(state.changes and is_repeat and await self._reports.has_answered(event))
+                metrics.observe(name, event, result, state.changes, seconds, is_requeue=is_requeue)
                 holder.check()
                 await self._reports.store(event, result, state, holder.pass_id)
                 delay = self._next_delivery(message, result)
@@ -155,7 +162,8 @@ class Handler:
         return self._retries.after_pass(message, result.condition, api_server_down=result.api_server_down)
 
     def _new_state(self, event: Event) -> PassState:
-        return PassState(self._mode, wake=partial(self._wake, event.root), remotes=self._remotes)
+        pushed_at = event.cause.seen_at.timestamp() if event.cause.type == "pushed" else 0.0
+        return PassState(self._mode, wake=partial(self._wake, event.root), remotes=self._remotes, pushed_at=pushed_at)
 
     async def _wake(self, root: Key, changed: Key) -> None:
         with contextlib.suppress(*BUS_ERRORS):  # the pass that the worker has asked for will still come

@@ -48,7 +48,7 @@ def start_at_zero(worker: str, kinds: Iterable[str]) -> None:
             PASSES.labels(worker, kind, outcome)
 
 
-def observe(worker: str, event: Event, result: Result, changes: int, seconds: float) -> None:
+def observe(worker: str, event: Event, result: Result, changes: int, seconds: float, *, is_requeue: bool) -> None:
     """The end of a pass, in metrics, its span and the log."""
     if result.ignored:
         return
@@ -57,7 +57,7 @@ def observe(worker: str, event: Event, result: Result, changes: int, seconds: fl
     describe_pass(outcome, condition.reason, changes)
     PASSES.labels(worker, event.root.kind, outcome).inc()
     PASS_SECONDS.labels(worker).observe(seconds)
-    if changes and event.cause.is_edit:
+    if changes and event.cause.is_edit and not is_requeue:
         CHANGE_TO_WRITE.labels(worker).observe(max(0.0, (now() - event.cause.seen_at).total_seconds()))
     (log.warning if condition.state in (State.FAILED, State.STALLED) else log.info)(
         "pass finished",

@@ -5,7 +5,7 @@ from datetime import datetime
 from nats.js.errors import KeyNotFoundError
 from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
-from kubebus_engine import HealthStatus, Key, Manifest, dig, health_of
+from kubebus_engine import HealthStatus, Key, dig, health_of
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.bus import Bus
@@ -28,6 +28,11 @@ class Reports:
             return Report.model_validate_json((await self._bus.reports.get(name)).value or b"")
         except (KeyNotFoundError, ValidationError):
             return None
+
+    async def has_answered(self, event: Event) -> bool:
+        """Whether an earlier pass has dealt with this very event, so that its message came back only as a requeue."""
+        report = await self.load(key_id(self._worker, event.root))
+        return bool(report and report.cause == event.cause and report.state not in (State.FAILED, State.WAITING))
 
     async def store(self, event: Event, result: Result, state: PassState, pass_id: str) -> None:
         """One that is too large for a message names whole kinds, and `result` then asks for a periodic pass."""
@@ -75,7 +80,7 @@ class Reports:
 
 def _ready_since(root: Key, state: PassState) -> datetime | None:
     """From the root's Ready condition, which costs no request. None if its status cannot hold one."""
-    ready = ready_condition(_seen(root, state))
+    ready = ready_condition(state.latest(root))
     try:
         return _TIME.validate_python(dig(ready, "lastTransitionTime")) if dig(ready, "status") == "True" else None
     except ValidationError:
@@ -83,9 +88,5 @@ def _ready_since(root: Key, state: PassState) -> datetime | None:
 
 
 def _degraded(children: list[Key], state: PassState) -> list[Key]:
-    healths = ((key, health_of(child)) for key in children if (child := _seen(key, state)))
+    healths = ((key, health_of(child)) for key in children if (child := state.latest(key)))
     return [key for key, health in healths if health and health.status is HealthStatus.DEGRADED]
-
-
-def _seen(key: Key, state: PassState) -> Manifest | None:
-    return next(iter(state.seen.get(key, {}).values()), None)

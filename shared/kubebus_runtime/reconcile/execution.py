@@ -25,6 +25,7 @@ from kubebus_runtime.api.outcome import (
     On,
     Outcome,
     Patch,
+    Poll,
     Sync,
     Undeploy,
     Update,
@@ -54,6 +55,7 @@ class Result:
     children: list[Key] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     info: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    poll: Poll | None = None
 
 
 class Execution:
@@ -93,6 +95,7 @@ class Execution:
         self._result.children += outcome.children
         self._books.children.spare(outcome.children)
         self._result.info |= outcome.info
+        self._result.poll = outcome.poll
         self._result.condition, self._result.requeue_after = outcome.condition, outcome.requeue_after
         await self._write_all(outcome.writes, dry_run_first=outcome.dry_run_first)
 

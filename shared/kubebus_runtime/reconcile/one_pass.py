@@ -113,7 +113,7 @@ class Pass:
         except (Conflict, Busy, LeaseLost):
             raise
         except Exception as error:
-            self._result.condition = self._condition_for(error)
+            self._result.condition, self._result.poll = self._condition_for(error), None
             self._result.requeue_after = error.requeue_after if isinstance(error, Halt) else None
             return None
 

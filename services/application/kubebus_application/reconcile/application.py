@@ -1,16 +1,16 @@
 """An Application's pass: go on with its operation, compare, and sync by itself if it should."""
 
-import random
 import time
 from collections.abc import Sequence
 
 from kubebus_application.inputs.setup import Setup, read_setup, require_not_skipped
 from kubebus_application.metrics import RECONCILES, app_info
-from kubebus_application.models import Application, InvalidSpec, epoch, revisions_in
+from kubebus_application.models import Application, InvalidSpec, epoch
 from kubebus_application.reconcile import automation, deletion
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, REFRESH, Deployment
 from kubebus_application.reconcile.operation import OperationStep
 from kubebus_application.reconcile.operation_state import OperationState
+from kubebus_application.reconcile.polling import Resting, content_of, summary_of
 from kubebus_application.reconcile.status import Draft
 from kubebus_application.replica import Replica
 from kubebus_engine import (
@@ -87,6 +87,7 @@ class _Pass:
         self._operation = OperationState(self.draft)
         self._waits: list[float] = []
         self._deletion = Deletion()
+        self._compared: tuple[Deployment, Rendered] | None = None
 
     def run(self, deployment: Deployment) -> Steps:
         if is_terminating(self.draft.manifest):
@@ -101,7 +102,7 @@ class _Pass:
         if self._operation.is_due and (isinstance(error, InvalidSpec) or self._operation.is_terminating):
             self._operation.start()
             self._operation.end(Phase.ERROR, str(error), may_retry=False)
-        self.draft.conclude(self._poll)
+        self.draft.conclude()
 
     async def _follow(self, deployment: Deployment) -> Steps:
         refresh = annotation(self.draft.manifest, REFRESH)
@@ -126,7 +127,7 @@ class _Pass:
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         self.draft.set_conditions({"SyncError": [verdict.error] * bool(verdict.error)})
         self._waits += [0] if verdict.operation else [verdict.wait] if verdict.wait else []
-        self.draft.conclude(self._poll)
+        self.draft.conclude()
         async for write in self.draft.save():
             yield write
         # A refresh that was asked for during this one changed nothing that we could have seen.
@@ -192,6 +193,7 @@ class _Pass:
             lives = {key: each for key, each in found.items() if not isinstance(each, ApiError)}
             self.draft.set_live_health(deployment.setup, lives, is_placeholder=deployment.is_placeholder)
             return None
+        self._compared = deployment, rendered
         self.draft.set_compared(deployment, rendered, comparison, self._replica.settings.namespace)
         deletion.follow_delete_hooks(self.draft, rendered.manifests)
         return comparison
@@ -206,7 +208,7 @@ class _Pass:
 
     def outcome(self) -> Outcome:
         condition, cluster = self._condition(), self.setup and self.setup.cluster
-        waits = [*self._waits, self._poll * random.uniform(0.9, 1)]
+        waits = [*self._waits, self._compared[0].rounds.until_next() if self._compared else self._poll]
         if condition.reason in ("ComparisonError", "DeletionError"):
             waits.append(_ERROR_POLL_SECONDS)
         elif self.must_poll and condition.reason in ("Syncing", "Deleting", HealthStatus.PROGRESSING):
@@ -216,7 +218,21 @@ class _Pass:
             waits.append(min(max(shortest, (time.time() - epoch(since)) / 4), longest))
         info = app_info(self.draft.manifest, cluster.server if cluster else "")
         children = self.draft.children if cluster and cluster.is_ours else []
-        return Outcome((), condition, requeue_after=min(waits), children=children, info=info)
+        return Outcome(
+            (), condition, requeue_after=min(waits), children=children, info=info, poll=self._resting(condition)
+        )
+
+    def _resting(self, condition: Condition) -> Resting | None:
+        """If a commit that leaves its manifests as they are could change nothing but the revision in its status."""
+        status = self.draft.status
+        has_error = any(each["type"].endswith("Error") for each in status.get("conditions", ()))
+        if not self._compared or has_error or self._waits or self.must_poll or self._operation.is_due:
+            return None
+        deployment, rendered = self._compared
+        if deployment.setup.spec.automated and status["sync"]["status"] != SyncStatus.SYNCED:
+            return None
+        spec, render = deployment.setup.spec, deployment.render_again()
+        return Resting(deployment.rounds, spec, content_of(rendered), condition, render)
 
     def _condition(self) -> Condition:
         status = self.draft.status
@@ -232,8 +248,7 @@ class _Pass:
         sync, health = dig(status, "sync", "status"), dig(status, "health", "status")
         if sync == SyncStatus.UNKNOWN:  # with no error, only a placeholder is
             return Condition.ready("its pipeline has not given it a tag yet", "NotDeployed")
-        revisions = ", ".join(each[:12] for each in revisions_in(status.get("sync")))
-        message = f"{sync} at {revisions}, and {health}"
+        message = summary_of(status)
         if health == HealthStatus.DEGRADED:
             return Condition.stalled(health, message)
         if sync != SyncStatus.SYNCED:

@@ -57,7 +57,8 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
             yield _release(manifest, applications, may_delete=policy in ("sync", "create-delete"))
             return
         plan = Plan(surroundings, known, policy)
-        await plan.make(max_age=0 if annotation(manifest, _REFRESH) else settings.poll_seconds)
+        longest_age = min(settings.poll_seconds, max(0, time.time() - reader.pushed_at))
+        await plan.make(max_age=0 if annotation(manifest, _REFRESH) else longest_age)
         if plan.findings.polls and (plan.writes or (plan.strays and not plan.evidence.gaps)):
             await plan.make(max_age=0)  # another replica may have acted on a later commit than this one knows
     except StillConnecting as connecting:

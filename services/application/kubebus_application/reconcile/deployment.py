@@ -1,15 +1,17 @@
 """One Application on its cluster, for the length of a pass: its manifests, and how they compare with what is live."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
 from kubebus_application.inputs.setup import Setup
 from kubebus_application.marks import search
 from kubebus_application.models import PREFIX, HasSources, InvalidSpec, epoch, revisions_in
+from kubebus_application.reconcile.polling import Rounds
 from kubebus_application.replica import Replica
 from kubebus_engine import (
     App,
+    Capabilities,
     Cluster,
     Comparison,
     Key,
@@ -27,7 +29,7 @@ from kubebus_engine import (
     kind_of,
     managed_by,
 )
-from kubebus_runtime import Reader
+from kubebus_runtime import Reader, RemoteCluster
 
 FIELD_MANAGER = "argocd-controller"  # under any other name, a field that leaves git would stay live
 REFRESH = f"{PREFIX}refresh"
@@ -42,6 +44,7 @@ class Deployment:
         self.setup, self.remote = setup, remote
         self.cluster = (remote or reader.cluster).as_manager(FIELD_MANAGER)
         self._replica, self._reader, self._application = replica, reader, setup.manifest
+        self.rounds = Rounds.of(setup.key, setup.spec, replica.settings.poll_seconds)
         recorded = inventory_of(self._application)
         self.inventory = {key: kind for key, kind in recorded.items() if not setup.excludes(key)}
         self.objects = RecordedState(self.cluster, self.inventory, setup.cluster.refusal)
@@ -80,7 +83,7 @@ class Deployment:
         is_unchanged = HasSources.of(status, "sync", "comparedTo").blocks == spec.blocks
         if fresh or (status and not is_unchanged):
             return await self.render(spec, fresh=fresh, max_age=0)
-        longest = self._replica.settings.poll_seconds / 2
+        longest = self.rounds.longest_age(self._reader.pushed_at)
         if recorded and (rendered := await self.render(spec, max_age=longest)).revisions == recorded:
             return rendered
         # Another replica may know a later commit. So only a look that is newer than the last pass's can be trusted.
@@ -105,6 +108,21 @@ class Deployment:
         return await self._replica.sources(self._reader).render(
             sources.blocks, context, access_for, revisions=revisions, max_age=max_age, refresh=hard
         )
+
+    def render_again(self) -> Callable[[float], Awaitable[Rendered | None]]:
+        """For `Resting`. It holds on to none of the pass's objects, and asks no cluster."""
+        replica, server, remote = self._replica, self.cluster.server, self.remote
+        sources = replica.sources(self._reader)
+        capabilities, access_for = replica.known_capabilities(server), self.setup.repositories.access_for
+        blocks, context = self.setup.spec.blocks, self.setup.render_context(capabilities or Capabilities())
+
+        async def render(max_age: float) -> Rendered | None:
+            has_changed = isinstance(remote, RemoteCluster) and not remote.is_unchanged
+            if has_changed or replica.known_capabilities(server) is not capabilities:
+                return None
+            return await sources.render(blocks, context, access_for, max_age=max_age)
+
+        return render
 
     def app(self, rendered: Rendered) -> App:
         policy = self.setup.spec.sync_policy.automated

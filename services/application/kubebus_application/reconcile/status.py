@@ -39,6 +39,7 @@ COMPARISON_CONDITIONS = (
     "ExcludedResourceWarning",
     "KeptResourceWarning",
 )
+_RESTAMP_SECONDS = 1800
 _MOST_CONDITIONS, _LONGEST_MESSAGE, _MOST_WITH_MESSAGES = 20, 4000, 500
 # Argo CD and kubebus both write this field only together with a whole list of the objects.
 _LISTS_ALL = "controllerNamespace"
@@ -193,10 +194,10 @@ class Draft:
         otherwise = HealthStatus.MISSING if is_placeholder else HealthStatus.UNKNOWN
         self.set_health(app_health(found, setup.app.health) if found else otherwise)
 
-    def conclude(self, every: float) -> None:
-        """Stamps the end of a pass. One that changed nothing does so only `every` so many seconds."""
+    def conclude(self) -> None:
+        """Stamps the end of a pass. One that changed nothing does so only rarely, so that polls write nothing."""
         dig(self.manifest, "metadata", "annotations", default={}).pop(REFRESH, None)
-        if self.manifest != self._stored or time.time() - epoch(self.status.get("reconciledAt")) >= every:
+        if self.manifest != self._stored or time.time() - epoch(self.status.get("reconciledAt")) >= _RESTAMP_SECONDS:
             self.status["reconciledAt"] = timestamp()
 
     @property
