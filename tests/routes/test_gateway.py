@@ -133,3 +133,12 @@ def test_a_listener_that_names_our_copy_gets_it_with_a_grant():
     world = World(gateway(listener, tls_listener()))
     assert world.get(REFERENCE_GRANT, "kubebus-certificate", "spec", "to")[0]["name"] == UI
     assert world.names(SECRET) == {"central-tls", UI}
+
+
+def test_a_policy_whose_status_never_rests_is_repaired_but_not_watched():
+    world, key = World(gateway()), BACKEND_TLS_POLICY.key(POLICY, SITE.namespace)
+    assert key in world.run.reads
+    status = {"ancestors": [{"controllerName": "traefik.io/gateway-controller"}]}
+    world.patch(BACKEND_TLS_POLICY, POLICY, {"status": status, "spec": {"validation": {"hostname": "edited"}}})
+    assert key not in world.run.reads
+    assert world.get(BACKEND_TLS_POLICY, POLICY, "spec", "validation", "hostname") != "edited"

@@ -20,7 +20,8 @@ def build_worker() -> Worker:
         may_delete=partial(may_delete, managed_by=settings.managed_by),
         owns_status=True,
         track_orphaning=True,
-        remembers_inputs=True,
+        # All Tenants share a Gateway, whose status changes with each of them, so little would stay as it was.
+        remembers_inputs=not settings.gateway,
     )
     stand_ins = [stand_in_crd(ROUTE), stand_in_crd(APPLICATION, status=False)]
     return Worker("routes", [root], stand_ins=stand_ins, settings=settings)

@@ -184,6 +184,10 @@ class Reader:
         if self._claim:
             await self._claim(name)
 
+    def stop_watching(self, key: Key) -> None:
+        """For an object that another controller rewrites without end. Call it last, and set `requeue_after`."""
+        self._state.reads.forget(key)
+
     def redact(self, text: str) -> str:
         """Another program's words, without the values of any Secret that this pass has seen."""
         return redact(text, self._state.secrets)

@@ -7,7 +7,7 @@ from kubebus_engine import Key, Manifest, dig, key_of, kind_of
 from kubebus_routes import manifests
 from kubebus_routes.inputs.certificates import PEM_FIELDS, Certificates, read_certificates
 from kubebus_routes.inputs.values import Values
-from kubebus_routes.models import HTTP_ROUTE, ROUTE, SECRET, Tenant
+from kubebus_routes.models import BACKEND_TLS_POLICY, HTTP_ROUTE, ROUTE, SECRET, Tenant
 from kubebus_routes.ownership.children import marked_for, other_owner
 from kubebus_routes.serving import gateway, rotation
 from kubebus_routes.serving.routes import gateways_of, is_openshift, is_passthrough
@@ -35,6 +35,7 @@ class Plan:
     writes: list[Write] = field(default_factory=list)
     wanted: dict[str, Key] = field(default_factory=dict)
     kept: list[Key] = field(default_factory=list)
+    polled: list[Key] = field(default_factory=list)  # only their coming and going is watched
     obstacle: Condition | None = None
     is_whole: bool = False
     unusable: Condition | None = None  # names a bad Secret that was copied all the same, for want of a better one
@@ -137,6 +138,8 @@ class Planner:
         if certificates is None:
             self.plan.kept += [key for key in self._inventory if key.kind != SECRET.kind]
             return
+        policies = await self.reader.list(BACKEND_TLS_POLICY, "", self.tenant.spec.namespace)
+        self.plan.polled = [key_of(policy) for policy in policies if gateway.is_restless(policy)]
         is_charts = self.values.delegated and self.values.chart_manages_secrets
         copies = [] if is_charts else attachment.listener_certificate(certificates)
         await self._apply([*copies, attachment.backend_ca(certificates)])
@@ -144,7 +147,9 @@ class Planner:
         if self.values.delegated and not self.survey.ours_for(ui_host):
             synced = listed_in(self.application, "resources", status="Synced")
             is_needed = any(route["kind"] == HTTP_ROUTE.kind for route in self.survey.theirs_for(ui_host))
-            if not is_needed or await gateway.chart_has_policy(self.tenant, synced, self.reader, self.settings):
+            if not is_needed or await gateway.chart_has_policy(
+                policies, self.tenant, synced, self.reader, self.settings
+            ):
                 return
         await self._apply([attachment.backend_policy()])
 

@@ -18,6 +18,8 @@ from kubebus_routes.serving.survey import Survey, find_routes, survey
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Apply, Delete, Halt, Outcome, Patch, Reader, Steps
 
+_POLL_SECONDS = 600
+
 
 async def reconcile(
     tenant: Tenant,
@@ -96,11 +98,14 @@ class _Finish:
             self.is_held = False
         yield Outcome(status=handover.status, children=_waiting(self.found.ours, handover))
 
+        for key in plan.polled:
+            reader.stop_watching(key)
+        requeue_after = handover.requeue_after or (_POLL_SECONDS if plan.polled else None)
         if self.is_held and plan.unusable:
-            raise Halt(plan.unusable)
+            raise Halt(plan.unusable, requeue_after)
         # While the switch is held on, the chart is expected to have our names.
         if plan.obstacle and not (self.is_held and plan.is_whole and plan.obstacle.reason.endswith("RouteTaken")):
-            raise Halt(plan.obstacle, handover.requeue_after)
+            raise Halt(plan.obstacle, requeue_after)
         routes, progress = list(self.found.routes.values()), _argocd_progress(self.application)
         admission = admission_condition(tenant.hosts, routes, progress, self.found.gateways)
         condition = next(iter(handover.waits.values()), admission)
@@ -111,7 +116,7 @@ class _Finish:
         yield replace(
             Outcome() if handover.waits else claims.release_unused(tenant, reader.root_manifest),
             condition=replace(condition, message=reader.redact(condition.message)),
-            requeue_after=0 if again else handover.requeue_after,
+            requeue_after=0 if again else requeue_after,
         )
 
     async def _look_again(self) -> HandOver:

@@ -135,7 +135,9 @@ async def attach(tenant: Tenant, gateway: Manifest, reader: Reader, settings: Se
     raise Waiting("PortMissing", f"{key_of(service)} has no port {settings.port}; see KUBEBUS_ROUTES_PORT")
 
 
-async def chart_has_policy(tenant: Tenant, synced: Sequence[Key], reader: Reader, settings: Settings) -> bool:
+async def chart_has_policy(
+    policies: Sequence[Manifest], tenant: Tenant, synced: Sequence[Key], reader: Reader, settings: Settings
+) -> bool:
     """Whether another BackendTLSPolicy, with its CA in place, could take over from ours."""
 
     async def exists(ref: Manifest) -> bool:
@@ -147,13 +149,19 @@ async def chart_has_policy(tenant: Tenant, synced: Sequence[Key], reader: Reader
                 raise
             return kind.key(ref["name"], tenant.spec.namespace) in synced  # our role reads no ConfigMap but ours
 
-    for policy in await reader.list(BACKEND_TLS_POLICY, "", tenant.spec.namespace):
+    for policy in policies:
         targets = [target["name"] for target in policy["spec"]["targetRefs"]]
         refs = dig(policy, "spec", "validation", "caCertificateRefs", default=())
         is_other = key_of(policy).name != BACKEND_POLICY and not dig(policy, "metadata", "deletionTimestamp")
         if is_other and settings.service in targets and all([await exists(ref) for ref in refs]):
             return True
     return False
+
+
+def is_restless(policy: Manifest) -> bool:
+    """Traefik 3.7 writes a policy's status for each listener in turn, without end. Each write would cost a pass."""
+    ancestors = dig(policy, "status", "ancestors", default=())
+    return any(each.get("controllerName") == "traefik.io/gateway-controller" for each in ancestors)
 
 
 def _listeners(gateway: Manifest, protocol: str, mode: str, host: str) -> list[Manifest]:
