@@ -135,7 +135,8 @@ ARGOCD_CM = Keys(
     harmless("application.sync.impersonation.enforced", why="only impersonation reads it"),
     harmless("kustomize.{path,version,buildOptions}.*", why="only a source's kustomize.version reads it"),
     harmless("resource.customizations.knownTypeFields.*", why=_SERVER_SIDE),
-    harmless("timeout.{reconciliation,reconciliation.jitter,hard.reconciliation}", "webhook.*", why=_POLLING),
+    harmless("timeout.reconciliation{,.jitter}", "webhook.*", why=_POLLING),
+    harmless("timeout.hard.reconciliation", why="a source that fetches what may move is rendered every ten minutes"),
     harmless(
         "resource.{ignoreResourceUpdatesEnabled,respectRBAC,includeEventLabelKeys,excludeEventLabelKeys}",
         "resource.customizations.ignoreResourceUpdates.*",
@@ -241,6 +242,7 @@ MARKS = Keys(
             ("skip-reconcile", "on an Application or a cluster Secret"),
             ("application-set-refresh", "on an ApplicationSet"),
             ("secret-type", "on a Secret"),
+            ("hook-finalizer", "a finalizer, on a hook"),
         )
     ),
     refused(
