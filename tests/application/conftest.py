@@ -1,7 +1,9 @@
+import contextlib
 import uuid
 
 import pytest
 
+from kubebus_engine import NotFound
 from tests.application.manifests import APPLICATION, APPLICATION_SET, project
 from tests.application.site import Site
 from tests.engine.apps import thing
@@ -16,7 +18,8 @@ def home(cluster, upstream_crds):
     yield name
     for kind in (APPLICATION_SET, APPLICATION):
         for each in cluster.list(kind, name):
-            cluster.patch(kind, each["metadata"]["name"], name, {"metadata": {"finalizers": None}})
+            with contextlib.suppress(NotFound):  # the garbage collector takes a deleted set's Applications
+                cluster.patch(kind, each["metadata"]["name"], name, {"metadata": {"finalizers": None}})
             cluster.delete(kind, each["metadata"]["name"], name, propagation="Background")
 
 
