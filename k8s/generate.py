@@ -1,8 +1,8 @@
-"""Writes the manifests that have another source: the CRDs, the namespace and the PrometheusRule."""
+"""Writes the manifests that have another source: the CRDs and their policies, the namespace and the PrometheusRule."""
 
 from pathlib import Path
 
-from kubebus.crds import crds_of
+from kubebus.crds import crds_of, delivery_policies
 from kubebus.installation import own_namespace
 from kubebus.workers import built_in_workers
 from kubebus_engine import Manifest, dump_yaml, load_yaml
@@ -14,6 +14,7 @@ def generated() -> dict[Path, str]:
     documents: dict[str, list[Manifest]] = {
         f"crds/{worker.name}.yaml": crds_of([worker], stand_ins=False) for worker in built_in_workers()
     }
+    documents["crds/policies.yaml"] = delivery_policies()
     documents["crds/kustomization.yaml"] = [_kustomization([Path(name).name for name in documents])]
     documents["namespace/namespace.yaml"] = [own_namespace("kubebus-system")]
     documents["namespace/kustomization.yaml"] = [_kustomization(["namespace.yaml"])]

@@ -1,14 +1,16 @@
-"""Installs CustomResourceDefinitions, and never over someone else's."""
+"""Installs CustomResourceDefinitions, and never over someone else's, and the admission policies that go with them."""
 
 import asyncio
 import copy
 from collections.abc import Iterable, Sequence
+from importlib.resources import files
 
 from kubebus.errors import CommandError
 from kubebus.output.console import note
 from kubebus.stored_fields import make_room
 from kubebus.workers import NAMES, load_worker
 from kubebus_engine import Client, Kind, Manifest, UnknownKind, dig, key_of
+from kubebus_engine.manifests.files import parse_documents
 from kubebus_runtime import Worker
 from kubebus_runtime.api.crds import CRD, OURS, WHOLE
 
@@ -47,6 +49,23 @@ async def install_crds(client: Client, ours: Sequence[Manifest], given: Sequence
     wanted = [crd for crd in ours if crd["metadata"]["name"] not in replaced]
     installed = await asyncio.gather(*(_install(client, crd, is_ours=crd in wanted) for crd in (*wanted, *given)))
     return [crd["metadata"]["name"] for crd, done in zip(wanted, installed, strict=False) if not done]
+
+
+def delivery_policies() -> list[Manifest]:
+    text = (files("kubebus_applicationset") / "promotions" / "policies.yaml").read_text(encoding="utf-8")
+    return [each.manifest for each in parse_documents(text, "policies.yaml")]
+
+
+async def install_policies(client: Client) -> list[str]:
+    """Returns a line about each."""
+    lines = []
+    for manifest in delivery_policies():
+        try:
+            await client.apply(manifest)
+            lines.append(f"{key_of(manifest)} installed")
+        except UnknownKind:
+            lines.append(f"{key_of(manifest)} left out: it needs Kubernetes 1.30, so the verb promote is not enforced")
+    return lines
 
 
 async def _install(client: Client, crd: Manifest, *, is_ours: bool) -> bool:

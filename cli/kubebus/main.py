@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands import fleet, gitops, inspect, installation, plan, rbac, render, run, stack
+from kubebus.commands import fleet, gitops, inspect, installation, pipeline, plan, rbac, render, run, stack
 from kubebus.commands.app import COMMANDS as application_commands
 from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
@@ -35,6 +35,11 @@ applications = typer.Typer(no_args_is_help=True, help="Argo CD Applications: lis
 for name, command in application_commands.items():
     applications.command(name)(with_connection_flags(command))
 app.add_typer(applications, name="app", rich_help_panel="GitOps")
+
+pipelines = typer.Typer(no_args_is_help=True, help="CDPipelines: deploy, promote, approve and roll back.")
+for command in pipeline.COMMANDS:
+    pipelines.command()(with_connection_flags(command))
+app.add_typer(pipelines, name="pipeline", rich_help_panel="GitOps")
 
 
 def _print_version(asked: bool) -> None:

@@ -58,6 +58,10 @@ spec:
                 - Auto
                 - Auto-stable
                 default: Manual
+              triggerTemplate:
+                type: string
+                description: What Tekton runs, where it drives. Where kubebus does, it must be deploy or deploy-with-autotests.
+                default: deploy
               qualityGates:
                 type: array
                 items:
@@ -84,9 +88,6 @@ spec:
                 description: What a tag must pass, in this order, once it is healthy here.
               description:
                 type: string
-              triggerTemplate:
-                type: string
-                default: deploy
               cleanTemplate:
                 type: string
               source:
@@ -204,6 +205,103 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: promotions.kubebus.dev
+  labels:
+    kubebus.dev/crd: whole
+spec:
+  group: kubebus.dev
+  names:
+    kind: Promotion
+    plural: promotions
+    singular: promotion
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              pipeline:
+                type: string
+                description: The CDPipeline.
+                maxLength: 63
+              stage:
+                type: string
+                description: The Stage's spec.name, such as prod.
+                maxLength: 63
+              stageObject:
+                type: string
+                maxLength: 253
+                description: The Stage's metadata.name, if that is not <pipeline>-<stage>.
+              tags:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The image tag for each application. Other applications stay as they are.
+              digests:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The image digest for each application. The default is what the tag's stream says.
+              requestedBy:
+                type: string
+                description: Your user name, as `kubectl auth whoami` prints it.
+              reason:
+                type: string
+              force:
+                type: boolean
+                description: Deploy tags that have not passed the previous Stage. It needs a reason.
+              rollbackTo:
+                type: string
+                description: The earlier Promotion whose tags these are. A rollback skips the gates, and holds the Stage's automation.
+              trigger:
+                type: string
+                description: Only the worker may use the last two. ByHand records tags that someone wrote into the ApplicationSet.
+                enum:
+                - Request
+                - Automation
+                - ByHand
+            required:
+            - pipeline
+            - stage
+            - tags
+            x-kubernetes-validations:
+            - rule: self == oldSelf
+              message: a Promotion's spec is immutable; make a new one
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        description: One attempt to put some tags in one Stage, and afterwards the record of it.
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Pipeline
+      type: string
+      jsonPath: .spec.pipeline
+    - name: Stage
+      type: string
+      jsonPath: .spec.stage
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status

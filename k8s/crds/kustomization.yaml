@@ -6,3 +6,4 @@ resources:
 - routes.yaml
 - helm-template.yaml
 - appserver.yaml
+- policies.yaml

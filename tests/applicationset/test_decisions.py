@@ -271,5 +271,9 @@ def test_the_selector_takes_in_a_selected_pipelines_stages(monkeypatch):
     pilot = INPUTS.pipeline("api")
     pilot["metadata"]["labels"] = {"pilot": "yes"}
     decision = Decision(*ONE, pilot, INPUTS.pipeline("api", name="other"), INPUTS.stage("qa", "other"))
-    assert [each["metadata"]["name"] for each in decision.objects] == ["team-dev", "demo"]
+    assert [f"{each['kind']} {each['metadata']['name']}" for each in decision.objects] == [
+        "Namespace team-dev",
+        "ApplicationSet demo",
+        "ConfigMap demo-dev",
+    ]
     assert list(decision.elements) == ["dev/api"]

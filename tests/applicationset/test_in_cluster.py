@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from kubebus_applicationset.models import APPLICATION_SET, PIPELINE_LABEL, CDPipeline, Codebase, GitServer, Stage
+from kubebus_applicationset.promotions.promotion import Promotion
 from kubebus_engine import Conflict, Kind, key_of
 from kubebus_runtime.bus.messages import Report, key_id
 from kubebus_runtime.reconcile.status import ready_condition
@@ -210,9 +211,10 @@ def test_an_orphaned_set_stays_and_is_then_a_conflict(cluster, namespace, inputs
     assert list(live_elements(cluster, namespace)) == FOUR
 
 
-def test_a_deleted_set_comes_back_with_no_tags(cluster, namespace, inputs):
+def test_a_deleted_set_comes_back_with_its_tags(cluster, namespace, inputs):
+    eventually(lambda: cluster.list(Promotion.KIND, namespace))
     cluster.delete(APPLICATION_SET, "demo", namespace)
-    assert {each["imageTag"] for each in has_slots(cluster, namespace, FOUR).values()} == {"NaN"}
+    assert [each["imageTag"] for each in has_slots(cluster, namespace, FOUR).values()] == ["v1", *["NaN"] * 3]
 
 
 def test_two_pipelines_never_generate_one_application(cluster, namespace):

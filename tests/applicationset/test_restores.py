@@ -45,7 +45,7 @@ def tags(run, name="demo", namespace="team"):
 
 
 def reasons(run):
-    return {key.name: condition.reason for key, condition in run.conditions.items()}
+    return {key.name: condition.reason for key, condition in run.conditions.items() if key.kind != "Promotion"}
 
 
 def restore_in_order(saved, order, *, status=False, owners="dropped"):

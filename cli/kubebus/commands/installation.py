@@ -31,13 +31,14 @@ def install(
     with_examples: Annotated[bool, typer.Option("--examples", help="Create the packaged examples too.")] = False,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Prepare a cluster: the CRDs, the namespace and the NATS passwords. Replaces nothing but our own CRDs."""
+    """Prepare a cluster: CRDs, admission policies, namespace and NATS passwords. Replaces only what is ours."""
     from kubebus import installation
-    from kubebus.crds import crds_of, install_crds
+    from kubebus.crds import crds_of, install_crds, install_policies
 
     if with_examples and only:
         raise CommandError("the examples need every worker's CRDs; leave out --only or --examples")
-    definitions = crds_of(_workers(only), stand_ins=stand_ins)
+    workers = _workers(only)
+    definitions = crds_of(workers, stand_ins=stand_ins)
     objects = [installation.own_namespace(namespace)]
     objects += [installation.nats_credentials(namespace)] if credentials else []
     objects += installation.example_objects() if with_examples else []
@@ -48,6 +49,8 @@ def install(
             for crd in definitions:
                 is_theirs = crd["metadata"]["name"] in left_alone
                 print(key_of(crd), "left alone: someone else installed it" if is_theirs else "installed")
+            if any(worker.name == "applicationset" for worker in workers):
+                print(*await install_policies(client), sep="\n")
             for manifest in objects:
                 print(key_of(manifest), "created" if await installation.create_once(client, manifest) else "kept")
 

@@ -12,7 +12,7 @@ from typing import Self
 import psutil
 
 from kubebus.blocking import BlockingClient
-from kubebus.crds import crds_of, install_crds
+from kubebus.crds import crds_of, install_crds, install_policies
 from kubebus.errors import CommandError
 from kubebus.stack.control_plane import ControlPlane
 from kubebus.stack.programs import program
@@ -23,6 +23,7 @@ from kubebus.workers import BUILT_IN, built_in_workers, load_worker
 from kubebus_engine import Manifest, kind_of, read_manifests
 from kubebus_runtime.api.crds import CRD
 
+_SOURCE_NAMESPACES = "KUBEBUS_APPLICATION_SOURCE_NAMESPACES"
 _TOOLS = ("kubectl", "helm")
 # Where the stack's own services connect is never taken from the user's environment.
 _NOT_INHERITED = ("KUBEBUS_NATS_", "KUBEBUS_HTTP_ADDRESS", "KUBERNETES_SERVICE_")
@@ -147,6 +148,11 @@ class Stack:
             namespace = os.environ.get("KUBEBUS_NAMESPACE") or "kubebus-system"
             cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
             cluster.run(install_crds(cluster.client, crds, given_crds))
+            cluster.run(install_policies(cluster.client))
+            if "application" in options.workers:  # a pipeline's set is in its team's namespace, and its project here
+                home = os.environ.get("KUBEBUS_APPLICATION_NAMESPACE") or "argocd"
+                cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})
+                self.env[_SOURCE_NAMESPACES] = os.environ.get(_SOURCE_NAMESPACES, "*")
         # After the CRDs: the garbage collector looks for new kinds only twice a minute.
         self.supervisor.start(plane.controller_manager())
         if options.managed_clusters:

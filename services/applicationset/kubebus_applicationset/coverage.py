@@ -31,10 +31,10 @@ STAGE = Format(
     [
         harmless("spec.description", why=_SHOWN),
         harmless("spec.source", why="upstream's operator does not read it either"),
-        harmless("spec.{triggerTemplate,cleanTemplate}", why="it names a template that only Tekton runs"),
+        harmless("spec.cleanTemplate", why="it names a template that only Tekton runs"),
     ],
     schema=[
-        ("spec.{description,triggerTemplate,cleanTemplate}", _TEXT),
+        ("spec.{description,cleanTemplate}", _TEXT),
         ("spec.{name,cdPipeline}", {"minLength": 2}),
         ("spec.clusterName", {"default": "in-cluster"}),
         ("spec.triggerTemplate", {"default": "deploy"}),
@@ -114,7 +114,7 @@ COVERAGE = [
         honoured("app.edp.epam.com/{codebaseType,systemType}", note="they mark the values repository"),
         honoured("app.edp.epam.com/codebasebranch", note="it lets `inputDockerStreams` name a stream by its branch"),
         honoured("app.edp.epam.com/cdPipelineName", note="the worker sets it on each Stage"),
-        harmless("app.edp.epam.com/edit-protection", why="it guards edits, through upstream's webhook"),
+        honoured("app.edp.epam.com/edit-protection", note="an admission policy refuses the update or deletion"),
         harmless("deploy.edp.epam.com/docker-streams-before-update", why="only upstream's operator reads it"),
     )
 ]

@@ -77,6 +77,8 @@ class StageSpec(Model):
         Literal["Manual", "Auto", "Auto-stable"], BeforeValidator(lambda name: name or "Manual")
     ] = "Manual"
     """On a new tag, Auto deploys the latest of every application, and Auto-stable the stable tags of the rest."""
+    trigger_template: str = "deploy"
+    """What Tekton runs, where it drives. Where kubebus does, it must be deploy or deploy-with-autotests."""
     quality_gates: tuple[QualityGate, ...] = ()
     """What a tag must pass, in this order, once it is healthy here."""
 

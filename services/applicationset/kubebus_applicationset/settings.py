@@ -15,3 +15,7 @@ class Settings(BaseSettings):
         (), description="The kube-* and openshift-* namespaces that a Stage may name."
     )
     shared_namespaces: CommaList = Field((), description="Namespaces in which two Stages may install the same release.")
+    promotion_seconds: float = Field(900, gt=0, description="How long a deploy, or one gate's Job, may take.")
+    approval_seconds: float = Field(7 * 86400, gt=0, description="How long a manual gate waits for an approval.")
+    tenant_admin: bool = Field(False, description="Make EDP's two OIDC groups admins of each Stage's namespace.")
+    copy_pull_secret: bool = Field(False, description="Copy the Secret regcred to each Stage's namespace.")

@@ -9,7 +9,8 @@ from kubebus_applicationset.models import (
     GitServer,
     Stage,
 )
-from kubebus_applicationset.reconcile import pipeline, stage
+from kubebus_applicationset.promotions.promotion import Promotion
+from kubebus_applicationset.reconcile import pipeline, promotion, stage
 from kubebus_applicationset.reconcile.status import pipeline_status, stage_status
 from kubebus_applicationset.settings import Settings
 from kubebus_runtime import Kind, Root, Worker, WorkerSettings, load_settings, stand_in_crd
@@ -39,6 +40,14 @@ def build_worker() -> Worker:
                 status_fields=pipeline_status,
                 remembers_inputs=True,
                 read_only=settings.beside_upstream,
+            ),
+            # Its Stage's pass writes its status. A second writer would only make the two conflict.
+            Root(
+                Promotion,
+                partial(promotion.reconcile, settings=settings),
+                parent=promotion.pipeline_of,
+                owns_status=True,
+                read_only=True,
             ),
         ],
         inputs=[Codebase, CodebaseImageStream, GitServer],

@@ -1,12 +1,13 @@
 """Reads a pipeline's Codebases, with their GitServers and image streams."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from kubebus_applicationset.inputs.lookup import Lookup
 from kubebus_applicationset.models import CDPipeline, Codebase, CodebaseImageStream, GitServer
+from kubebus_applicationset.promotions.promotion import STAGE_LABEL
 from kubebus_applicationset.sets.inputs import Application, Repository
 from kubebus_engine import dig, is_label_value, key_of
-from kubebus_runtime import Reader, Stalled, Waiting
+from kubebus_runtime import Manifest, Reader, Stalled, Waiting
 
 _VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"
 _BRANCH_LABEL = "app.edp.epam.com/codebasebranch"
@@ -16,25 +17,46 @@ async def read_applications(pipeline: CDPipeline, reader: Reader) -> tuple[dict[
     """The applications by name, and the values repository if there is one."""
     names = dict.fromkeys(pipeline.spec.applications)
     codebases = await Lookup.open(Codebase.KIND, reader, wanted=len(names))
-    streams = await Lookup.open(CodebaseImageStream.KIND, reader, wanted=len(names))
+    streams = await _open_streams(reader, len(names))
     applications = {}
     for name in names:
         # A listed Codebase is not read again: the reader remembers it.
         repository = await _repository(await reader.require(Codebase, name), reader)
-        applications[name] = Application(repository, await _image(repository.codebase, pipeline, streams))
+        stream = await _default_stream(repository.codebase, pipeline, streams)
+        applications[name] = Application(repository, CodebaseImageStream.parse(stream).spec.image_name)
     return applications, await _values_repository(codebases, reader)
+
+
+async def branch_streams(names: Collection[str], pipeline: CDPipeline, reader: Reader) -> dict[str, Manifest]:
+    """The stream whose tags each application gets: the one in `inputDockerStreams`, or else its default branch's."""
+    listed = pipeline.spec.input_docker_streams
+    streams, found = await _open_streams(reader, max(len(listed), len(names))), {}
+    async for candidate in _listed_names(pipeline, streams):
+        if (name := dig(stream := await streams.get(candidate), "spec", "codebase")) in names and stream:
+            found.setdefault(name, stream)
+        if len(found) == len(names):
+            return found
+    await Lookup.open(Codebase.KIND, reader, wanted=len(names) - len(found))
+    for name in (name for name in names if name not in found):
+        found[name] = await _default_stream(await reader.require(Codebase, name), pipeline, streams)
+    return found
+
+
+async def _open_streams(reader: Reader, wanted: int) -> Lookup:
+    """Without the -verified streams, of which there may be one for each Stage."""
+    return await Lookup.open(CodebaseImageStream.KIND, reader, wanted=wanted, among=f"!{STAGE_LABEL}")
 
 
 async def _repository(codebase: Codebase, reader: Reader) -> Repository:
     return Repository(codebase, await reader.require(GitServer, codebase.spec.git_server))
 
 
-async def _image(codebase: Codebase, pipeline: CDPipeline, streams: Lookup) -> str:
+async def _default_stream(codebase: Codebase, pipeline: CDPipeline, streams: Lookup) -> Manifest:
     name, branch = codebase.metadata.name, codebase.spec.default_branch
     async for candidate in _stream_names(f"{name}-{branch}", pipeline, streams):
         stream = await streams.get(candidate)
         if stream is not None and dig(stream, "spec", "codebase") == name:
-            return CodebaseImageStream.parse(stream).spec.image_name
+            return stream
     raise Waiting(
         "CodebaseImageStreamMissing",
         f"Codebase {name} has no CodebaseImageStream: create {name}-{branch.replace('/', '-')} "
@@ -47,10 +69,16 @@ async def _stream_names(exact: str, pipeline: CDPipeline, streams: Lookup) -> As
     yield exact
     yield exact.replace("/", "-")
     yield exact.replace("/", "-").replace(".", "-")
+    async for name in _listed_names(pipeline, streams):
+        yield name
+
+
+async def _listed_names(pipeline: CDPipeline, streams: Lookup) -> AsyncIterator[str]:
+    """An entry is a stream's name or, since April 2025, its CodebaseBranch's."""
     for listed in pipeline.spec.input_docker_streams:
         names = [listed]
-        if listed and is_label_value(listed):
-            names += [key_of(stream).name for stream in await streams.labelled(f"{_BRANCH_LABEL}={listed}")]
+        if listed and is_label_value(listed) and not await streams.get(listed):
+            names = [key_of(stream).name for stream in await streams.labelled(f"{_BRANCH_LABEL}={listed}")]
         for name in names:
             if not name.endswith("-verified"):  # those hold what one stage has promoted
                 yield name

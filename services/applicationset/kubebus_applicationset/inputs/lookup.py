@@ -22,11 +22,11 @@ class Lookup:
         self._labelled: dict[str, list[Manifest]] = {}
 
     @classmethod
-    async def open(cls, kind: Kind, reader: Reader, *, wanted: int) -> Self:
-        """`wanted` is roughly how many names will be asked for."""
-        if wanted <= FEW or len(await reader.names(kind)) > wanted * _MOST_LISTED_FOR_EACH_WANTED:
+    async def open(cls, kind: Kind, reader: Reader, *, wanted: int, among: str = "") -> Self:
+        """`wanted` is roughly how many names will be asked for, and they all match the selector `among`."""
+        if wanted <= FEW or len(await reader.names(kind, among)) > wanted * _MOST_LISTED_FOR_EACH_WANTED:
             return cls(kind, reader, None)
-        return cls(kind, reader, {key_of(each).name: each for each in await reader.list(kind)})
+        return cls(kind, reader, {key_of(each).name: each for each in await reader.list(kind, among)})
 
     async def get(self, name: str) -> Manifest | None:
         return await self._reader.get(self._kind, name) if self._listed is None else self._listed.get(name)

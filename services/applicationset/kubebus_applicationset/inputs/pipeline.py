@@ -3,6 +3,7 @@
 import re
 
 from kubebus_applicationset.inputs.applications import read_applications
+from kubebus_applicationset.inputs.deployed import last_deployed
 from kubebus_applicationset.inputs.lookup import FEW
 from kubebus_applicationset.models import APPLICATION_SET, FINALIZER, PIPELINE_LABEL, CDPipeline, Stage
 from kubebus_applicationset.sets.elements import elements_of, stage_names
@@ -38,7 +39,8 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
         manifests = await all_stages(name, reader)
         stages, invalid = _parse_stages(manifests)
         leaving = {str(dig(each, "spec", "name")) for each in manifests if _is_leaving(each)}
-    return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings, leaving)
+    deployed = await last_deployed(pipeline, stages, existing, reader)
+    return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings, leaving, deployed)
 
 
 async def labelled_stages(pipeline: str, reader: Reader) -> list[Manifest]:

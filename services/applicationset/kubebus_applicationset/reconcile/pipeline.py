@@ -1,19 +1,23 @@
 """A CDPipeline's pass, which is the only one that adds to its set."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from kubebus_applicationset.inputs.deployed import pipeline_applications
 from kubebus_applicationset.inputs.pipeline import labelled_stages, read_inputs
 from kubebus_applicationset.inputs.rivals import Wanted, destination_labels
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
+from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage
+from kubebus_applicationset.promotions.ledger import Deployed, StageOrder
+from kubebus_applicationset.promotions.syncing import obstacle_of
 from kubebus_applicationset.reconcile.verdicts import Verdicts
-from kubebus_applicationset.sets.elements import destination_of, elements_of
+from kubebus_applicationset.sets.elements import deployed_keys, destination_of, elements_of
 from kubebus_applicationset.sets.inputs import Inputs
+from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.plan import plan
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import UnknownKind, is_label_value
+from kubebus_engine import Cause, Evidence, UnknownKind, finalizers_of, is_label_value
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 
@@ -32,12 +36,32 @@ async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings, na
 
     written = await reader.get(APPLICATION_SET, pipeline.metadata.name)
     verdicts = Verdicts.about(inputs.stages, pipeline, placement.problems)
+    annotations = placement.history.annotations(pipeline, written)
+    if not settings.beside_upstream:
+        verdicts.obstacle = obstacle_of(written)
+        order = StageOrder.among(placement.stages.values()).annotations()
+        annotations |= order if pipeline.spec.applications_to_promote else dict.fromkeys(order)
+        yield Outcome(await _copies_on_stages(placement.stages, written, reader))
     yield _patch_metadata(
         reader,
         labels=destination_labels(reader.root_manifest, written, inputs.stages),
-        annotations=placement.history.annotations(pipeline, written) | verdicts.annotations(pipeline),
+        annotations=annotations | verdicts.annotations(pipeline),
     )
     yield Outcome(condition=_condition(pipeline, placement), requeue_after=0 if _has_freed(inputs, placement) else None)
+
+
+async def _copies_on_stages(stages: Mapping[str, Stage], written: Manifest | None, reader: Reader) -> list[Patch]:
+    """A Stage with no elements, as when it is refused a place in a new set, keeps the copy that it has."""
+    deployed: dict[str, dict[str, Manifest]] = {}
+    for slot, element in elements_of(written).items():
+        keys = deployed_keys(element)
+        deployed.setdefault(slot.stage, {}).update({slot.codebase: keys} if keys else {})
+    patches = []
+    for name, stage in stages.items():
+        if name in deployed and deployed[name] != Deployed.in_stage(stage):
+            patch = {"metadata": {"annotations": Deployed.about(stage, deployed[name]).annotations()}}
+            patches.append(Patch(await reader.require(Stage.KIND, stage.metadata.name), patch, shown=False))
+    return patches
 
 
 def _patch_metadata(reader: Reader, **metadata: Manifest) -> Patch:
@@ -70,9 +94,29 @@ def _has_freed(inputs: Inputs, placement: Placement) -> bool:
 async def finalize(pipeline: Manifest, reader: Reader) -> Outcome:
     """Deletes the set and the Stages, without counting on the garbage collector."""
     name = pipeline["metadata"]["name"]
-    found: list[Manifest | None] = []
-    with contextlib.suppress(UnknownKind):
-        found.append(await reader.get(APPLICATION_SET, name))
+    application_set = await reader.get(APPLICATION_SET, name) if await reader.serves(APPLICATION_SET) else None
+    found = [application_set]
     with contextlib.suppress(UnknownKind):
         found += await labelled_stages(name, reader) if is_label_value(name) else []
-    return Outcome([Delete(child) for child in found if child and is_owned_by(child, pipeline)])
+    evidence = Evidence(Cause.OWNER_DELETED, lambda child: is_owned_by(child, pipeline))
+    deletions = [Delete(child, evidence) for child in found if child and is_owned_by(child, pipeline)]
+    return Outcome([*await _disown_applications(name, application_set, pipeline, reader), *deletions])
+
+
+async def _disown_applications(
+    name: str, application_set: Manifest | None, pipeline: Manifest, reader: Reader
+) -> list[Patch]:
+    """The pipeline owns Applications only to save them from a lost set. It must take none that the set would spare."""
+    if not is_label_value(name) or (
+        application_set and is_owned_by(application_set, pipeline) and not finalizers_of(application_set)
+    ):
+        return []
+    owned = [each for each in await pipeline_applications(name, reader) if is_owned_by(each, pipeline)]
+    return [
+        Patch(
+            each,
+            {"metadata": {"ownerReferences": [one for one in owners_of(each) if not names_pipeline(one)] or None}},
+            shown=False,
+        )
+        for each in owned
+    ]

@@ -1,23 +1,31 @@
-"""A Stage's pass: link it to its pipeline, make its namespace, and say whether it is in the set."""
+"""A Stage's pass: link it to its pipeline, make its namespace, say whether it is in the set, and deliver to it."""
 
+import contextlib
+
+from kubebus_applicationset.inputs.feeds import Feeds
 from kubebus_applicationset.inputs.pipeline import all_stages
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
+from kubebus_applicationset.promotions.ledger import Ledger
+from kubebus_applicationset.reconcile import records
+from kubebus_applicationset.reconcile.delivery import Delivery
 from kubebus_applicationset.reconcile.verdicts import Verdicts
 from kubebus_applicationset.sets.elements import Slot, destination_of, elements_of, with_elements
 from kubebus_applicationset.sets.orphans import orphans_of, with_orphans
 from kubebus_applicationset.sets.owners import belongs_to, has_stale_owner, names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import reserved_namespace
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import dig
+from kubebus_engine import InputError, UnknownKind, dig
 from kubebus_runtime import (
     Condition,
     Create,
     Halt,
     Kind,
     Manifest,
+    Meta,
     Outcome,
     Patch,
     Reader,
+    State,
     Steps,
     Update,
     Waiting,
@@ -31,7 +39,11 @@ _TENANT_LABEL = "app.edp.epam.com/tenant"
 async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
     manifest = reader.root_manifest
     pipeline = await reader.get(CDPipeline.KIND, stage.spec.cd_pipeline)
-    yield Patch(manifest, _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline), shown=False)
+    link = _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline)
+    if not settings.beside_upstream and Ledger.find(stage.metadata) is None:
+        is_inherited = bool(manifest.get("status")) and stage.spec.trigger_type != "Manual"
+        link["metadata"]["annotations"] = Ledger(is_inherited=is_inherited).annotations()
+    yield Patch(manifest, link, shown=False)
     if pipeline is None or dig(pipeline, "metadata", "deletionTimestamp"):
         state = "is being deleted" if pipeline else "does not exist"
         raise Waiting("CDPipelineMissing", f"CDPipeline {stage.spec.cd_pipeline} {state}")
@@ -42,12 +54,32 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
         metadata = {"name": stage.target_namespace, "labels": {_TENANT_LABEL: stage.metadata.namespace}}
         yield Create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
 
-    if not settings.beside_upstream:
-        yield Outcome(condition=await _condition(stage, pipeline, reader))
+    if settings.beside_upstream:
+        return
+    parsed = CDPipeline.parse(pipeline)
+    condition = await _condition(stage, parsed, pipeline, reader)
+    # Until the pipeline has judged this Stage, another of the same name may be the one that has the elements.
+    if not Verdicts.of(parsed).lets_deliver(stage, parsed):
+        yield Outcome(condition=condition)
+        return
+    yield records.config_map(manifest)
+    async for step in Delivery(Feeds(stage, parsed, reader), settings).steps(condition):
+        yield step
+    if stage.spec.cluster_name == LOCAL_CLUSTER and condition.state is State.READY:
+        async for write in records.grant_access(stage, reader, settings):
+            yield write
 
 
-async def finalize(stage: Manifest, reader: Reader) -> Outcome:
-    """Takes the Stage's elements out. That needs no input, so a broken pipeline cannot hold it up."""
+async def finalize(stage: Manifest, reader: Reader) -> Steps:
+    """It needs no input, so a broken pipeline cannot hold it up."""
+    yield await _without_elements(stage, reader)
+    if Ledger.of(Meta.model_validate(stage["metadata"])).has_trigger_labels:
+        pipeline, name = (str(dig(stage, "spec", field)) for field in ("cdPipeline", "name"))
+        with contextlib.suppress(UnknownKind, InputError):  # no stream can have a label that is invalid
+            yield Outcome(await records.trigger_labels(pipeline, name, (), reader))
+
+
+async def _without_elements(stage: Manifest, reader: Reader) -> Outcome:
     if (application_set := await _set_with_elements_of(stage, reader)) is None:
         return Outcome()
     pipeline, name = stage["spec"]["cdPipeline"], stage["spec"]["name"]
@@ -96,8 +128,7 @@ def _link_to_pipeline(stage: Manifest, pipeline_name: str, pipeline: Manifest | 
     return {"metadata": metadata}
 
 
-async def _condition(stage: Stage, manifest: Manifest, reader: Reader) -> Condition:
-    pipeline = CDPipeline.parse(manifest)
+async def _condition(stage: Stage, pipeline: CDPipeline, manifest: Manifest, reader: Reader) -> Condition:
     if stage.spec.cluster_name == LOCAL_CLUSTER and not await reader.get(_NAMESPACE, stage.target_namespace):
         raise Waiting("NamespaceMissing", f"Namespace {stage.target_namespace} does not exist; create it")
     name, verdicts = pipeline.metadata.name, Verdicts.of(pipeline)
@@ -107,7 +138,7 @@ async def _condition(stage: Stage, manifest: Manifest, reader: Reader) -> Condit
     # A pass that failed, for example in writing the set, has left the verdicts of an earlier one.
     has_failed = dig(manifest, "status", "result") == "error" and not verdicts.problems
     if (is_decided and not has_failed) or await _is_in_set(stage, pipeline, reader):
-        return Condition.ready(f"its applications are in ApplicationSet {name}")
+        return verdicts.obstacle or Condition.ready(f"its applications are in ApplicationSet {name}")
     return Condition.progressing("Pending", f"not in ApplicationSet {name} yet")
 
 

@@ -1,6 +1,6 @@
 """What the pipeline's pass has decided about each Stage, which it leaves in an annotation on the pipeline.
 
-A Stage's pass reads that, and neither the set nor the pipeline's inputs. So a deploy wakes no Stage.
+A Stage's pass reads that, and neither the set nor the pipeline's inputs. So a deploy wakes only its own Stage.
 """
 
 import hashlib
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pydantic import BaseModel, ValidationError
 
 from kubebus_applicationset.models import CDPipeline, Stage
+from kubebus_applicationset.promotions.ledger import Deployed
 from kubebus_runtime import Condition, Manifest
 
 VERDICTS = "kubebus.dev/stage-verdicts"
@@ -17,6 +18,7 @@ VERDICTS = "kubebus.dev/stage-verdicts"
 class Verdicts(BaseModel):
     pipeline_uid: str = ""
     halted: Condition | None = None  # what stops the whole pipeline
+    obstacle: Condition | None = None  # what keeps the set from reaching any workload
     stages: dict[str, str] = {}  # by object name, a digest of what the verdict was about
     problems: dict[str, Condition] = {}
 
@@ -36,6 +38,14 @@ class Verdicts(BaseModel):
     def covers(self, stage: Stage, pipeline: CDPipeline) -> bool:
         """False for a Stage that is new, or that has been edited since."""
         return self.stages.get(stage.metadata.name) == _digest(stage, pipeline)
+
+    def lets_deliver(self, stage: Stage, pipeline: CDPipeline) -> bool:
+        """A halted pipeline has no verdicts. What a Stage has deployed by then can still be rolled back."""
+        if self.halted:
+            return bool(Deployed.in_stage(stage))
+        if problem := self.problems.get(stage.metadata.name):
+            return problem.reason != "DuplicateStage" and bool(Deployed.in_stage(stage))
+        return self.covers(stage, pipeline)
 
     def annotations(self, pipeline: CDPipeline) -> Manifest:
         stamped = self.model_copy(update={"pipeline_uid": pipeline.metadata.uid})

@@ -1,12 +1,12 @@
 """The set's list generator: one element for each pair of a stage and an application.
 
-The elements are the only record of which version is deployed, and removing one removes the workload.
+An element says which version is deployed, and removing one removes the workload.
 """
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from kubebus_applicationset.models import Destination
+from kubebus_applicationset.models import Destination, Tag
 from kubebus_engine import dig
 from kubebus_runtime import Manifest
 
@@ -52,6 +52,32 @@ def slots_of_other_lists(application_set: Manifest | None) -> set[Slot]:
 
 def destination_of(element: Manifest) -> Destination:
     return Destination(str(element.get("cluster", "")), str(element.get("namespace", "")))
+
+
+def tag_of(element: Manifest) -> Tag:
+    return Tag(name=str(element.get("imageTag") or NEVER_DEPLOYED), digest=str(element.get("imageDigest") or ""))
+
+
+def with_tag(element: Manifest, tag: Tag) -> Manifest:
+    """The old tag's digest never stays, since a chart that has both runs the digest."""
+    return (
+        element
+        | {"imageTag": tag.name}
+        | ({"imageDigest": tag.digest} if tag.digest or "imageDigest" in element else {})
+    )
+
+
+def deployed_keys(element: Manifest) -> Manifest:
+    """What a deploy has set, and no input can give again. Empty if nothing was ever deployed."""
+    keys = {name: element[name] for name in ("imageTag", "imageDigest", "customValues") if element.get(name)}
+    return keys if tag_of(element).name != NEVER_DEPLOYED else {}
+
+
+def last_writer(application_set: Manifest | None) -> str | None:
+    """The field manager that last wrote the elements, unless that is this worker. The server keeps no user's name."""
+    entries = dig(application_set, "metadata", "managedFields", default=())
+    managers = [each["manager"] for each in entries if dig(each, "fieldsV1", "f:spec", "f:generators") is not None]
+    return next((str(name) for name in managers if name != "kubebus-applicationset"), None)
 
 
 def stage_names(slots: Iterable[Slot]) -> set[str]:

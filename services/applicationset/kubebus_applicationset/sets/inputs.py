@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_applicationset.models import CDPipeline, Codebase, GitServer, Stage
+from kubebus_applicationset.sets.elements import Slot
 from kubebus_applicationset.sets.history import History
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import Key
@@ -41,4 +42,5 @@ class Inputs:
     invalid_stages: Mapping[str, Condition]  # by the Stage's object name
     settings: Settings
     leaving_stages: Collection[str] = ()  # the stage names of deleted Stages whose own last pass is still to come
+    last_deployed: Mapping[Slot, Manifest] = field(default_factory=dict)  # for an element that has to be made again
     rivals: Mapping[Key, Manifest] = field(default_factory=dict)  # other pipelines' sets, which may have what it wants

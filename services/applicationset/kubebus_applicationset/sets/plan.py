@@ -23,7 +23,12 @@ def plan(inputs: Inputs, placement: Placement) -> Manifest:
             raise Stalled("SetConflict", message)
     extended = _needs_extended_shape(inputs, existing)
     elements = {
-        slot: _element(slot, element, inputs.applications[slot.codebase], extended)
+        slot: _element(
+            slot,
+            element if slot in existing else inputs.last_deployed.get(slot, {}) | element,
+            inputs.applications[slot.codebase],
+            extended,
+        )
         for slot, element in placement.elements.items()
     }
     return with_orphans(with_elements(_set_without_elements(inputs, extended), elements), placement.orphans)

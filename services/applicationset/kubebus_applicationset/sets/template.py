@@ -5,13 +5,14 @@ from typing import Any
 from kubebus_engine import dig, merge_patch
 from kubebus_runtime import Manifest
 
+PIPELINE_LABEL, STAGE_LABEL = "app.edp.epam.com/pipeline", "app.edp.epam.com/stage"
+APPLICATION_LABEL = "app.edp.epam.com/app-name"
 _OWN_URL = "{{ .repoURL }}"
 _BUILD_TAG = "build/{{ .imageTag }}{{ else }}{{ .imageTag }}{{ end }}"
 _BASIC_REVISION = '{{ if eq .versionType "edp" }}' + _BUILD_TAG
 _EXTENDED_REVISION = '{{ if or (eq .versionType "edp") (eq .versionType "semver") }}' + _BUILD_TAG
 _PARAMETERS = {"image.tag": "{{ .imageTag }}", "image.repository": "{{ .imageRepository }}"}
 _EXTENDED_PARAMETERS = _PARAMETERS | {"image.digest": "{{ .imageDigest }}"}
-_PIPELINE_LABEL = "app.edp.epam.com/pipeline"
 _FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 # Everything is inside the `if`: a patch that renders to a bare `spec:` wipes the Application's spec.
@@ -40,7 +41,7 @@ def has_extended_template(spec: Manifest) -> bool:
 
 def is_template_of(template: object, pipeline: str) -> bool:
     """Whether it was written for this pipeline, by this worker or by the upstream operator."""
-    name, label = dig(template, "metadata", "name"), dig(template, "metadata", "labels", _PIPELINE_LABEL)
+    name, label = dig(template, "metadata", "name"), dig(template, "metadata", "labels", PIPELINE_LABEL)
     return bool(name == _application_name(pipeline) and label == pipeline)
 
 
@@ -54,9 +55,9 @@ def template(existing: object, pipeline: str, project: str, git_server_url: str 
             "name": _application_name(pipeline),
             "finalizers": finalizers if _FINALIZER in finalizers else [*finalizers, _FINALIZER],
             "labels": {
-                "app.edp.epam.com/app-name": "{{ .codebase }}",
-                _PIPELINE_LABEL: pipeline,
-                "app.edp.epam.com/stage": "{{ .stage }}",
+                APPLICATION_LABEL: "{{ .codebase }}",
+                PIPELINE_LABEL: pipeline,
+                STAGE_LABEL: "{{ .stage }}",
             },
         },
         "spec": {

@@ -1,0 +1,1 @@
+"""The rules of delivery, from a new tag to a verified one. Pure functions, which the commands use too."""
