@@ -7,6 +7,8 @@ from dashboards.grafana import Panel, dashboard, variable
 WORKER = '{worker="$worker"}'
 PROCESS = '{job="kubebus", service="$worker"}'
 APP = '{job=~"$job", name=~"$name"}'
+BY_STAGE, STAGE = "namespace, pipeline, stage", "{{pipeline}} {{stage}}"
+LEAD_TIME = "kubebus_promotion_lead_seconds_bucket"
 AGENT = '{job=~"$job"}'
 
 
@@ -31,6 +33,15 @@ def stat(
 def apps_where(condition: str) -> str:
     """A count that is 0, and not empty, while no app matches."""
     return f'sum(argocd_app_info{{job=~"$job", name=~"$name", {condition}}} or 0 * argocd_app_info{APP})'
+
+
+def in_a_day(condition: str) -> str:
+    return f"sum by ({BY_STAGE}) (increase(kubebus_promotions_total{{{condition}}}[1d]))"
+
+
+def or_zero(query: str) -> str:
+    """Where no pipeline has delivered anything, there is no series."""
+    return f"({query}) or on () vector(0)"
 
 
 LATENCY = "From the watcher seeing a change to the end of the pass that wrote because of it. Empty while idle."
@@ -69,6 +80,28 @@ OVERVIEW = [
             {"{{service}}": rate("kubebus_api_requests_total", "service")},
             "reqps",
         ),
+    ],
+    [
+        Panel(
+            "Deploy frequency",
+            "Promotions that have passed a Stage in the last day.",
+            {STAGE: or_zero(in_a_day('phase="Succeeded", trigger!="ByHand"'))},
+        ),
+        Panel(
+            "Lead time",
+            "The median time from a tag's build until it has passed the Stage, over the last day.",
+            {STAGE: or_zero(f"histogram_quantile(0.5, sum by ({BY_STAGE}, le) (increase({LEAD_TIME}[1d]))) >= 0")},
+            "s",
+        ),
+        Panel(
+            "Failures and rollbacks",
+            "In the last day.",
+            {
+                f"{STAGE} failed": or_zero(in_a_day('phase="Failed"')),
+                f"{STAGE} rolled back": or_zero(in_a_day('phase="Succeeded", trigger="Rollback"')),
+            },
+        ),
+        Panel("Promotions under way", "By phase.", {"{{phase}}": or_zero("count by (phase) (kubebus_promotion_info)")}),
     ],
     [
         Panel("Watch state", "1 while a kind's watch works.", {"{{kind}}": "min by (kind) (kubebus_watch_up)"}),

@@ -126,6 +126,17 @@ def test_an_orphaned_stage_leaves_its_elements_to_its_successor():
     assert tags(cluster.run()) == {"qa/api": "v1", "qa/web": "v1", "uat/api": "NaN", "uat/web": "NaN"}
 
 
+def test_a_typo_in_a_stages_pipeline_undeploys_nothing():
+    cluster = deployed(*DEMO)
+    saved = cluster.run()
+    cluster.patch(Stage, "demo-dev", {"spec": {"cdPipeline": "dmeo"}})
+    run = cluster.run()
+    assert (reasons(run)["demo"], specs(run)) == ("InvalidInput", specs(saved))
+    cluster.patch(Stage, "demo-dev", {"spec": {"cdPipeline": "demo"}})
+    run = cluster.run()
+    assert (reasons(run), specs(run)) == (reasons(saved), specs(saved))
+
+
 def test_a_pipeline_leaves_a_deleted_stages_elements_to_that_stages_pass():
     cluster = deployed(*DEMO)
     saved = cluster.run()

@@ -27,6 +27,7 @@ _SETTLING_SECONDS = 15
 _START_SECONDS = 120
 _BY_NAME = {fault.name: fault for fault in FAULTS}
 _SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered", "cache check": "is not as rendered"}
+_SYMPTOMS["gates"] = "with no approval"
 
 
 class Run:
@@ -102,7 +103,7 @@ class Run:
     def converge(self, deadline):
         while True:
             try:
-                problems = self.world.unmet() or list(self.checks.differences())
+                problems = self.world.unmet() or [*self.traffic.delivery.differences(), *self.checks.differences()]
             except EngineError as error:
                 problems = [str(error)]
             if not problems or time.monotonic() > deadline:
@@ -178,6 +179,7 @@ def report(run, caught, seconds):
             f"median {statistics.median(times):.1f} s, longest {max(times):.1f} s"
         )
     figures |= {"edits": run.traffic.edits, "tags deployed": run.traffic.deploys, "passes": run.checks.passes}
+    figures |= {"tags built": run.traffic.delivery.builds, "Promotions approved": run.traffic.delivery.approvals}
     figures |= {"NATS messages searched": run.world.messages, "minutes": round(seconds / 60, 1)}
     figures |= {f"build without the {name}": "caught" if found else "NOT CAUGHT" for name, found in caught.items()}
     for name, value in figures.items():

@@ -3,6 +3,7 @@
 import sys
 
 from kubebus.main import main
+from kubebus_applicationset.reconcile.run import Run
 from kubebus_runtime.bus.leases import Holder
 from kubebus_runtime.controller.memory import Remembering
 from kubebus_runtime.controller.reports import Reports
@@ -22,10 +23,16 @@ async def _get_blindly(self, kind, name, namespace=""):
     return _FIRST_SEEN[address]
 
 
+async def _wave_through(self):
+    self.set(gate=self.status.gate + 1)
+    yield self.save()
+
+
 SAFEGUARDS = {
     "lease": (Holder, "acquire", _do_nothing),
     "reports": (Reports, "store", _do_nothing),
     "cache check": (Remembering, "get", _get_blindly),
+    "gates": (Run, "_pass_gate", _wave_through),
 }
 
 if __name__ == "__main__":

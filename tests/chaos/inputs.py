@@ -7,6 +7,7 @@ from kubebus.demo.tour import example
 from kubebus_engine import dump_yaml, key_of
 from tests.application.manifests import APPLICATION, SELF_HEAL, application, project
 from tests.applicationset.pipelines import Inputs
+from tests.chaos import delivery
 
 MARKER = "planted-7f3a9c51e2b8-in-every-secret"
 PIPELINES = ("alpha", "beta", "gamma")
@@ -41,6 +42,7 @@ class Wanted:
         self._put(*map(_namespace, ("delivery", "clusters", "openshift-gitops", "argocd", "synced")), project())
         self._edit_application("first")
         self._pipelines()
+        self._put(*delivery.objects())
         self._tenants()
         self._fleet(chart_url, managed_kubeconfig)
         for manifest in example("gitlab.yaml"):

@@ -1,4 +1,4 @@
-"""What goes on during a fault: people edit inputs, and a deploy job sets image tags."""
+"""What goes on during a fault: people edit inputs, a deploy job sets image tags, and a pipeline delivers."""
 
 import contextlib
 import copy
@@ -8,6 +8,7 @@ import threading
 from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import Conflict, EngineError, kind_of
 from tests.applicationset.pipelines import elements
+from tests.chaos.delivery import Delivery
 from tests.chaos.inputs import DELIVERY, PIPELINES
 from tests.support.waiting import eventually
 
@@ -18,6 +19,7 @@ _DEPLOY_SECONDS = 0.4
 class Traffic:
     def __init__(self, cluster, wanted):
         self.edits = self.deploys = 0
+        self.delivery = Delivery(cluster)
         self._cluster = cluster
         self._wanted = wanted
         self._unsent = {}  # edits that the API server has not taken yet
@@ -39,7 +41,8 @@ class Traffic:
 
         if reshape:
             self._note(self._wanted.reshape())
-        steps = ((self._edit, self._editing, _EDIT_SECONDS), (self._deploy, self._deploying, _DEPLOY_SECONDS))
+        steps = [(self._edit, self._editing, _EDIT_SECONDS)]
+        steps += [(step, self._deploying, _DEPLOY_SECONDS) for step in (self._deploy, self.delivery.step)]
         threads = [threading.Thread(target=repeat, args=step, daemon=True) for step in steps]
         for thread in threads:
             thread.start()
@@ -59,11 +62,11 @@ class Traffic:
             yield
 
     def snapshot(self):
-        return copy.deepcopy((self._wanted.objects, self._tags))
+        return copy.deepcopy((self._wanted.objects, self._tags, self.delivery.highest))
 
     def restore(self, snapshot):
         """The edits and tags since the snapshot are lost with etcd, and nobody makes them again."""
-        self._wanted.objects, self._tags = snapshot
+        self._wanted.objects, self._tags, self.delivery.highest = snapshot
 
     def send_everything(self):
         self._note(sorted(self._wanted.objects, key=lambda key: key.kind != "Namespace"))
@@ -73,7 +76,7 @@ class Traffic:
         for name in PIPELINES:
             self._checked_element(self._cluster.get(APPLICATION_SET, name, DELIVERY.namespace), name)
         lost, self._lost = self._lost, []
-        return lost
+        return lost + self.delivery.harm()
 
     def _note(self, keys):
         self._unsent |= dict.fromkeys(keys)

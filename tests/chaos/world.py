@@ -16,6 +16,7 @@ from kubebus.workers import BUILT_IN
 from kubebus_engine import dump_yaml
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 from kubebus_runtime.process.settings import ServiceSettings
+from tests.chaos import delivery
 from tests.chaos.inputs import MARKER, REPOSITORY
 from tests.support.nats_servers import nats_servers, recent_nats_server
 from tests.support.proxy import FaultyProxy
@@ -120,7 +121,8 @@ class World:
         env = {"KUBECONFIG": str(self._kubeconfig), "KUBEBUS_NATS_URL": url, "KUBEBUS_NATS_REPLICAS": str(servers)}
         env["PYTHONPATH"] = str(Path(__file__).parents[2])
         # It polls so rarely that a lost event cannot be made up for.
-        env |= {"KUBEBUS_APPLICATION_CHECKOUTS": f"{REPOSITORY}={SIGNPOST}", "KUBEBUS_APPLICATION_POLL_SECONDS": "3600"}
+        env |= {"KUBEBUS_APPLICATION_POLL_SECONDS": "3600", "KUBEBUS_APPLICATION_SOURCE_NAMESPACES": delivery.NAMESPACE}
+        env["KUBEBUS_APPLICATION_CHECKOUTS"] = f"{REPOSITORY}={SIGNPOST},{delivery.checkout(self.stack.folder)}"
         self.services = [self.stack.service(name, env) for name in ("watcher", *WORKERS) for _ in range(2)]
         for service in self.services if without else ():
             service.command = [sys.executable, "-m", "tests.chaos.broken_build", without, "run", service.name]

@@ -21,10 +21,13 @@ from kubebus.stack.control_plane import ControlPlane, kubeconfig_for
 from kubebus.stack.prometheus import Prometheus
 from kubebus.stack.state import State, write_private
 from kubebus.stack.supervisor import Supervisor
-from kubebus_engine import Key
+from kubebus_applicationset.promotions.promotion import RECORD, Promotion
+from kubebus_engine import Key, with_metadata
 from kubebus_helm_template.models import ClusterSummary
+from kubebus_runtime import owner_reference
 from kubebus_runtime.bus.messages import Change, Report, key_id, now
 from kubebus_runtime.process.settings import ServiceSettings
+from tests.applicationset.delivery import MANUAL, World, inputs
 from tests.runtime.mirror import Mirror
 from tests.support import mirrors
 from tests.support.mirrors import config_map, mirror
@@ -277,6 +280,44 @@ def test_the_grid_shows_each_cluster_under_each_profile(cluster, namespace, addr
     assert MARKUP in failed.get_attribute("title")
     failed.click()
     expect(page.locator("#explanation h2")).to_have_text(f"ClusterSummary {namespace}/web-sveltos-south")
+
+
+def test_a_pipeline_shows_its_tags_and_leads_down_to_its_workloads(cluster, namespace, address, page):
+    gate = {"qualityGates": [MANUAL | {"stepName": MARKUP}]}
+
+    def delivered():
+        world = World(*inputs(("dev", {"triggerType": "Auto"}), ("prod", gate)))
+        world.build(api="v1")
+        world.ask("prod", {"api": "v1"})
+        return world.run.objects.values()
+
+    for each in in_a_thread(delivered):
+        if each["kind"] in ("CDPipeline", "Stage", "Promotion", "ApplicationSet", "Application"):
+            annotations = {
+                name: text for name, text in each["metadata"].get("annotations", {}).items() if name != RECORD
+            }
+            metadata = {"name": each["metadata"]["name"], "labels": each["metadata"].get("labels", {})}
+            copy = each | {"metadata": metadata | {"namespace": namespace, "annotations": annotations}}
+            (made,) = cluster.apply(copy)
+            if each["kind"] == "Promotion":
+                cluster.patch(Promotion.KIND, metadata["name"], namespace, {"status": each["status"]}, "status")
+            elif metadata["name"] == "demo-prod-api":
+                workload = config_map(namespace, "workload", a="1")
+                cluster.apply(with_metadata(workload, ownerReferences=[owner_reference(made)]))
+
+    page.goto(f"{address}?filter={namespace}")
+    rows = page.locator("#stages table", has_text=namespace).locator("tbody tr")
+    expect(rows.nth(0).locator(".badge")).to_have_text(["Succeeded", "AwaitingApproval"])
+    expect(rows.nth(0)).to_contain_text(f"ann✓ deploy → {MARKUP}")
+    expect(rows.nth(1).locator("td")).to_have_text(
+        [re.compile("v1 Healthyverified"), re.compile("Healthynot verified")]
+    )
+    expect(rows.nth(2).locator("td")).to_have_text(["not deployed"] * 2)
+    assert page.locator("img").count() == 0
+    rows.nth(1).get_by_role("link").last.click()
+    expect(page.locator("#explanation h2")).to_have_text(f"Application {namespace}/demo-prod-api")
+    expect(page.locator("#tree li li")).to_have_text(f"ConfigMap {namespace}/workload")
+    page.screenshot(path="/tmp/d-ui.png", full_page=True)
 
 
 def test_a_roots_age_outlasts_its_passes_and_restarts_with_its_state(stack, cluster, namespace, worker, address):

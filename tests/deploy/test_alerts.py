@@ -54,6 +54,13 @@ CASES = {
             'argocd_app_info{job="argocd", name="theirs", sync_status="OutOfSync"}': ("1+0", "1+0"),
         },
     ),
+    "KubebusPromotionStuck": (
+        10,
+        {
+            'kubebus_promotion_info{promotion="a", phase="Deploying"}': (None, "1+0"),
+            'kubebus_promotion_info{promotion="b", phase="AwaitingApproval"}': ("1+0", "1+0"),
+        },
+    ),
     "KubebusAppDegraded": (
         15,
         {'argocd_app_info{job="kubebus", name="shop", health_status="Degraded"}': (None, "1+0")},

@@ -30,6 +30,7 @@ def run_demo() -> bool:
                 stack.supervisor.start(stack.service("application", application.SETTINGS))
                 walk("application", tour)
                 walk("plan", tour)
+                walk("delivery", tour)
             except StepFailed as error:
                 print(f"\n{error}", flush=True)
                 return False
@@ -38,6 +39,6 @@ def run_demo() -> bool:
 
 
 def walk(worker: str, tour: Tour) -> None:
-    """Each worker's scenario is the `walk` function of the module that has its name."""
+    """Each scenario is the `walk` function of the module that has its name."""
     tour.worker = worker
     importlib.import_module(f"{__name__}.{worker.replace('-', '_')}").walk(tour)

@@ -49,7 +49,8 @@ class Tour:
             seen, problem = None, str(error)
         if seen is None:
             self._console.print(Text.assemble(("  FAIL ", "bold red"), title))
-            logs = [f"The end of {each.name}'s log:\n{each.log_tail()}" for each in self.stack.processes(self.worker)]
+            worker = "applicationset" if self.worker == "delivery" else self.worker
+            logs = [f"The end of {each.name}'s log:\n{each.log_tail()}" for each in self.stack.processes(worker)]
             raise StepFailed("\n".join([f"{title}: {problem}", *logs]))
         self.show(title, seen, started)
 

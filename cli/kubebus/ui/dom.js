@@ -55,6 +55,10 @@ export function link(key, className = "", children = label(key)) {
   return Object.assign(element("a", className, children), { href: `#${queryOf(key)}` });
 }
 
+export function heading(scope, ...children) {
+  return Object.assign(element("th", "", children), { scope });
+}
+
 export function duration(seconds) {
   const [unit, size] = [["d", 86400], ["h", 3600], ["m", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
   return `${Math.max(0, Math.floor(seconds / size))}${unit}`;

@@ -1,6 +1,6 @@
 // The grid of clusters by profiles. It stays hidden where no profile has a cluster.
 
-import { badge, byId, counted, doubted, element, fill, link, notice, quiet, remark } from "./dom.js";
+import { badge, byId, counted, doubted, element, fill, heading, link, notice, quiet, remark } from "./dom.js";
 
 const TONES = {
   Provisioned: "ready",
@@ -11,10 +11,6 @@ const TONES = {
   FailedNonRetriable: "failed",
   Conflict: "failed",
 };
-
-function heading(scope, ...children) {
-  return Object.assign(element("th", "", children), { scope });
-}
 
 function profileHeading({ object, done, clusters, failed }) {
   const name = object.namespace ? `${object.namespace}/${object.name}` : object.name;

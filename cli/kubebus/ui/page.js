@@ -8,10 +8,12 @@ import {
 } from "./dom.js";
 import { showFleet, showFleetError } from "./fleet.js";
 import { showApiServerDown, showFlow } from "./flow.js";
+import { showPipelines, showPipelinesError } from "./pipelines.js";
 
 const POLL_MS = 1000;
 const CHARTS_POLL_MS = 5000;
 const FLEET_POLL_MS = 5000;
+const PIPELINES_POLL_MS = 3000;
 const TREE_POLL_MS = 15000; // a tree lists every kind
 const STALE_MS = 7000;
 const GIVE_UP_MS = 30000;
@@ -139,6 +141,8 @@ const overviewAddress = () => `api/overview?${new URLSearchParams({ search: filt
 const askOverview = poll(overviewAddress, POLL_MS, showOverview, showOverviewError);
 const askCharts = poll(() => "api/history", CHARTS_POLL_MS, showCharts, showChartsError);
 const askFleet = poll(() => "api/fleet", FLEET_POLL_MS, showFleet, showFleetError);
+const pipelinesAddress = () => `api/pipelines?${new URLSearchParams({ search: filter() })}`;
+const askPipelines = poll(pipelinesAddress, PIPELINES_POLL_MS, showPipelines, showPipelinesError);
 const askDetail = poll(aboutSelected("explanation"), 2 * POLL_MS, showDetail, showDetailError);
 const askTree = poll(aboutSelected("tree"), TREE_POLL_MS, showTree, (message) => fill("tree", notice("failed", message)));
 
@@ -187,8 +191,9 @@ byId("roots").addEventListener("click", (event) => event.target.closest("[aria-c
 byId("to-list").addEventListener("click", focusList);
 byId("detail").addEventListener("keydown", (event) => event.key === "Escape" && focusList());
 window.addEventListener("popstate", showView); // following a #link fires it too
-document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askFleet, askDetail, askTree].forEach((each) => each()));
+document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askFleet, askPipelines, askDetail, askTree].forEach((each) => each()));
 setInterval(showTrust, POLL_MS / 2);
 showView();
 askCharts();
 askFleet();
+askPipelines();

@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from nats.js.errors import NotFoundError
 
 from kubebus.errors import CommandError
+from kubebus.insight.delivery import read_pipelines
 from kubebus.insight.explanation import explanation
 from kubebus.insight.fleet.progress import Fleet, read_fleet
 from kubebus.insight.overview import RootState, overview
@@ -21,6 +22,7 @@ from kubebus.insight.records import bus_problem, open_bus, read_replicas
 from kubebus.ui.grid import grid_of
 from kubebus.ui.history import read_history
 from kubebus.ui.outages import Monitor, check_api_server, check_nats
+from kubebus.ui.pipelines import shown_pipelines
 from kubebus.ui.problems import Problem, outage_problems, service_problems
 from kubebus.ui.reports import Reports
 from kubebus_engine import Client, EngineError, Key, Kind, Manifest, UnknownKind, dig
@@ -28,7 +30,17 @@ from kubebus_engine.gitops.tree import read_tree
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 
 _MAX_ROOTS = 500
-_FILES = ("index.html", "page.css", "page.js", "dom.js", "flow.js", "charts.js", "detail.js", "fleet.js")
+_FILES = (
+    "index.html",
+    "page.css",
+    "page.js",
+    "dom.js",
+    "flow.js",
+    "charts.js",
+    "detail.js",
+    "fleet.js",
+    "pipelines.js",
+)
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _NO_PROMETHEUS = "The charts need Prometheus: start `kubebus ui` with --prometheus URL or KUBEBUS_PROMETHEUS_URL."
 _OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
@@ -83,6 +95,7 @@ class _Site:
                 web.get("/api/history", self._history),
                 web.get("/api/explanation", self._explanation),
                 web.get("/api/fleet", self._fleet),
+                web.get("/api/pipelines", self._pipelines),
                 web.get("/api/tree", self._tree),
             ]
         )
@@ -156,6 +169,11 @@ class _Site:
         except UnknownKind:
             found = Fleet([], [])  # profiles are not in use here
         return web.json_response(grid_of(found))
+
+    async def _pipelines(self, request: web.Request) -> web.Response:
+        self._require(self.api_server)
+        words = request.query.get("search", "").casefold().split()
+        return web.json_response(shown_pipelines(await read_pipelines(self._client, ""), words))
 
     async def _explanation(self, request: web.Request) -> web.Response:
         key = _key(request)

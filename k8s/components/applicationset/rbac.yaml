@@ -40,7 +40,7 @@ rules:
   # One for each Stage, which holds its variables.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create]
+    verbs: [get, create, patch]
   - apiGroups: [v2.edp.epam.com]
     resources: [gitservers]
     verbs: [get]

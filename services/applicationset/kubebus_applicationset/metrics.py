@@ -7,6 +7,7 @@ from prometheus_client import Counter, Histogram
 from kubebus_applicationset.promotions.promotion import Phase, Promotion
 
 _STAGE = ("namespace", "pipeline", "stage")
+INFO, INFO_LABELS = "kubebus_promotion_info", (*_STAGE, "promotion", "phase")
 PROMOTIONS = Counter("kubebus_promotions", "Promotions that have ended.", (*_STAGE, "trigger", "phase"))
 LEAD_TIME = Histogram(
     "kubebus_promotion_lead_seconds",
@@ -36,8 +37,8 @@ def count_end(promotion: Promotion) -> None:
 
 def promotion_info(promotion: Promotion) -> dict[str, dict[str, str]]:
     """For `Outcome.info`, while a Promotion is under way."""
-    labels = dict(zip(_STAGE, _stage_of(promotion), strict=True))
-    return {"kubebus_promotion_info": labels | {"promotion": promotion.name, "phase": promotion.status.phase}}
+    values = (*_stage_of(promotion), promotion.name, promotion.status.phase.value)
+    return {INFO: dict(zip(INFO_LABELS, values, strict=True))}
 
 
 def _stage_of(promotion: Promotion) -> tuple[str, str, str]:

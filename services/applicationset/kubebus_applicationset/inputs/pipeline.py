@@ -11,7 +11,7 @@ from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_applicationset.sets.owners import check_owner
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating
+from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating, key_of
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
 
@@ -36,11 +36,25 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
     # The label is only a hint. Before an element goes, a live read without it must confirm that.
     leaving: set[str] = set()
     if stage_names(elements_of(existing)) - {stage.spec.name for stage in stages} and not invalid:
-        manifests = await all_stages(name, reader)
+        everyones = await reader.list(Stage.KIND)
+        manifests = _of_pipeline(list(everyones), name)
         stages, invalid = _parse_stages(manifests)
+        invalid |= await _strays([each for each in everyones if each not in manifests], history, reader)
         leaving = {str(dig(each, "spec", "name")) for each in manifests if _is_leaving(each)}
     deployed = await last_deployed(pipeline, stages, existing, reader)
     return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings, leaving, deployed)
+
+
+async def _strays(others: list[Manifest], history: History, reader: Reader) -> dict[str, Condition]:
+    """The pipeline's former Stages that now name one which does not exist. A typo must undeploy nothing."""
+    strays = {}
+    for stage in others:
+        key, named = key_of(stage), str(_pipeline_of(stage))
+        is_former = key.name in history.stages.values() and not is_terminating(stage)
+        if is_former and not await reader.get(CDPipeline.KIND, named):
+            message = f"{key}: spec.cdPipeline is {named}, which does not exist; correct it, or delete the Stage"
+            strays[key.name] = Condition.stalled("InvalidInput", message)
+    return strays
 
 
 async def labelled_stages(pipeline: str, reader: Reader) -> list[Manifest]:

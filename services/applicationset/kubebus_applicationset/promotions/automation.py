@@ -75,7 +75,9 @@ def after_hold(ledger: Ledger, latest: Mapping[str, Tag], *, is_resumed: bool) -
 def after_promotion(ledger: Ledger, promotion: Promotion, phase: Phase, left: Mapping[str, str]) -> Ledger:
     """`left` has the tags that it leaves in the set."""
     status = promotion.status
-    ledger = ledger.model_copy(update={"recorded": ledger.recorded | dict(left)})
+    ledger = ledger.model_copy(
+        update={"recorded": ledger.recorded | dict(left), "number": max(ledger.number, status.number)}
+    )
     if promotion.spec.trigger == "ByHand" or not (status.started or promotion.spec.trigger == "Automation"):
         return ledger
     seen, shunned, hold = dict(ledger.seen), dict(ledger.shunned), ledger.hold

@@ -72,8 +72,10 @@ class Ledger(_Annotation):
     shunned: dict[str, str] = {}  # a tag that failed or was rolled back, which automation never brings along
     recorded: dict[str, str] = {}  # the tag in the set that some Promotion accounts for
     hold: Hold | None = None
+    number: int = 0  # the highest that a finished Promotion has had, should a restore bring those back late
     is_inherited: bool = False  # the Stage is older than its ledger, and the tags that it found are not in `seen` yet
     has_trigger_labels: bool = False
+    uid: str = ""  # the Stage's own, until a restore changes that
     guarded: str = ""  # a digest of what was deployed when each Application was last seen to outlive the set
 
     def withdraws(self, application: str, tag: str) -> bool:

@@ -68,8 +68,10 @@ class Delivery:
             async for write in step:
                 yield write
         try:
-            async for write in records.prepare(self._feeds, for_all=is_tektons):
+            uid = self._stage.metadata.uid
+            async for write in records.prepare(self._feeds, for_all=is_tektons, adopt=self._ledger.uid != uid):
                 yield write
+            yield self._store(uid=uid)
             feed = await self._feeds.feed() if self._is_automatic else Feed({}, {}, None)
             async for write in self._label_triggers(feed):
                 yield write
@@ -98,6 +100,10 @@ class Delivery:
     @property
     def _ledger(self) -> Ledger:
         return Ledger.of(Stage.parse(self._reader.root_manifest).metadata)
+
+    @property
+    def _next_number(self) -> int:
+        return max([self._ledger.number, *(each.status.number for each in self._runs)]) + 1
 
     def _store(self, **changes: object) -> Patch:
         ledger = self._ledger.model_copy(update=changes)
@@ -146,7 +152,7 @@ class Delivery:
         """Gives a new Promotion its place, and lets it take over from those that it makes pointless."""
         spec, earlier = run.promotion.spec, self._runs[: self._runs.index(run)]
         if not run.status.number:
-            run.set(number=max(each.status.number for each in self._runs) + 1)
+            run.set(number=self._next_number)
             try:
                 if is_tektons:
                     raise Stalled("TektonDrives", TEKTON_DRIVES)
@@ -171,7 +177,7 @@ class Delivery:
                     yield write
 
     async def _create(self, tags: Mapping[str, Tag], **spec: object) -> Writes:
-        number = max((each.status.number for each in self._runs), default=0) + 1
+        number = self._next_number
         manifest = new_promotion(self._reader.root_manifest, str(number), tags, **spec)
         while await self._reader.get(Promotion.KIND, manifest["metadata"]["name"]):
             manifest = new_promotion(self._reader.root_manifest, str(number := number + 1), tags, **spec)
@@ -251,7 +257,9 @@ class Delivery:
 
     async def _guard_applications(self) -> Writes:
         """Makes the pipeline a second owner of each deployed Application, which then outlives a deleted set."""
-        digest = hashlib.blake2b(repr(self._deployed).encode(), digest_size=6).hexdigest()
+        digest = hashlib.blake2b(
+            repr((self._feeds.pipeline.metadata.uid, self._deployed)).encode(), digest_size=6
+        ).hexdigest()
         if not self._deployed or digest == self._ledger.guarded or self._reader.is_preview:
             return
         pipeline = await self._reader.require(self._feeds.pipeline.KIND, self._stage.spec.cd_pipeline)

@@ -11,16 +11,21 @@ from kubebus_applicationset.settings import Settings
 from kubebus_engine import Selector, annotation, dig, key_of, kind_of
 from kubebus_runtime import Create, Kind, Manifest, Patch, Reader, Stalled, Update, Write, owner_reference
 
-_STREAM, _SECRET = CodebaseImageStream.KIND, Kind("v1", "Secret")
+_STREAM, _SECRET, _CONFIG_MAP = CodebaseImageStream.KIND, Kind("v1", "Secret"), Kind("v1", "ConfigMap")
 _RBAC = "rbac.authorization.k8s.io"
 _PULL_SECRET, _COPIED_FROM = "regcred", "kubebus.dev/copied-from"
 
 
-def config_map(stage: Manifest) -> Create:
+async def config_map(stage: Stage, reader: Reader) -> Create | Patch:
     """It holds the Stage's variables, which are its users' to edit. Tekton's Pods do not start without it."""
-    metadata = {"name": key_of(stage).name, "namespace": key_of(stage).namespace}
-    owners = [owner_reference(stage, controller=True)]
-    return Create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata | {"ownerReferences": owners}})
+    labels = labels_of(stage.spec.cd_pipeline, stage.spec.name)
+    owned = {"ownerReferences": [owner_reference(reader.root_manifest, controller=True)]}
+    found = await reader.get(_CONFIG_MAP, stage.metadata.name)
+    # One that we made has lost its owner to a restore. Any other is somebody's own, and must not go with the Stage.
+    if found and not owners_of(found) and labels.items() <= dig(found, "metadata", "labels", default={}).items():
+        return Patch(found, {"metadata": owned})
+    metadata = {"name": stage.metadata.name, "namespace": stage.metadata.namespace, "labels": labels}
+    return Create({"apiVersion": "v1", "kind": _CONFIG_MAP.kind, "metadata": metadata | owned})
 
 
 async def grant_access(stage: Stage, reader: Reader, settings: Settings) -> AsyncIterator[Write]:
@@ -45,11 +50,19 @@ async def grant_access(stage: Stage, reader: Reader, settings: Settings) -> Asyn
             yield Update(copy | {"data": source.get("data", {})})
 
 
-async def prepare(feeds: Feeds, *, for_all: bool) -> AsyncIterator[Write]:
-    """Makes the -verified streams that a later Stage or Tekton waits on. Any other comes with its first tag."""
+async def prepare(feeds: Feeds, *, for_all: bool, adopt: bool) -> AsyncIterator[Write]:
+    """Makes the -verified streams that a later Stage or Tekton waits on. Any other comes with its first tag.
+
+    With `adopt`, those that exist are given this Stage as their owner, which they lack after a restore.
+    """
     spec = feeds.pipeline.spec
     wanted = [name for name in dict.fromkeys(spec.applications) if for_all or name in spec.applications_to_promote]
-    present = {key.name for key in await feeds.reader.names(_STREAM, selector_of(feeds.stage))} if wanted else set()
+    present = (
+        {key.name for key in await feeds.reader.names(_STREAM, selector_of(feeds.stage))} if wanted or adopt else set()
+    )
+    kept = [name for name in spec.applications if adopt and verified_name(feeds.stage, name) in present]
+    for name in await feeds.verified(feeds.stage, kept):
+        yield await _verified_stream(feeds, name, "", None)
     missing = [name for name in wanted if verified_name(feeds.stage, name) not in present]
     for name, branch in (await feeds.branches(missing)).items():
         yield await _verified_stream(feeds, name, branch["spec"].get("imageName", ""), None)

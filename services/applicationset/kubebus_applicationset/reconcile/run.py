@@ -27,10 +27,10 @@ from kubebus_applicationset.promotions.queue import settled_tags
 from kubebus_applicationset.promotions.syncing import Progress, Step
 from kubebus_applicationset.reconcile import records
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_of, tag_of, with_elements, with_tag
-from kubebus_applicationset.sets.owners import belongs_to
+from kubebus_applicationset.sets.owners import belongs_to, owners_of
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
-from kubebus_runtime import Attempt, Condition, Create, Emit, Manifest, Patch, Update, Write, timestamp
+from kubebus_runtime import Attempt, Condition, Create, Emit, Manifest, Patch, Update, Write, owner_reference, timestamp
 
 Writes = AsyncIterator[Write]
 
@@ -92,7 +92,9 @@ class Run:
     def keep_record(self) -> Patch:
         record = self.promotion.metadata.annotations.get(RECORD)
         record = record or self.status.model_dump_json(by_alias=True, exclude_defaults=True)
-        return Patch(self.manifest, {"metadata": {"annotations": {RECORD: record}}}, shown=False)
+        owners = owners_of(self.manifest) or [owner_reference(self._reader.root_manifest)]  # a restore drops them
+        metadata = {"annotations": {RECORD: record}, "ownerReferences": owners}
+        return Patch(self.manifest, {"metadata": metadata}, shown=False)
 
     @property
     def _position(self) -> tuple[Phase, int, bool]:

@@ -42,7 +42,7 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
     link = _link_to_pipeline(manifest, stage.spec.cd_pipeline, pipeline)
     if not settings.beside_upstream and Ledger.find(stage.metadata) is None:
         is_inherited = bool(manifest.get("status")) and stage.spec.trigger_type != "Manual"
-        link["metadata"]["annotations"] = Ledger(is_inherited=is_inherited).annotations()
+        link["metadata"]["annotations"] = Ledger(is_inherited=is_inherited, uid=stage.metadata.uid).annotations()
     yield Patch(manifest, link, shown=False)
     if pipeline is None or dig(pipeline, "metadata", "deletionTimestamp"):
         state = "is being deleted" if pipeline else "does not exist"
@@ -62,7 +62,7 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
     if not Verdicts.of(parsed).lets_deliver(stage, parsed):
         yield Outcome(condition=condition)
         return
-    yield records.config_map(manifest)
+    yield await records.config_map(stage, reader)
     async for step in Delivery(Feeds(stage, parsed, reader), settings).steps(condition):
         yield step
     if stage.spec.cluster_name == LOCAL_CLUSTER and condition.state is State.READY:

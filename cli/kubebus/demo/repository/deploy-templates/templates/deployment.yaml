@@ -3,6 +3,7 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name }}
 spec:
+  replicas: 0 # the local cluster has no nodes, so with any more it would never be healthy
   selector:
     matchLabels: {app: {{ .Release.Name }}}
   template:
