@@ -221,6 +221,10 @@ metadata:
   name: promotions.kubebus.dev
   labels:
     kubebus.dev/crd: whole
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: kubebus.dev
   names:

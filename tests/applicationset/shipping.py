@@ -9,6 +9,7 @@ from tests.applicationset.delivery import built, inputs
 from tests.applicationset.pipelines import Inputs
 from tests.support.git import Repository, over_ssh
 from tests.support.services import kubebus
+from tests.support.waiting import PATIENCE
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
 # A ConfigMap is healthy at once, and this cluster has no nodes.
@@ -74,7 +75,8 @@ class Shipping:
         return dig(self.cluster.get(CONFIG_MAP, application, f"{self.namespace}-{stage}"), "data", "tag")
 
     def command(self, *arguments, code=0):
-        done = kubebus("pipeline", *arguments, "-n", self.namespace, "--kubeconfig", self.stack.kubeconfig)
+        patience = [] if arguments[0] in ("status", "history", "resume") else [f"--timeout={PATIENCE}"]
+        done = kubebus("pipeline", *arguments, *patience, "-n", self.namespace, "--kubeconfig", self.stack.kubeconfig)
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout + done.stderr if code or "json" not in arguments else json.loads(done.stdout)
 

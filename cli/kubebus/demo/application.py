@@ -2,11 +2,11 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from kubebus.demo.tour import Tour, example
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
+from kubebus_applicationset.promotions.syncing import APPLICATION
 from kubebus_engine import Kind, Manifest, dig, key_of, merge_patch
 from kubebus_routes.settings import Settings
 
@@ -30,19 +30,15 @@ def walk(tour: Tour) -> None:
         found = [each for stage in ("dev", "qa") for each in cluster.list(_DEPLOYMENT, f"shop-store-{stage}")]
         return {str(key_of(each)): each["spec"]["template"]["spec"]["containers"][0]["image"] for each in found}
 
-    def shows(tagged: int) -> Callable[[], str | None]:
-        def observe() -> str | None:
-            found = images()
-            is_there = len(found) == 4 and sum(image.endswith(_TAG) for image in found.values()) == tagged
-            return "\n".join(f"{key:<31} {image}" for key, image in found.items()) if is_there else None
-
-        return observe
+    def tagged() -> str | None:
+        return "\n".join(f"{key:<31} {image}" for key, image in images().items() if image.endswith(_TAG)) or None
 
     def automate() -> str | None:
         if cluster.get(APPLICATION_SET, _NAME, _NAMESPACE):
             automated = {"spec": {"template": {"spec": {"syncPolicy": {"automated": {"selfHeal": True}}}}}}
             cluster.patch(APPLICATION_SET, _NAME, _NAMESPACE, automated)
-        return shows(0)()
+        ready = [each for each in cluster.list(APPLICATION, _NAMESPACE) if dig(each, "spec", "syncPolicy")]
+        return "four Applications, which deploy nothing until they have a tag" if len(ready) == 4 else None
 
     def set_tag() -> None:
         tag = [{"op": "replace", "path": "/spec/generators/0/list/elements/0/imageTag", "value": _TAG}]
@@ -72,13 +68,13 @@ def walk(tour: Tour) -> None:
         lambda: cluster.apply(tenant[1], *projects, *pipeline),
         automate,
     )
-    tour.step("Deploy a tag of cart to dev: its Deployment follows", set_tag, shows(1))
+    tour.step("Write a tag of cart into the set by hand: its Deployment follows", set_tag, tagged)
     tour.step("Ask `render --diff --workloads` what moving cart's image would touch", lambda: None, preview)
     tour.step("Apply the tenant again: its chart is synced too", lambda: cluster.apply(*tenant), tenants_service)
     tour.step(
         "Delete the pipeline",
         lambda: cluster.delete(CDPipeline.KIND, _NAME, _NAMESPACE),
-        lambda: None if images() else "its Deployments are gone",
+        lambda: None if images() or cluster.get(CDPipeline.KIND, _NAME, _NAMESPACE) else "its Deployment is gone",
     )
     tour.remark("A local folder stands in for the git repositories.")
 

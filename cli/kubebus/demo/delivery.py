@@ -2,6 +2,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
+from kubebus.blocking import wait_for
 from kubebus.demo.tour import StepFailed, Tour, example
 from kubebus_applicationset.models import CodebaseImageStream, Stage
 from kubebus_applicationset.promotions.ledger import stable_tag
@@ -10,6 +11,7 @@ from kubebus_runtime import timestamp
 
 _DEPLOYMENT = Kind("apps/v1", "Deployment")
 _NAME, _NAMESPACE = "store", "shop"
+_CLEAN_UP_SECONDS = 30
 
 
 def walk(tour: Tour) -> None:
@@ -44,6 +46,7 @@ def walk(tour: Tour) -> None:
         return observe
 
     def first_release() -> None:
+        wait_for(lambda: not cluster.list(Stage.KIND, _NAMESPACE), _CLEAN_UP_SECONDS)  # the last chapter's
         cluster.apply(*_pipeline())
         build("1.0.0")
 

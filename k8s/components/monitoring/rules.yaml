@@ -120,3 +120,11 @@ spec:
       annotations:
         summary: The app {{ $labels.name }} has been Degraded for 15 minutes.
         description: '`kubebus app get` names the objects at fault, and `kubebus tree` shows what is below one.'
+    - alert: KubebusPromotionStuck
+      expr: max by (namespace, pipeline, stage, promotion) (kubebus_promotion_info{phase!="AwaitingApproval"}) == 1
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: A Promotion to {{ $labels.stage }} of {{ $labels.pipeline }} has been under way for 10 minutes.
+        description: '`kubebus pipeline status PIPELINE` says what it waits for: a project or a login, a workload that does not become healthy, or a gate''s Job. It fails when its time is up. `kubebus pipeline rollback` ends it at once.'
