@@ -110,8 +110,8 @@ async def test_a_checkout_stands_in_only_for_the_revisions_that_follow_it(tmp_pa
         assert await name(sources, "", revisions=[await sources.resolve({"repoURL": URL})]) == moving
     with pytest.raises(SourceError, match="shop has no branch or tag that matches v2"):
         await name(working, "v2")
-    with pytest.raises(SourceError, match=r"v2 is pinned, but .* is not a git repository"):
-        await name(working.at({URL: write_files(tmp_path / "plain", below("app", CHART))}), "v2")
+    plain = working.at({URL: write_files(tmp_path / "plain", below("app", CHART))})
+    assert await name(plain, "v2") == await name(plain, "HEAD")
 
 
 async def test_only_a_command_fetches_with_the_users_own_git_settings(tmp_path, monkeypatch):

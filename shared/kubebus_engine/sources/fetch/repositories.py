@@ -77,7 +77,8 @@ class Repositories:
         if revision not in ("", "HEAD", commit) and not (len(revision) == 40 and revision.endswith(_UNCOMMITTED)):
             if branches is None and (folder / ".git").exists():
                 branches = await self.git.current_branches(mirror, max_age)
-            if revision.removeprefix("refs/heads/") not in (("main", "master") if branches is None else branches):
+            # A folder that is no git repository has one state, which stands for every revision.
+            if branches is not None and revision.removeprefix("refs/heads/") not in branches:
                 return None
         if files:
             return Pinned(files, commit or _UNCOMMITTED.rjust(40, "0"))
