@@ -317,7 +317,6 @@ def test_a_pipeline_shows_its_tags_and_leads_down_to_its_workloads(cluster, name
     rows.nth(1).get_by_role("link").last.click()
     expect(page.locator("#explanation h2")).to_have_text(f"Application {namespace}/demo-prod-api")
     expect(page.locator("#tree li li")).to_have_text(f"ConfigMap {namespace}/workload")
-    page.screenshot(path="/tmp/d-ui.png", full_page=True)
 
 
 def test_a_roots_age_outlasts_its_passes_and_restarts_with_its_state(stack, cluster, namespace, worker, address):
