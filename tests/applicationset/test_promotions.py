@@ -1,6 +1,7 @@
 """Delivery's rules, through the worker's real passes on a cluster in memory."""
 
 import time
+from unittest import mock
 
 import pytest
 
@@ -8,6 +9,7 @@ from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, CodebaseI
 from kubebus_applicationset.promotions.gates import JOB
 from kubebus_applicationset.promotions.promotion import REJECTED_BY, RESUMED_BY, Promotion
 from kubebus_applicationset.promotions.syncing import APPLICATION
+from kubebus_applicationset.reconcile import delivery
 from kubebus_applicationset.reconcile import run as run_module
 from kubebus_engine import Kind, key_of, merge_patch
 from kubebus_runtime import Stalled
@@ -18,8 +20,6 @@ AUTO, GATED = {"triggerType": "Auto"}, {"qualityGates": [MANUAL]}
 TESTED = {"qualityGates": [{"qualityGateType": "autotests", "stepName": "smoke", "autotestName": "smoke"}]}
 CRON_JOB = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "smoke"}}
 CRON_JOB["spec"] = {"jobTemplate": {"spec": {"ttlSecondsAfterFinished": 0, "template": {"spec": {"containers": [{}]}}}}}
-TEKTON = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-TEKTON["metadata"] = {"name": "cdstagedeployments.v2.edp.epam.com"}
 
 
 def phases(world, stage):
@@ -371,8 +371,9 @@ def trigger_labels(world):
     return {name: found for name, labels in labelled if (found := sorted(n for n in labels if n.startswith("demo/")))}
 
 
-def test_where_tekton_drives_it_gets_all_that_it_needs_and_we_deploy_nothing():
-    world = World(TEKTON, *inputs(("dev", AUTO), ("qa", AUTO), ("prod", {})))
+def test_where_tekton_drives_it_gets_all_that_it_needs_and_we_deploy_nothing(monkeypatch):
+    monkeypatch.setattr(delivery, "tekton_drives", mock.AsyncMock(return_value=True))
+    world = World(*inputs(("dev", AUTO), ("qa", AUTO), ("prod", {})))
     world.build(api="v1")
     assert (world.tags("dev"), world.history("dev")) == ({}, [])
     assert "Tekton" in world.ask("dev", {"api": "v1"}).status.message

@@ -4,10 +4,12 @@ import os
 
 import pytest
 
+from kubebus.crds import install_crds
 from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage, Tag
 from kubebus_applicationset.promotions.promotion import APPROVED_BY, RECORD, Promotion, new_promotion
 from kubebus_applicationset.promotions.syncing import APPLICATION
-from kubebus_engine import ApiError, Client, ConnectionOptions, dig, merge_patch
+from kubebus_engine import ApiError, Client, ConnectionOptions, Kind, dig, merge_patch
+from kubebus_runtime import CRD, stand_in_crd
 from tests.applicationset.delivery import MANUAL
 from tests.applicationset.shipping import CONFIG_MAP, Shipping
 from tests.support import argocd
@@ -212,3 +214,13 @@ async def test_the_record_cannot_be_made_untrue(stack, cluster, client, namespac
     await client.patch(prod, protection(None))
     await client.delete(prod)
     eventually(lambda: not cluster.get(Stage.KIND, "demo-prod", namespace))
+
+
+def test_where_the_cluster_serves_upstreams_deploy_kind_tekton_drives(cluster, idle):
+    crd = stand_in_crd(Kind(Stage.KIND.api_version, "CDStageDeploy"), plural="cdstagedeployments")
+    cluster.run(install_crds(cluster.client, [crd]))
+    try:
+        assert "Tekton" in idle.command("deploy", "demo", "dev", "api=v1", code=1)
+    finally:
+        cluster.delete(CRD, crd["metadata"]["name"])
+        eventually(lambda: not cluster.get(CRD, crd["metadata"]["name"]))

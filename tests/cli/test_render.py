@@ -17,7 +17,11 @@ def test_yaml_and_json_hold_the_same_objects_and_need_no_cluster():
     listed = json.loads(as_json.stdout)
     assert (as_yaml.returncode, as_yaml.stderr, listed["kind"]) == (0, "", "List")
     assert [value for _, value in load_documents(as_yaml.stdout)] == listed["items"]
-    assert [each["kind"] for each in listed["items"]] == ["Namespace"] * 2 + ["ApplicationSet"] + ["Application"] * 4
+    assert [each["kind"] for each in listed["items"]] == [
+        *["Namespace", "ConfigMap"] * 2,
+        "ApplicationSet",
+        *["Application"] * 4,
+    ]
 
 
 def test_a_patched_object_is_shown():

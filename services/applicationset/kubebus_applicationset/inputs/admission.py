@@ -18,9 +18,10 @@ TEKTON_DRIVES = "this cluster serves CDStageDeploy, so EDP's codebase operator a
 
 
 async def tekton_drives(reader: Reader) -> bool:
-    if reader.offline:  # a cluster in memory serves every kind
-        return await reader.get(CRD, f"cdstagedeployments.{_STAGE_DEPLOY.group}") is not None
-    return await reader.serves(_STAGE_DEPLOY)
+    if reader.sees_live_cluster:
+        return await reader.serves(_STAGE_DEPLOY)
+    # A cluster in memory serves every kind, so `render` and `plan` go by the CRDs among their files.
+    return reader.is_preview and await reader.get(CRD, f"cdstagedeployments.{_STAGE_DEPLOY.group}") is not None
 
 
 def check_stage(stage: Stage, pipeline: CDPipeline) -> None:

@@ -30,7 +30,7 @@ async def read_applications(pipeline: CDPipeline, reader: Reader) -> tuple[dict[
 async def branch_streams(names: Collection[str], pipeline: CDPipeline, reader: Reader) -> dict[str, Manifest]:
     """The stream whose tags each application gets: the one in `inputDockerStreams`, or else its default branch's."""
     listed = pipeline.spec.input_docker_streams
-    streams, found = await _open_streams(reader, max(len(listed), len(names))), {}
+    streams, found = await _open_streams(reader, max(len(listed), len(names))), dict[str, Manifest]()
     async for candidate in _listed_names(pipeline, streams):
         if (name := dig(stream := await streams.get(candidate), "spec", "codebase")) in names and stream:
             found.setdefault(name, stream)

@@ -114,7 +114,7 @@ def obstacle_in(problem: str, namespace: str) -> Condition | None:
         advice = f"there is no AppProject {namespace}; create it in Argo CD's namespace, and give it {project}"
         return Condition.waiting("ProjectMissing", advice)
     if _NO_LOGIN.search(problem):
-        advice = "add the git login with `kubebus repo add URL`, and the host's key to argocd-ssh-known-hosts-cm"
+        advice = "add a repository Secret with the git login, and the host's key to argocd-ssh-known-hosts-cm"
         return Condition.waiting("GitLoginMissing", f"{advice}: {problem}")
     if "project" in problem.lower() and _NOT_IN_PROJECT.search(problem):
         return Condition.waiting("ProjectRefuses", f"{problem}; give the AppProject {namespace} {project}")
