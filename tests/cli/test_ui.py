@@ -298,6 +298,8 @@ def test_a_pipeline_shows_its_tags_and_leads_down_to_its_workloads(cluster, name
             }
             metadata = {"name": each["metadata"]["name"], "labels": each["metadata"].get("labels", {})}
             copy = each | {"metadata": metadata | {"namespace": namespace, "annotations": annotations}}
+            if "requestedBy" in copy["spec"]:
+                copy["spec"] = copy["spec"] | {"requestedBy": "admin"}
             (made,) = cluster.apply(copy)
             if each["kind"] == "Promotion":
                 cluster.patch(Promotion.KIND, metadata["name"], namespace, {"status": each["status"]}, "status")
@@ -308,7 +310,7 @@ def test_a_pipeline_shows_its_tags_and_leads_down_to_its_workloads(cluster, name
     page.goto(f"{address}?filter={namespace}")
     rows = page.locator("#stages table", has_text=namespace).locator("tbody tr")
     expect(rows.nth(0).locator(".badge")).to_have_text(["Succeeded", "AwaitingApproval"])
-    expect(rows.nth(0)).to_contain_text(f"ann✓ deploy → {MARKUP}")
+    expect(rows.nth(0)).to_contain_text(f"admin✓ deploy → {MARKUP}")
     expect(rows.nth(1).locator("td")).to_have_text(
         [re.compile("v1 Healthyverified"), re.compile("Healthynot verified")]
     )
