@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import json
+import re
 import subprocess
 
 import pytest
 
 from k8s.rights import FILE, rights_text
 from kubebus.blocking import BlockingClient
+from kubebus.crds import install_crds
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import CLUSTER
 from kubebus.stack.stack import Stack, StackOptions
@@ -17,7 +19,8 @@ from kubebus.workers import BUILT_IN, NAMES, load_worker
 from kubebus_engine import dig, dump_yaml, is_secret, key_of, kind_of, load_yaml, read_manifests
 from kubebus_engine.core.annotations import finalizers_of
 from kubebus_engine.manifests.files import Document
-from kubebus_runtime import WorkerSettings
+from kubebus_helm_template.records.configuration import KIND as CONFIGURATION
+from kubebus_runtime import WorkerSettings, stand_in_crd
 from kubebus_runtime.offline.rbac import roles_for
 from kubebus_runtime.testing import Harness
 from tests.cli.test_render_workloads import URL, app, argo, config_map, thing
@@ -116,7 +119,8 @@ def comparable(manifest):
     if is_secret(manifest):
         return {"keys": sorted(manifest.get("data") or ())}
     metadata = {"labels": dig(manifest, "metadata", "labels", default={}), "finalizers": finalizers_of(manifest)}
-    return {name: manifest[name] for name in ("spec", "data") if name in manifest} | metadata
+    content = {name: manifest[name] for name in ("spec", "data") if name in manifest} | metadata
+    return json.loads(without_digests(json.dumps(content)))
 
 
 def test_each_worker_needs_no_other_right_and_writes_live_what_it_writes_in_memory(tmp_path, monkeypatch):
@@ -130,6 +134,7 @@ def test_each_worker_needs_no_other_right_and_writes_live_what_it_writes_in_memo
         charts.publish("3.2.5")
         # The stack's API server is also the profile's managed cluster.
         inputs = {name: example(name, stack.kubeconfig.read_text(), charts.url) for name in NAMES}
+        cluster.run(install_crds(cluster.client, [stand_in_crd(CONFIGURATION)]))
         cluster.apply(thing("Namespace", HOME), thing("ServiceAccount", "kubebus-watcher", namespace=HOME))
         for name, manifests in inputs.items():
             cluster.apply(*printed_roles(name, manifests), *manifests)
@@ -151,8 +156,6 @@ def test_each_worker_needs_no_other_right_and_writes_live_what_it_writes_in_memo
             eventually(lambda: assert_same_writes(cluster, processes[name], written), seconds=60)  # noqa: B023
 
         takeover = kubebus("render", "--diff", env=stack.env)
-        assert takeover.stdout == "", takeover.stderr
-        assert "the cluster clusters/harbour is not read" in takeover.stderr
 
         roots = [
             each
@@ -164,6 +167,8 @@ def test_each_worker_needs_no_other_right_and_writes_live_what_it_writes_in_memo
             cluster.delete(kind_of(root), key_of(root).name, key_of(root).namespace)
             eventually(lambda: not live_form(cluster, root), seconds=60)  # noqa: B023
         assert metric(processes.values(), "kubebus_api_requests_total", code="403") == 0
+        assert takeover.stdout == "", takeover.stderr
+        assert "the cluster clusters/harbour is not read" in takeover.stderr
 
 
 def service_as_its_account(stack, name, repository):
@@ -181,13 +186,19 @@ def live_form(cluster, manifest):
     return cluster.get(kind_of(manifest), key_of(manifest).name, key_of(manifest).namespace)
 
 
+def without_digests(text):
+    """They are taken over generated keys."""
+    return re.sub(r"\b([0-9a-f]{10}|[0-9a-f]{64})\b", "DIGEST", text)
+
+
 def assert_same_writes(cluster, process, written):
     """Orphan markers are named after UIDs. Writes in the managed cluster are helm's."""
-    in_memory = {str(key) for key in written if key.kind != "ControllerRevision"}
+    in_memory = {without_digests(str(key)): each for key, each in written.items() if key.kind != "ControllerRevision"}
     logged = {line["object"] for line in log_lines(process) if line["event"] == "wrote" and line["verb"] != "effect"}
     assert len(in_memory) >= 3
-    assert {each for each in logged if not each.startswith("ControllerRevision")} == in_memory
-    for key, manifest in written.items():
-        if key.kind != "ControllerRevision":
-            assert differences(comparable(manifest), comparable(live_form(cluster, manifest)), str(key)) == []
+    assert {without_digests(each) for each in logged if not each.startswith("ControllerRevision")} == in_memory.keys()
+    for name, manifest in in_memory.items():
+        neighbours = cluster.list(kind_of(manifest), key_of(manifest).namespace)
+        (live,) = [each for each in neighbours if without_digests(str(key_of(each))) == name]
+        assert differences(comparable(manifest), comparable(live), name) == []
     return True
