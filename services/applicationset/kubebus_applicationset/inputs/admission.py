@@ -11,17 +11,15 @@ from kubebus_applicationset.promotions.ledger import stable_tag
 from kubebus_applicationset.promotions.promotion import Promotion, PromotionSpec
 from kubebus_applicationset.promotions.queue import successes
 from kubebus_engine import key_of
-from kubebus_runtime import CRD, Kind, Manifest, Reader, Stalled, Waiting
+from kubebus_runtime import Kind, Manifest, Reader, Stalled, Waiting
 
 _STAGE_DEPLOY = Kind(API_VERSION, "CDStageDeploy")
 TEKTON_DRIVES = "this cluster serves CDStageDeploy, so EDP's codebase operator and Tekton deploy; use EDP's portal"
 
 
 async def tekton_drives(reader: Reader) -> bool:
-    if reader.sees_live_cluster:
-        return await reader.serves(_STAGE_DEPLOY)
-    # A cluster in memory serves every kind, so `render` and `plan` go by the CRDs among their files.
-    return reader.is_preview and await reader.get(CRD, f"cdstagedeployments.{_STAGE_DEPLOY.group}") is not None
+    """A cluster in memory serves every kind, so with only files to go by, it is we who drive."""
+    return reader.sees_live_cluster and await reader.serves(_STAGE_DEPLOY)
 
 
 def check_stage(stage: Stage, pipeline: CDPipeline) -> None:
