@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from kubebus_application.inputs.setup import Setup, read_setup, require_not_skipped
 from kubebus_application.metrics import RECONCILES, app_info
-from kubebus_application.models import Application, InvalidSpec, epoch
+from kubebus_application.models import Application, InvalidSpec, epoch, revisions_in
 from kubebus_application.reconcile import automation, deletion
+from kubebus_application.reconcile.dependencies import ERROR, WARNING, Dependencies, read_dependencies
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, REFRESH, Deployment
 from kubebus_application.reconcile.operation import OperationStep
 from kubebus_application.reconcile.operation_state import OperationState
@@ -87,6 +88,9 @@ class _Pass:
         self._operation = OperationState(self.draft)
         self._waits: list[float] = []
         self._deletion = Deletion()
+        self._dependencies = Dependencies()
+        self._notes: list[str] = []
+        self._waiting = ""  # for the dependencies that hold a sync back
         self._compared: tuple[Deployment, Rendered] | None = None
 
     def run(self, deployment: Deployment) -> Steps:
@@ -98,6 +102,7 @@ class _Pass:
         """For a fault that leaves nothing to compare with."""
         self.draft.set_unknown(_condition_type(error), str(error))
         self.draft.set_health(HealthStatus.UNKNOWN)
+        self._note_dependencies()
         # An operation outlasts a cluster that does not answer, unless it is to be terminated.
         if self._operation.is_due and (isinstance(error, InvalidSpec) or self._operation.is_terminating):
             self._operation.start()
@@ -106,6 +111,7 @@ class _Pass:
 
     async def _follow(self, deployment: Deployment) -> Steps:
         refresh = annotation(self.draft.manifest, REFRESH)
+        self._dependencies = await read_dependencies(self.draft.manifest, self._reader)
         if self.draft.may_lack_objects or refresh == "hard":
             found, _ = await deployment.find_by_marks(since=self.draft.unrecorded_until)
             self.draft.list_found(found, self._replica.settings.namespace)
@@ -126,6 +132,7 @@ class _Pass:
                 yield write
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         self.draft.set_conditions({"SyncError": [verdict.error] * bool(verdict.error)})
+        self._note_dependencies()
         self._waits += [0] if verdict.operation else [verdict.wait] if verdict.wait else []
         self.draft.conclude()
         async for write in self.draft.save():
@@ -136,6 +143,8 @@ class _Pass:
 
     async def _preview(self, deployment: Deployment) -> Steps:
         """`render` and `plan` show what a sync would deploy, whether or not one is due, and keep no history."""
+        if error := (await read_dependencies(self.draft.manifest, self._reader)).error:
+            self._notes.append(error)  # a failed root's workloads would not be shown
         rendered = await self._render(deployment)
         comparison = await self._compare(deployment, rendered)
         if not (rendered and comparison) or comparison.status == SyncStatus.UNKNOWN:
@@ -151,6 +160,7 @@ class _Pass:
         self.draft.set_conditions({"SyncError": [error] * bool(error)})
 
     async def _delete(self, deployment: Deployment) -> Steps:
+        self._note_dependencies()  # it has none
         if self._operation.is_due:
             self._operation.start()
             self._operation.fields["phase"] = str(Phase.TERMINATING)
@@ -162,8 +172,10 @@ class _Pass:
 
     async def _step(self, deployment: Deployment, rendered: Rendered | None) -> Steps:
         step = OperationStep(deployment, self.draft)
-        async for write in step.take(rendered):
+        obstacle = self._dependencies.obstacle(deployment.setup.spec, rendered.revisions if rendered else ())
+        async for write in step.take(rendered, obstacle):
             yield write
+        self._waiting = obstacle if step.is_held else ""
         self._waits += [] if step.wait is None else [step.wait]
 
     async def _render(self, deployment: Deployment, *, fresh: bool = False) -> Rendered | None:
@@ -204,7 +216,12 @@ class _Pass:
         verdict = automation.decide(self.draft.manifest, deployment.setup.spec, comparison, time.time())
         if verdict.operation and deployment.setup.blocking_window(is_manual=False):
             return automation.Verdict(wait=_ERROR_POLL_SECONDS)
-        return verdict
+        obstacle = self._dependencies.obstacle(deployment.setup.spec, revisions_in(self.draft.status["sync"]))
+        self._waiting = obstacle if verdict.operation else ""
+        return automation.Verdict() if self._waiting else verdict
+
+    def _note_dependencies(self) -> None:
+        self.draft.set_conditions(self._dependencies.conditions(self._waiting), among=(ERROR, WARNING))
 
     def outcome(self) -> Outcome:
         condition, cluster = self._condition(), self.setup and self.setup.cluster
@@ -219,7 +236,13 @@ class _Pass:
         info = app_info(self.draft.manifest, cluster.server if cluster else "")
         children = self.draft.children if cluster and cluster.is_ours else []
         return Outcome(
-            (), condition, requeue_after=min(waits), children=children, info=info, poll=self._resting(condition)
+            (),
+            condition,
+            requeue_after=min(waits),
+            children=children,
+            info=info,
+            poll=self._resting(condition),
+            notes=self._notes,
         )
 
     def _resting(self, condition: Condition) -> Resting | None:
@@ -243,6 +266,8 @@ class _Pass:
             return Condition.progressing("Deleting", self._deletion.waiting)
         if self._reader.is_preview:
             return Condition.ready()
+        if self._waiting:
+            return Condition.progressing("WaitingForDependencies", self._waiting)
         if self._operation.is_running:
             return Condition.progressing("Syncing", self._operation.fields.get("message", ""))
         sync, health = dig(status, "sync", "status"), dig(status, "health", "status")

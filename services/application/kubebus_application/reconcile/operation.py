@@ -22,20 +22,22 @@ class OperationStep:
 
     def __init__(self, deployment: Deployment, draft: Draft) -> None:
         self.wait: float | None = None
+        self.is_held = False  # by the obstacle
         self._deployment, self._setup, self._draft = deployment, deployment.setup, draft
         self._state = OperationState(draft)
 
-    async def take(self, wanted: Rendered | None) -> Steps:
-        """`wanted` is what the spec asks for now, unless that cannot be rendered."""
+    async def take(self, wanted: Rendered | None, obstacle: str = "") -> Steps:
+        """`wanted` is what the spec asks for now, unless that cannot be rendered. An `obstacle` keeps a sync from
+        starting, and lets one go on that has."""
         self._state.start()
         try:
-            if self._may_go_on(wanted):
+            if self._may_go_on(wanted, obstacle):
                 async for write in self._sync(self._state.request, wanted):
                     yield write
         except (InvalidSpec, SourceError, InputError, ApiError) as error:
             self._end(Phase.ERROR, str(error))
 
-    def _may_go_on(self, wanted: Rendered | None) -> bool:
+    def _may_go_on(self, wanted: Rendered | None, obstacle: str) -> bool:
         state, request = self._state, self._state.request
         if request.sync.manifests:
             raise InvalidSpec("operation.sync.manifests is not supported; commit the files, or use `kubebus sync`")
@@ -53,6 +55,9 @@ class OperationStep:
         is_manual = not request.initiated_by.automated
         if not state.is_terminating and (window := self._setup.blocking_window(is_manual=is_manual)):
             state.fields["message"], self.wait = window, _WINDOW_POLL_SECONDS
+            return False
+        if obstacle and "syncResult" not in state.fields and not request.sync.dry_run:
+            state.fields["message"], self.is_held = obstacle, True
             return False
         return True
 
