@@ -1,7 +1,10 @@
 """`kubebus plan`, on small repositories."""
 
+import os
+
 import pytest
 
+from kubebus.demo import plan as demo
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.tour import example
 from kubebus.plan.mentions import ROOTS
@@ -308,3 +311,14 @@ def test_a_kustomization_of_roots_that_is_applied_by_hand(gitops, renderers):
 
     plan = planned(gitops, SHOP | {"roots/kustomization.yaml": "resources: [shop.yaml]"} | overlay("a"), overlay("b"))
     assert {(each["action"], each["namespace"]) for each in plan["changes"]} == {("delete", "a"), ("create", "b")}
+
+
+def test_the_readme_shows_the_demos_plan(tmp_path, renderers):
+    demo.prepare(tmp_path / "gitops")
+    shown = demo.summary(tmp_path / "gitops", os.environ["PATH"])
+    assert shown.partition(" to the working tree)")[2] + "```" in (CHECKOUT / "README.md").read_text()
+
+
+def test_validate(gitops):
+    plan = planned(gitops, SHOP, {"apps/shop/all.yaml": [workload(replica=2), config("old", 2)]}, "--validate", code=1)
+    assert (failures(plan), "spec.replica" in plan["errors"][0]["message"]) == ([("shop", "head")], True)

@@ -105,8 +105,8 @@ class Plan:
     def headline(self) -> str:
         clusters = {change.cluster for change in self.changes}
         text = f"{tally(self.changes)} in {counted(len(clusters), 'cluster')}" if self.changes else "no changes"
-        if any(error.blocks for error in self.errors):
-            return f"{text} in what could be rendered" if not self.changes else f"{text}, and it is incomplete"
+        if any(error.blocks or error.side == "base" for error in self.errors):
+            return f"incomplete, with {text}" if self.changes else "incomplete; see its errors"
         return text
 
 
