@@ -64,7 +64,8 @@ def test_a_summary_that_cannot_be_written_is_named_and_holds_up_no_other(site):
         typed | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
         typed | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
     )
-    probe = {"apiVersion": ClusterSummary.KIND.api_version, "kind": "ClusterSummary", "spec": {"clusterName": "barred"}}
+    spec = {"clusterName": "barred", "clusterNamespace": site.namespace, "clusterType": "Capi"}
+    probe = {"apiVersion": ClusterSummary.KIND.api_version, "kind": "ClusterSummary", "spec": spec}
 
     def is_barred():
         try:
