@@ -227,7 +227,11 @@ CLUSTER_SECRET = Keys(
         "config.{username,password,bearerToken,proxyUrl}",
         "config.tlsClientConfig.{insecure,serverName,caData,certData,keyData}",
     ),
-    refused("config.{awsAuthConfig,execProviderConfig}", why="no program is run to log in; use a bearerToken"),
+    honoured(
+        "config.awsAuthConfig.{clusterName,roleARN,profile}",
+        "config.execProviderConfig.{command,args,env,apiVersion,installHint,provideClusterInfo}",
+        note="for the commands in KUBEBUS_APPLICATION_LOGIN_COMMANDS; any other is refused",
+    ),
     harmless("{shard,config.disableCompression}", why=_TUNING),
 )
 

@@ -1,9 +1,10 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from kubebus_application.inputs.logins import rules_of
 from kubebus_engine import SourceSettings
 from kubebus_runtime import CommaList, DnsLabel
 
@@ -23,6 +24,9 @@ class Settings(BaseSettings):
     set_policy: Literal["", "sync", "create-only", "create-update", "create-delete"] = Field(
         "", description="Overrides syncPolicy.applicationsSync in every ApplicationSet."
     )
+    login_commands: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Commands that a cluster Secret may [run to log in](plugins.md#logging-in-to-clusters)."
+    )
     max_processes: int = Field(4, ge=1, le=256, description="helm, kustomize and jsonnet processes at once.")
     cache_mib: int = Field(1024, ge=4, description="Disk space for repositories and charts in one replica.")
 
@@ -32,6 +36,15 @@ class Settings(BaseSettings):
         if not all("=" in pair for pair in pairs):
             raise ValueError("must be URL=DIR, with commas between several")
         return pairs
+
+    @field_validator("login_commands", mode="before")
+    @classmethod
+    def _are_commands(cls, given: str | tuple[str, ...]) -> tuple[str, ...]:
+        """Only a comma divides them, since a command line has spaces."""
+        entries = tuple(filter(None, map(str.strip, given.split(",")))) if isinstance(given, str) else given
+        for entry in entries:
+            rules_of(entry)
+        return entries
 
     def for_sources(self) -> SourceSettings:
         return SourceSettings(

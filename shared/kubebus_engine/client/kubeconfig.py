@@ -82,6 +82,7 @@ class ExecConfig(_Section):
     install_hint: str = Field("", alias="installHint")
     provide_cluster_info: StrictBool = Field(False, alias="provideClusterInfo")
     interactive_mode: Literal["Never", "IfAvailable", "Always"] = Field("IfAvailable", alias="interactiveMode")
+    only_own_env: StrictBool = Field(False, alias="kubebus.dev/onlyOwnEnv")  # it gets none of our variables
 
 
 class AuthProviderConfig(_Section):

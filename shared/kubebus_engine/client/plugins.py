@@ -7,6 +7,7 @@ import json
 import logging
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,11 +19,13 @@ from datetime import datetime
 from kubebus_engine.client.kubeconfig import ClusterConfig, ExecConfig
 from kubebus_engine.core.errors import ConnectionFailed, InputError
 from kubebus_engine.core.objects import dig
+from kubebus_engine.core.redaction import redact
 from kubebus_engine.manifests.yaml_load import load_yaml
 
 UNATTENDED_SECONDS = 30.0
 _API_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _CLUSTER_EXTENSION = "client.authentication.k8s.io/exec"
+_SECRET_NAME = re.compile("(SECRET|PASSWORD|TOKEN|KEY)$")
 _QUOTED_LINES = 5
 _LONGEST_LINE = 500
 
@@ -56,7 +59,7 @@ async def run_plugin(
         if plugin.provide_cluster_info:
             spec["cluster"] = _cluster_info(cluster, authority)
         request = {"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}
-        env = os.environ | {variable.name: variable.value for variable in plugin.env}
+        env = ({} if plugin.only_own_env else dict(os.environ)) | {each.name: each.value for each in plugin.env}
         env["KUBERNETES_EXEC_INFO"] = json.dumps(request)
         output = await (_run_attended(plugin, env, may_prompt) if interactive else _run_unattended(plugin, env))
         return _parse(output, plugin.api_version)
@@ -98,7 +101,8 @@ async def _run_attended(plugin: ExecConfig, env: dict[str, str], may_prompt: boo
 
 async def _run_unattended(plugin: ExecConfig, env: dict[str, str]) -> bytes:
     """The plugin's standard error goes to the log. At the time limit it is killed, with all that it started."""
-    with _logged_pipe(plugin.command) as (stderr, last_lines):
+    secrets = [each.value for each in plugin.env if _SECRET_NAME.search(each.name)]
+    with _logged_pipe(plugin.command, secrets) as (stderr, last_lines):
         process = await asyncio.create_subprocess_exec(
             plugin.command,
             *plugin.args,
@@ -128,7 +132,7 @@ async def _run_unattended(plugin: ExecConfig, env: dict[str, str]) -> bytes:
 
 
 @contextlib.contextmanager
-def _logged_pipe(command: str) -> Iterator[tuple[int, deque[str]]]:
+def _logged_pipe(command: str, secrets: list[str]) -> Iterator[tuple[int, deque[str]]]:
     """A pipe whose lines are logged as they come, and the last few of them.
 
     Nothing waits for it to close, because a plugin may leave an agent running that holds it open.
@@ -140,7 +144,7 @@ def _logged_pipe(command: str) -> Iterator[tuple[int, deque[str]]]:
     def log_lines() -> None:
         with contextlib.suppress(BlockingIOError):
             text = os.read(reading, 2**16).decode(errors="replace")
-            for line in filter(None, map(str.strip, text.splitlines())):
+            for line in filter(None, map(str.strip, redact(text, secrets).splitlines())):
                 last_lines.append(line[:_LONGEST_LINE])
                 _log.warning("%s: %s", command, last_lines[-1])
 

@@ -1,13 +1,14 @@
 """The clusters that Applications deploy to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from kubebus_application.coverage import CLUSTER_SECRET
 from kubebus_application.inputs.config import Config
+from kubebus_application.inputs.logins import AwsAuth, ExecProvider, exec_section, for_eks
 from kubebus_application.inputs.secrets import Entry, Secrets
-from kubebus_application.models import PREFIX, GoModel, InvalidSpec, Target, is_true, naming, require_none
+from kubebus_application.models import PREFIX, GoModel, InvalidSpec, Target, is_true, naming
 from kubebus_engine import Destination, Key, Manifest, dig
 from kubebus_runtime import Reader
 
@@ -32,8 +33,8 @@ class _Login(GoModel):
     bearer_token: str = ""
     proxy_url: str = ""
     tls_client_config: _Tls = Field(default_factory=_Tls)
-    aws_auth_config: Manifest | None = None
-    exec_provider_config: Manifest | None = None
+    aws_auth_config: AwsAuth | None = None
+    exec_provider_config: ExecProvider | None = None
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class RegisteredCluster:
     """In a preview, one that no Secret registers `is_assumed`, and has only the name or the server that was asked for.
 
     `own_address` is how a kubeconfig reaches our own cluster, if that has to be done with the Secret's login.
+    `login_commands` are those that an administrator has allowed.
     """
 
     secret: Entry
     is_assumed: bool = False
     may_lack_login: bool = False
     own_address: Manifest | None = None
+    login_commands: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -101,10 +104,10 @@ class RegisteredCluster:
     def _kubeconfig(self) -> Manifest:
         login = self.login()
         tls = login.tls_client_config
-        user = {"token": login.bearer_token, "username": login.username, "password": login.password}
+        user: Manifest = {"token": login.bearer_token, "username": login.username, "password": login.password}
         if (cluster := self.own_address) is None:
-            given = {f"config.{name}": value for name, value in login.model_dump(by_alias=True).items() if value}
-            require_none(CLUSTER_SECRET.refusals(given), str(self.secret))
+            if command := self._login_command(login):
+                user = {"exec": command}
             user |= {"client-certificate-data": tls.cert_data, "client-key-data": tls.key_data}
             cluster = {
                 "server": self.server,
@@ -119,6 +122,14 @@ class RegisteredCluster:
             "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
             "current-context": "it",
         }
+
+    def _login_command(self, login: _Login) -> Manifest | None:
+        try:
+            allowed = self.login_commands
+            given = for_eks(login.aws_auth_config, allowed) if login.aws_auth_config else login.exec_provider_config
+            return exec_section(given, allowed) if given else None
+        except InvalidSpec as error:
+            raise InvalidSpec(f"{self.secret}: {error}") from None
 
 
 def registered_clusters(secrets: Secrets, config: Config) -> list[RegisteredCluster]:

@@ -149,6 +149,7 @@ async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, 
     cluster = find_cluster(spec.destination, registered_clusters(secrets, config), from_files=has_only_files(reader))
     if cluster.is_paused and not even_if_paused:
         raise Halt(Condition(State.PAUSED, "Paused", f"remove the annotation {_SKIP} from {cluster.secret} to resume"))
+    cluster = replace(cluster, login_commands=() if has_only_files(reader) else settings.login_commands)
     cluster, parameters = with_own_login(cluster, reader), await read_parameters(reader, settings)
     rules = (await read_rules(reader, settings, config, secrets, spec.project_name)).on(cluster)
     # In a preview, a namespace that no setting names is taken for the one that Argo CD is installed in.
