@@ -1,5 +1,9 @@
-"""`kubebus plan` on one repository of Applications, half charts and half kustomizations."""
+"""`kubebus plan` on one repository of Applications, half charts and half kustomizations.
 
+Each figure is the wall time of whole processes. The three that render all 200 run at most twice.
+"""
+
+import compileall
 import json
 import os
 import subprocess
@@ -12,6 +16,7 @@ from pathlib import Path
 from benchmarks.harness import Bench
 from tests.plan.repositories import URL, app_files, fleet, shared_files
 from tests.support.git import Repository, write_files
+from tests.support.pages import CHECKOUT
 
 _KUBEBUS = (sys.executable, "-m", "kubebus")
 # What a team would write for itself. It takes each side's files from git, and compares the results.
@@ -58,7 +63,8 @@ def run(bench: Bench) -> dict[str, float]:
         def loop(_: int) -> float:
             return _timed(["sh", "-c", _LOOP, "sh", tempfile.mkdtemp(dir=folder)], shared, env)[0]
 
-        plan(few, 1)  # so that no contender is the one to compile Python's files
+        for package in ("cli", "services", "shared"):  # as an installation does
+            compileall.compile_dir(CHECKOUT / package, quiet=2)
         took = bench.take_turns({"one": lambda _: plan(few, 1), "many": lambda _: plan(many, 1)})
         slow = {"full": render_both, "loop": loop, "all": lambda _: plan(shared, count, "--base=HEAD~", "--head=HEAD")}
         took |= replace(bench, runs=min(bench.runs, 2)).take_turns(slow)

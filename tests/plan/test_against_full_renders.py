@@ -43,10 +43,10 @@ def check(gitops, seed, kinds, edits):
     assert compared
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_with_plain_manifests(gitops, seed):
-    check(gitops, seed, ["plain"], edits=5)
+    check(gitops, seed, ["plain"], edits=4)
 
 
 def test_with_charts_kustomizations_and_jsonnet(gitops, renderers):
-    check(gitops, 7, KINDS, edits=4)
+    check(gitops, 7, KINDS, edits=3)

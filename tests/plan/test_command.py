@@ -1,6 +1,7 @@
 """`kubebus plan`, on small repositories."""
 
 import os
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.tour import example
 from kubebus.plan.mentions import ROOTS
 from kubebus.workers import NAMES, load_worker
-from kubebus_engine import merge_patch
+from kubebus_engine import dump_yaml, merge_patch
 from kubebus_routes.settings import Settings
 from tests.plan.objects import thing, workload
 from tests.plan.repositories import ARGO, URL, application, config, spec
@@ -172,6 +173,7 @@ def test_a_cycle_ends_with_a_message(gitops):
         {"apps/shop/all.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: [\n"},
         {"roots/shop.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: [\n"},
         {"roots/shop.yaml": [application("shop") | {"kind": "Aplication"}]},
+        {"roots/shop.yaml": [application("shop") | {"kind": "\uff21pplication"}]},
         {"roots/shop.yaml": [application("shop", {"path": "missing"})]},
         {"roots/shop.yaml": [application("shop", {"plugin": {"name": "x"}})]},
     ],
@@ -322,3 +324,22 @@ def test_the_readme_shows_the_demos_plan(tmp_path, renderers):
 def test_validate(gitops):
     plan = planned(gitops, SHOP, {"apps/shop/all.yaml": [workload(replica=2), config("old", 2)]}, "--validate", code=1)
     assert (failures(plan), "spec.replica" in plan["errors"][0]["message"]) == ([("shop", "head")], True)
+
+
+def test_a_profiles_manifests(gitops):
+    def policies(password, *more):
+        text = "---\n".join(map(dump_yaml, [thing("Secret", stringData={"password": password}), *more]))
+        held = thing("ConfigMap", "policies", metadata={"namespace": "clusters"}, data={"all.yaml": text})
+        return {"policies.yaml": [held]}
+
+    namespace, cluster, profile = example("profile.yaml")
+    references = [{"kind": "ConfigMap", "name": "policies", "namespace": "clusters"}]
+    profile = merge_patch(profile, {"spec": {"helmCharts": None, "policyRefs": references}})
+    files = {"profile.yaml": [namespace, cluster, profile]} | policies("first-1", thing("PersistentVolumeClaim"))
+    plan = planned(gitops, files, policies("second-2"))
+    assert brief(plan) == ["delete PersistentVolumeClaim web data-loss", "update Secret web"]
+    assert "(changed)" in str(plan)
+    assert not {"first-1", "second-2"} & set(re.findall(r"\w+-\d", str(plan)))
+    leaving = merge_patch(profile, {"spec": {"stopMatchingBehavior": "LeavePolicies"}})
+    plan = planned(gitops, {"profile.yaml": [namespace, cluster, leaving]}, {"profile.yaml": [namespace, cluster]})
+    assert "delete Secret web left-behind" in brief(plan)

@@ -108,6 +108,8 @@ def _slip_in(documents: Sequence[Document]) -> str | None:
     """A root with a misspelt kind or apiVersion would otherwise pass for one that has been removed."""
     for manifest, source, line in documents:
         kind = kind_of(manifest)
+        if not (kind.kind.isascii() and kind.api_version.isascii()):
+            return f"{source}:{line}: kind and apiVersion must be plain ASCII; type them again"
         is_near = not _ROOT_WORDS.isdisjoint((kind.group.lower(), kind.kind.lower()))
         is_right = worker_of(manifest) == "application" and kind.api_version.endswith("/v1alpha1")
         if is_near and not is_right and (problem := near_miss(manifest, map(load_worker, ROOTS))):

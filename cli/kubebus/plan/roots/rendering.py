@@ -8,6 +8,9 @@ from kubebus_engine import InputError, Key
 from kubebus_runtime.offline.outputs import portable
 from kubebus_runtime.offline.run import OfflineRun
 
+# `kubebus render` prints these for a profile, but no cluster has them.
+_NO_OBJECTS = (("kubebus.dev", "RenderedChart"), ("kubebus.dev", "RenderedManifests"))
+
 
 class Rendering:
     def __init__(self, run: OfflineRun, footprints: Footprints, inputs: Inputs) -> None:
@@ -26,7 +29,7 @@ class Rendering:
                     self._refused[inputs.key_for(document.manifest)] = refused
 
     def wanted(self) -> Wanted:
-        objects, ran = self.run.objects(), self.run.roots()
+        objects, ran = [each for each in self.run.objects() if each.key[:2] not in _NO_OBJECTS], self.run.roots()
         # As they were given or rendered, without the finalizers and the status that a pass adds.
         home = {key: portable(each) for key, each in self.run.given.items()}
         home |= {each.key: each.volatile.hide(each.manifest) for each in objects if not each.cluster}

@@ -117,9 +117,13 @@ def _is_related(summary: Manifest, chosen: Manifest) -> bool:
         charts = dig(each, "spec", "clusterProfileSpec", "helmCharts", default=())
         return ((dig(chart, "releaseNamespace"), dig(chart, "releaseName")) for chart in charts)
 
+    def has_manifests(each: Manifest) -> bool:
+        return any(dig(each, "spec", "clusterProfileSpec", field) for field in ("policyRefs", "kustomizationRefs"))
+
     if cluster(summary) != cluster(chosen):
         return False
     names = [dig(summary, "metadata", "labels", label) for label in _PROFILE_LABELS]
     awaited = dig(chosen, "spec", "clusterProfileSpec", "dependsOn", default=())
     own = list(releases(summary))
-    return not own or any(each in names for each in awaited) or any(each in own for each in releases(chosen))
+    may_share = not own or (has_manifests(summary) and has_manifests(chosen))
+    return may_share or any(each in names for each in awaited) or any(each in own for each in releases(chosen))
