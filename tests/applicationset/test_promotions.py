@@ -429,3 +429,14 @@ def test_the_stage_says_what_is_missing_and_the_tag_goes_on_once_it_is_there(pro
     assert (world.condition("dev").reason, world.syncs) == (reason, [])
     world.patch(APPLICATION, "demo-dev-api", {"status": {"conditions": None}})
     assert (world.condition("dev").reason, phases(world, "dev")) == ("Reconciled", ["Succeeded"])
+
+
+def test_a_sync_that_failed_for_want_of_a_login_is_asked_for_again():
+    world = shipped()
+    world.fates["v1"] = "Permission denied (publickey)."
+    world.build(api="v1")
+    assert (world.condition("dev").reason, phases(world, "dev")) == ("GitLoginMissing", ["Deploying"])
+    del world.fates["v1"]
+    compared = {"status": "OutOfSync", "comparedTo": world.get(APPLICATION, "demo-dev-api")["spec"]}
+    world.patch(APPLICATION, "demo-dev-api", {"status": {"sync": compared}})
+    assert (world.condition("dev").reason, phases(world, "dev")) == ("Reconciled", ["Succeeded"])

@@ -63,15 +63,22 @@ def progress_of(application: Manifest | None, tag: Tag, token: str) -> Progress:
     if token_of(application) != token:
         return Progress(Step.GENERATE, obstacle.message, obstacle) if obstacle else Progress(Step.ASK, "syncing")
     if state.get("phase") != "Succeeded":
-        step, problem = (
-            Step.FAILED if dig(state, "syncResult", "resources") else Step.UNTOUCHED,
-            state.get("message", ""),
-        )
-        obstacle = obstacle_in(problem, key_of(application).namespace)
-        return Progress(step, obstacle.message if obstacle else f"the sync failed: {problem}", obstacle)
+        return _after_failure(application, tag)
     if not _has(state.get("syncResult"), tag):
         return Progress(Step.ASK, "syncing")
     return _after_sync(application["status"], tag, problem)
+
+
+def _after_failure(application: Manifest, tag: Tag) -> Progress:
+    status = application["status"]
+    problem = status["operationState"].get("message", "")
+    if dig(status, "operationState", "syncResult", "resources"):
+        return Progress(Step.FAILED, f"the sync failed: {problem}")
+    if (obstacle := obstacle_in(problem, key_of(application).namespace)) is None:
+        return Progress(Step.UNTOUCHED, f"the sync failed: {problem}")
+    # It is not the tag's fault. A comparison that works shows that the login or the project is there now.
+    is_mended = dig(status, "sync", "status") != "Unknown" and _has(dig(status, "sync", "comparedTo"), tag)
+    return Progress(Step.ASK, "syncing") if is_mended else Progress(Step.GENERATE, obstacle.message, obstacle)
 
 
 def _after_sync(status: Manifest, tag: Tag, problem: str) -> Progress:
