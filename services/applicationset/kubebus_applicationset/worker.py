@@ -31,6 +31,7 @@ def build_worker() -> Worker:
                 finalize_orphaned=stage.finalize_orphaned,
                 parent=stage.pipeline_of,
                 status_fields=stage_status,
+                remembers_inputs=True,
                 read_only=settings.beside_upstream,
             ),
             Root(

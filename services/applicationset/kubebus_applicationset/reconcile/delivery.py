@@ -160,6 +160,7 @@ class Delivery:
                     tags = {name: Tag(name=tag, digest=spec.digests.get(name, "")) for name, tag in spec.tags.items()}
                     run.set(tags=tags, started=timestamp(), settled=queue.settled_tags(self._promotions) | tags)
                     raise Halt(Condition.ready(f"{describe(spec.tags)} {spec.reason}; no gate was run", "ByHand"))
+                await self._reader.claim(f"promotions/{self._stage.key.path}")  # a refusal must rest on live reads
                 run.set(tags=await admitted_tags(spec, self._feeds, [each.promotion for each in earlier]))
                 if not spec.rollback_to:
                     await require_autotests(self._stage, self._reader)

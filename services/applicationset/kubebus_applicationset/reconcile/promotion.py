@@ -31,6 +31,8 @@ async def reconcile(promotion: Promotion, reader: Reader, settings: Settings) ->
         return Outcome(condition=condition)
     if record := promotion.metadata.annotations.get(RECORD):
         return Outcome([Patch(manifest, {"status": _restored(record)}, "status")], condition)
+    if spec.trigger != "Request" and owners_of(manifest):  # its Stage's pass has made it
+        return Outcome(condition=condition)
     metadata: Manifest = {"labels": labels_of(spec.pipeline, spec.stage)}
     try:
         if settings.beside_upstream:

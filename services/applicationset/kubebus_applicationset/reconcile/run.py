@@ -87,7 +87,8 @@ class Run:
         yield self.save()
         if not self._reader.offline:
             metrics.count_end(self.promotion)
-        yield Emit(f"Promotion{phase}", f"{self.promotion.name}: {message}", warning=phase is Phase.FAILED)
+        if self.promotion.spec.trigger != "ByHand":
+            yield Emit(f"Promotion{phase}", f"{self.promotion.name}: {message}", warning=phase is Phase.FAILED)
 
     def keep_record(self) -> Patch:
         record = self.promotion.metadata.annotations.get(RECORD)
