@@ -11,6 +11,7 @@ import pytest
 from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import provision
+from kubebus_applicationset.promotions.promotion import STAGE_LABEL
 from kubebus_engine import Kind, dig, key_of, read_manifests
 from tests.support.git import Repository
 from tests.support.release import FIRST_RELEASE, RELEASE
@@ -147,7 +148,8 @@ def stored(stack, cluster):
     return {
         f"{place}: {key_of(each)}": ([each["metadata"].get(name) for name in fields], content(each))
         for place, each in found
-        if key_of(each).namespace != "kube-system"
+        # The release made no ConfigMap for a Stage. It is empty, and no workload reads it.
+        if key_of(each).namespace != "kube-system" and STAGE_LABEL not in dig(each, "metadata", "labels", default={})
     }
 
 
