@@ -25,7 +25,7 @@ async def test_a_root_runs_again_only_when_something_that_it_read_changes():
             await reader.get(CONFIG_MAP, "writer")
         if root.metadata.name == "a-lister":
             await reader.list(CONFIG_MAP, "by=writer")
-        return [config_map("default", root.metadata.name, {"by": root.metadata.name})]
+        return Outcome([config_map("default", root.metadata.name, {"by": root.metadata.name})], requeue_after=30)
 
     run = await run_of(reconcile, *(mirror("default", name) for name in ("a-lister", "a-reader", "other", "writer")))
     await run.settle()

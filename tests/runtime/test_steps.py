@@ -69,7 +69,7 @@ async def test_render_names_a_root_that_never_settles():
     async def reconcile(root, reader):
         counter = await reader.get(CONFIG_MAP, "counter")
         count = str(int(counter["data"]["count"]) + 1 if counter else 0)
-        return Outcome([config_map("default", "counter", count=count)], requeue_after=1)
+        return Outcome([config_map("default", "counter", count=count)], requeue_after=0)
 
     (problem,) = (await rendered(reconcile)).problems
 

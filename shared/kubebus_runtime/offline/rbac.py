@@ -54,7 +54,7 @@ async def roles_for(
     needs = _Needs(worker, harness.scheduler.home.kinds, settings.namespace, known)
     # A preview goes on where a real pass waits for another controller, such as for a Job to end.
     preview = OfflineRun([worker], may_download=workloads)
-    harness.scheduler.on_request = preview.scheduler.on_request = needs.add_request
+    harness.scheduler.on_request, preview.scheduler.on_request = needs.add_request, needs.add_write
     first = await harness.run_async()
     if not (first.conditions or known):
         kinds = " or ".join(root.model.KIND.kind for root in worker.roots)
@@ -118,6 +118,12 @@ class _Needs:
         self._add("home" if is_at_home else "everywhere", kind, *verbs, subresource=request.subresource)
         if request.verb in ("get", "list") and kind.kind != "*":
             self._add("watcher", kind, *_WATCH)
+
+    def add_write(self, cluster: str, request: Request) -> None:
+        """For a preview, which also reads what a live pass never would."""
+        if request.verb not in ("get", "list"):
+            self.add_request(cluster, request)
+            self.add_request(cluster, Request("get", request.key))
 
     def rules(self, scope: str) -> list[Manifest]:
         return [_rule(name, verbs) for (each, name), verbs in sorted(self._verbs.items()) if each == scope]

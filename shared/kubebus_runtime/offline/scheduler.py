@@ -208,8 +208,8 @@ class Scheduler:
 
 def _goes_on(result: Result) -> bool:
     """Whether it asks for its next step, and not for a retry or a poll."""
-    is_soon = result.requeue_after is not None and result.requeue_after <= _SOON_SECONDS
-    return is_soon and result.condition.state not in PROBLEMS
+    longest = _SOON_SECONDS if result.condition.state is State.PROGRESSING else 0
+    return result.requeue_after is not None and result.requeue_after <= longest and result.condition.complete
 
 
 def _server_in(kubeconfig: Manifest) -> str:
