@@ -61,8 +61,8 @@ class Selection:
         if key.group_kind in (_APPLICATION, _SET):
             is_touched = is_touched or self._changed.meet(await files.own_paths(root))
             near = (source for source, path in named_paths(root) if path != EVERYTHING and self._changed.meet([path]))
-            urls = {str(each.get("repoURL")) for each in near if not files.is_ours(each.get("repoURL"))}
-            self.lookalikes.update(url for url in urls if "{{" not in url and not files.has_stand_in(url))
+            others = {str(each.get("repoURL")) for each in near if not files.is_ours(each.get("repoURL"))}
+            self.lookalikes.update(url for url in others if "{{" not in url and not files.has_stand_in(url))
         (self.touched.add if is_touched else self.touched.discard)(key)
         self.parents |= {key} if is_parent else set()
         if is_touched or is_parent or may_differ or self.everything:
