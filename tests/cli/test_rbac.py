@@ -111,7 +111,7 @@ def differences(wanted, live, path=""):
         return [each for name, value in wanted.items() for each in differences(value, live.get(name), f"{path}.{name}")]
     if isinstance(wanted, list) and isinstance(live, list) and len(wanted) == len(live):
         return [each for pair in zip(wanted, live, strict=True) for each in differences(*pair, f"{path}[]")]
-    return [] if wanted == live or not (wanted or live) else [f"{path}: {wanted!r} in memory, {live!r} live"]
+    return [] if wanted == live or not (wanted or live) else [f"{path}: {wanted!r} is {live!r}"]
 
 
 def comparable(manifest):

@@ -13,6 +13,7 @@ from kubebus.demo.chart_server import ChartServer
 from kubebus.demo.fleet import provision
 from kubebus_applicationset.promotions.promotion import STAGE_LABEL
 from kubebus_engine import Kind, dig, key_of, read_manifests
+from tests.cli.test_rbac import differences
 from tests.support.git import Repository
 from tests.support.release import FIRST_RELEASE, RELEASE
 from tests.support.services import ask_for_pass, on_bus
@@ -63,12 +64,12 @@ def test_what_a_release_stored_survives_an_upgrade(release, source_of, python_of
             with new.services(*WORKERS) as new_log:
                 eventually(lambda: first_image(cluster) == f"queued.example.com/cart:{TAG}")
                 pass_over_every_root(stack, cluster, new_log)
-                assert stored(stack, cluster) == before
+                assert changes(before, stored(stack, cluster)) == []
                 if release == RELEASE:
                     run_side_by_side(stack, cluster, old, new, new_log)
                 assert new.run("diff", *app) == ""
                 assert json.loads(new.run("sync", *app, "--prune", "--output=json"))["phase"] == "Succeeded"
-                assert stored(stack, cluster) == before
+                assert changes(before, stored(stack, cluster)) == []
                 if release == RELEASE:  # what the release deployed is still the Application's to prune
                     repository.commit({"app/extra.yaml": None})
                     cluster.patch(APPLICATION, "site", "argocd", {"metadata": {"annotations": REFRESH}})
@@ -146,17 +147,29 @@ def stored(stack, cluster):
     found += [("management", each) for kind in BUILT_IN_KINDS + CUSTOM_KINDS for each in cluster.list(kind)]
     fields = ["uid", "deletionTimestamp"]
     return {
-        f"{place}: {key_of(each)}": ([each["metadata"].get(name) for name in fields], content(each))
+        f"{place}: {key_of(each)}": [[each["metadata"].get(name) for name in fields], content(each)]
         for place, each in found
         # The release made no ConfigMap for a Stage. It is empty, and no workload reads it.
         if key_of(each).namespace != "kube-system" and STAGE_LABEL not in dig(each, "metadata", "labels", default={})
     }
 
 
+def changes(before, after):
+    """A newer CRD may give a custom object defaults, and a worker may keep a new ConfigMap. All else stays as it is."""
+    custom = tuple(f"management: {kind.kind} " for kind in CUSTOM_KINDS)
+    found = [f"{name} is new" for name in after.keys() - before.keys() if not name.startswith("management: ConfigMap")]
+    for name, old in before.items():
+        if name.startswith(custom):
+            found += differences(old, after.get(name), name)
+        elif old != after.get(name):
+            found.append(f"{name}: {old} became {after.get(name)}")
+    return found
+
+
 def content(manifest):
     if manifest["kind"] == APPLICATION_SET.kind:
         return [element.get("imageTag") for element in manifest["spec"]["generators"][0]["list"]["elements"]]
-    return manifest.get("data"), manifest.get("spec")
+    return [manifest.get("data"), manifest.get("spec")]
 
 
 def elements(cluster):
