@@ -89,7 +89,7 @@ async def test_a_plugin_runs_again_when_its_token_expires_or_is_refused(machine,
         await client.version()
         assert (await next_request(machine, client))["authorization"] == f"Bearer {runs}"
         machine.api.answers += [401, 401]
-        with pytest.raises(ApiError):
+        with pytest.raises(ApiError, match=f"at {machine.api.url} refused the credentials"):
             await client.version()
     refused, retried = (int(seen["authorization"].split()[1]) for seen in machine.api.seen[-2:])
     assert retried == refused + 1

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubebus.stack.programs import program
-from kubebus_engine import MASK, redact
+from kubebus_engine import MASK, redact, secret_values
+from tests.application.manifests import secret
 
 KUBECONFIG = """apiVersion: v1
 clusters:
@@ -104,3 +105,15 @@ def test_the_errors_of_real_helm(tmp_path, template, password, expected):
         [program("helm"), "template", tmp_path], env={"HOME": tmp_path}, capture_output=True, text=True
     )
     assert expected in shown(done.stderr, password)
+
+
+@pytest.mark.parametrize("value", ["http", "https", "https://jo:w0rd@db.internal", "http://git.internal/a", KUBECONFIG])
+def test_a_urls_scheme_is_no_secret(value):
+    text = 'cannot get http://go.example or https://jam.example: unsupported protocol "http"'
+    assert shown(text, value) == text
+
+
+@pytest.mark.parametrize(("url", "is_secret"), [("http://git.example/a", False), ("http://jo:w0rd@git.example", True)])
+def test_the_address_in_a_secret_of_argo_cd_is_secret_only_with_a_login(url, is_secret):
+    values = secret_values(secret("repository", "a", url=url, password="hunter2"))
+    assert (url in values, "hunter2" in values) == (is_secret, True)

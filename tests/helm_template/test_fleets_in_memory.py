@@ -113,3 +113,12 @@ def test_a_changed_input_waits_for_the_chosen_canary_although_another_cluster_no
     site.patch(canary, {"spec": {"paused": False}})
     assert site.release("one").values == {"size": 2}
     assert [each.split()[-1] for each in site.helm_runs()] == ["two", "one", "two", "one"]
+
+
+def test_a_profile_without_max_update_says_that_it_does_not_wait_for_the_canary(site):
+    site.add_cluster("one")
+    site.patch(site.add_cluster("two"), {"metadata": {"annotations": {ROLLOUT_WAVE: "-1"}}})
+    profile = site.profile(site.chart())
+    assert "set maxUpdate: 100%" in live(site.cluster, profile)["status"]["conditions"][0]["message"]
+    site.patch(profile, {"spec": {"maxUpdate": "100%"}})
+    assert "maxUpdate" not in live(site.cluster, profile)["status"]["conditions"][0]["message"]

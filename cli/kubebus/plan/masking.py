@@ -1,6 +1,5 @@
 """Keeps Secret values out of diffs and messages, in Secrets and wherever else they have been copied."""
 
-import contextlib
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -12,8 +11,6 @@ from kubebus_engine.core.redaction import redact
 from kubebus_engine.core.secrets import is_secret, mask_secret, secret_values
 
 CHANGED = f"{MASK} (changed)"
-# Argo CD registers clusters and repositories in Secrets, and copies these keys of them into Applications.
-_ARGO_CD_TYPE, _ADDRESS_KEYS = "argocd.argoproj.io/secret-type", ("name", "server", "url", "type", "project")
 _SHORTEST_COPY = 6  # a shorter value is in most objects by chance, where a mask would give it away
 _LONG_WORD = re.compile(r"^\s*(\S{16,})\s*$", re.MULTILINE)  # a line of a key or a certificate
 
@@ -46,7 +43,7 @@ class Secrets:
         for manifest in manifests:
             public.update(key_of(manifest), (str(each.get("image")) for each in containers_of(pod_template(manifest))))
             if is_secret(manifest):
-                self._values |= secret_values(_without_addresses(manifest))
+                self._values |= secret_values(manifest)
         # A database's name is often in a Secret, and also in the names and images that a report has to show.
         names = "\n".join(public)
         self._values -= {each for each in self._values if len(each) >= _SHORTEST_COPY and each.strip() in names}
@@ -70,11 +67,3 @@ def _spellings(value: str) -> set[str]:
     """As YAML writes it, with either kind of quotes or none."""
     lines = set(_LONG_WORD.findall(value)) if "\n" in value else {value, value.replace("'", "''")}
     return lines | {json.dumps(value, ensure_ascii=False)[1:-1]}
-
-
-def _without_addresses(secret: Manifest) -> Manifest:
-    if dig(secret, "metadata", "labels", _ARGO_CD_TYPE):
-        for field in ("data", "stringData"):
-            with contextlib.suppress(KeyError, AttributeError):
-                secret = secret | {field: {k: v for k, v in secret[field].items() if k not in _ADDRESS_KEYS}}
-    return secret

@@ -138,6 +138,7 @@ class Transport:
                 observe(RequestRecord(call.verb, call.resource, call.namespace, status, seconds, dry_run))
         if status == 401:
             self.credentials.reject(identity)
+            raise _unauthorized(await _error_from(response), identity.route.server)
         if status >= 300:
             raise await _error_from(response)
         return response
@@ -181,6 +182,16 @@ async def _error_from(response: Any) -> ApiError:
     if (retry_after := response.headers.get("Retry-After", "")).isdigit():
         error.details["retryAfterSeconds"] = int(retry_after)
     return error
+
+
+def _unauthorized(error: ApiError, server: str) -> ApiError:
+    """The server's own word is only "Unauthorized", which says neither which cluster it is nor what is wrong."""
+    cause = (
+        "refused the credentials, which may have expired"
+        if server.startswith("https:")
+        else "wants credentials, which are sent only over HTTPS"
+    )
+    return ApiError(error.status, error.reason, f"the API server at {server} {cause}: {error}", error.details)
 
 
 def retry_after(error: Exception) -> float:

@@ -18,6 +18,9 @@ _ORDINARY_WORD = 6  # the same for a word such as `dragon`
 _RUN = 8  # the same for any run of characters
 _LONGEST_SCALAR = 256
 
+# Every URL has one, so a mask there hides nothing, and only makes an address look like a secret.
+_SCHEME = re.compile(r"\b(?:https?|oci|ssh)://|\bhttps?$", re.IGNORECASE)
+
 _Span = tuple[int, int]
 
 # An escape such as \u003c or %40 ends a word, and is no part of the next.
@@ -39,7 +42,7 @@ def redact(text: str, values: Iterable[str]) -> str:
     A value may be a whole document, such as a kubeconfig. Its ordinary words are masked only where they are quoted, so
     pass the passwords inside it as values of their own.
     """
-    secrets = {value.strip() for value in values} - {""}
+    secrets = {value for value in map(str.strip, values) if value and not _SCHEME.fullmatch(value)}
     if not secrets:
         return text
     short = {value for value in secrets if len(value) <= _SHORT or value in ("true", "false")}
@@ -97,7 +100,7 @@ def _quoted_parts(text: str, values: set[str]) -> Iterator[_Span]:
     content = _KEY.sub("\n", "\n".join(values)) if quotations else ""
     for found in quotations:
         part = found["text"].removesuffix("...")
-        if not any(map(str.isalnum, part)) or part not in content:
+        if not any(map(str.isalnum, part)) or part not in content or _SCHEME.fullmatch(part):
             continue
         is_character = len(part) == 1 and found[1] == "'"  # as in "invalid character 'x'"
         if len(part) > _SHORT or is_character or any(_occurrences(content, part, as_word=True)):
@@ -106,7 +109,7 @@ def _quoted_parts(text: str, values: set[str]) -> Iterator[_Span]:
 
 def _unquoted_parts(text: str, values: set[str]) -> Iterator[_Span]:
     """What is left of a value that was cut, split, or changed to another case."""
-    scalars = _lower("\n".join(scalar for value in values for scalar in _scalars(value)))
+    scalars = _lower(_SCHEME.sub("\n", "\n".join(scalar for value in values for scalar in _scalars(value))))
     everything, lowered = "\n".join(values), _lower(text)
     exact_runs = _shared_runs(text, everything)
     for start in _shared_runs(lowered, scalars):

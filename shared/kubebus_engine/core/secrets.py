@@ -3,15 +3,18 @@
 import base64
 import contextlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kubebus_engine.core.annotations import LAST_APPLIED
 from kubebus_engine.core.fields import ABSENT, lookup, replaced
-from kubebus_engine.core.objects import Manifest, kind_of
+from kubebus_engine.core.objects import Manifest, dig, kind_of
 from kubebus_engine.core.redaction import MASK as MASK
 
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+# Argo CD registers clusters and repositories in Secrets, and Applications show these keys of them.
+_ARGO_CD_TYPE, _ADDRESS_KEYS = "argocd.argoproj.io/secret-type", ("name", "server", "url", "type", "project")
 
 
 def is_secret(manifest: Manifest) -> bool:
@@ -33,13 +36,27 @@ def secret_values(manifest: Manifest) -> set[str]:
     """Each value of a Secret, both encoded and plain. Empty for any other object."""
     values: set[str] = set()
     for field in ("data", "stringData") if is_secret(manifest) else ():
-        for value in _scalars(manifest.get(field)):
+        for value in _scalars(_without_addresses(manifest, field)):
             text = value if isinstance(value, str) else json.dumps(value)
             values |= {text, base64.b64encode(text.encode()).decode()}
             if field == "data":
                 with contextlib.suppress(ValueError):
                     values.add(base64.b64decode(text).decode())
     return values - {""}
+
+
+def _without_addresses(secret: Manifest, field: str) -> Any:
+    section = secret.get(field)
+    if not (isinstance(section, dict) and dig(secret, "metadata", "labels", _ARGO_CD_TYPE)):
+        return section
+
+    def may_have_login(value: Any) -> bool:
+        try:
+            return re.search(r"://.*[@?]", base64.b64decode(value).decode() if field == "data" else value) is not None
+        except (ValueError, TypeError):
+            return True
+
+    return {key: value for key, value in section.items() if key not in _ADDRESS_KEYS or may_have_login(value)}
 
 
 def _scalars(value: Any) -> Iterator[Any]:

@@ -41,7 +41,6 @@ from kubebus_runtime.reconcile.writer import Writer
 PAUSED = "kubebus.dev/paused"
 OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES or KUBEBUS_SELECTOR")
 _LEFT_TO_OTHERS = Condition(State.PAUSED, "OutOfScope", "the worker's settings leave it to another controller")
-_LEFT_FILTER = Condition(State.PAUSED, "OutOfScope", "its labels or annotations no longer match the worker's filter")
 _HELD_BY_OTHERS = Condition.progressing("Deleting", "other finalizers hold it")
 _DELETED = Condition.progressing("Deleting", "its last finalizer is removed")
 _CHILDREN_KEPT = Emit(
@@ -181,7 +180,10 @@ class Pass:
         if not await self._undo(manifest):
             return True
         await self._books.release(Cascade.DELETE)
-        self._result.condition, self._result.gone = _LEFT_FILTER, True
+        filters = {"labels": self._root.labels, "annotations": self._root.annotations}
+        wanted = " and ".join(f"the {name} {selector}" for name, selector in filters.items() if selector)
+        self._result.condition = Condition(State.PAUSED, "OutOfScope", f"this worker handles only those with {wanted}")
+        self._result.gone = True
         return self._books.in_status and ready_condition(manifest) is not None
 
     async def _undo(self, manifest: Manifest) -> bool:

@@ -69,11 +69,14 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     except (InvalidSpec, ConnectionFailed) as error:
         if isinstance(error, ConnectionFailed) and (one.setup is None or one.setup.cluster.is_local):
             raise
+        cause = error
+        if isinstance(error, ConnectionFailed) and one.setup:
+            cause = ConnectionFailed(f"{error}; its address and login are in {one.setup.cluster.secret}")
         if is_terminating(manifest):
-            async for write in deletion.without_cluster(one.draft, error):
+            async for write in deletion.without_cluster(one.draft, cause):
                 yield write
         else:
-            one.give_up(error)
+            one.give_up(cause)
     async for write in one.draft.save():
         yield write
     yield one.outcome()

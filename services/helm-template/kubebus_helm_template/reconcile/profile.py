@@ -127,10 +127,13 @@ async def reconcile(
         condition = Condition.ready()
     else:
         condition = overall_condition(spec, progress, summaries, plan, awaited)
-    notes = [] if clusters else ["its clusterSelector and clusterRefs match no cluster"]
-    notes += ["its patches do not apply to kustomizationRefs"] if _has_unused_patches(spec) else []
-    if condition.state is State.READY and _has_unused_patches(spec):
-        condition = replace(condition, message=f"{condition.message}; {notes[-1]}".removeprefix("; "))
+    unused = ["its patches do not apply to kustomizationRefs"] if _has_unused_patches(spec) else []
+    has_waves = len({waves.wave_of(each) for each in clusters.values()}) > 1
+    if has_waves and not spec.limits_updates and spec.sync_mode != "DryRun":
+        unused.append(f"it updates all clusters at once; to follow their {naming.ROLLOUT_WAVE}, set maxUpdate: 100%")
+    notes = unused if clusters else ["its clusterSelector and clusterRefs match no cluster", *unused]
+    if condition.state is State.READY and unused:
+        condition = replace(condition, message="; ".join(filter(None, [condition.message, *unused])))
     opens_in = min((each.opens_in for each in clusters.values() if each.opens_in), default=math.inf)
     fields = status_fields(manifest, spec, clusters, plan, failures)
     yield Outcome((), condition, status=fields, notes=notes, requeue_after=opens_in if opens_in < math.inf else None)

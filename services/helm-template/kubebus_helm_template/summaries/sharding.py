@@ -10,14 +10,17 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import read_cluster
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.records.summary_status import SummaryStatus
-from kubebus_runtime import Reader
+from kubebus_runtime import Condition, Halt, Reader, State
 
 SHARD_KEY = "sharding.projectsveltos.io/key"
+_SETTING = "KUBEBUS_HELM_TEMPLATE_SHARD_KEY"
 
 
 async def handles_profile(shard_key: str, _: Manifest, reader: Reader) -> bool:
     """Offline there is no Sveltos to write the summaries."""
-    return not shard_key or reader.offline
+    if shard_key and not reader.offline:
+        raise _out_of_scope(f"{_SETTING} is set, which leaves profiles to Sveltos")
+    return True
 
 
 async def handles_summary(shard_key: str, summary: Manifest, reader: Reader) -> bool:
@@ -25,7 +28,13 @@ async def handles_summary(shard_key: str, summary: Manifest, reader: Reader) -> 
     if not shard_key:
         return True
     cluster = await read_cluster(reader, naming.cluster_of(summary))
-    return bool(dig(cluster, "metadata", "annotations", SHARD_KEY) == shard_key)
+    if dig(cluster, "metadata", "annotations", SHARD_KEY) != shard_key:
+        raise _out_of_scope(f"{_SETTING} is {shard_key}, and its cluster lacks the annotation {SHARD_KEY}={shard_key}")
+    return True
+
+
+def _out_of_scope(why: str) -> Halt:
+    return Halt(Condition(State.PAUSED, "OutOfScope", why))
 
 
 def dependents(scope: Scope, neighbours: list[SummaryStatus]) -> list[Key]:
