@@ -104,7 +104,7 @@ def rules_of(entry: str) -> tuple[str, Sequence[_Rule]]:
     words = shlex.split(entry)
     if len(words) == 1 and (known := _KNOWN.get(PurePosixPath(words[0]).name)):
         return words[0], known
-    inherited, settable = [], {}
+    inherited, settable = list[str](), dict[str, str]()
     while words and (found := re.fullmatch(r"\$([\w*]+)|(\w+)=\*", words[0])):
         inherited += [found[1]] if found[1] else []
         settable |= {found[2]: ".*"} if found[2] else {}
