@@ -2,14 +2,27 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from kubebus.commands import fleet, gitops, inspect, installation, pipeline, plan, rbac, render, run, stack
-from kubebus.commands.app import COMMANDS as application_commands
+from kubebus.commands import app as app_reads
+from kubebus.commands import (
+    app_changes,
+    fleet,
+    gitops,
+    inspect,
+    installation,
+    pipeline,
+    plan,
+    rbac,
+    register,
+    render,
+    run,
+    stack,
+)
 from kubebus.commands.connection import with_connection_flags
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
@@ -31,15 +44,20 @@ for panel, commands in PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_connection_flags(command))
 
-applications = typer.Typer(no_args_is_help=True, help="Argo CD Applications: list, compare, sync and roll back.")
-for name, command in application_commands.items():
-    applications.command(name)(with_connection_flags(command))
-app.add_typer(applications, name="app", rich_help_panel="GitOps")
-
-pipelines = typer.Typer(no_args_is_help=True, help="CDPipelines: deploy, promote, approve and roll back.")
-for command in pipeline.COMMANDS:
-    pipelines.command()(with_connection_flags(command))
-app.add_typer(pipelines, name="pipeline", rich_help_panel="GitOps")
+GROUPS: dict[str, tuple[str, Mapping[str, Callable[..., None]]]] = {
+    "app": ("Argo CD Applications: compare, sync, wait and roll back.", {**app_reads.COMMANDS, **app_changes.COMMANDS}),
+    "repo": ("The logins of Applications' repositories.", register.REPOSITORY_COMMANDS),
+    "cluster": ("The other clusters that Applications deploy to.", register.CLUSTER_COMMANDS),
+    "pipeline": (
+        "CDPipelines: deploy, promote, approve and roll back.",
+        {command.__name__: command for command in pipeline.COMMANDS},
+    ),
+}
+for group_name, (description, members) in GROUPS.items():
+    group = typer.Typer(no_args_is_help=True, help=description)
+    for name, command in members.items():
+        group.command(name)(with_connection_flags(command))
+    app.add_typer(group, name=group_name, rich_help_panel="GitOps")
 
 
 def _print_version(asked: bool) -> None:

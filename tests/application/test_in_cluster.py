@@ -1,5 +1,6 @@
 """Applications on a real API server, with two replicas."""
 
+import base64
 import json
 import signal
 
@@ -7,9 +8,9 @@ import pytest
 
 from kubebus.blocking import BlockingClient
 from kubebus_engine import Kind, dig, kind_of, load_yaml
-from tests.application.manifests import APPLICATION, SELF_HEAL, project, secret
+from tests.application.manifests import APPLICATION, SELF_HEAL, application, project, secret
 from tests.application.site import POD
-from tests.engine.apps import CONFIG_MAP, A, claim, config_map, crd, deployment, install, instance, pod
+from tests.engine.apps import CONFIG_MAP, A, claim, config_map, crd, deployment, install, instance, pod, with_metadata
 from tests.support.git import over_http
 from tests.support.services import assert_settled, kubebus, log_lines, metric
 from tests.support.waiting import eventually
@@ -146,6 +147,97 @@ def test_the_commands_sync_roll_back_and_terminate(site, app):
     assert "there is no Application nope" in app("get", "nope", exits=2).stderr
 
 
+def test_the_commands_wait_pause_select_and_delete(site, app):
+    site.push(config_map("a"), config_map("b"), secret("other", "login", site.name, password="hunter2-x"))
+    site.create()
+    site.patch({"metadata": {"labels": {"team": site.name}}})
+    team = ("-l", f"team={site.name}")
+    site.shows("OutOfSync", "Missing")
+    assert "it is OutOfSync" in app("wait", *team, "--timeout", "1", exits=1).stderr
+    assert "matches team=nobody" in app("sync", "-l", "team=nobody", exits=2).stderr
+    printed = app("manifests", site.name).stdout
+    assert "name: login" in printed
+    assert base64.b64encode(b"hunter2-x").decode() not in printed
+
+    app("sync", site.name, "--resource", ":ConfigMap:a")
+    assert site.config_maps() == {"a": ONE}
+    app("pause", *team)
+    assert "Paused" in app("list", *team).stdout
+    assert "is paused" in app("sync", *team, exits=2).stderr
+    app("resume", site.name)
+    app("sync", *team, "--async")
+    app("wait", *team)
+    assert site.read()["status"]["history"][-1]["initiatedBy"] == {
+        "username": site.cluster.run(site.cluster.client.username())
+    }
+
+    latest = site.push(config_map("a"))
+    assert json.loads(app("refresh", site.name, "-o", "json").stdout)["status"]["sync"]["revision"] == latest
+    app("delete", site.name, "--yes")
+    assert (site.read(), site.config_maps()) == (None, {})
+
+
+def test_logins_are_tried_before_they_are_stored(stack, site, settings, managed_kubeconfig, tmp_path):
+    def run(*arguments, exits=0, **options):
+        done = kubebus(*arguments, env=stack.env | settings, **options)
+        assert done.returncode == exits, done.stdout + done.stderr
+        assert "hunter2" not in done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    ours, theirs = (load_yaml(each.read_text()) for each in (stack.kubeconfig, managed_kubeconfig))
+    ours["clusters"].append(theirs["clusters"][0] | {"name": "there"})
+    ours["users"] += [theirs["users"][0] | {"name": "known"}, {"name": "unknown", "user": {"token": "hunter2"}}]
+    ours["contexts"] += [{"name": each, "context": {"cluster": "there", "user": each}} for each in ("known", "unknown")]
+    (both := tmp_path / "kubeconfig").write_text(json.dumps(ours))
+    run("cluster", "add", "unknown", "--kubeconfig", str(both), exits=2)
+    assert "there is no cluster Secret" in run("cluster", "list")
+    run("cluster", "add", "known", "--name", "added", "--kubeconfig", str(both))
+
+    site.push(config_map("a"))
+    with (
+        over_http(site.repository.folder.parent, "me:hunter2-x") as (server, _),
+        BlockingClient(managed_kubeconfig) as far,
+    ):
+        add = ("repo", "add", url := f"{server}/repository", "--username", "me", "--password-stdin")
+        run(*add, input="hunter2-wrong\n", exits=2)
+        run(*add, input="hunter2-x\n")
+        assert "--upsert" in run(*add, input="hunter2-x\n", exits=2)
+        assert url in run("repo", "list")
+        site.create(
+            source={"repoURL": url},
+            destination={"name": "added", "namespace": site.name},
+            syncPolicy=SELF_HEAL | {"syncOptions": ["CreateNamespace=true"]},
+        )
+        site.shows()
+        assert far.get(CONFIG_MAP, "a", site.name)["data"] == ONE
+    run("repo", "remove", url)
+    assert "can no longer sync" in run("cluster", "remove", "added")
+
+
+def test_a_refused_child_stops_no_sibling_and_explain_leads_to_a_broken_one(stack, site, settings):
+    def child(name, **spec):
+        made = application(f"{site.name}-{name}", site.repository.url, site.name, source={"path": "nowhere"}, **spec)
+        return with_metadata(made, namespace=site.home, finalizers=[])
+
+    def children():
+        names = (each["metadata"]["name"] for each in site.cluster.list(APPLICATION, site.home))
+        return [each.removeprefix(f"{site.name}-") for each in names if each.startswith(f"{site.name}-")]
+
+    site.push(child("old"))
+    site.create(syncPolicy=SELF_HEAL | {"retry": {"limit": 0}})
+    site.shows()
+    explain = ("explain", f"application/{site.name}", "-n", site.home)
+    eventually(lambda: f"/{site.name}-old -n {site.home}" in kubebus(*explain, env=stack.env | settings).stdout)
+
+    site.push(child("good"), child("renamed", revisionHistoryLimit="ten"))
+    site.refresh()
+    eventually(lambda: "renamed" in site.read()["status"]["operationState"]["message"])
+    assert children() == ["good", "old"]
+    site.push(child("good"), child("renamed"))
+    site.refresh()
+    eventually(lambda: children() == ["good", "renamed"])
+
+
 def test_a_window_holds_back_syncs_but_not_deletion(site):
     always = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "applications": ["*"]}
     site.cluster.apply(project(site.name, site.home, syncWindows=[always]))
@@ -233,7 +325,7 @@ def test_another_cluster_and_a_repository_with_a_password(site, managed_kubeconf
     assert "hunter2" not in json.dumps([site.read(), log_lines(*worker)])
 
 
-def test_nothing_is_touched_beside_a_running_argo_cd(site, worker):
+def test_nothing_is_touched_beside_a_running_argo_cd(site, worker, app):
     labels = {"app.kubernetes.io/part-of": "argocd", "app.kubernetes.io/component": "application-controller"}
     controller = deployment("argocd-application-controller", site.home, replicas=1)
     site.cluster.apply(controller | {"metadata": controller["metadata"] | {"labels": labels}})
@@ -245,6 +337,7 @@ def test_nothing_is_touched_beside_a_running_argo_cd(site, worker):
         return [line for line in log_lines(*worker) if line.get("reason") == "ArgoCDIsRunning"]
 
     eventually(refuses)
+    assert "ArgoCDIsRunning" in app("list").stdout
     site.cluster.delete(DEPLOYMENT, "argocd-application-controller", site.home)
     site.refresh()
     site.shows()

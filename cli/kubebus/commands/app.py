@@ -1,50 +1,65 @@
-"""`kubebus app`: Argo CD Applications by name. It asks for a sync as Argo CD's own clients do, through `operation`."""
+"""`kubebus app`: the commands that only look at Applications. Those that change one are in `app_changes`."""
 
 import asyncio
-import getpass
-import os
-import time
 from collections.abc import Awaitable, Callable
-from typing import Annotated, TypeVar
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from kubebus.argo.applications import APPLICATION, Applications, home, is_paused, shortfall
 from kubebus.commands import app_flags as flags
 from kubebus.commands.connection import CONNECTION_FLAGS
 from kubebus.commands.options import Repos
-from kubebus.errors import CommandError
+from kubebus.commands.render import command_sources
 from kubebus.output import applications as shown
-from kubebus.output.console import Style, note, print_json
+from kubebus.output.console import Format, Style, note, print_json, print_objects, warn
 from kubebus.output.display import one_line
 from kubebus.output.sync_report import print_comparison
-from kubebus_engine import Client, Conflict, ConnectionOptions, Kind, Manifest, dig
+from kubebus_engine import Client, ConnectionOptions, Key, Manifest, Selector, dig, key_of
+
+if TYPE_CHECKING:
+    from kubebus_engine import Comparison
 
 T = TypeVar("T")
-_APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
-_POLL_SECONDS = 0.2
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The Application.")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="The Applications, unless -l is given.")]
+Labels = Annotated[str, typer.Option("--selector", "-l", metavar="SELECTOR", help="Those with these labels.")]
 Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", help="Default: KUBEBUS_APPLICATION_NAMESPACE, or else argocd.")
 ]
-Prune = Annotated[bool, typer.Option("--prune", help="Delete the objects that have left the source.")]
-Detach = Annotated[bool, typer.Option("--async", help="Return once the sync has been asked for.")]
+Revision = Annotated[str, typer.Option("--revision", metavar="REVISION", help="In place of the spec's targetRevision.")]
+
+
+class Side(StrEnum):
+    GIT = "git"
+    LIVE = "live"
 
 
 def list_applications(
     namespace: Namespace = None,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")] = False,
+    selector: Labels = "",
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """List Applications, with their sync status and health."""
-    found = _run(connection, lambda client: client.list(_APPLICATION, "" if everywhere else _home(namespace)))
+    """List Applications, with their sync status and health. Example: kubebus app list -l team=shop"""
+    from kubebus_application import running_argo_cd
+
+    async def read(client: Client) -> tuple[list[Manifest], Key | None]:
+        found = await client.list(APPLICATION, "" if everywhere else home(namespace), selector=Selector.parse(selector))
+        return found, await running_argo_cd(client)
+
+    found, controller = connected(connection, read)
     if output is Style.JSON:
         print_json(found)
     elif found:
-        shown.print_list(found)
+        shown.print_list(found, lambda each: ["Paused"] * is_paused(each) + ["ArgoCDIsRunning"] * bool(controller))
     else:
-        note("there is no Application" + ("" if everywhere else f" in the namespace {_home(namespace)}"))
+        note("there is no such Application" + ("" if everywhere else f" in the namespace {home(namespace)}"))
+    if found and controller:
+        warn([f"{controller} is not scaled to zero, so kubebus leaves these alone, and their states may be old"])
 
 
 def get(
@@ -53,8 +68,9 @@ def get(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Show an Application, its conditions and its objects."""
-    _show(_run(connection, lambda client: _read(client, name, namespace)), output)
+    """Show an Application, its conditions and its objects. Example: kubebus app get shop"""
+    found = with_applications(connection, namespace, lambda applications: applications.read(name))
+    (print_json if output is Style.JSON else shown.print_application)(found)
 
 
 def history(
@@ -63,153 +79,98 @@ def history(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """List the revisions that an Application has been synced to."""
-    entries = dig(_run(connection, lambda client: _read(client, name, namespace)), "status", "history", default=[])
-    (print_json if output is Style.JSON else shown.print_history)(entries)
+    """List the revisions that an Application has been synced to. Example: kubebus app history shop"""
+    found = with_applications(connection, namespace, lambda applications: applications.read(name))
+    (print_json if output is Style.JSON else shown.print_history)(dig(found, "status", "history", default=[]))
 
 
 def diff(
     name: Name,
     namespace: Namespace = None,
+    revision: Revision = "",
     repos: Repos = None,
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Render an Application here, and compare it with the cluster. Exits 1 if a sync would change anything."""
-    from kubebus_application import compare_application, source_settings
-    from kubebus_engine import Sources
+    """Render an Application here, and compare it with the cluster. Exits 1 if a sync would change anything.
 
-    async def compare(client: Client) -> bool:
-        application, sources = await _read(client, name, namespace), Sources(source_settings(repos or ()))
-        return print_comparison(await compare_application(application, client, sources), output)
-
-    if _run(connection, compare):
+    Example: kubebus app diff shop --revision my-branch
+    """
+    if print_comparison(_compare(connection, namespace, name, revision, repos), output):
         raise typer.Exit(1)
 
 
-def sync(
+def manifests(
     name: Name,
     namespace: Namespace = None,
-    revision: Annotated[str, typer.Option(help="In place of the spec's targetRevision.")] = "",
-    prune: Prune = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and write nothing.")] = False,
-    detach: Detach = False,
+    side: Annotated[Side, typer.Option("--source", help="As rendered, or as they are in the cluster.")] = Side.GIT,
+    revision: Revision = "",
+    repos: Repos = None,
+    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
+    connection: ConnectionOptions = CONNECTION_FLAGS,
+) -> None:
+    """Print an Application's objects, with Secret values masked. Example: kubebus app manifests shop"""
+    from kubebus_runtime.offline.outputs import printable
+
+    comparison = _compare(connection, namespace, name, revision, repos)
+    found = (pair.live if side is Side.LIVE else pair.target for pair in comparison.pairs + comparison.hooks)
+    annotations = [("metadata", "annotations", each) for each in comparison.app.secret_annotations]
+    print_objects([printable(each, annotations) for each in found if each], output)
+
+
+def wait(
+    names: Names = None,
+    selector: Labels = "",
+    namespace: Namespace = None,
+    sync: Annotated[bool, typer.Option("--sync", help="Until it is Synced.")] = False,
+    health: Annotated[bool, typer.Option("--health", help="Until it is Healthy.")] = False,
+    operation: Annotated[bool, typer.Option("--operation", help="Until no operation is under way.")] = False,
+    gone: Annotated[bool, typer.Option("--delete", help="Until it has been deleted.")] = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Sync an Application, and wait for the end. Exits 1 if the sync fails."""
+    """Wait until Applications are synced, healthy and idle. Exits 1 if one becomes Degraded, or when time is up.
 
-    def request(application: Manifest) -> Manifest:
-        if revision and dig(application, "spec", "sources"):
-            raise CommandError("--revision needs an Application that has one source")
-        if revision and not dry_run:
-            _require_manual(application)
-        return {"revision": revision, "prune": prune, "dryRun": dry_run}
+    Example: kubebus app wait -l team=shop --health
+    """
+    asked = {"sync": sync, "health": health, "operation": operation}
+    aspects = [name for name, is_asked in asked.items() if is_asked] or list(asked)
+    undegraded: set[str] = set()
 
-    _operate(connection, name, namespace, request, None if detach else timeout, output)
+    def lacks(application: Manifest | None) -> str:
+        if application is None or gone:
+            return "" if application is None and gone else "it is still there" if gone else "it has been deleted"
+        return shortfall(application, aspects)
 
+    def is_over(application: Manifest) -> bool:
+        name, is_degraded = key_of(application).name, dig(application, "status", "health", "status") == "Degraded"
+        undegraded.update([] if is_degraded else [name])
+        return not lacks(application) or (is_degraded and name in undegraded and "health" in aspects and not gone)
 
-def rollback(
-    name: Name,
-    entry: Annotated[int | None, typer.Argument(metavar="[ID]", help="From history. Default: the one before.")] = None,
-    namespace: Namespace = None,
-    prune: Prune = False,
-    detach: Detach = False,
-    timeout: flags.Timeout = 300,
-    output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
-) -> None:
-    """Sync an Application to an entry of its history, without hooks. Its spec stays."""
+    async def follow(applications: Applications) -> dict[str, Manifest | None]:
+        if gone:
+            listed = await applications.client.list(APPLICATION, applications.namespace, selector=selector)
+            found = [each for each in listed if selector or key_of(each).name in (names or ())]
+        if not gone or bool(names) == bool(selector):
+            found = await applications.select(names, selector)
+        return await applications.follow(found, is_over, timeout)
 
-    def request(application: Manifest) -> Manifest:
-        _require_manual(application)
-        entries = dig(application, "status", "history", default=[])
-        found = entries[-2:-1] if entry is None else [each for each in entries if each["id"] == entry]
-        if not found:
-            raise CommandError(f"{name} has no {'earlier entry' if entry is None else f'entry {entry}'} in its history")
-        synced = {field: found[0].get(field) for field in ("revision", "revisions", "source", "sources")}
-        return synced | {"prune": prune, "syncStrategy": {"apply": {}}}
-
-    _operate(connection, name, namespace, request, None if detach else timeout, output)
+    latest = with_applications(connection, namespace, follow)
+    shown.print_outcome(list(filter(None, latest.values())), output, as_list=len(names or ()) != 1)
+    exit_on({name: lacks(each) for name, each in latest.items()})
 
 
-def terminate(name: Name, namespace: Namespace = None, connection: ConnectionOptions = CONNECTION_FLAGS) -> None:
-    """End an Application's running sync, and delete the hooks that it is waiting for."""
-
-    def patch(application: Manifest) -> Manifest:
-        if dig(application, "status", "operationState", "phase") not in ("Running", "Terminating"):
-            raise CommandError(f"{name} has no operation under way")
-        return {"status": {"operationState": {"phase": "Terminating"}}}
-
-    _run(connection, lambda client: _edit(client, name, namespace, patch))
-
-
-def _operate(
-    connection: ConnectionOptions,
-    name: str,
-    namespace: str | None,
-    request: Callable[[Manifest], Manifest],
-    timeout: float | None,
-    output: Style,
-) -> None:
-    def patch(application: Manifest) -> Manifest:
-        if application.get("operation"):
-            raise CommandError(f"{name} has an operation under way; wait, or end it with `kubebus app terminate`")
-        fields = {field: value for field, value in request(application).items() if value}
-        operation = {"sync": fields, "initiatedBy": {"username": getpass.getuser()}}
-        return {"operation": operation}
-
-    async def run(client: Client) -> Manifest:
-        application, deadline = await _edit(client, name, namespace, patch), time.monotonic() + (timeout or 0)
-        asked = application["operation"]
-        while application.get("operation") == asked and time.monotonic() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)
-            application = await _read(client, name, namespace)
-        return application
-
-    application = _run(connection, run)
-    _show(application, output)
-    state = dig(application, "status", "operationState")
-    if application.get("operation") and dig(state, "phase") not in ("Running", "Terminating"):
-        state = None  # it is that of an earlier operation
-    if timeout is not None and dig(state, "phase") != "Succeeded":
-        unseen = f"nothing took the sync up within {timeout:g} s; is the application worker running?"
-        note(f"error: {state['phase']}: {one_line(state.get('message', ''))}" if state else f"error: {unseen}")
+def exit_on(problems: dict[str, str]) -> None:
+    """Names each Application's problem, if it has one, and then exits 1."""
+    for name, problem in problems.items():
+        if problem:
+            note(f"error: {name}: {one_line(problem)}")
+    if any(problems.values()):
         raise typer.Exit(1)
 
 
-def _require_manual(application: Manifest) -> None:
-    automated = dig(application, "spec", "syncPolicy", "automated")
-    if automated is not None and dig(automated, "enabled") is not False:
-        raise CommandError("automated sync would undo this at once; turn it off first, or revert the commit")
-
-
-async def _edit(client: Client, name: str, namespace: str | None, patch: Callable[[Manifest], Manifest]) -> Manifest:
-    while True:
-        live = await _read(client, name, namespace)
-        version = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}}
-        try:
-            return await client.patch(live, patch(live) | version)
-        except Conflict:
-            await asyncio.sleep(_POLL_SECONDS)
-
-
-async def _read(client: Client, name: str, namespace: str | None) -> Manifest:
-    if (found := await client.get(_APPLICATION, name, _home(namespace))) is None:
-        raise CommandError(f"there is no Application {name} in the namespace {_home(namespace)}; check its name and -n")
-    return found
-
-
-def _show(application: Manifest, output: Style) -> None:
-    (print_json if output is Style.JSON else shown.print_application)(application)
-
-
-def _home(namespace: str | None) -> str:
-    return namespace or os.environ.get("KUBEBUS_APPLICATION_NAMESPACE") or "argocd"
-
-
-def _run(connection: ConnectionOptions, work: Callable[[Client], Awaitable[T]]) -> T:
+def connected(connection: ConnectionOptions, work: Callable[[Client], Awaitable[T]]) -> T:
     async def run() -> T:
         async with Client(connection) as client:
             return await work(client)
@@ -217,7 +178,25 @@ def _run(connection: ConnectionOptions, work: Callable[[Client], Awaitable[T]]) 
     return asyncio.run(run())
 
 
+def with_applications(
+    connection: ConnectionOptions, namespace: str | None, work: Callable[[Applications], Awaitable[T]]
+) -> T:
+    return connected(connection, lambda client: work(Applications(client, home(namespace))))
+
+
+def _compare(
+    connection: ConnectionOptions, namespace: str | None, name: str, revision: str, repos: list[str] | None
+) -> "Comparison":
+    from kubebus_application import compare_application
+
+    async def compare(applications: Applications) -> "Comparison":
+        application, sources = await applications.read(name), command_sources(repos or [])
+        return await compare_application(application, applications.client, sources, [revision] * bool(revision))
+
+    return with_applications(connection, namespace, compare)
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_applications,
-    **{command.__name__: command for command in (get, diff, sync, history, rollback, terminate)},
+    **{command.__name__: command for command in (get, diff, manifests, history, wait)},
 }

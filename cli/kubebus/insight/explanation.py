@@ -14,7 +14,7 @@ from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, ListRead, Registration, Report
 from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE, PAUSED
 
-_READS_AT_ONCE = 16
+_READS_AT_ONCE, _MOST_LEADS = 16, 5
 _WHAT_NEXT = {
     State.WAITING: "Provide what the message names. The root runs again as soon as that changes.",
     State.STALLED: "Correct what the message names. Nothing is retried until an input changes.",
@@ -90,7 +90,7 @@ async def explanation(
         object=key,
         exists=live is not None,
         is_root=bool(workers),
-        advice=[*_outages(key, own, workers, replicas), *_advice(live, own, bool(workers))],
+        advice=[*_outages(key, own, workers, replicas), *_advice(live, own, bool(workers)), *_leads(own, reports)],
         passes=[await _last_pass(client, report) for report in own],
         wakes=sorted(wakes, key=lambda each: (each.worker, each.object)),
     )
@@ -147,6 +147,24 @@ def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iter
             yield _WHAT_NEXT[State(report.state)]
     if dig(live, "metadata", "deletionTimestamp"):
         yield f"It is being deleted, and is held by: {', '.join(dig(live, 'metadata', 'finalizers', default=()))}"
+
+
+def _leads(own: Sequence[Report], reports: Sequence[Report]) -> Iterator[str]:
+    """The troubled roots below this one, however deep: an app of apps says only that a child is not healthy."""
+    by_root = {report.root: report for report in reports}
+    below, seen, troubled = list(own), {report.root for report in own}, []
+    while below:
+        for child in below.pop().children:
+            if child in by_root and child not in seen:
+                seen.add(child)
+                below.append(by_root[child])
+                troubled += [by_root[child]] * RootState.of(by_root[child]).is_troubled
+    for report in sorted(troubled, key=lambda each: each.root)[:_MOST_LEADS]:
+        root = report.root
+        command = f"kubebus explain {root.group_kind}/{root.name}" + (f" -n {root.namespace}" if root.namespace else "")
+        yield f"Below it, {root} is {report.state}: {report.message or report.reason}. See: {command}"
+    if troubled[_MOST_LEADS:]:
+        yield f"{len(troubled) - _MOST_LEADS} more below it are in trouble. `kubebus status` lists them."
 
 
 async def _last_pass(client: Client, report: Report) -> LastPass:

@@ -27,7 +27,6 @@ from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, elements_of, ta
 from kubebus_engine import ApiError, Client, Conflict, Manifest, UnknownKind, dig
 from kubebus_runtime import Reader, Stalled
 
-_WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {"name": "kubebus"}}
 _POLL_SECONDS = (0.05, 1.0)
 # How long a wait puts up with a Promotion that nothing takes up, or that lacks a project or a login.
 _UNTAKEN_SECONDS, _OBSTACLE_SECONDS = 60, 10
@@ -67,7 +66,7 @@ class Promoter:
     async def deploy(
         self, tags: Mapping[str, str], *, reason: str, force: bool = False, back_to: str = ""
     ) -> Promotion:
-        spec = {"requestedBy": await self._user(), "reason": reason, "force": force, "rollbackTo": back_to}
+        spec = {"requestedBy": await self._client.username(), "reason": reason, "force": force, "rollbackTo": back_to}
         wanted = {name: Tag(name=tag) for name, tag in tags.items()}
         manifest = new_promotion(self._manifest, secrets.token_hex(3), wanted, **spec)
         try:
@@ -173,9 +172,6 @@ class Promoter:
             await require_autotests(self.stage, reader)
         return tags
 
-    async def _user(self) -> str:
-        return str((await self._client.create(_WHO_AM_I))["status"]["userInfo"]["username"])
-
     async def _read(self, name: str) -> Promotion | None:
         found = await self._client.get(Promotion.KIND, name, self._namespace)
         return Promotion.parse(found) if found else None
@@ -187,7 +183,7 @@ class Promoter:
             return None
         metadata = {
             "resourceVersion": live["metadata"]["resourceVersion"],
-            "annotations": {annotation: await self._user()},
+            "annotations": {annotation: await self._client.username()},
         }
         try:
             return Promotion.parse(await self._client.patch(live, {"metadata": metadata}))

@@ -1,19 +1,31 @@
 """Argo CD Applications as text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from kubebus.output.console import Style, print_json
 from kubebus.output.display import one_line, print_table
 from kubebus_engine import Key, Manifest, dig, key_of, without_login
 
 
-def print_list(applications: Sequence[Manifest]) -> None:
+def print_list(applications: Sequence[Manifest], notes: Callable[[Manifest], list[str]] = lambda _: []) -> None:
+    """`notes` gives what stands before an Application's own conditions."""
     rows = []
     for each in applications:
         key, status = key_of(each), each.get("status")
-        conditions = ",".join(dict.fromkeys(entry["type"] for entry in dig(status, "conditions", default=())))
+        types = [entry["type"] for entry in dig(status, "conditions", default=())]
+        conditions = ",".join(dict.fromkeys([*notes(each), *_operation_notes(status), *types]))
         rows.append((key.namespace, key.name, *_states(status), _revisions(dig(status, "sync")), conditions))
     print_table(("NAMESPACE", "NAME", "SYNC", "HEALTH", "REVISION", "CONDITIONS"), rows)
+
+
+def print_outcome(applications: Sequence[Manifest], style: Style, *, as_list: bool) -> None:
+    if style is Style.JSON:
+        print_json(applications if as_list else next(iter(applications), None))
+    elif applications and as_list:
+        print_list(applications)
+    elif applications:
+        print_application(applications[0])
 
 
 def print_application(application: Manifest) -> None:
@@ -43,6 +55,14 @@ def print_history(entries: Sequence[Manifest]) -> None:
         for each in entries
     )
     print_table(("ID", "DEPLOYED", "REVISION", "BY"), rows)
+
+
+def _operation_notes(status: Manifest | None) -> list[str]:
+    """Status has no condition for a sync that is being retried, or for one that was asked for and failed."""
+    operation = dig(status, "operationState", default={})
+    if operation.get("phase") == "Running":
+        return [f"SyncFailed(retry {operation['retryCount']})" if operation.get("retryCount") else "Syncing"]
+    return ["SyncFailed"] * (operation.get("phase") in ("Failed", "Error") and _states(status)[0] != "Synced")
 
 
 def _resource(entry: Manifest) -> tuple[object, ...]:

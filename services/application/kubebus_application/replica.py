@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.marks import Searches
 from kubebus_application.settings import Settings
-from kubebus_engine import Capabilities, Cluster, SharedWork, Sources, dig, key_of
+from kubebus_engine import Capabilities, Cluster, Key, SharedWork, Sources, dig, key_of
 from kubebus_runtime import Kind, Reader, RemoteCluster, Waiting
 
 _CONTROLLERS = (
@@ -43,10 +43,8 @@ class Replica:
         """Two controllers would undo each other's work. That there is none is trusted briefly, to save reads."""
         if reader.is_preview or time.monotonic() < self._alone_until:
             return
-        for kind in _WORKLOADS:
-            for workload in await reader.list(kind, _CONTROLLERS, self.settings.namespace):
-                if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
-                    raise Waiting("ArgoCDIsRunning", f"{key_of(workload)} is Argo CD's controller; scale it to zero")
+        if controller := await argo_cd_controller(reader, self.settings):
+            raise Waiting("ArgoCDIsRunning", f"{controller} is Argo CD's controller; scale it to zero")
         self._alone_until = time.monotonic() + _ALONE_SECONDS
 
     @contextlib.asynccontextmanager
@@ -69,3 +67,12 @@ class Replica:
     def known_capabilities(self, server: str) -> Capabilities | None:
         """What any pass last learned of them. It makes no request."""
         return self._capabilities.get(server, (0, None))[1]
+
+
+async def argo_cd_controller(reader: Reader, settings: Settings) -> Key | None:
+    """One of Argo CD's controllers that has pods, or is to have some."""
+    for kind in _WORKLOADS:
+        for workload in await reader.list(kind, _CONTROLLERS, settings.namespace):
+            if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
+                return key_of(workload)
+    return None

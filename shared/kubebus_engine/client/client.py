@@ -82,6 +82,11 @@ class Client:
     async def version(self) -> str:
         return str((await self._transport.send(Call("GET", "/version", resource="version")))["gitVersion"])
 
+    async def username(self) -> str:
+        """The cluster's name for the caller."""
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {"name": "me"}}
+        return str((await self.create(review))["status"]["userInfo"]["username"])
+
     async def capabilities(self) -> Capabilities:
         """It costs a request for each API group."""
         resources, silent = await self.discovery.every_version()

@@ -65,6 +65,12 @@ class Credentials:
         }
 
     @property
+    def context(self) -> "Context":
+        """The kubeconfig's context, once `current` has read it."""
+        assert self._context
+        return self._context
+
+    @property
     def namespace(self) -> str:
         return self._context.namespace if self._context else "default"
 

@@ -43,6 +43,10 @@ class UnsupportedSource(SourceError):
     """The description of a source is invalid, or asks for something that is not offered."""
 
 
+class NoSuchChart(SourceError):
+    """The chart repository answered, but it does not list that chart or version."""
+
+
 class RepositoryUnavailable(SourceError):
     """A repository did not answer, or refused the credentials. `status` is that of its HTTP answer, if it gave one."""
 

@@ -22,7 +22,7 @@ from kubebus_application.sets.templating import Templates
 from kubebus_engine import IgnoreRule, Manifest, dig, finalizers_of, key_of, load_yaml, merge_patch, with_live_values
 from kubebus_runtime import owner_reference
 
-_PRESERVED = (f"{PREFIX}refresh", f"{PREFIX}hydrate", "notified.notifications.argoproj.io")
+_PRESERVED = ("kubebus.dev/paused", f"{PREFIX}refresh", f"{PREFIX}hydrate", "notified.notifications.argoproj.io")
 
 
 class Generated(NamedTuple):

@@ -23,6 +23,7 @@ from kubebus_engine.ssa.deletion import Evidence, Fate
 
 SYNC_PHASES = (SyncPhase.PRE_SYNC, SyncPhase.SYNC, SyncPhase.POST_SYNC, SyncPhase.SYNC_FAIL)
 _MOST_NAMED = 5
+_APPS = {("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")}
 
 
 class Operation:
@@ -99,7 +100,11 @@ class Operation:
     async def _begin(self) -> None:
         self._note_skipped_prunes()
         await preflight(self._tasks, self._comparison, self._writes)
-        if refused := [task for task in self._tasks if task.problem]:
+        refused = [task for task in self._tasks if task.problem]
+        if refused and not self._options.dry_run and all(map(_stands_alone, refused)):
+            self._hold_prunes(refused[0])  # it fails when its turn comes, and the others of its wave go ahead
+            refused = []
+        if refused:
             for task in refused:
                 self._record(task, Code.SYNC_FAILED, Phase.FAILED, task.problem)
             self.state.phase, self.state.message = Phase.FAILED, _name(refused, lambda task: task.problem)
@@ -117,6 +122,12 @@ class Operation:
             for hook in self._comparison.live_hooks:
                 if is_abandoned(hook, self._tasks):
                     await self._release(hook)
+
+    def _hold_prunes(self, refused: Task) -> None:
+        """What leaves may have been renamed to the object that is refused."""
+        for task in self._tasks:
+            if task.target is None and not task.result:
+                self._record(task, Code.PRUNE_SKIPPED, Phase.SUCCEEDED, f"it stays while {refused.key} is refused")
 
     def _note_skipped_prunes(self) -> None:
         noted = {result.key for result in self.state.results}
@@ -285,6 +296,11 @@ class Operation:
     def _settle(self, task: Task, phase: Phase, message: str) -> None:
         if task.result and task.running:
             task.result.phase, task.result.message, task.obstacle = phase, message or task.result.message, ""
+
+
+def _stands_alone(task: Task) -> bool:
+    """The children of an app of apps are not parts of one whole, so that one's mistake need not stop the others."""
+    return task.target is not None and not task.hook and task.key.group_kind in _APPS
 
 
 def _name(tasks: list[Task], why: Callable[[Task], str]) -> str:

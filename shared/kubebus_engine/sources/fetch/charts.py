@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from kubebus_engine.core.errors import RepositoryUnavailable, RunFailed, SourceError
+from kubebus_engine.core.errors import NoSuchChart, RepositoryUnavailable, RunFailed, SourceError
 from kubebus_engine.core.objects import Manifest, dig, maps_in
 from kubebus_engine.core.versions import highest, is_range
 from kubebus_engine.manifests.files import read_text
@@ -243,10 +243,10 @@ def _read_if_changed(file: Path, etag: str, known: _KnownIndex | None) -> _Known
 
 def _listed_version(chart: ChartRef, index: Index) -> str:
     if chart.name not in index:
-        raise SourceError("the repository has no chart of that name")
+        raise NoSuchChart("the repository has no chart of that name")
     if version := chart.version if chart.version in index[chart.name] else highest(chart.version, index[chart.name]):
         return version
-    raise SourceError("no chart version found that matches")
+    raise NoSuchChart("no chart version found that matches")
 
 
 def _without_login(chart: ChartRef) -> ChartRef:
@@ -256,7 +256,9 @@ def _without_login(chart: ChartRef) -> ChartRef:
 
 def _failure(chart: ChartRef, error: SourceError) -> SourceError:
     url, name, version, access = _without_login(chart)
-    kind = RepositoryUnavailable if isinstance(error, RunFailed | RepositoryUnavailable) else SourceError
+    kind: type[SourceError] = NoSuchChart if isinstance(error, NoSuchChart) else SourceError
+    if isinstance(error, RunFailed | RepositoryUnavailable):
+        kind = RepositoryUnavailable
     return kind(f"cannot get {name} {version} from {url}: {without_credentials(str(error), access)}")
 
 
