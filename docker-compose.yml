@@ -126,6 +126,14 @@ services:
     command: [run, application]
     profiles: [application]
 
+  # Takes git servers' push events for that worker: `--profile application --profile webhook`.
+  webhook:
+    <<: *service
+    command: [run, webhook]
+    profiles: [webhook]
+    ports:
+      - 127.0.0.1:8081:8081
+
   prometheus:
     <<: *locked-down
     image: prom/prometheus:v3.5.0

@@ -21,3 +21,4 @@ services:
   helm-template: *existing
   appserver: *existing
   application: *existing
+  webhook: *existing

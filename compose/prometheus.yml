@@ -15,6 +15,6 @@ scrape_configs:
       - {targets: ["appserver:8080"], labels: {service: appserver}}
     # Found by name, so that it is not missed where its profile is off.
     dns_sd_configs:
-      - {names: [application], type: A, port: 8080}
+      - {names: [application, webhook], type: A, port: 8080}
     relabel_configs:
       - {source_labels: [__meta_dns_name], regex: (.+), target_label: service}

@@ -16,11 +16,14 @@ _APPLICATION_OWNS = (
     *(f"argoproj.io/{each}" for each in ("applications", "applicationsets", "appprojects")),
     "apps/controllerrevisions",
 )
+_PROMOTIONS = "kubebus.dev/promotions"
+_NOTIFICATIONS_READ = (_PROMOTIONS, "v2.edp.epam.com/cdpipelines", "v2.edp.epam.com/stages")
 _APPLICATION = {
     "everywhere": dict.fromkeys(_APPLICATION_READS, ("get", "list"))
     | dict.fromkeys(_APPLICATION_OWNS, _EVERY_VERB)
-    | {"argoproj.io/applicationsets/status": ["patch"]},
-    "watcher": dict.fromkeys((*_APPLICATION_READS, *_APPLICATION_OWNS), _WATCH),
+    | dict.fromkeys(_NOTIFICATIONS_READ, ("get",))
+    | {"argoproj.io/applicationsets/status": ["patch"], "/configmaps": _WATCH, _PROMOTIONS: ["get", "patch"]},
+    "watcher": dict.fromkeys((*_APPLICATION_READS, *_APPLICATION_OWNS, *_NOTIFICATIONS_READ), _WATCH),
 }
 
 

@@ -129,7 +129,7 @@ appserver:
     policy/poddisruptionbudgets: [get, list, watch]
 application:
   everywhere:
-    /configmaps: [get, list]
+    /configmaps: [get, list, watch]
     /namespaces: [get, list]
     /secrets: [get, list]
     apps/controllerrevisions: [create, delete, get, list, patch, update]
@@ -139,6 +139,9 @@ application:
     argoproj.io/applicationsets: [create, delete, get, list, patch, update]
     argoproj.io/applicationsets/status: [patch]
     argoproj.io/appprojects: [create, delete, get, list, patch, update]
+    kubebus.dev/promotions: [get, patch]
+    v2.edp.epam.com/cdpipelines: [get]
+    v2.edp.epam.com/stages: [get]
   watcher:
     /configmaps: [get, list, watch]
     /namespaces: [get, list, watch]
@@ -149,3 +152,6 @@ application:
     argoproj.io/applications: [get, list, watch]
     argoproj.io/applicationsets: [get, list, watch]
     argoproj.io/appprojects: [get, list, watch]
+    kubebus.dev/promotions: [get, list, watch]
+    v2.edp.epam.com/cdpipelines: [get, list, watch]
+    v2.edp.epam.com/stages: [get, list, watch]

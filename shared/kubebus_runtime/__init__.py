@@ -35,7 +35,7 @@ from kubebus_runtime.api.outcome import (
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters, Watch
-from kubebus_runtime.api.worker import Root, Worker
+from kubebus_runtime.api.worker import Companion, Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
 from kubebus_runtime.reconcile.orphaning import orphan_marker
@@ -50,6 +50,7 @@ __all__ = [
     "Apply",
     "Attempt",
     "CommaList",
+    "Companion",
     "Condition",
     "Create",
     "Delete",

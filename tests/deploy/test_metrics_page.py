@@ -10,13 +10,14 @@ from kubebus_helm_template import metrics as helm_metrics
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.controller import metrics as worker_metrics
 from kubebus_watcher import metrics as watcher_metrics
+from kubebus_webhook import metrics as webhook_metrics
 from tests.deploy.shipped import REPOSITORY
 
 PAGE = (REPOSITORY / "docs" / "metrics.md").read_text()
 RULES = load_yaml((REPOSITORY / "dashboards" / "alerts.yaml").read_text())["groups"][0]["rules"]
 EXPORTED = {
     each._name + "_total" * (each._type == "counter"): (each._type, each._labelnames)
-    for module in (worker_metrics, watcher_metrics, helm_metrics, delivery_metrics)
+    for module in (worker_metrics, watcher_metrics, webhook_metrics, helm_metrics, delivery_metrics)
     for each in vars(module).values()
     if isinstance(each, MetricWrapperBase)
 } | {delivery_metrics.INFO: ("gauge", delivery_metrics.INFO_LABELS)}

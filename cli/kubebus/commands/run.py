@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def run(
-    service: Annotated[str, typer.Argument(help=f"watcher, {', '.join(NAMES)}, or module:attribute.")],
+    service: Annotated[
+        str, typer.Argument(help=f"watcher, webhook, {', '.join(NAMES)}, notifications, or module:attribute.")
+    ],
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Run one service in the foreground. It reads KUBEBUS_NATS_URL."""
@@ -22,9 +24,18 @@ def run(
         from kubebus_watcher import run_watcher
 
         run_watcher(connection)
+    elif service == "webhook":
+        from kubebus_webhook import run_webhook
+
+        run_webhook(connection)
     else:
         from kubebus_runtime.controller.consumer import run_worker
 
+        if service == "notifications":  # by itself, for a cluster with Promotions and no application worker
+            from kubebus_application import build_notifier
+
+            run_worker(build_notifier(), connection)
+            return
         worker = load_worker(service)
         if service not in NAMES:
             asyncio.run(_offer_crds(worker, Client(connection)))

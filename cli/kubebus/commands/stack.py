@@ -15,7 +15,7 @@ DEFAULT_FOLDER = Path(".kubebus")
 def up(
     folder: Folder = DEFAULT_FOLDER,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is ready.")] = False,
-    only: Annotated[str | None, typer.Option(metavar="A,B", help="The workers to run, or none.")] = None,
+    only: Annotated[str | None, typer.Option(metavar="A,B", help="The workers to run, and webhook; or none.")] = None,
     replicas: Annotated[int, typer.Option(min=1, max=16, help="Processes for each worker.")] = 1,
     managed_clusters: Annotated[int, typer.Option(min=0, max=16, help="Further API servers, as a fleet.")] = 0,
     crds: Annotated[

@@ -25,6 +25,7 @@ from kubebus_runtime.api.crds import CRD
 
 _SOURCE_NAMESPACES = "KUBEBUS_APPLICATION_SOURCE_NAMESPACES"
 _TOOLS = ("kubectl", "helm")
+_WEBHOOK = "webhook"  # named among the workers, but its port allows one replica
 # Where the stack's own services connect is never taken from the user's environment.
 _NOT_INHERITED = ("KUBEBUS_NATS_", "KUBEBUS_HTTP_ADDRESS", "KUBERNETES_SERVICE_")
 
@@ -80,7 +81,8 @@ class Stack:
 
     def prepare(self) -> tuple[list[Manifest], list[Manifest]]:
         """Checks the options and downloads the programs, but starts nothing. Returns our CRDs and the user's."""
-        workers = built_in_workers() + [load_worker(name) for name in self.options.workers if name not in BUILT_IN]
+        others = [name for name in self.options.workers if name not in (*BUILT_IN, _WEBHOOK, "notifications")]
+        workers = built_in_workers() + [load_worker(name) for name in others]
         given = (
             [each for each in read_manifests(self.options.crds) if kind_of(each) == CRD] if self.options.crds else []
         )
@@ -158,7 +160,8 @@ class Stack:
         if options.managed_clusters:
             self._progress("Starting the managed clusters")
             self.add_managed_clusters(options.managed_clusters)
-        names = ["watcher"] * options.watcher + [name for name in options.workers for _ in range(options.replicas)]
+        names = ["watcher"] * options.watcher
+        names += [name for name in options.workers for _ in range(1 if name == _WEBHOOK else options.replicas)]
         self._progress(f"Starting {', '.join(dict.fromkeys(names))}")
         prometheus = [self.prometheus.process()] if self.prometheus else []
         self.supervisor.start(*map(self.service, names), *prometheus)

@@ -4,6 +4,7 @@ from typing import Any
 
 from kubebus_application.inputs.setup import is_served
 from kubebus_application.models import Application, ApplicationSet, AppProject
+from kubebus_application.notifications.worker import companion
 from kubebus_application.reconcile import application, application_set, project
 from kubebus_application.replica import Replica
 from kubebus_application.settings import Settings
@@ -41,4 +42,5 @@ def build_worker(sources: Sources | None = None) -> Worker:
         ],
         settings=settings,
         concurrency=32,  # many passes only wait for git or a renderer
+        companion=companion(settings),
     )

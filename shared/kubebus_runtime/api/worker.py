@@ -80,6 +80,20 @@ class Root(Generic[R]):
 
 
 @dataclass(frozen=True)
+class Companion:
+    """A second worker in the same process, with a queue and slots of its own, for work that must not delay the first.
+
+    It is built and started once the ConfigMap has a key with `key_prefix`, and costs nothing until then.
+    `render`, `plan` and the test kit leave it out.
+    """
+
+    build: Callable[[], "Worker"]
+    config_map: str
+    namespace: str
+    key_prefix: str = ""
+
+
+@dataclass(frozen=True)
 class Worker:
     """A named set of roots.
 
@@ -96,6 +110,7 @@ class Worker:
     settings: BaseModel | None = None
     expand: Callable[[Manifest], Sequence[Manifest]] | None = None
     concurrency: int = 16
+    companion: Companion | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", self.name):

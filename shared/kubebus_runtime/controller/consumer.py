@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
+from functools import partial
 
 from nats.js.api import ConsumerInfo
 from nats.js.errors import KeyNotFoundError
@@ -13,8 +15,9 @@ from kubebus_runtime.bus.connection import describe
 from kubebus_runtime.bus.leases import RENEW_SECONDS
 from kubebus_runtime.bus.messages import Change, Event, Registration, key_id
 from kubebus_runtime.bus.streams import is_saturated
+from kubebus_runtime.controller.companion import until_wanted
 from kubebus_runtime.controller.handler import Handler
-from kubebus_runtime.controller.service import Service, run_service
+from kubebus_runtime.controller.service import Probes, Service, run_service, until_set
 from kubebus_runtime.process.logs import log
 from kubebus_runtime.process.settings import WorkerSettings, load_settings
 from kubebus_runtime.reconcile.inventory import recorded_roots
@@ -27,7 +30,17 @@ _RETRY_SECONDS = 0.5
 def run_worker(worker: Worker, connection: ConnectionOptions | None = None) -> None:
     """Runs one replica until SIGTERM or SIGINT."""
     settings = load_settings(WorkerSettings)
-    run_service(worker.name, settings, lambda service: Consumer(worker, settings, service).run(), connection)
+    run_service(worker.name, settings, partial(_serve, worker, settings), connection)
+
+
+async def _serve(worker: Worker, settings: WorkerSettings, service: Service) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(Consumer(worker, settings, service).run())
+        if worker.companion and await until_set(service.stopping, until_wanted(service.client, worker.companion)):
+            companion = worker.companion.build()
+            log.info("starting a companion", worker=companion.name)
+            # The probes speak for the first worker, whose faults on the bus are the companion's too.
+            await Consumer(companion, settings, replace(service, probes=Probes())).run()
 
 
 class Consumer:

@@ -1,0 +1,1 @@
+"""The companion worker `notifications`, which tells people about syncs, health and Promotions."""
