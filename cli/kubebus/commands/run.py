@@ -32,7 +32,7 @@ def run(
         from kubebus_runtime.controller.consumer import run_worker
 
         if service == "notifications":  # by itself, for a cluster with Promotions and no application worker
-            from kubebus_application import build_notifier
+            from kubebus_application.notifications.worker import build_notifier
 
             run_worker(build_notifier(), connection)
             return

@@ -1,6 +1,7 @@
 """What the worker does with everything that Argo CD reads, as of its version 3.4 and the CRDs of 3.5."""
 
 from kubebus_application.models import PREFIX, Application, ApplicationSet, AppProject
+from kubebus_application.notifications.coverage import NOTIFICATION_MARKS, NOTIFICATIONS
 from kubebus_runtime import Entry, Fields, Keys, harmless, honoured, refused, under
 
 _SHOWN = "only Argo CD's web interface and command show it"
@@ -135,7 +136,9 @@ ARGOCD_CM = Keys(
     harmless("application.sync.impersonation.enforced", why="only impersonation reads it"),
     harmless("kustomize.{path,version,buildOptions}.*", why="only a source's kustomize.version reads it"),
     harmless("resource.customizations.knownTypeFields.*", why=_SERVER_SIDE),
-    harmless("timeout.reconciliation{,.jitter}", "webhook.*", why=_POLLING),
+    harmless("timeout.reconciliation{,.jitter}", why=_POLLING),
+    honoured("webhook.maxPayloadSizeMB", note="by the service `webhook`"),
+    harmless("webhook.*", why=_TUNING),
     harmless("timeout.hard.reconciliation", why="a source that fetches what may move is rendered every ten minutes"),
     harmless(
         "resource.{ignoreResourceUpdatesEnabled,respectRBAC,includeEventLabelKeys,excludeEventLabelKeys}",
@@ -190,6 +193,7 @@ PARAMETERS = Keys(
         why=_BOUNDS,
     ),
     harmless("{server,dexserver}.*", why=_LOGINS),
+    harmless("notificationscontroller.selfservice.enabled", why="syncs go on, and notifications refuse it by name"),
     harmless(
         "{repo.server,log.format.timestamp,redis.*,otlp.*,notificationscontroller.*}",
         f"{{controller,{_SETS}}}.{_CONNECTIONS}",
@@ -292,4 +296,6 @@ COVERAGE = [
     MARKS,
     SYNC_OPTIONS,
     COMPARE_OPTIONS,
+    NOTIFICATIONS,
+    NOTIFICATION_MARKS,
 ]
