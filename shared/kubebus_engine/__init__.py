@@ -66,11 +66,12 @@ from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_engine.sources.fetch.charts import ChartCache, ChartRef, helm_environment
 from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.local import LocalPaths, PathOptions
+from kubebus_engine.sources.plugins import Plugins
 from kubebus_engine.sources.processes import run_process, scratch, workspace
 from kubebus_engine.sources.render.tree import Reads
 from kubebus_engine.sources.rendered import Rendered
 from kubebus_engine.sources.settings import Checkout, SourceSettings
-from kubebus_engine.sources.sharing import SharedWork
+from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import RenderContext
 from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
@@ -135,8 +136,10 @@ __all__ = [
     "Pair",
     "PathOptions",
     "Phase",
+    "Plugins",
     "Project",
     "Reads",
+    "Recent",
     "RecordedState",
     "RenderContext",
     "Rendered",

@@ -50,7 +50,10 @@ def template(**fields):
         (template(spec={"destination": {"namespace": "{{evn}}"}}), "spec.destination.namespace has {{evn}}"),
         (template(spec={"destination": {"server": None, "name": "eu"}}), "no cluster Secret has eu"),
         (template(spec={"project": "absent"}), "there is no AppProject absent"),
-        ({"templatePatch": "spec: {source: {plugin: {name: p}}}"}, "spec.source.plugin is not supported"),
+        (
+            {"templatePatch": "spec: {source: {kustomize: {version: v4}}}"},
+            "spec.source.kustomize.version is not supported",
+        ),
         ({"generators": [{"list": {"elements": [{"n": "a", "p": "x"}] * 2}}]}, "gives this name 2 times"),
         ({"generators": [{"list": {"elements": [{"n": 1}]}}]}, "n must be text"),
         ({"generators": [folders("app/*")]}, "the path app/* matches nothing in git"),

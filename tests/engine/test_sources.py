@@ -81,7 +81,7 @@ async def test_a_folder(repository, directory, expected):
         ({}, {"path": "../.."}, "leads outside the repository"),
         ({}, {"targetRevision": "--upload-pack=touch"}, "no branch or tag"),
         ({}, {"repoURL": "ext::sh -c id"}, "is not a git URL"),
-        ({}, {"plugin": {}}, "plugins are not supported"),
+        ({}, {"plugin": {}}, "plugins are off"),
         ({"kustomization.yaml": "resources: [../../elsewhere]"}, {}, "leads outside the repository"),
         (CHART, {"helm": {"valueFiles": ["../../secrets.yaml"]}}, "leads outside the repository"),
         (CHART, {"helm": {"valueFiles": ["absent.yaml"]}}, "absent.yaml does not exist"),

@@ -104,7 +104,7 @@ def test_a_fork_is_told_how_to_name_this_repository(gitops):
 def test_a_refused_set_is_an_error_of_the_changes_that_it_would_deploy(gitops):
     template = {
         "metadata": {"name": "{{path.basename}}"},
-        "spec": spec("a", {"path": "{{path}}", "plugin": {"name": "x"}}),
+        "spec": spec("a", {"path": "{{path}}", "kustomize": {"version": "v4"}}),
     }
     generators = [{"git": {"repoURL": URL, "revision": "HEAD", "directories": [{"path": "apps/*"}]}}]
     refused = thing("ApplicationSet", "all", ARGO, spec={"generators": generators, "template": template})

@@ -23,6 +23,7 @@ from kubebus.plan.git.side import Side, Texts, is_below
 from kubebus.plan.git.trees import changed_paths, read_tree
 from kubebus.plan.masking import Secrets
 from kubebus.plan.mentions import ROOTS, worker_of
+from kubebus.plan.plugins import trusted_plugins
 from kubebus.plan.remarks import failures, remarks
 from kubebus.plan.result import Plan, counted
 from kubebus.plan.roots.bootstrap import build_kustomizations
@@ -78,6 +79,7 @@ class _Planner:
     def __init__(self, request: Request, folder: Path, show: Progress) -> None:
         self._request, self._show = request, show
         self._clone = clone = Clone.around(request.paths[0] if request.paths else Path())
+        self._plugins = trusted_plugins(clone.top)
         self._urls, self._others = repositories(clone, request.repos, folder)
         followed = (clone.branch_name(each) for each in (clone.default_branch(), request.base) if each)
         self._branches = tuple(filter(None, followed)) or ("main", "master")
@@ -130,7 +132,8 @@ class _Planner:
             ours = sources.at(dict.fromkeys(self._urls, own) | self._others)
             workers = offline_workers([name for name in ROOTS if name in names], ours)
             run = OfflineRun(workers, capabilities=Capabilities(request.kube_version, tuple(request.api_versions)))
-            renderings.append(Rendering(run, Footprints(side, ours, self._urls, inputs.argo_cd_namespace), inputs))
+            footprints = Footprints(side, ours, self._urls, inputs.argo_cd_namespace, self._plugins)
+            renderings.append(Rendering(run, footprints, inputs))
         before, after = renderings
         await build_kustomizations(inputs, [each.footprints for each in renderings])
         for each in renderings:

@@ -30,7 +30,10 @@ _SOURCE = (
     ),
     refused("helm.version", only=["v2"], why="remove it, and the one helm of kubebus renders the chart"),
     refused("kustomize.version", why="remove it, and the one kustomize of kubebus builds the folder"),
-    refused("plugin", unless=[{}], why="no plugin runs; use helm, kustomize, jsonnet or plain manifests"),
+    honoured(
+        "plugin.{name,env.{name,value},parameters.{name,string,map,array}}",
+        note="for the plugins in KUBEBUS_APPLICATION_PLUGINS; any other is refused",
+    ),
     harmless("name", why=_SHOWN),
 )
 _SPEC = (
@@ -58,7 +61,7 @@ APPLICATION = Fields(
     harmless("operation.info", why=_SHOWN),
 )
 
-_OTHER_GENERATORS = "{scmProvider,pullRequest,clusterDecisionResource,plugin}"
+_OTHER_GENERATORS = "{scmProvider,pullRequest,clusterDecisionResource}"
 _GENERATOR = (
     honoured(
         _SELECTOR,
@@ -67,7 +70,11 @@ _GENERATOR = (
         "git.{repoURL,revision,{directories,files}.{path,exclude},pathParamPrefix,requeueAfterSeconds,values}",
         "merge.mergeKeys",
     ),
-    refused(_OTHER_GENERATORS, why="use the list, clusters, git, matrix or merge generator"),
+    honoured(
+        "plugin.{configMapRef.name,input.parameters,requeueAfterSeconds,values}",
+        note="for the services in KUBEBUS_APPLICATION_GENERATOR_URLS; any other is refused",
+    ),
+    refused(_OTHER_GENERATORS, why="use the list, clusters, git, plugin, matrix or merge generator"),
 )
 
 
@@ -80,7 +87,7 @@ def _template(place: str) -> list[Entry]:
     )
 
 
-_TEMPLATES = "{list,clusters,git,matrix,merge}.template"
+_TEMPLATES = "{list,clusters,git,plugin,matrix,merge}.template"
 APPLICATION_SET = Fields(
     ApplicationSet.KIND,
     honoured(
@@ -182,9 +189,10 @@ PARAMETERS = Keys(
     harmless(
         f"{_SETS}.{{allowed.scm.providers,scm.root.ca.path}}",
         f"{_SETS}.enable.{{scm.providers,tokenref.strict.mode,github.api.metrics}}",
-        "reposerver.{plugin.*,oci.*,disable.oci.*}",
-        why="it belongs to generators, plugins and OCI artifacts, which are refused where they are used",
+        "reposerver.{oci.*,disable.oci.*}",
+        why="it belongs to generators and OCI artifacts, which are refused where they are used",
     ),
+    harmless("reposerver.plugin.*", why="it only spares Argo CD sending files; a plugin gets its whole repository"),
     harmless("{hydrator.enabled,commit.server,commitserver.*,controller.hydration.processors}", why=_HYDRATOR),
     harmless(
         "reposerver.{allow.oob.symlinks,max.combined.directory.manifests.size,streamed.manifest.*}",

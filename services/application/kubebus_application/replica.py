@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.marks import Searches
 from kubebus_application.settings import Settings
-from kubebus_engine import Capabilities, Cluster, Key, SharedWork, Sources, dig, key_of
+from kubebus_engine import Capabilities, Cluster, Key, Manifest, Recent, SharedWork, Sources, dig, key_of
 from kubebus_runtime import Kind, Reader, RemoteCluster, Waiting
 
 _CONTROLLERS = (
@@ -28,6 +28,7 @@ class Replica:
         self.settings = settings
         self._sources = sources
         self.searches = Searches()
+        self.plugin_answers: Recent[list[Manifest]] = Recent()
         self._capabilities: LRUCache[str, tuple[float, Capabilities]] = LRUCache(1024)
         self._shared = SharedWork()
         self._alone_until = 0.0

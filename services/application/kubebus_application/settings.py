@@ -1,3 +1,4 @@
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -5,7 +6,7 @@ from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kubebus_application.inputs.logins import rules_of
-from kubebus_engine import SourceSettings
+from kubebus_engine import InputError, Plugins, SourceSettings
 from kubebus_runtime import CommaList, DnsLabel
 
 
@@ -23,6 +24,15 @@ class Settings(BaseSettings):
     health_scripts: str = Field("", description="A folder of Lua scripts, for kinds that argocd-cm has none for.")
     set_policy: Literal["", "sync", "create-only", "create-update", "create-delete"] = Field(
         "", description="Overrides syncPolicy.applicationsSync in every ApplicationSet."
+    )
+    plugins: CommaList = Field(
+        (),
+        description="Files and folders that define [config management plugins](plugins.md#config-management-plugins).",
+    )
+    plugin_env: CommaList = Field((), description="Globs for those of the worker's variables that plugins get.")
+    plugin_paths: CommaList = Field((), description="Files and folders that plugins may read, beside programs on PATH.")
+    generator_urls: CommaList = Field(
+        (), description="The base URLs that a set's [plugin generator](plugins.md#the-plugin-generator) may ask."
     )
     login_commands: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Commands that a cluster Secret may [run to log in](plugins.md#logging-in-to-clusters)."
@@ -45,6 +55,19 @@ class Settings(BaseSettings):
         for entry in entries:
             rules_of(entry)
         return entries
+
+    @field_validator("plugins")
+    @classmethod
+    def _are_plugins(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            Plugins.load(paths)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return paths
+
+    @cached_property
+    def loaded_plugins(self) -> Plugins:
+        return Plugins.load(self.plugins, self.plugin_env, self.plugin_paths)
 
     def for_sources(self) -> SourceSettings:
         return SourceSettings(

@@ -16,7 +16,7 @@ _PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
 # Landlock: https://docs.kernel.org/userspace-api/landlock.html
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
-_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REFER = 1, 2, 4, 8, 1 << 13
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REFER, _TRUNCATE = 1, 2, 4, 8, 1 << 13, 1 << 14
 _SYSTEM = (
     *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/share", "/nix/store"),
     *("/usr/local/bin", "/usr/local/lib", "/usr/local/libexec", "/usr/local/share", "/dev/urandom"),
@@ -52,14 +52,16 @@ def can_confine_files() -> bool:
 
 
 @contextlib.contextmanager
-def confined(limits: Limits, folder: Path, on_our_death: signal.Signals) -> Iterator[Callable[[], None] | None]:
+def confined(
+    limits: Limits, writable: Sequence[Path], on_our_death: signal.Signals
+) -> Iterator[Callable[[], None] | None]:
     """A `preexec_fn` that applies the limits. Other systems than Linux get none."""
     if (tie_to_parent := die_with_parent(on_our_death)) is None:
         yield None
         return
     # RLIMIT_AS would count the address space that Go reserves and never uses.
     sizes = {resource.RLIMIT_DATA: limits.memory_mib, resource.RLIMIT_FSIZE: limits.file_mib}
-    rules = _ruleset(limits.readable, folder) if limits.readable is not None and can_confine_files() else None
+    rules = _ruleset(limits.readable, writable) if limits.readable is not None and can_confine_files() else None
 
     def in_child() -> None:
         tie_to_parent()
@@ -78,15 +80,15 @@ def confined(limits: Limits, folder: Path, on_our_death: signal.Signals) -> Iter
             os.close(rules)
 
 
-def _ruleset(readable: Sequence[Path], writable: Path) -> int:
-    everything = _REFER - 1 | (_REFER if _landlock_version() > 1 else 0)
+def _ruleset(readable: Sequence[Path], writable: Sequence[Path]) -> int:
+    everything = _REFER - 1 | (_REFER if _landlock_version() > 1 else 0) | (_TRUNCATE if _landlock_version() > 2 else 0)
     rules = _call(_CREATE_RULESET, struct.pack("=Q", everything), 8, 0)
     grants = dict.fromkeys((*map(Path, _SYSTEM), *readable), _EXECUTE | _READ_FILE | _READ_DIR)
-    for path, rights in (grants | {writable: everything, Path(os.devnull): _READ_FILE | _WRITE_FILE}).items():
+    for path, rights in (grants | dict.fromkeys([*writable, Path(os.devnull)], everything)).items():
         with contextlib.suppress(FileNotFoundError, PermissionError):
             handle = os.open(path, os.O_PATH)
             try:
-                rights &= everything if path.is_dir() else _EXECUTE | _READ_FILE | _WRITE_FILE
+                rights &= everything if path.is_dir() else _EXECUTE | _READ_FILE | _WRITE_FILE | _TRUNCATE
                 _call(_ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", rights, handle), 0)
             finally:
                 os.close(handle)

@@ -75,27 +75,31 @@ async def run_process(
     memory_mib: int | None = None,
     output_mib: int | None = None,
     readable: Sequence[Path] | None = None,
+    home: Path | None = None,
+    cwd: Path | None = None,
     on_our_death: signal.Signals = signal.SIGTERM,
 ) -> Path:
     """Returns the file that holds its output.
 
     `output_mib` bounds each file that it writes. With `readable`, it can open only those paths, `folder` and the
-    system's programs, where the kernel has Landlock.
+    system's programs, where the kernel has Landlock. With `home`, it can open only that part of `folder`, and so cannot
+    put a link to one of our files in the place of its output.
     """
     # Files, not pipes: a helm that cannot write dies before it has marked its release as failed.
     output, errors, empty = folder / "stdout", folder / "stderr", folder / "empty"
     empty.mkdir(exist_ok=True)
+    writable = [home, output, errors] if home else [folder]
     with (
         output.open("wb") as stdout,
         errors.open("wb") as stderr,
-        confined(Limits(memory_mib, output_mib, readable), folder, on_our_death) as in_child,
+        confined(Limits(memory_mib, output_mib, readable), writable, on_our_death) as in_child,
     ):
         process = await asyncio.create_subprocess_exec(
             *(each.encode(errors="surrogateescape") for each in command),  # whatever the locale
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
-            cwd=empty,
+            cwd=cwd or empty,
             env=env,
             start_new_session=True,
             preexec_fn=in_child,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cachetools import LRUCache, TTLCache
 
-from kubebus_engine.core.errors import OverLimit, SourceError
+from kubebus_engine.core.errors import OverLimit, SourceError, UnsupportedSource
 from kubebus_engine.core.objects import Manifest
 from kubebus_engine.core.urls import without_login
 from kubebus_engine.sources.access import Access, AccessFor, split_login
@@ -22,12 +22,13 @@ from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
 from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.patches import patched
-from kubebus_engine.sources.render.plans import Plan, render_recipe
+from kubebus_engine.sources.render.plans import Plan, located, plugin_plan, render_recipe
+from kubebus_engine.sources.render.plugin import is_discovered
 from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.rendered import Output, output_of
 from kubebus_engine.sources.settings import Checkout, Programs
 from kubebus_engine.sources.sharing import SlowWork
-from kubebus_engine.sources.spec import Kustomize, RenderContext, Source
+from kubebus_engine.sources.spec import PLUGINS_SETTING, Kustomize, Plugin, RenderContext, Source, plugin_recipe
 
 _RENDERED_BYTES = 64 * 2**20
 _OVER_LIMIT_SECONDS = 3600
@@ -42,6 +43,7 @@ class Renderer:
         self._trees: LRUCache[tuple[Path, str], Tree] = LRUCache(32)
         self._outputs: LRUCache[Hashable, Output] = LRUCache(_RENDERED_BYTES, _size_of)
         self._over_limit: TTLCache[Hashable, str] = TTLCache(1024, _OVER_LIMIT_SECONDS)
+        self._discovered: LRUCache[Hashable, bool] = LRUCache(2**14)
         self._renders = SlowWork(self.settings.patience and self.settings.patience * _RENDER_PATIENCE)
 
     def at(self, checkouts: Mapping[str, Path | Checkout]) -> "Renderer":
@@ -66,6 +68,45 @@ class Renderer:
 
         return list(json.loads((self._outputs.get(key) or await self._renders.run(key, build)).json))
 
+    async def plugin_plan(
+        self, sources: Sequence[Source], number: int, pinned: Pinned, context: RenderContext
+    ) -> Plan | None:
+        """None if the source is for a built-in renderer. As in Argo CD, a plugin's `discover` comes before those."""
+        source = sources[number]
+        is_plain_chart = source.chart and not (source.plugin or context.plugins.discoverable)
+        if not context.plugins.definitions or source.built_in_type or is_plain_chart:
+            return None
+        source = source.model_copy(update={"path": ""}) if source.chart else source
+        async with contextlib.AsyncExitStack() as stack:
+            tree = await self.tree(pinned, stack)
+            source, path, _ = await asyncio.to_thread(located, source, tree, context)
+        name = source.plugin.name if source.plugin else ""
+        named = [each for each in context.plugins.definitions if each.name == name]
+        if name and not named:
+            known = ", ".join(each.name for each in context.plugins.definitions)
+            raise UnsupportedSource(f"source.plugin.name: {PLUGINS_SETTING} has no plugin {name}, only {known}")
+        for each in () if source.built_in_type else named or context.plugins.discoverable:
+            recipe = plugin_recipe(each, source, pinned.revision, context)
+            if not each.discover.is_defined or await self._discovers(recipe, pinned, path, context):
+                return plugin_plan(sources, number, tree, path, recipe)
+        if source.plugin:
+            whose = f"the discover of the plugin {name} does not match" if name else "no plugin's discover matches"
+            raise SourceError(f"{source.chart or source.path}: {whose} it")
+        return None
+
+    async def _discovers(self, recipe: Plugin, pinned: Pinned, path: str, context: RenderContext) -> bool:
+        key = (pinned, path, hashlib.sha256(repr(recipe).encode()).digest())
+
+        async def look() -> bool:
+            async with contextlib.AsyncExitStack() as stack:
+                tree = await self.tree(pinned, stack)
+                job = Job(self.programs, self.repositories.charts, tree, path, context, lambda _: None)
+                found = self._discovered[key] = await is_discovered(job, recipe)
+            return found
+
+        is_known = pinned.revision and key in self._discovered  # a folder with no revision may have changed
+        return self._discovered[key] if is_known else await self._renders.run(key, look)
+
     async def output(
         self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
     ) -> Output:
@@ -75,7 +116,10 @@ class Renderer:
             if revisions.setdefault(normalize_git_url(url), each.revision) != each.revision:
                 raise SourceError(f"a source refers to {without_login(url)} at two commits")
         commits: list[Hashable] = [pinned[plan.number]] * bool(plan.source.chart)
-        if plan.remote:  # that may move, so it is fetched for each commit, and at times that all replicas agree on
+        is_plugin = isinstance(plan.recipe, Plugin)
+        if (
+            plan.remote or is_plugin
+        ):  # that may move, so it is fetched for each commit, and at times that all replicas agree on
             commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
         options = replace(
             context, name="", instance_name="", namespace="", project="", kube_version="", api_versions=()
@@ -92,7 +136,7 @@ class Renderer:
                     fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh)
             except OverLimit as error:
                 may_download = isinstance(plan.recipe, Kustomize) and (plan.remote or context.kustomize_options)
-                if not may_download:  # a slow server may be quick the next time
+                if not (may_download or is_plugin):  # a slow server may be quick the next time
                     self._over_limit[key] = f"{error}; it runs again after an edit or a hard refresh, or in an hour"
                 raise OverLimit(self._over_limit.get(key, str(error))) from None
             self._over_limit.pop(key, None)

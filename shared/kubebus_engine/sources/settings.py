@@ -57,8 +57,7 @@ class Programs:
     async def render(self, command: Sequence[str], folder: Path, env: Mapping[str, str], reads: Sequence[Path]) -> Path:
         """Runs a renderer, which may write in `folder` and read `reads`. Returns the file that holds its output."""
         program = Path(command[0]).resolve()
-        certificates = [Path(os.environ[name]) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR") if name in os.environ]
-        readable = [*reads, *certificates, program, program.parent.parent / "lib"]
+        readable = [*reads, *_certificates(), program, program.parent.parent / "lib"]
         async with self._slots:
             return await run_process(
                 command,
@@ -70,7 +69,28 @@ class Programs:
                 readable=None if self.settings.trusted else readable,
             )
 
+    async def run_untrusted(
+        self, command: Sequence[str], folder: Path, env: Mapping[str, str], reads: Sequence[Path], home: Path, cwd: Path
+    ) -> Path:
+        """As `render`, for a program that may run a repository's code. It writes only in `home`, within `folder`."""
+        async with self._slots:
+            return await run_process(
+                command,
+                folder,
+                env,
+                self.settings.seconds,
+                memory_mib=self.settings.memory_mib,
+                output_mib=MAX_BYTES // 2**20,
+                readable=[*reads, *_certificates()],
+                home=home,
+                cwd=cwd,
+            )
+
     async def fetch(self, command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float = 0) -> Path:
         """Takes no slot, so that a repository that hangs holds up neither the others nor the renderers."""
         seconds = min(seconds or self.settings.seconds, self.settings.seconds)
         return await run_process(command, folder, env, seconds, memory_mib=self.settings.memory_mib, output_mib=1024)
+
+
+def _certificates() -> list[Path]:
+    return [Path(os.environ[name]) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR") if name in os.environ]

@@ -119,6 +119,9 @@ class Recent(Generic[T]):
         self._answers: LRUCache[Hashable, tuple[float, T]] = LRUCache(size)
         self._shared = SharedWork()
 
+    def forget(self, key: Hashable) -> None:
+        self._answers.pop(key, None)
+
     async def get(self, key: Hashable, max_age: float, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """An answer's age counts from when it was asked for, so one that was already under way may be too old."""
         earliest = time.monotonic() - max_age

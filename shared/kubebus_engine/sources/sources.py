@@ -91,6 +91,8 @@ class Sources:
                     ):
                         trees[number] = await self._renderer.tree(pinned, stack)
                 for number, source in enumerate(sources):
+                    if source.path and context.plugins.discoverable and not source.built_in_type:
+                        reads.append((source.repo_url, {EVERYTHING}))  # only running a plugin would tell
                     if source.chart or (source.path and number in trees):
                         reads += await self._read_by(plan_for(sources, number, trees, "", context))
                     elif source.path:  # its override files, which are not here, may name any file of a `ref`
@@ -206,10 +208,13 @@ class Sources:
             trees = {number: opened[each] for number, each in in_git.items()}
             for number, source in enumerate(sources):
                 if source.path or source.chart:
-                    plan = await asyncio.to_thread(plan_for, sources, number, trees, pinned[number].revision, context)
+                    plan = await self._renderer.plugin_plan(sources, number, pinned[number], context)
+                    revision = pinned[number].revision
+                    plan = plan or await asyncio.to_thread(plan_for, sources, number, trees, revision, context)
                     outputs[number] = output = await self._renderer.output(plan, pinned, context, access_for, refresh)
                     reads += await self._read_by(plan)
-                    if (output.type, output.json, source.ref) == ("Directory", "[]", "") and len(sources) > 1:
+                    is_empty = output.type in ("Directory", "Plugin") and output.json == "[]"
+                    if is_empty and not source.ref and len(sources) > 1:
                         gaps.append(
                             f"the source with the path {source.path} has no objects; remove it if that is meant"
                         )

@@ -1,8 +1,9 @@
 """An Argo CD `source` block, checked, with its override files and variables applied."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -14,9 +15,11 @@ from kubebus_engine.core.objects import Manifest, merge_patch
 from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.fetch.archives import path_inside
+from kubebus_engine.sources.plugins import Definition, Plugins
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 SourceType = Literal["Directory", "Helm", "Kustomize"]
+PLUGINS_SETTING = "KUBEBUS_APPLICATION_PLUGINS"
 _TYPES = ("directory", "helm", "kustomize")
 _NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision", "tagPrefix", "ref")
 _MODIFIERS = {  # alone, these leave a block as good as empty
@@ -41,6 +44,7 @@ class RenderContext:
     value_file_schemes: tuple[str, ...] = ("http", "https")
     remote_bases: bool = True  # whether a kustomization may build on a URL
     disabled: frozenset[str] = frozenset()  # which of helm, kustomize and jsonnet an administrator has switched off
+    plugins: Plugins = field(default_factory=Plugins)
 
 
 class _Block(BaseModel):
@@ -131,6 +135,32 @@ class Kustomize(_Block):
     api_versions: list[str] = []
 
 
+class PluginVariable(_Block):
+    name: str
+    value: str = ""
+
+
+class PluginParameter(_Block):
+    name: str = ""
+    string: str | None = None
+    map: dict[str, str] | None = None
+    array: list[str] | None = None
+
+
+class PluginUse(_Block):
+    name: str = ""
+    env: list[PluginVariable] = []
+    parameters: list[PluginParameter] = []
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A plugin, with the variables that it gets for one source."""
+
+    definition: Definition
+    variables: tuple[tuple[str, str], ...]
+
+
 class Source(_Block):
     repo_url: str = Field("", alias="repoURL")
     path: str = ""
@@ -142,10 +172,14 @@ class Source(_Block):
     directory: Directory | None = None
     helm: Helm | None = None
     kustomize: Kustomize | None = None
-    plugin: Any = None
+    plugin: PluginUse | None = None
+
+    @property
+    def built_in_type(self) -> Directory | Helm | Kustomize | None:
+        return self.directory or self.helm or self.kustomize
 
 
-Recipe = Directory | Helm | Kustomize
+Recipe = Directory | Helm | Kustomize | Plugin
 
 
 def parse_source(block: Mapping[str, Any], *, drop_empty: bool = True) -> Source:
@@ -159,9 +193,8 @@ def parse_source(block: Mapping[str, Any], *, drop_empty: bool = True) -> Source
     for name in _TYPES if drop_empty else ():
         if (given := getattr(source, name)) and not given.model_dump(exclude_defaults=True, exclude=_MODIFIERS):
             setattr(source, name, None)
-    types = [name for name in _TYPES if getattr(source, name)]
+    types = [name for name in (*_TYPES, "plugin") if getattr(source, name)]
     problems = {
-        "source.plugin: config management plugins are not supported": source.plugin is not None,
         "source.kustomize.version is not supported": source.kustomize and source.kustomize.version,
         f"a source can be of one type only, but this has {' and '.join(types)}": len(types) > 1,
         "a source with a chart takes only helm's settings": source.chart and (source.kustomize or source.directory),
@@ -182,7 +215,7 @@ def parse_sources(blocks: Sequence[Mapping[str, Any]]) -> list[Source]:
         raise UnsupportedSource("there must be a source")
     renders_any = any(each.path or each.chart for each in sources)
     for number, each in enumerate(sources):
-        only_lends_files = each.ref and renders_any and not (each.directory or each.kustomize)
+        only_lends_files = each.ref and renders_any and not (each.directory or each.kustomize or each.plugin)
         if not (each.path or each.chart or only_lends_files):
             name = f"sources[{number}]" if len(sources) > 1 else "a source"
             raise UnsupportedSource(f"{name} needs a path or a chart; the repository's top folder is the path .")
@@ -235,8 +268,7 @@ def plain_version(kube_version: str) -> str:
     return found[1]
 
 
-def recipe_of(source: Source, folder: Path | None, revision: str, context: RenderContext) -> Recipe:
-    """All that the renderer needs to know. Applications with equal recipes share one rendering."""
+def _build_environment(source: Source, revision: str, context: RenderContext) -> dict[str, str]:
     variables = {
         "NAME": context.instance_name or context.name,
         "NAMESPACE": context.namespace,
@@ -248,16 +280,44 @@ def recipe_of(source: Source, folder: Path | None, revision: str, context: Rende
         "SOURCE_PATH": source.path,
         "SOURCE_TARGET_REVISION": source.target_revision,
     }
-    known = {f"ARGOCD_APP_{name}": value for name, value in variables.items()} | {"$": "$"}
-    if folder is None:
-        given: Recipe = source.helm or Helm()
-    else:
-        given = source.directory or source.helm or source.kustomize or _DEFAULTS[type_of(folder)]()
+    return {f"ARGOCD_APP_{name}": value for name, value in variables.items()}
+
+
+def _expanded(text: str, variables: Mapping[str, str]) -> str:
+    return _VARIABLE.sub(lambda found: {**variables, "$": "$"}.get(found[1] or found[2], ""), text)
+
+
+def plugin_recipe(definition: Definition, source: Source, revision: str, context: RenderContext) -> Plugin:
+    """A source's own variables get a prefix, so that it cannot set PATH or its like."""
+    known = _build_environment(source, revision, context) | {
+        "KUBE_VERSION": context.kube_version and plain_version(context.kube_version),
+        "KUBE_API_VERSIONS": ",".join(context.api_versions),
+    }
+    variables = dict(known)
+    if use := source.plugin:
+        variables |= {f"ARGOCD_ENV_{each.name}": _expanded(each.value, known) for each in use.env}
+        given = [{"name": each.name} | each.model_dump(exclude_none=True) for each in use.parameters]
+        variables["ARGOCD_APP_PARAMETERS"] = json.dumps(given or None, sort_keys=True, separators=(",", ":"))
+        for each in use.parameters:
+            parts = {f"_{key}": text for key, text in (*(each.map or {}).items(), *enumerate(each.array or ()))}
+            for suffix, text in (parts | ({} if each.string is None else {"": each.string})).items():
+                variables[re.sub("[^A-Z0-9_]", "_", f"PARAM_{each.name}{suffix}".upper())] = text
+    return Plugin(definition, tuple(variables.items()))
+
+
+def recipe_of(
+    source: Source, folder: Path | None, revision: str, context: RenderContext
+) -> Directory | Helm | Kustomize:
+    """All that a built-in renderer needs to know. Applications with equal recipes share one rendering."""
+    if source.plugin:
+        raise UnsupportedSource(f"source.plugin: plugins are off; an administrator can add one to {PLUGINS_SETTING}")
+    known = _build_environment(source, revision, context)
+    given = source.built_in_type or (_DEFAULTS[type_of(folder)]() if folder else Helm())
     if (tool := type(given).__name__.lower()) in context.disabled:
         raise UnsupportedSource(f"it needs {tool}, and {tool}.enable in argocd-cm is false")
 
     def expand(text: str) -> str:
-        return _VARIABLE.sub(lambda found: known.get(found[1] or found[2], ""), text)
+        return _expanded(text, known)
 
     def expand_path(text: str) -> str:
         ref, slash, rest = text.partition("/")
@@ -292,7 +352,7 @@ def is_ref(first_part: str) -> bool:
     return re.fullmatch(r"\$(?!ARGOCD_APP_)[\w-]+", first_part) is not None
 
 
-_DEFAULTS: dict[SourceType, type[Recipe]] = {
+_DEFAULTS: dict[SourceType, type[Directory | Helm | Kustomize]] = {
     "Directory": Directory,
     "Helm": Helm,
     "Kustomize": Kustomize,

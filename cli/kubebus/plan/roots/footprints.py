@@ -11,7 +11,7 @@ from functools import cached_property
 from kubebus.plan.git.repositories import THIS_REPOSITORY
 from kubebus.plan.git.side import Side, folders_of
 from kubebus.plan.mentions import workers_in
-from kubebus_engine import InputError, Key, Manifest, RenderContext, Sources, dig, key_of
+from kubebus_engine import InputError, Key, Manifest, Plugins, RenderContext, Sources, dig, key_of
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.sources.fetch.git_access import repository_id
 from kubebus_engine.sources.render.tree import EVERYTHING
@@ -36,7 +36,10 @@ class Paths:
 class Footprints:
     """Of one side. `urls` are those of this repository."""
 
-    def __init__(self, side: Side, sources: Sources, urls: Iterable[str], argo_cd_namespace: str) -> None:
+    def __init__(
+        self, side: Side, sources: Sources, urls: Iterable[str], argo_cd_namespace: str, plugins: Plugins
+    ) -> None:
+        self._plugins = plugins
         self.side, self._sources, self._namespace = side, sources, argo_cd_namespace
         self._ids = set(map(repository_id, urls))
         self._reads: dict[Key, tuple[object, frozenset[str]]] = {}
@@ -56,7 +59,7 @@ class Footprints:
             names = [key.name, *[f"{key.namespace}_{key.name}"] * (key.namespace != self._namespace)]
             found: set[str] = set()
             for name in names:  # which of the two it has depends on Argo CD's settings
-                context = RenderContext(key.name, name, str(namespace), str(project))
+                context = RenderContext(key.name, name, str(namespace), str(project), plugins=self._plugins)
                 reads = await self._sources.reads(sources_of(spec), context)
                 found.update(*(paths for url, paths in reads.paths.items() if url in self._ids))
             self._reads[key] = spec, frozenset(found)

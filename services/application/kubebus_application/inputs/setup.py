@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from kubebus_application.coverage import APPLICATION
@@ -32,6 +32,7 @@ from kubebus_engine import (
     IgnoreRule,
     Key,
     Manifest,
+    Plugins,
     RenderContext,
     SyncOptions,
     annotation,
@@ -58,6 +59,7 @@ class Setup:
     repositories: Repositories
     app: App
     replaced_in: str = ""
+    plugins: Plugins = field(default_factory=Plugins)
 
     @property
     def key(self) -> Key:
@@ -83,7 +85,20 @@ class Setup:
         return self.config.excludes(key, self.cluster.server)
 
     def render_context(self, capabilities: Capabilities) -> RenderContext:
-        return render_context(self.key.name, self.app.name, self.spec, self.config, self.repositories, capabilities)
+        context = render_context(self.key.name, self.app.name, self.spec, self.config, self.repositories, capabilities)
+        return replace(context, plugins=self.plugins)
+
+    def require_same_plugins(self, sources: HasSources, types: Sequence[str]) -> None:
+        """Without the plugin that used to discover it, a folder may still render, with its placeholders unfilled."""
+        status, name = self.manifest.get("status"), "sourceTypes" if self.spec.sources else "sourceType"
+        earlier = dig(status, "sourceTypes") or [dig(status, "sourceType")]
+        compared = HasSources.of(status, "sync", "comparedTo").blocks or self.spec.blocks
+        lost = any(was == "Plugin" != now for was, now in zip(earlier, types, strict=False))
+        if lost and sources.blocks == compared:
+            raise InvalidSpec(
+                "a plugin used to render this, and none discovers it now; an administrator can add it to "
+                f"KUBEBUS_APPLICATION_PLUGINS. If none is needed, remove status.{name}"
+            )
 
     def targets(self, manifests: Sequence[Manifest]) -> list[Manifest]:
         """What to compare and sync, from what was rendered. Raises InvalidSpec for an object's refused option."""
@@ -159,10 +174,6 @@ async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, 
         raise InvalidSpec(f"project {rules.name} does not have {key.namespace} among its sourceNamespaces")
     if refusal := rules.project.destination_refusal(cluster.destination, spec.destination.namespace):
         raise InvalidSpec(refusal)
-    if "Plugin" in (dig(manifest, "status", "sourceType"), *dig(manifest, "status", "sourceTypes", default=())):
-        raise InvalidSpec(
-            "Argo CD used a plugin for this, which is not supported; if none is needed, remove status.sourceType"
-        )
     replaced_in = settings.namespace if cluster.is_ours and not has_only_files(reader) else ""
     kept = self_management.live_replicas(replaced_in) if replaced_in else ()
     app = _app(key.name if is_at_home else f"{key.namespace}_{key.name}", spec, config, kept)
@@ -174,7 +185,9 @@ async def read_setup(manifest: Manifest, reader: Reader, settings: Settings, *, 
         permits=rules.permits_source,
         submodules=parameters.is_on("reposerver.enable.git.submodule", default=True),
     )
-    return Setup(manifest, spec, config, parameters, rules, cluster, repositories, app, replaced_in)
+    return Setup(
+        manifest, spec, config, parameters, rules, cluster, repositories, app, replaced_in, settings.loaded_plugins
+    )
 
 
 def _is_listed(manifest: Manifest, parameters: Parameters, settings: Settings) -> bool:

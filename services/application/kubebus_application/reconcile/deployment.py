@@ -105,9 +105,11 @@ class Deployment:
         self.setup.require_sources(sources)
         context = self.setup.render_context(await self._replica.capabilities(self.cluster, fresh=fresh))
         access_for = self.setup.repositories.access_for
-        return await self._replica.sources(self._reader).render(
+        rendered = await self._replica.sources(self._reader).render(
             sources.blocks, context, access_for, revisions=revisions, max_age=max_age, refresh=hard
         )
+        self.setup.require_same_plugins(sources, rendered.types)
+        return rendered
 
     def render_again(self) -> Callable[[float], Awaitable[Rendered | None]]:
         """For `Resting`. It holds on to none of the pass's objects, and asks no cluster."""

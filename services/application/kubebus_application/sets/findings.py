@@ -12,7 +12,7 @@ from kubebus_engine import Manifest
 class Findings:
     """Each part of a generator is asked once for each set of a matrix's outer parameters. One match is enough.
 
-    `polls` gathers how often each git generator wants a look at its repository.
+    `polls` gathers how often each git or plugin generator wants another look.
     """
 
     polls: list[float] = field(default_factory=list)

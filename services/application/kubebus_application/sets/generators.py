@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -12,14 +13,26 @@ from kubebus_application.inputs.clusters import IN_CLUSTER, RegisteredCluster, r
 from kubebus_application.inputs.repositories import read_repositories
 from kubebus_application.models import InvalidSpec, naming, require_none
 from kubebus_application.sets.findings import Findings
+from kubebus_application.sets.plugin_service import read_service
 from kubebus_application.sets.surroundings import Surroundings
 from kubebus_application.sets.templating import Templates, as_go_prints, as_go_reads, flattened
-from kubebus_engine import Manifest, Requirement, decode_text, dig, dns_name_from, load_documents, load_yaml, matches
+from kubebus_engine import (
+    Manifest,
+    Requirement,
+    SourceError,
+    decode_text,
+    dig,
+    dns_name_from,
+    load_documents,
+    load_yaml,
+    matches,
+)
 from kubebus_runtime import Model
 from kubebus_templates import TextMap
 
 _MOST_SETS = 10_000
-_KINDS = ("list", "clusters", "git", "matrix", "merge")
+_PLUGIN_POLL_SECONDS = 1800
+_KINDS = ("list", "clusters", "git", "plugin", "matrix", "merge")
 _GIVE_CLUSTERS = "give Argo CD's cluster Secrets as a further file (to plan: --with FILE); they need no credentials"
 
 
@@ -40,7 +53,7 @@ class _Selector(Model, extra="forbid"):
 
 
 class _Generator(Model):
-    """The fields of all five."""
+    """The fields of all six."""
 
     elements: tuple[Manifest, ...] = ()
     elements_yaml: str = ""
@@ -52,6 +65,8 @@ class _Generator(Model):
     files: tuple[_Pattern, ...] = ()
     path_param_prefix: str = ""
     requeue_after_seconds: int | None = None
+    config_map_ref: dict[str, str] = {}
+    input: dict[str, Manifest | None] = {}
     generators: tuple[Manifest, ...] = ()
     merge_keys: tuple[str, ...] = ()
 
@@ -84,6 +99,8 @@ class Generators:
                     found = await self._clusters(generator, written, outer)
                 case "git":
                     found = await self._git(generator, str(block.get("repoURL", "")), written, outer)
+                case "plugin":
+                    found = await self._plugin(generator, outer)
                 case "matrix":
                     found = await self._matrix(generator, outer)
                 case _:
@@ -156,6 +173,20 @@ class Generators:
         else:
             raise InvalidSpec("the git generator needs directories or files")
         return [await self._with_values(each, generator, outer) for each in found]
+
+    async def _plugin(self, generator: _Generator, outer: Manifest) -> list[Manifest]:
+        around, given = self.surroundings, generator.input.get("parameters") or {}
+        service = await read_service(generator.config_map_ref.get("name", ""), around.reader, around.settings)
+        self.findings.polls.append(generator.requeue_after_seconds or _PLUGIN_POLL_SECONDS)
+        name, max_age = around.reader.root.name, min(self.max_age, self.findings.polls[-1] / 2)
+        question = (service, name, json.dumps(given, sort_keys=True))
+        try:
+            answer = await around.plugin_answers.get(question, max_age, partial(service.ask, name, given))
+        except SourceError:
+            around.plugin_answers.forget(question)  # or the next pass would hide the failure
+            raise
+        more = {"generator": {"input": {"parameters": given}}} if self.templates.is_nested else {}
+        return [await self._with_values(self.templates.shaped(each | more), generator, outer) for each in answer]
 
     def _chosen(self, patterns: tuple[_Pattern, ...], written: list[Manifest], matched: list[list[str]]) -> list[str]:
         """The paths that some pattern includes, and none excludes."""

@@ -15,7 +15,7 @@ _ALWAYS_KEPT = (
     *(f"automated.{name}" for name in ("enabled", "prune", "selfHeal", "allowEmpty")),
     *("repoURL", "revisionHistoryLimit", "backoff.factor", "replicas.count", "ignoreDifferences.kind"),
     *(f"{variables}.{name}" for variables in ("extVars", "tlas") for name in ("name", "value")),
-    *("valuesObject", "plugin"),
+    *("valuesObject", "plugin", "env.name", "env.value", "parameters.string", "parameters.map", "parameters.array"),
 )
 
 

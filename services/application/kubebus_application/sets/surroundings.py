@@ -11,6 +11,7 @@ from kubebus_runtime import Reader
 class Surroundings:
     def __init__(self, replica: Replica, reader: Reader) -> None:
         self.reader, self.settings, self.sources = reader, replica.settings, replica.sources(reader)
+        self.plugin_answers = replica.plugin_answers
         self._options: SetOptions | None = None
         self._secrets: Secrets | None = None
         self._config: Config | None = None

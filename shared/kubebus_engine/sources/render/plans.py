@@ -9,11 +9,13 @@ from kubebus_engine.sources.render.directory import directory_inputs, render_dir
 from kubebus_engine.sources.render.helm import helm_inputs, render_helm
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.kustomize import kustomize_inputs, render_kustomize
+from kubebus_engine.sources.render.plugin import render_plugin
 from kubebus_engine.sources.render.tree import EVERYTHING, Inputs, Tree
 from kubebus_engine.sources.spec import (
     Directory,
     Helm,
     Kustomize,
+    Plugin,
     Recipe,
     RenderContext,
     Source,
@@ -56,20 +58,31 @@ class Plan:
         return *own, *(self.sources[number].ref + each.tree.digest(each.paths) for number, each in self.refs.items())
 
 
+def located(source: Source, tree: Tree, context: RenderContext) -> tuple[Source, str, set[str]]:
+    """The source with its override files applied, the real path of its folder, and what was looked at on the way."""
+    path = (way := Inputs(tree)).reach(source.path)
+    if not (folder := tree.root / path).is_dir():
+        raise SourceError(f"the path {source.path} does not exist, or is not a folder")
+    if path != EVERYTHING and not any(folder.iterdir()):  # git has no empty folders
+        raise SourceError(f"the path {source.path} is empty; is it a submodule that was not fetched?")
+    for name in override_files(context):
+        way.add(name, path)
+    return with_overrides(source, tree.root, folder, context), path, way.paths
+
+
+def plugin_plan(sources: Sequence[Source], number: int, tree: Tree, path: str, recipe: Plugin) -> Plan:
+    """A plugin may read any file of its repository, and is told the revision."""
+    return Plan(sources, number, path, recipe, None if sources[number].chart else Inputs(tree, {EVERYTHING}), {}, True)
+
+
 def plan_for(
     sources: Sequence[Source], number: int, trees: Mapping[int, Tree], revision: str, context: RenderContext
 ) -> Plan:
-    """`trees` has the files of the sources in git, by their number."""
+    """For a built-in renderer. `trees` has the files of the sources in git, by their number."""
     source, tree, path, folder, looked_at = sources[number], trees.get(number), EVERYTHING, None, set[str]()
     if tree:
-        path = (way := Inputs(tree)).reach(source.path)
-        if not (folder := tree.root / path).is_dir():
-            raise SourceError(f"the path {source.path} does not exist, or is not a folder")
-        if path != EVERYTHING and not any(folder.iterdir()):  # git has no empty folders
-            raise SourceError(f"the path {source.path} is empty; is it a submodule that was not fetched?")
-        for name in override_files(context):
-            way.add(name, path)
-        source, looked_at = with_overrides(source, tree.root, folder, context), way.paths
+        source, path, looked_at = located(source, tree, context)
+        folder = tree.root / path
     recipe = recipe_of(source, folder, revision, context)
     refs = {f"${each.ref}": Inputs(trees[n]) for n, each in enumerate(sources) if each.ref and n in trees}
     if isinstance(recipe, Helm):
@@ -89,6 +102,8 @@ def plan_for(
 
 
 async def render_recipe(job: Job, recipe: Recipe) -> list[Document]:
+    if isinstance(recipe, Plugin):
+        return await render_plugin(job, recipe)
     if isinstance(recipe, Helm):
         return await render_helm(job, recipe)
     return await render_kustomize(job, recipe) if isinstance(recipe, Kustomize) else await render_directory(job, recipe)
