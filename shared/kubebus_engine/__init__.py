@@ -68,6 +68,7 @@ from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.local import LocalPaths, PathOptions
 from kubebus_engine.sources.plugins import Plugins
 from kubebus_engine.sources.processes import run_process, scratch, workspace
+from kubebus_engine.sources.render.lookups import Answer, Question
 from kubebus_engine.sources.render.tree import Reads
 from kubebus_engine.sources.rendered import Rendered
 from kubebus_engine.sources.settings import Checkout, SourceSettings
@@ -86,6 +87,7 @@ __all__ = [
     "CONFIG_DIGEST",
     "MASK",
     "Access",
+    "Answer",
     "ApiError",
     "App",
     "ApplyOptions",
@@ -138,6 +140,7 @@ __all__ = [
     "Phase",
     "Plugins",
     "Project",
+    "Question",
     "Reads",
     "Recent",
     "RecordedState",

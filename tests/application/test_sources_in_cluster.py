@@ -1,4 +1,4 @@
-"""A chart's generated values, with two real replicas."""
+"""A chart's generated values and lookups, with two real replicas."""
 
 import base64
 
@@ -6,7 +6,9 @@ import pytest
 
 from kubebus_engine import Kind
 from tests.application.manifests import SELF_HEAL
-from tests.engine.apps import A
+from tests.application.test_lookups import CHART, showing
+from tests.engine.apps import A, config_map
+from tests.support.waiting import eventually
 
 SECRET = Kind("v1", "Secret")
 TEMPLATE = """
@@ -39,3 +41,14 @@ def test_a_generated_password_outlasts_commits_and_hard_refreshes_until_it_is_se
     moved = first | {"url": first["url"].replace("@old", "@new")}
     assert deployed("host: new") == moved
     assert deployed("{host: new, password: chosen}") == moved | {"password": "chosen"}
+
+
+def test_what_a_chart_has_looked_up_is_a_trigger(site):
+    template = showing('lookup "v1" "ConfigMap" .Release.Namespace "input" | dig "data" "a" "absent"')
+    site.repository.commit({"app/Chart.yaml": CHART, "app/templates/a.yaml": template})
+    site.create(syncPolicy=SELF_HEAL)
+    site.patch({"metadata": {"annotations": {"kubebus.dev/helm-lookup": "true"}}})
+    site.shows(phase="Succeeded")
+    for value in ("1", "2"):
+        site.cluster.apply(config_map("input", site.name, data={"a": value}))
+        eventually(lambda value=value: site.config_maps()["shown"] == {"it": value})

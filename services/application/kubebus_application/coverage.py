@@ -266,7 +266,7 @@ MARKS = Keys(
         only=["true"],
         why=f"nothing keeps {PREFIX}kubernetes-version up to date for a set that reads it; set that label yourself",
     ),
-    honoured("kubebus.dev/depends-on", note="on an Application; Argo CD passes over it"),
+    honoured("kubebus.dev/{depends-on,helm-lookup}", note="on an Application; Argo CD passes over them"),
     honoured(f"{PREFIX}kubernetes-version", note="as any other label of a cluster Secret"),
     harmless(f"{PREFIX}manifest-generate-paths", why="kubebus knows which files each render has read"),
     harmless(f"{PREFIX}{{hydrate,hydrate-timestamp}}", why=_HYDRATOR),

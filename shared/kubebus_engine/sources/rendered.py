@@ -10,6 +10,7 @@ from kubebus_engine.core.objects import Manifest, key_of
 from kubebus_engine.manifests.files import Document, deduplicated
 from kubebus_engine.manifests.volatile import Volatile, find_volatile
 from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.render.lookups import Question
 from kubebus_engine.sources.render.tree import Reads
 
 
@@ -41,6 +42,7 @@ class Output(NamedTuple):
     notes: tuple[str, ...] = ()
     volatile: Volatile = Volatile()
     accesses: tuple[tuple[str, Access], ...] = ()  # those with which dependencies were fetched
+    unanswered: tuple[Question, ...] = ()  # helm's lookups; if there are any, the rest is void
 
 
 def output_of(type_name: str, renders: Sequence[list[Document]], values: object, notes: list[str]) -> Output:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from cachetools import LRUCache, TTLCache
 
-from kubebus_engine.core.errors import OverLimit, SourceError, UnsupportedSource
+from kubebus_engine.core.errors import InputError, OverLimit, RunFailed, SourceError, UnsupportedSource
 from kubebus_engine.core.objects import Manifest
+from kubebus_engine.core.redaction import redact
 from kubebus_engine.core.urls import without_login
 from kubebus_engine.sources.access import Access, AccessFor, split_login
 from kubebus_engine.sources.fetch.charts import ChartRef
@@ -21,6 +22,7 @@ from kubebus_engine.sources.fetch.git import related_remote
 from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
 from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
 from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.lookups import Answer, LookUp, Lookups, Question
 from kubebus_engine.sources.render.patches import patched
 from kubebus_engine.sources.render.plans import Plan, located, plugin_plan, render_recipe
 from kubebus_engine.sources.render.plugin import is_discovered
@@ -28,11 +30,12 @@ from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.rendered import Output, output_of
 from kubebus_engine.sources.settings import Checkout, Programs
 from kubebus_engine.sources.sharing import SlowWork
-from kubebus_engine.sources.spec import PLUGINS_SETTING, Kustomize, Plugin, RenderContext, Source, plugin_recipe
+from kubebus_engine.sources.spec import PLUGINS_SETTING, Helm, Kustomize, Plugin, RenderContext, Source, plugin_recipe
 
 _RENDERED_BYTES = 64 * 2**20
 _OVER_LIMIT_SECONDS = 3600
 _REMOTE_SECONDS = 600
+_MOST_LOOKUPS, _MOST_LOOKUP_ROUNDS = 500, 13
 _RENDER_PATIENCE = 4  # times that for a fetch
 
 
@@ -108,7 +111,36 @@ class Renderer:
         return self._discovered[key] if is_known else await self._renders.run(key, look)
 
     async def output(
-        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
+        self,
+        plan: Plan,
+        pinned: Sequence[Pinned],
+        context: RenderContext,
+        access_for: AccessFor,
+        refresh: bool,
+        look_up: LookUp | None = None,
+    ) -> Output:
+        """With `look_up`, a chart is rendered until it asks nothing new. Each of those renders is cached."""
+        if not (look_up and isinstance(plan.recipe, Helm)):
+            return await self._output(plan, pinned, context, access_for, refresh, None)
+        answers: dict[Question, Answer] = {}
+        for _ in range(_MOST_LOOKUP_ROUNDS):
+            output = await self._output(plan, pinned, context, access_for, refresh, Lookups(answers))
+            if not output.unanswered:
+                return output
+            if len(answers) + len(output.unanswered) > _MOST_LOOKUPS:
+                break
+            answers = answers | {each: await look_up(each) for each in output.unanswered}
+        limits = f"{_MOST_LOOKUPS} lookups, or {_MOST_LOOKUP_ROUNDS - 1} that each depend on the one before"
+        raise SourceError(f"{plan.source.chart or plan.source.path}: the chart makes more than {limits}")
+
+    async def _output(
+        self,
+        plan: Plan,
+        pinned: Sequence[Pinned],
+        context: RenderContext,
+        access_for: AccessFor,
+        refresh: bool,
+        lookups: Lookups | None,
     ) -> Output:
         used = [(plan.sources[number].repo_url, pinned[number]) for number in (plan.number, *plan.refs)]
         revisions: dict[str, str] = {}
@@ -121,6 +153,8 @@ class Renderer:
             plan.remote or is_plugin
         ):  # that may move, so it is fetched for each commit, and at times that all replicas agree on
             commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
+        if lookups:
+            commits += [lookups.digest, context.api_versions]
         options = replace(
             context, name="", instance_name="", namespace="", project="", kube_version="", api_versions=()
         )
@@ -133,7 +167,7 @@ class Renderer:
         async def render() -> Output:
             try:
                 with _naming(plan.source.chart or plan.source.path):
-                    fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh)
+                    fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh, lookups)
             except OverLimit as error:
                 may_download = isinstance(plan.recipe, Kustomize) and (plan.remote or context.kustomize_options)
                 if not (may_download or is_plugin):  # a slow server may be quick the next time
@@ -148,7 +182,13 @@ class Renderer:
         return output
 
     async def _run(
-        self, plan: Plan, pinned: Sequence[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
+        self,
+        plan: Plan,
+        pinned: Sequence[Pinned],
+        context: RenderContext,
+        access_for: AccessFor,
+        refresh: bool,
+        lookups: Lookups | None,
     ) -> Output:
         """It opens the files again, because it may outlast its caller."""
         notes: list[str] = []
@@ -175,8 +215,19 @@ class Renderer:
                 url=plan.source.repo_url,
                 fetch_base=fetch_base,
                 refresh=refresh,
+                lookups=lookups,
             )
-            renders = [await render_recipe(job, plan.recipe), *job.repeats]
+            try:
+                renders = [await render_recipe(job, plan.recipe), *job.repeats]
+            except (RunFailed, InputError) as error:
+                if not lookups:
+                    raise
+                if lookups.is_complete:  # or else it may have failed only for lack of an answer
+                    failure = OverLimit if isinstance(error, OverLimit) else RunFailed
+                    raise failure(redact(str(error), lookups.secrets)) from None
+        if lookups and not lookups.is_complete:
+            unanswered = tuple(sorted(lookups.asked - lookups.answers.keys()))
+            return Output(unanswered=unanswered, accesses=tuple(accesses.items()))
         output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, job.values, notes)
         return output._replace(accesses=tuple(accesses.items()))
 

@@ -20,6 +20,7 @@ from kubebus_engine.sources.fetch.artifacts import Artifact, Artifacts
 from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.fetch.repositories import Pinned, Repositories
 from kubebus_engine.sources.render.kustomization import remote_base
+from kubebus_engine.sources.render.lookups import LookUp
 from kubebus_engine.sources.render.plans import Plan, plan_for
 from kubebus_engine.sources.render.tree import EVERYTHING, Reads
 from kubebus_engine.sources.rendered import Output, Rendered, combined
@@ -59,22 +60,26 @@ class Sources:
         revisions: Sequence[str] | None = None,
         max_age: float = 0,
         refresh: bool = False,
+        look_up: LookUp | None = None,
     ) -> Rendered:
-        """`revisions` replace each block's `targetRevision`. With `refresh`, nothing is taken from a cache."""
+        """`revisions` replace each block's `targetRevision`. With `refresh`, nothing is taken from a cache.
+
+        `look_up` answers helm's `lookup`. It is asked at every call, and whatever it raises is passed on.
+        """
         sources, pinned = parse_sources(blocks), None
         if revisions and len(revisions) != len(sources):
             raise UnsupportedSource("there must be one revision for each source")
         with _as_source_error():
             try:
                 pinned = await self._pin(sources, revisions, access_for, 0 if refresh else max_age)
-                return await self._render_all(sources, pinned, context, access_for, refresh)
+                return await self._render_all(sources, pinned, context, access_for, refresh, look_up)
             except (SourceError, InputError) as error:
                 if isinstance(error, RepositoryUnavailable) and pinned is None:
                     raise
                 # The fault may have been mended since that look, so only the latest commit's is reported.
                 if not max_age or refresh or (latest := await self._pin(sources, revisions, access_for, 0)) == pinned:
                     raise
-            return await self._render_all(sources, latest, context, access_for, refresh)
+            return await self._render_all(sources, latest, context, access_for, refresh, look_up)
 
     async def reads(self, blocks: Sequence[Mapping[str, Any]], context: RenderContext) -> Reads:
         """What `render` would read of the `checkouts`, where they are not pinned. It renders and downloads nothing.
@@ -197,7 +202,13 @@ class Sources:
         ]
 
     async def _render_all(
-        self, sources: list[Source], pinned: list[Pinned], context: RenderContext, access_for: AccessFor, refresh: bool
+        self,
+        sources: list[Source],
+        pinned: list[Pinned],
+        context: RenderContext,
+        access_for: AccessFor,
+        refresh: bool,
+        look_up: LookUp | None,
     ) -> Rendered:
         outputs, reads, gaps = [Output()] * len(sources), [], []
         async with contextlib.AsyncExitStack() as stack:
@@ -211,7 +222,9 @@ class Sources:
                     plan = await self._renderer.plugin_plan(sources, number, pinned[number], context)
                     revision = pinned[number].revision
                     plan = plan or await asyncio.to_thread(plan_for, sources, number, trees, revision, context)
-                    outputs[number] = output = await self._renderer.output(plan, pinned, context, access_for, refresh)
+                    outputs[number] = output = await self._renderer.output(
+                        plan, pinned, context, access_for, refresh, look_up
+                    )
                     reads += await self._read_by(plan)
                     is_empty = output.type in ("Directory", "Plugin") and output.json == "[]"
                     if is_empty and not source.ref and len(sources) > 1:

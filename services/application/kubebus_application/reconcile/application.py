@@ -124,6 +124,8 @@ class _Pass:
                 yield write
             if not self._operation.is_running:  # it may have synced a commit that is newer than the one we knew
                 rendered = await self._render(deployment, fresh=True)
+            elif deployment.may_look_up:
+                rendered = await self._render(deployment)
         comparison = await self._compare(deployment, rendered)
         verdict = self._decide(deployment, comparison)
         if verdict.operation and comparison and any(pair.prunable for pair in comparison.pairs):
@@ -133,6 +135,8 @@ class _Pass:
             self.draft.manifest["operation"] = verdict.operation
             async for write in self._step(deployment, rendered):
                 yield write
+            if deployment.may_look_up:  # it may have looked up what it has just written
+                rendered = await self._render(deployment)
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         self.draft.set_conditions({"SyncError": [verdict.error] * bool(verdict.error)})
         self._note_dependencies()

@@ -4,12 +4,15 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
+from kubebus_application.inputs.home import has_only_files
 from kubebus_application.inputs.setup import Setup
 from kubebus_application.marks import search
-from kubebus_application.models import PREFIX, HasSources, InvalidSpec, epoch, revisions_in
+from kubebus_application.models import PREFIX, HasSources, InvalidSpec, epoch, is_true, revisions_in
+from kubebus_application.reconcile.lookups import HELM_LOOKUP, left_out, look_up
 from kubebus_application.reconcile.polling import Rounds
 from kubebus_application.replica import Replica
 from kubebus_engine import (
+    Answer,
     App,
     Capabilities,
     Cluster,
@@ -17,6 +20,7 @@ from kubebus_engine import (
     Key,
     Kind,
     Manifest,
+    Question,
     RecordedState,
     Rendered,
     SyncOptions,
@@ -47,6 +51,7 @@ class Deployment:
         self.rounds = Rounds.of(setup.key, setup.spec, replica.settings.poll_seconds)
         recorded = inventory_of(self._application)
         self.inventory = {key: kind for key, kind in recorded.items() if not setup.excludes(key)}
+        self._looked_up: dict[Key, Manifest] = {}  # what a chart has found by its name
         self.objects = RecordedState(self.cluster, self.inventory, setup.cluster.refusal)
 
     @property
@@ -106,10 +111,26 @@ class Deployment:
         context = self.setup.render_context(await self._replica.capabilities(self.cluster, fresh=fresh))
         access_for = self.setup.repositories.access_for
         rendered = await self._replica.sources(self._reader).render(
-            sources.blocks, context, access_for, revisions=revisions, max_age=max_age, refresh=hard
+            sources.blocks,
+            context,
+            access_for,
+            revisions=revisions,
+            max_age=max_age,
+            refresh=hard,
+            look_up=self._look_up if self.may_look_up else None,
         )
         self.setup.require_same_plugins(sources, rendered.types)
         return rendered
+
+    @property
+    def may_look_up(self) -> bool:
+        """Then its manifests may depend on the cluster, and not on git alone."""
+        return is_true(annotation(self._application, HELM_LOOKUP)) and not has_only_files(self._reader)
+
+    async def _look_up(self, question: Question) -> Answer:
+        answer = await look_up(self.setup, self.cluster, question)
+        self._looked_up |= {key_of(each): each for each in answer.objects if question.name}
+        return answer
 
     def render_again(self) -> Callable[[float], Awaitable[Rendered | None]]:
         """For `Resting`. It holds on to none of the pass's objects, and asks no cluster."""
@@ -118,9 +139,11 @@ class Deployment:
         capabilities, access_for = replica.known_capabilities(server), self.setup.repositories.access_for
         blocks, context = self.setup.spec.blocks, self.setup.render_context(capabilities or Capabilities())
 
+        needs_cluster = self.may_look_up
+
         async def render(max_age: float) -> Rendered | None:
             has_changed = isinstance(remote, RemoteCluster) and not remote.is_unchanged
-            if has_changed or replica.known_capabilities(server) is not capabilities:
+            if needs_cluster or has_changed or replica.known_capabilities(server) is not capabilities:
                 return None
             return await sources.render(blocks, context, access_for, max_age=max_age)
 
@@ -130,6 +153,7 @@ class Deployment:
         policy = self.setup.spec.sync_policy.automated
         advice = "if that is intended, remove the source or set automated.allowEmpty"
         gaps = () if policy and policy.allow_empty else tuple(f"{gap}; {advice}" for gap in rendered.gaps)
+        gaps += tuple(left_out(self._looked_up, self.inventory, rendered.manifests, self.setup.app.namespace))
         return replace(self.setup.app, volatile=rendered.volatile, gaps=gaps)
 
     async def targets(self, rendered: Rendered) -> list[Manifest]:

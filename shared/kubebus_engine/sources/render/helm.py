@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
 
 from kubebus_engine.core.errors import InputError, RunFailed, SourceError, UnsupportedSource
@@ -18,9 +19,12 @@ from kubebus_engine.sources.fetch.charts import helm_environment
 from kubebus_engine.sources.processes import scratch
 from kubebus_engine.sources.render.dependencies import chart_inputs, with_dependencies
 from kubebus_engine.sources.render.job import Job
+from kubebus_engine.sources.render.lookups import serving
 from kubebus_engine.sources.render.repeats import repeated
 from kubebus_engine.sources.render.tree import Inputs, Tree
 from kubebus_engine.sources.spec import Helm, is_ref, plain_version
+
+_OUTPUT_FOLDER = "rendered"
 
 
 async def render_helm(job: Job, recipe: Helm) -> list[Document]:
@@ -28,9 +32,11 @@ async def render_helm(job: Job, recipe: Helm) -> list[Document]:
         raise SourceError("there is no Chart.yaml")
     inputs = await asyncio.to_thread(chart_inputs, job.tree, job.path)
     inputs.require_good_links()
-    with scratch() as folder:
+    async with contextlib.AsyncExitStack() as stack:
+        folder = stack.enter_context(scratch())
         flags = [*_option_flags(recipe), *await _value_flags(job, recipe, folder)]
         chart = await with_dependencies(job, inputs, folder)
+        flags += await stack.enter_async_context(_lookup_flags(job, recipe, folder))
         command = [await job.programs.locate("helm"), "template", *flags, "--", recipe.release_name or "release-name"]
 
         async def run(env: Mapping[str, str]) -> list[Document]:
@@ -40,9 +46,13 @@ async def render_helm(job: Job, recipe: Helm) -> list[Document]:
                 )
             except RunFailed as error:
                 raise job.failure("helm template", error) from None
+            if job.lookups:
+                await asyncio.to_thread(_gather, folder / _OUTPUT_FOLDER, output)
             return await asyncio.to_thread(job.parse_output, "helm template", output)
 
         documents = await run({})
+        if job.lookups and not job.lookups.is_complete:
+            return []
         (folder / "values-set").write_text("\n".join(flags), encoding="utf-8")  # a value may be a template too
         texts = [
             *(job.root / each for each in inputs.paths),
@@ -56,6 +66,27 @@ async def render_helm(job: Job, recipe: Helm) -> list[Document]:
                 with contextlib.suppress(InputError, OSError):
                     job.values.append(await asyncio.to_thread(load_yaml, read_text(file, file.name)))
         return documents
+
+
+@contextlib.asynccontextmanager
+async def _lookup_flags(job: Job, recipe: Helm, folder: Path) -> AsyncIterator[list[str]]:
+    """With `--output-dir`, helm does not go on to check its objects against the server. That is the sync's job."""
+    if job.lookups is None:
+        yield []
+        return
+    api_versions = [*job.context.api_versions, *recipe.api_versions]
+    async with serving(job.lookups, plain_version(recipe.kube_version), api_versions) as kubeconfig:
+        (file := Path(helm_environment(folder)["KUBECONFIG"])).touch(0o600)
+        file.write_text(json.dumps(kubeconfig), encoding="utf-8")
+        yield ["--dry-run=server", f"--output-dir={folder / _OUTPUT_FOLDER}"]
+
+
+def _gather(rendered: Path, output: Path) -> None:
+    """Moves the files of `--output-dir` into one. Each starts with a document separator."""
+    with output.open("wb") as stream:
+        for file in entries_below(rendered, without=""):
+            stream.write(Path(file).read_bytes())
+    shutil.rmtree(rendered, ignore_errors=True)
 
 
 def helm_inputs(tree: Tree | None, path: str, recipe: Helm, refs: Mapping[str, Inputs]) -> Inputs | None:

@@ -8,6 +8,7 @@ from kubebus_engine.core.errors import RunFailed, Warn
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.sources.access import AccessFor, anonymous
 from kubebus_engine.sources.fetch.charts import ChartCache
+from kubebus_engine.sources.render.lookups import Lookups
 from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.settings import Programs
 from kubebus_engine.sources.spec import RenderContext
@@ -28,6 +29,7 @@ class Job:
     url: str = ""  # the source's repository
     fetch_base: Callable[[str, str], Awaitable[Tree]] | None = None  # takes a git URL and a revision
     refresh: bool = False  # download dependencies again
+    lookups: Lookups | None = None  # without, helm's `lookup` finds nothing
     repeats: list[list[Document]] = field(default_factory=list)  # further renders, where they may differ
     values: list[object] = field(default_factory=list)  # what those were rendered from
 
