@@ -3,6 +3,7 @@
 import asyncio
 import glob
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.tree import EVERYTHING
 from kubebus_engine.sources.spec import Plugin
 
+_OFTEN_LINKED = ("helm", "kubectl", "kustomize")  # `kubebus up` and package managers put only links on PATH
 _SHELLS_NOT_FOUND = ("not found", "Permission denied")
 
 
@@ -61,7 +63,8 @@ async def _run(job: Job, recipe: Plugin, commands: Sequence[Command], folder: Pa
     await asyncio.to_thread(_copy, job, home / "repository", recipe.definition.preserve_file_mode)
     env = clean_environment(home) | dict(plugins.env) | dict(recipe.variables)
     on_path = [Path(each) for each in env.get("PATH", "").split(os.pathsep) if each.startswith("/")]
-    readable, cwd = [*on_path, *plugins.readable], home / "repository" / job.path
+    linked = [Path(found).resolve() for name in _OFTEN_LINKED if (found := shutil.which(name))]
+    readable, cwd = [*on_path, *linked, *plugins.readable], home / "repository" / job.path
     output = folder
     for each in (each for each in commands if each.command):
         try:
