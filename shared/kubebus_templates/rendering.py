@@ -33,15 +33,17 @@ async def render_isolated(
     functions: Functions = Functions.BUILTIN,
     resources: Mapping[str, Any] | None = None,
     strict: bool = True,
+    zero: bool = False,
     variant: int = 0,
 ) -> str:
     """Like `render`, for a user's template: one that loops or allocates without bound is a `TemplateError`.
 
-    Unless it is `strict`, a missing key gives `<no value>`, as it does by default in Go.
+    Unless it is `strict`, a missing key gives `<no value>`, as it does by default in Go. `zero` is Go's
+    `missingkey=zero`, which differs from that only in a TextMap.
     Renderings with the `variant` 1 and 2 are for comparing: `now`, `ago` and `randInt` are sure to differ in them.
     """
     if "{{" not in source:
         return source
     if functions is Functions.ARGO_CD:
-        data = tagged(data)
+        data = tagged(data, zero and not strict)
     return await pool.run(Request(source, data, functions, resources, strict, variant))

@@ -35,18 +35,27 @@ class TextMap(dict[str, str]):
     """Stands for Go's `map[string]string`, in which `index` finds an empty text for a missing key, and not nil."""
 
 
+class _ZeroMap(TextMap):
+    """Under `missingkey=zero`, a field that is missing is an empty text too."""
+
+    def __gotemplate_lookup__(self, name: str) -> str:  # gotpl's way to look up a field
+        return self.get(name, "")
+
+
 _TEXT_MAP = "\0TextMap"
 
 
-def tagged(data: Any) -> Any:
+def tagged(data: Any, zero: bool) -> Any:
     """Marks each TextMap, for its way through JSON. `untagged` is the object hook that reads it back."""
+    if isinstance(data, TextMap):
+        return {_TEXT_MAP: list(data.items()), "zero": zero}
     if isinstance(data, dict):
-        return {_TEXT_MAP: list(data.items())} if isinstance(data, TextMap) else {k: tagged(v) for k, v in data.items()}
-    return list(map(tagged, data)) if isinstance(data, list) else data
+        return {name: tagged(each, zero) for name, each in data.items()}
+    return [tagged(each, zero) for each in data] if isinstance(data, list) else data
 
 
 def untagged(data: dict[str, Any]) -> dict[str, Any]:
-    return TextMap(data[_TEXT_MAP]) if _TEXT_MAP in data else data
+    return (_ZeroMap if data["zero"] else TextMap)(data[_TEXT_MAP]) if _TEXT_MAP in data else data
 
 
 class Request(NamedTuple):

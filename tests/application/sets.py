@@ -118,6 +118,13 @@ def cases(url, home):
             GO,
             {"a": "[]"},
         ),
+        "zero-label": (
+            [{"clusters": {"selector": prod["clusters"]["selector"]}}],
+            "a",
+            "[{{.metadata.labels.nope}}] {{.metadata.labels.env}} {{.nope}}",
+            GO | {"goTemplateOptions": ["missingkey=zero"]},
+            {"a": "[] prod <no value>"},
+        ),
         "no-cluster": ([nowhere], "a", "{{len .clusters}}", GO, {"a": "0"}),
         "two-stars": ([git(directories=[{"path": "apps/**"}])], "{{path.basenameNormalized}}", "x", {}, one_level),
         "star-in-files": ([git(files=[{"path": "apps/*/a.yaml"}])], "{{path.basenameNormalized}}", "x", {}, any_level),

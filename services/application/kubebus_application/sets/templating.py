@@ -25,14 +25,14 @@ class Templates:
         self.is_nested, options = spec.go_template, spec.go_template_options
         if self.is_nested and (unknown := [each for each in options if each not in _OPTIONS]):
             raise InvalidSpec(f"spec.goTemplateOptions: {unknown[0]} is not one of {', '.join(_OPTIONS)}")
-        self._is_strict = options[-1:] == ("missingkey=error",)
+        self._is_strict, self._is_zero = options[-1:] == ("missingkey=error",), options[-1:] == ("missingkey=zero",)
 
     async def render(self, value: Any, parameters: Manifest, *, strict: bool = False) -> Any:
         """Every text in `value`, keys too. As in Argo CD, a map loses its nulls on the way."""
         strict = strict or self._is_strict
         if not self.is_nested or "{{" not in (source := json.dumps(value)):
             return await self._render(value, parameters, strict)
-        key = (source, repr(parameters), strict)
+        key = (source, repr(parameters), strict, self._is_zero)
         if (found := _RENDERED.get(key)) is None:
             found = _RENDERED[key] = json.dumps(await self._render(value, parameters, strict))
         return json.loads(found)
@@ -58,7 +58,9 @@ class Templates:
         if not self.is_nested:
             return _PLACEHOLDER.sub(substitute, source)
         try:
-            return await render_isolated(source, parameters, functions=Functions.ARGO_CD, strict=strict)
+            return await render_isolated(
+                source, parameters, functions=Functions.ARGO_CD, strict=strict, zero=self._is_zero
+            )
         except TemplateError as error:
             raise InvalidSpec(f"the template {source[:80]!r} fails: {error.problem}") from None
 
