@@ -365,6 +365,13 @@ def test_a_restore_without_status_deploys_nothing_and_keeps_the_history():
     assert [each.status for each in world.history("dev")] == [each.status for each in saved.history("dev")]
 
 
+def test_an_unfinished_promotion_that_is_restored_late_deploys_no_older_tag():
+    (unfinished,) = shipped("v1", stages=[("dev", AUTO | GATED)]).run.list(Promotion)
+    world = shipped("v1", "v2")
+    world.apply(as_restored(merge_patch(unfinished, {"metadata": {"name": "demo-dev-late"}})))
+    assert (phases(world, "dev")[-1], world.tags("dev")) == ("Superseded", {"api": "v2"})
+
+
 def trigger_labels(world):
     streams = world.run.list(CodebaseImageStream)
     labelled = ((key_of(each).name, each["metadata"].get("labels", {})) for each in streams)

@@ -5,7 +5,7 @@ import shutil
 import time
 
 from kubebus.workers import built_in_workers
-from kubebus_engine import Conflict, dig, key_of, kind_of
+from kubebus_engine import ApiError, Conflict, dig, key_of, kind_of
 from tests.chaos.inputs import DELIVERY
 from tests.support.waiting import eventually, live
 
@@ -38,7 +38,9 @@ def roots_restored(world, random):
         for each in backup:
             metadata = {name: value for name, value in each["metadata"].items() if name not in _SET_BY_THE_SERVER}
             with_status = random.random() < 0.5
-            with contextlib.suppress(Conflict):  # a worker has made it again, and a backup tool would leave that
+            # A backup tool leaves what a worker has made again. It also goes on past a Promotion that was approved
+            # and not yet finished, which the admission policy refuses.
+            with contextlib.suppress(ApiError if each["kind"] == "Promotion" else Conflict):
                 cluster.run(cluster.client.create(each | {"metadata": metadata}))
                 if with_status and "status" in each:
                     _patch(cluster, each, {"status": each["status"]}, "status")

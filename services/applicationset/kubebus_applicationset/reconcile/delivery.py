@@ -128,6 +128,12 @@ class Delivery:
         return True
 
     async def _work(self, is_tektons: bool) -> Writes:
+        # Automation numbers each as it makes it. One with no number is from a backup or a crash, and may be stale.
+        for run in self._unfinished:
+            if run.promotion.spec.trigger == "Automation" and not run.status.number:
+                run.set(number=self._next_number)
+                async for write in run.finish(Phase.SUPERSEDED, "", "it is made again if it is still due"):
+                    yield write
         if not (is_tektons or self._reader.is_preview):
             async for write in self._record_hand_written():
                 yield write
