@@ -112,7 +112,7 @@ class Handler:
         # It may have replaced a real one, so the root that the subject stands for gets a pass anyway.
         token = message.subject.rpartition(".")[2]
         report = await self._reports.load(f"{self._worker.name}.{token}") if token.isalnum() else None
-        return report and Event(root=report.root, cause=Change(object=report.root, type="resync"))
+        return Event(root=report.root, cause=Change(object=report.root, type="resync")) if report else None
 
     async def _lease(
         self, event: Event, root: Root[Any], holder: Holder, state: PassState, *, is_fresh: bool

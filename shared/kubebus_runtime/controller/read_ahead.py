@@ -38,7 +38,8 @@ class ReadAhead(ClusterWrapper):
             return await self.inner.get(kind, name, namespace)
         if len(self.asked) < _MOST_READS:
             self.asked[kind, name, namespace] = None
-        return await (self._early.pop((kind, name, namespace), None) or self.inner.get(kind, name, namespace))
+        early = self._early.pop((kind, name, namespace), None)
+        return await (early or self.inner.get(kind, name, namespace))
 
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
         if len(self.asked) == 1:  # a new root's first child is written unread, and the next pass will read it
@@ -56,7 +57,8 @@ class ReadHistory:
         self._under_way: set[Request] = set()
 
     def prefetch(self, root: Key) -> dict[Address, Request]:
-        asked = [(Kind(*kind), *place) for kind, *place in json.loads(self._asked.get(hash(root), "[]"))]
+        stored = json.loads(self._asked.get(hash(root), "[]"))
+        asked: list[Address] = [(Kind(*kind), name, namespace) for kind, name, namespace in stored]
         if len(self._under_way) + len(asked) > _MOST_READS:
             return {}  # a busy replica gains nothing, and each read takes a connection
         requests = {address: asyncio.create_task(self._client.get(*address)) for address in asked}

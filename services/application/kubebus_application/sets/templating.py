@@ -15,7 +15,7 @@ from kubebus_templates import Functions, TemplateError, render_isolated
 _PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _OPTIONS = tuple(f"missingkey={name}" for name in ("default", "invalid", "zero", "error"))
 # A set has a pass whenever one of its Applications changes, and nearly always renders what it did before.
-_RENDERED: LRUCache[tuple[str, str, bool], str] = LRUCache(2**22, lambda text: min(len(text) + 512, 2**22))
+_RENDERED: LRUCache[tuple[str, str, bool, bool], str] = LRUCache(2**22, lambda text: min(len(text) + 512, 2**22))
 
 
 class Templates:
