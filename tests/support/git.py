@@ -54,14 +54,14 @@ class Repository:
 
 
 @contextlib.contextmanager
-def over_http(root, login):
+def over_http(root, login=""):
     """Serves the repositories below `root` with git's own backend. Gives the URL, and a list of the requests."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-            if self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
+            if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
                 self.wfile.write(b"HTTP/1.0 401 Who\r\nWWW-Authenticate: Basic\r\n\r\n")
                 return
             requests.append(body)
