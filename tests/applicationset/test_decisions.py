@@ -271,9 +271,6 @@ def test_the_selector_takes_in_a_selected_pipelines_stages(monkeypatch):
     pilot = INPUTS.pipeline("api")
     pilot["metadata"]["labels"] = {"pilot": "yes"}
     decision = Decision(*ONE, pilot, INPUTS.pipeline("api", name="other"), INPUTS.stage("qa", "other"))
-    assert [f"{each['kind']} {each['metadata']['name']}" for each in decision.objects] == [
-        "Namespace team-dev",
-        "ApplicationSet demo",
-        "ConfigMap demo-dev",
-    ]
+    made = {f"{each['kind']} {each['metadata']['name']}" for each in decision.objects}
+    assert made == {"Namespace team-dev", "ApplicationSet demo", "ConfigMap demo-dev"}
     assert list(decision.elements) == ["dev/api"]

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from kubebus_runtime.controller.progress import degraded_children
+from  import degraded_children
 
 from kubebus.errors import CommandError
 from kubebus.insight.overview import Overview, RootState, StreamState, WatchedKind, WatcherState, WorkerState

@@ -3,7 +3,6 @@
 import asyncio
 
 import pytest
-from kubebus_engine.gitops.sync.gate import is_awaited
 
 from kubebus_engine import App, Entry, GroupKind, SyncOptions, SyncState, key_of
 from kubebus_engine.cache import watch
@@ -13,6 +12,7 @@ from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.core.hooks import SyncPhase, delete_policies
 from kubebus_engine.gitops.comparison import Comparison, Pair, _add_leftovers
 from kubebus_engine.gitops.inventory import Inventory
+from kubebus_engine.gitops.sync.readiness import is_awaited
 from kubebus_engine.gitops.sync.state import Code, Phase
 from kubebus_engine.gitops.sync.tasks import Task, plan
 from kubebus_engine.gitops.sync.writes import is_abandoned

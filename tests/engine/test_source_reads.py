@@ -5,7 +5,7 @@ import pytest
 from kubebus_engine import Checkout, RenderContext, SourceError, Sources, SourceSettings
 from kubebus_engine.sources import renderer as module
 from tests.engine.apps import config_map
-from tests.engine.test_sources import CHART, CONTEXT, below, names
+from tests.engine.test_sources import CONTEXT, names
 from tests.support.git import Repository, write_files
 
 URL = "https://git.example.com/team/shop.git"
@@ -52,7 +52,7 @@ FILES = {
             "a",
             "b",
         ),
-        ([{"path": "plain", "targetRevision": "v1.0.0"}], "", "plain/a.yaml"),
+        ([{"path": "plain", "targetRevision": "v1.0.0"}], "plain/a.yaml", "b"),  # it is no git repository
         ([{"path": "absent"}], "any", ""),
     ],
 )
@@ -110,8 +110,8 @@ async def test_a_checkout_stands_in_only_for_the_revisions_that_follow_it(tmp_pa
         assert await name(sources, "", revisions=[await sources.resolve({"repoURL": URL})]) == moving
     with pytest.raises(SourceError, match="shop has no branch or tag that matches v2"):
         await name(working, "v2")
-    plain = working.at({URL: write_files(tmp_path / "plain", below("app", CHART))})
-    assert await name(plain, "v2") == await name(plain, "HEAD")
+    plain = working.at({URL: write_files(tmp_path / "plain", {"app/a.yaml": [config_map("plain")]})})
+    assert await name(plain, "v2") == await name(plain, "HEAD") == "plain"
 
 
 async def test_only_a_command_fetches_with_the_users_own_git_settings(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ WRITE_VERBS = ("create", "update", "patch", "delete")
 # Longer than the watcher doubts a read before it asks the API server.
 _QUIET_SECONDS = 0.6
 _SETTLING_ATTEMPTS = 5
-_NEED_A_PROCESS = {"run", "up", "down", "demo", "ui", "--watch"}
+_NEED_A_PROCESS = {"run", "up", "down", "demo", "ui"}
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -40,7 +40,8 @@ def running(stack, name, env=None, replicas=1):
 def kubebus(*arguments, env=None, **options):
     """Runs the command in this process if it can be, and otherwise as `kubebus_process` does."""
     if (
-        _NEED_A_PROCESS.isdisjoint(arguments)
+        _NEED_A_PROCESS.isdisjoint(arguments[:1])
+        and "--watch" not in arguments
         and options.keys() <= {"input", "cwd"}
         and not any(name.startswith(("PYTHON", "LC_", "LANG", "TZ", "OTEL_")) for name in _changed(env))
         and _can_start_event_loop()
