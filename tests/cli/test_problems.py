@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from  import degraded_children
 
 from kubebus.errors import CommandError
 from kubebus.insight.overview import Overview, RootState, StreamState, WatchedKind, WatcherState, WorkerState
@@ -15,6 +14,7 @@ from kubebus.ui.problems import service_problems
 from kubebus_engine import Key, key_of, kind_of
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.messages import Change, Report, StreamCopies, now
+from kubebus_runtime.controller.reports import degraded_children
 
 ROOT = Key("gitlab.com", "GitLab", "code", "forge")
 WATCHER = WatcherState(active=["w"], standby=[], changes=0, kinds=[])

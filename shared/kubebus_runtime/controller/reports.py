@@ -61,7 +61,7 @@ class Reports:
                 group=result.group,
                 unwatched=state.unwatched,
                 info={metric: dict(labels) for metric, labels in result.info.items()},
-                degraded=_degraded(result.children, state) if is_progressing else [],
+                degraded=degraded_children(result.children, state) if is_progressing else [],
             )
             return report.model_dump_json().encode()
 
@@ -87,6 +87,6 @@ def _ready_since(root: Key, state: PassState) -> datetime | None:
         return None
 
 
-def _degraded(children: list[Key], state: PassState) -> list[Key]:
+def degraded_children(children: list[Key], state: PassState) -> list[Key]:
     healths = ((key, health_of(child)) for key in children if (child := state.latest(key)))
     return [key for key, health in healths if health and health.status is HealthStatus.DEGRADED]
