@@ -105,6 +105,16 @@ def test_one_that_is_deleted_without_its_clusters_secret_waits_for_it(shop):
     assert (shop.application, shop.names(cluster="far")) == (None, [])
 
 
+def test_a_move_to_another_cluster_says_what_stays(shop):
+    shop.harness.apply(FAR)
+    shop.create(config_map("a"))
+    shop.patch({"spec": {"destination": {"server": None, "name": "in-cluster"}}})
+    assert not [each for each in shop.last.events if each["reason"] == "ResourcesKept"]
+    shop.patch({"spec": {"destination": {"name": "far"}}})
+    assert (shop.names(), shop.names(cluster="far")) == (["a"], ["a"])
+    assert any("stay in the cluster in-cluster" in each["message"] for each in shop.last.events)
+
+
 def test_what_is_kept_on_purpose_is_named_and_does_not_hold_it_out_of_sync(shop):
     kept = [config_map("option", options="Prune=false"), crd(group="example.com"), thing("v1", "Namespace", "used")]
     shop.create(config_map("a"), thing("v1", "Namespace", "empty"), *kept)

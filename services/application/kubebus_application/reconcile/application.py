@@ -114,6 +114,8 @@ class _Pass:
 
     async def _follow(self, deployment: Deployment) -> Steps:
         refresh = annotation(self.draft.manifest, REFRESH)
+        if left := deletion.left_by_move(self.draft, deployment.setup.cluster):
+            yield left
         self._dependencies = await read_dependencies(self.draft.manifest, self._reader)
         if self.draft.may_lack_objects or refresh == "hard":
             found, _ = await deployment.find_by_marks(since=self.draft.unrecorded_until)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubebus_application.inputs.clusters import UnknownCluster
+from kubebus_application.inputs.clusters import IN_CLUSTER, RegisteredCluster, UnknownCluster
 from kubebus_application.models import RESOURCES_FINALIZER, InvalidSpec, epoch
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment, with_approval
 from kubebus_application.reconcile.status import Draft
@@ -126,6 +126,25 @@ async def undeploy(deployment: Deployment, draft: Draft, report: Deletion) -> St
             more = f"; and {len(left) - _MOST_NAMED} more" if left[_MOST_NAMED:] else ""
             yield Emit("ResourcesKept", "; ".join(left[:_MOST_NAMED]) + more, warning=True)
         draft.set_finalizers(remove=FINALIZERS)
+
+
+def left_by_move(draft: Draft, cluster: RegisteredCluster) -> Emit | None:
+    """A new destination may be a typo, so, as in Argo CD, nothing is deleted in the cluster that it had before."""
+    before = dig(draft.status, "sync", "comparedTo", "destination", default={})
+    name, server = before.get("name", ""), before.get("server", "").rstrip("/")
+    is_same = (
+        name == cluster.name or (name == IN_CLUSTER.text("name") and cluster.is_ours)
+        if name
+        else server == cluster.server
+    )
+    if is_same or not (name or server) or not (count := len(draft.status.get("resources", ()))):
+        return None
+    advice = "to delete them, point it back and delete it"
+    return Emit(
+        "ResourcesKept",
+        f"it has moved, and its {count} objects stay in the cluster {name or server}; {advice}",
+        warning=True,
+    )
 
 
 async def _manifests(deployment: Deployment, report: Deletion) -> list[Manifest]:
