@@ -6,7 +6,7 @@ from kubebus_engine.cache.store import Entry
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.connections import Connections, StillConnecting
 from kubebus_engine.client.options import ConnectionOptions
-from kubebus_engine.client.protocol import Capabilities, Cluster, Listing, get_in_any_version
+from kubebus_engine.client.protocol import Capabilities, Cluster, Listing
 from kubebus_engine.client.transport import RequestRecord
 from kubebus_engine.core.annotations import annotation, finalizers_of, is_terminating, with_metadata
 from kubebus_engine.core.backoff import backoff
@@ -63,7 +63,7 @@ from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.confinement import can_confine_files, die_with_parent
 from kubebus_engine.sources.fetch.archives import path_inside, unpack
 from kubebus_engine.sources.fetch.artifacts import Artifact
-from kubebus_engine.sources.fetch.charts import ChartCache, ChartRef, helm_environment
+from kubebus_engine.sources.fetch.charts import ChartRef, helm_environment
 from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_engine.sources.local import LocalPaths, PathOptions
 from kubebus_engine.sources.plugins import Plugins
@@ -75,7 +75,7 @@ from kubebus_engine.sources.settings import Checkout, SourceSettings
 from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_engine.sources.sources import Sources
 from kubebus_engine.sources.spec import RenderContext
-from kubebus_engine.ssa.apply import ApplyOptions, ApplyPlan, apply_object, plan_apply, prepare_apply
+from kubebus_engine.ssa.apply import ApplyOptions, apply_object, prepare_apply
 from kubebus_engine.ssa.deletion import Cause, Evidence, Fate, delete_permitted, judge_deletion
 from kubebus_engine.ssa.diff import DiffOptions, server_diff, unified_diff, writable
 from kubebus_engine.ssa.drift import drifted_fields
@@ -91,12 +91,10 @@ __all__ = [
     "ApiError",
     "App",
     "ApplyOptions",
-    "ApplyPlan",
     "Artifact",
     "CacheSettings",
     "Capabilities",
     "Cause",
-    "ChartCache",
     "ChartRef",
     "Checkout",
     "Client",
@@ -188,7 +186,6 @@ __all__ = [
     "finalizers_of",
     "find_holders",
     "find_volatile",
-    "get_in_any_version",
     "health_of",
     "helm_environment",
     "hide_volatile",
@@ -212,7 +209,6 @@ __all__ = [
     "one_alias_limit",
     "parse_manifests",
     "path_inside",
-    "plan_apply",
     "prepare_apply",
     "read_manifests",
     "read_tree",

@@ -1,10 +1,8 @@
 """What the engine and the runtime ask of a cluster. `Client` is the real one; wrappers add one behaviour each."""
 
 import builtins
-import contextlib
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
-from kubebus_engine.core.errors import UnknownKind
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest
 from kubebus_engine.core.selectors import Selector
 
@@ -68,13 +66,3 @@ class Cluster(ClusterReader, Protocol):
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
     ) -> Manifest | None: ...
-
-
-async def get_in_any_version(cluster: ClusterReader, kind: Kind, name: str, namespace: str = "") -> Manifest | None:
-    """For an object that was recorded under a version which may no longer be served. None if no version is."""
-    try:
-        return await cluster.get(kind, name, namespace)
-    except UnknownKind:
-        with contextlib.suppress(UnknownKind):
-            return await cluster.get(await cluster.served_kind(kind.group_kind), name, namespace)
-    return None
