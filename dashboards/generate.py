@@ -45,6 +45,7 @@ def or_zero(query: str) -> str:
 
 
 LATENCY = "From the watcher seeing a change to the end of the pass that wrote because of it. Empty while idle."
+IN_A_PASS = "Reading, deciding and writing."
 BY_STATE = "Roots, by how their last pass ended."
 OUTCOMES = "Finished passes, by the state they ended in."
 OLDEST = "How long the next message has waited for a free slot."
@@ -66,6 +67,12 @@ OVERVIEW = [
                 f"{{{{worker}}}} p{n}": quantile(n / 100, "kubebus_change_to_write_seconds", by="worker, le")
                 for n in (50, 99)
             },
+            "s",
+        ),
+        Panel(
+            "Time in a pass",
+            IN_A_PASS,
+            {f"{{{{worker}}}} p{n}": quantile(n / 100, "kubebus_pass_seconds", by="worker, le") for n in (50, 99)},
             "s",
         ),
         Panel("Queue depth", "Messages that wait for a slot.", {"{{worker}}": "max by (worker) (kubebus_queue_depth)"}),
@@ -119,7 +126,7 @@ ONE_WORKER = [
     ],
     [
         percentiles("Time from change to write", LATENCY, "kubebus_change_to_write_seconds", WORKER),
-        percentiles("Time in a pass", "Reading, deciding and writing.", "kubebus_pass_seconds", WORKER),
+        percentiles("Time in a pass", IN_A_PASS, "kubebus_pass_seconds", WORKER),
         Panel(
             "Queue",
             "Held back are routine passes, which wait for a shallow queue so that fresh changes go first.",

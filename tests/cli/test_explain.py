@@ -62,7 +62,8 @@ def test_a_root_from_stuck_to_ready_to_paused(cluster, namespace, ask):
 
     assert ask("reconcile", "mirrors/m") == "Mirror NS/m is ready (Reconciled)"
     (last,) = json.loads(ask("explain", "mirror/m", "-o", "json"))["passes"]
-    assert (last["cause"]["type"], last["wrote"][0]["object"]["name"]) == ("requested", "m-copy")
+    assert (last["cause"]["type"], last["wrote"]) == ("requested", [])
+    assert ask("explain", "mirror/m").endswith("Wrote nothing Not written in this pass ConfigMap NS/m-copy present")
 
     cluster.patch(Mirror.KIND, "m", namespace, {"metadata": {"annotations": {"kubebus.dev/paused": "true"}}})
     condition(cluster, root, "Paused")

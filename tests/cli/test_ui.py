@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -15,7 +14,7 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from kubebus.stack.control_plane import ControlPlane, kubeconfig_for
 from kubebus.stack.prometheus import Prometheus
@@ -30,22 +29,12 @@ from kubebus_runtime.process.settings import ServiceSettings
 from tests.applicationset.delivery import MANUAL, World, inputs
 from tests.runtime.mirror import Mirror
 from tests.support import mirrors
+from tests.support.browser import MARKUP
 from tests.support.mirrors import config_map, mirror
 from tests.support.services import ask_for_pass, fetch, running, with_bus
-from tests.support.waiting import PATIENCE, condition, eventually
+from tests.support.waiting import condition, eventually
 
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-MARKUP = "<img src=x onerror=\"document.title='broken'\">"
-
-
-GREEN = "rgb(23, 117, 63)"
+GREEN = "rgb(19, 107, 56)"
 PHONE = {"width": 390, "height": 800}
 
 
@@ -79,26 +68,6 @@ def server(stack, prometheus):
 @pytest.fixture(scope="module")
 def address(server):
     return server[1]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on PATH; install it to test the status page")
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    page, errors = browser.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    page.close()
-    assert errors == []
 
 
 @pytest.fixture(scope="module")
@@ -186,10 +155,11 @@ def test_the_page_follows_the_cluster(cluster, namespace, worker, address, page)
     expect(detail).to_contain_text(f"Woken byConfigMap {namespace}/input added")
     expect(page.locator("#tree li li")).to_have_text(f"ConfigMap {namespace}/needy-copy")
 
-    passes, _, latency = (page.locator("figure").nth(index) for index in range(3))
+    passes, _, *times = (page.locator("figure").nth(index) for index in range(4))
     expect(passes.locator(".legend")).to_contain_text(re.compile(r"failed [1-9].*waiting [1-9].*ready [1-9].*no data"))
     expect(passes.locator("rect.failed").first).to_be_visible()
-    expect(latency.locator(".legend")).to_contain_text(re.compile(r"p50 up to [\d.]+ m?s"))
+    for chart in times:
+        expect(chart.locator(".legend")).to_contain_text(re.compile(r"p50 up to [\d.]+ m?s"))
     assert json.loads(fetch(f"{address}api/history"))["queued"].keys() >= {"mirror"}
 
     assert complaints == []

@@ -7,7 +7,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from kubebus.insight.overview import WATCHER, About, RootState
+from kubebus.insight.application import APPLICATION, ApplicationView
+from kubebus.insight.overview import WATCHER, About, RootState, app_label
 from kubebus_engine import Client, EngineError, Key, Manifest, Selector, UnknownKind, dig, health_of
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.reads import version_of
@@ -26,6 +27,7 @@ class Cause(About):
     type: str
     resource_version: str
     seen_at: datetime
+    elsewhere: bool
 
     @classmethod
     def of(cls, change: Change) -> Self:
@@ -42,6 +44,7 @@ class Listing(BaseModel):
 
 
 class Written(About):
+    deleted: bool = False  # by the pass
     exists: bool | None  # None where it cannot be read
     health: str | None = None
     message: str = ""
@@ -54,6 +57,8 @@ class LastPass(RootState):
     listed: list[Listing]
     missing_kinds: list[str]
     wrote: list[Written]
+    wrote_elsewhere: list[About]  # in a cluster that the root deploys to
+    not_written: list[Written]  # the root's other children; an Application's are in `Explanation.application`
 
 
 class Dependent(RootState):
@@ -66,6 +71,7 @@ class Explanation(About):
     advice: list[str]
     passes: list[LastPass]  # one for each worker that has it as a root
     wakes: list[Dependent]
+    application: ApplicationView | None = None
 
 
 def workers_of(key: Key, reports: Sequence[Report], replicas: Sequence[Registration]) -> list[str]:
@@ -77,7 +83,8 @@ def workers_of(key: Key, reports: Sequence[Report], replicas: Sequence[Registrat
 async def explanation(
     client: Client, key: Key, reports: Sequence[Report], replicas: Sequence[Registration]
 ) -> Explanation:
-    live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=True)
+    is_application = key.group_kind == APPLICATION
+    live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=not is_application)
     own = [report for report in reports if report.root == key]
     workers = workers_of(key, reports, replicas)
     labels = dig(live, "metadata", "labels", default={})
@@ -86,6 +93,7 @@ async def explanation(
         for report in reports
         if report.root != key and (how := _dependence(report, key, labels))
     ]
+    server = next((app_label(report, "dest_server") for report in own), "")
     return Explanation(
         object=key,
         exists=live is not None,
@@ -93,6 +101,7 @@ async def explanation(
         advice=[*_outages(key, own, workers, replicas), *_advice(live, own, bool(workers)), *_leads(own, reports)],
         passes=[await _last_pass(client, report) for report in own],
         wakes=sorted(wakes, key=lambda each: (each.worker, each.object)),
+        application=ApplicationView.of(live, server) if live and is_application else None,
     )
 
 
@@ -100,8 +109,10 @@ def _dependence(report: Report, key: Key, labels: dict[str, str]) -> str | None:
     """How the root depends on the object, by the watcher's rules."""
     version = next((version for read, version in report.objects if read == key), None)
     if version is not None:
-        if key in report.children:
+        if key in report.wrote:
             return "wrote it"
+        if key in report.children:
+            return "manages it"
         return {ABSENT: "found it absent", UNKNOWN: "could not read it"}.get(version, "read it")
     for each in report.lists:
         if each.kind != key.group_kind or each.namespace not in ("", key.namespace):
@@ -142,7 +153,7 @@ def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iter
         elif report.degraded:
             yield f"It may never become ready. These are Degraded: {', '.join(map(str, report.degraded))}"
         elif RootState.of(report).overdue:
-            yield "It has been progressing for over ten minutes. Look at the health of what it wrote."
+            yield "It has been progressing for over ten minutes. Look at the health of its objects."
         elif report.state in _WHAT_NEXT:
             yield _WHAT_NEXT[State(report.state)]
     if dig(live, "metadata", "deletionTimestamp"):
@@ -168,16 +179,20 @@ def _leads(own: Sequence[Report], reports: Sequence[Report]) -> Iterator[str]:
 
 
 async def _last_pass(client: Client, report: Report) -> LastPass:
-    slots, children = asyncio.Semaphore(_READS_AT_ONCE), set(report.children)
+    slots, versions, wrote = asyncio.Semaphore(_READS_AT_ONCE), dict(report.objects), set(report.wrote)
+    shown_below = wrote.union(report.children)
+    others = [] if report.root.group_kind == APPLICATION else [key for key in report.children if key not in wrote]
 
     async def written(key: Key) -> Written:
+        if key in wrote and versions.get(key) == ABSENT:
+            return Written(object=key, exists=False, deleted=True)
         async with slots:
             return await _written(client, key)
 
     read = [
         Read(object=key, found=None if version == UNKNOWN else version != ABSENT)
         for key, version in report.objects
-        if key != report.root and key not in children
+        if key != report.root and key not in shown_below
     ]
     return LastPass(
         **dict(RootState.of(report)),
@@ -189,7 +204,9 @@ async def _last_pass(client: Client, report: Report) -> LastPass:
             for each in report.lists
         ],
         missing_kinds=[str(kind) for kind in report.missing_kinds],
-        wrote=await asyncio.gather(*map(written, report.children)),
+        wrote=await asyncio.gather(*map(written, report.wrote)),
+        wrote_elsewhere=[About(object=key) for key in report.wrote_elsewhere],
+        not_written=await asyncio.gather(*map(written, others)),
     )
 
 

@@ -32,6 +32,11 @@ class About(BaseModel):
         return key.as_json()
 
 
+def app_label(report: Report, name: str) -> str:
+    """What the application worker reports about an Application for the metric argocd_app_info."""
+    return report.info.get("argocd_app_info", {}).get(name, "")
+
+
 class RootState(About):
     worker: str
     state: str
@@ -42,6 +47,8 @@ class RootState(About):
     degraded: list[str] = []  # children of a progressing root
     overdue: bool = False  # progressing, but with a degraded child or for too long
     unwatched: str = ""  # why it polls another cluster
+    sync: str = ""  # of an Application, whatever its state and reason
+    health: str = ""
 
     @classmethod
     def of(cls, report: Report) -> Self:
@@ -57,6 +64,8 @@ class RootState(About):
             degraded=[str(child) for child in report.degraded],
             overdue=report.state == State.PROGRESSING and (is_late or bool(report.degraded)),
             unwatched=report.unwatched,
+            sync=app_label(report, "sync_status"),
+            health=app_label(report, "health_status"),
         )
 
     @property

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import typer
 
+from kubebus.insight.application import ApplicationView
 from kubebus.insight.explanation import Cause, Explanation, LastPass, Written
 from kubebus.insight.overview import FAILING, WATCHER, Overview, RootState, WorkerState
 from kubebus.output.display import coloured, one_line, print_table
@@ -12,7 +13,9 @@ from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.messages import Change, now
 
 _MAX_ROOTS = 20
+_ELSEWHERE = "in its destination cluster"
 _ROUTINE_CAUSES = {
+    "pushed": "a push to its repository",
     "requested": "kubebus reconcile",
     "resync": "a resync, for want of a current report",
     "sweep": "the periodic sweep",
@@ -64,13 +67,27 @@ def print_explanation(explanation: Explanation) -> None:
         _fact("Woken by", one_line(f"{_cause(last.cause)}, {_ago(last.cause.seen_at)}"))
     for advice in explanation.advice:
         _fact("Next", one_line(advice))
+    if explanation.application:
+        _print_application(explanation.application)
     for last in explanation.passes:
         _section("Read", _reads(last))
-        _section("Wrote", [(each.object, _health(each), each.message) for each in last.wrote])
+        elsewhere = [(each.object, "", _ELSEWHERE) for each in last.wrote_elsewhere]
+        _section("Wrote", [*map(_written_row, last.wrote), *elsewhere])
+        if last.not_written:
+            _section("Not written in this pass", list(map(_written_row, last.not_written)))
     if explanation.wakes or not explanation.passes:
         _section(
             "A change to it wakes", [(each.object, each.worker, each.state, each.how) for each in explanation.wakes]
         )
+
+
+def _print_application(application: ApplicationView) -> None:
+    for source in application.sources:
+        _fact("Source", one_line(f"{source.chart or source.path or '.'} in {source.repository} at {source.target}"))
+    _fact("Cluster", one_line(application.cluster))
+    _section("Objects", [(each.object, each.sync, each.health, each.message) for each in application.objects])
+    if application.more_objects:
+        print(f"  and {application.more_objects} more; `kubebus app get` lists them all")
 
 
 def print_state(root: RootState) -> None:
@@ -104,14 +121,16 @@ def _reads(last: LastPass) -> list[Sequence[object]]:
     ]
 
 
-def _health(written: Written) -> str:
-    return written.health or {True: "present", False: "Missing", None: "unreadable"}[written.exists]
+def _written_row(written: Written) -> Sequence[object]:
+    presence = "deleted" if written.deleted else {True: "present", False: "Missing", None: "unreadable"}[written.exists]
+    return written.object, written.health or presence, written.message
 
 
 def _cause(cause: Cause) -> str:
     if cause.type == "kind-served":
         return f"the arrival of the kind {cause.object.kind}"
-    return _ROUTINE_CAUSES.get(cause.type, f"{cause.object} {cause.type}")
+    place = f" {_ELSEWHERE}" if cause.elsewhere else ""
+    return _ROUTINE_CAUSES.get(cause.type, f"{cause.object} {cause.type}{place}")
 
 
 def _ago(moment: datetime) -> str:

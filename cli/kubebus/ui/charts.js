@@ -1,4 +1,4 @@
-// Three small bar charts of the last 15 minutes. Each bar is one step of the history.
+// Four small bar charts of the last 15 minutes. Each bar is one step of the history.
 
 import { clock, element, fill, notice, quiet, tone } from "./dom.js";
 
@@ -93,25 +93,31 @@ function queueChart(history) {
   });
 }
 
-function latencyChart(history) {
+function timeChart(history, title, percentiles, whenEmpty) {
   const series = ["p99", "p50"].map((name) => {
-    const values = history.latency[name] ?? [];
+    const values = percentiles[name] ?? [];
     return { name, values, tone: name, summary: `up to ${seconds(Math.max(...values))}` };
   });
   return chart(history, {
-    title: "Time from change to write",
+    title,
     unit: "",
     series,
     format: seconds,
     stacked: false,
-    isMeasured: measuredBy(history.passes), // without writes there is no time to show, but nothing is missing
-    whenEmpty: "no change led to a write",
+    isMeasured: measuredBy(history.passes), // while idle there is no time to show, but nothing is missing
+    whenEmpty,
   });
 }
 
 export function showCharts(history) {
-  if (history.advice) fill("charts", element("p", "quiet", history.advice));
-  else fill("charts", passesChart(history), queueChart(history), latencyChart(history));
+  if (history.advice) return fill("charts", element("p", "quiet", history.advice));
+  fill(
+    "charts",
+    passesChart(history),
+    queueChart(history),
+    timeChart(history, "Change to write", history.latency, "no change led to a write"),
+    timeChart(history, "Time in a pass", history.pass_time, "no passes"),
+  );
 }
 
 export const showChartsError = (message) => fill("charts", notice("waiting", `No charts. ${message}`));

@@ -55,6 +55,28 @@ export function link(key, className = "", children = label(key)) {
   return Object.assign(element("a", className, children), { href: `#${queryOf(key)}` });
 }
 
+export const fact = (name, ...value) => [element("dt", "", name), element("dd", "", value)];
+
+export function list(title, items) {
+  const rows = items.map((item) => element("li", "", item));
+  return rows.length ? [element("h3", "", title), element("ul", "", rows)] : [];
+}
+
+// Returns a function that puts a list's items in the order to show. While the pointer is on the list, no item moves,
+// so a click lands on what was aimed at: new ones go last, and one that has left stays, with `hasLeft` set.
+// Another `view`, such as another filter, starts afresh.
+export function steadyUnderPointer(id, keyOf) {
+  let [isHeld, shown, shownView] = [false, [], undefined];
+  byId(id).addEventListener("pointerenter", () => (isHeld = true));
+  byId(id).addEventListener("pointerleave", () => (isHeld = false));
+  return (items, view) => {
+    const held = isHeld && view === shownView ? shown.map((item) => ({ ...item, hasLeft: true })) : [];
+    shown = [...new Map([...held, ...items].map((item) => [keyOf(item), item])).values()];
+    shownView = view;
+    return shown;
+  };
+}
+
 export function heading(scope, ...children) {
   return Object.assign(element("th", "", children), { scope });
 }

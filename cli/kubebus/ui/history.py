@@ -24,6 +24,7 @@ class History(BaseModel):
     passes: Series  # by outcome
     queued: Series  # by worker
     latency: Series  # p50 and p99, in seconds
+    pass_time: Series  # likewise
 
 
 class _Result(BaseModel):
@@ -48,6 +49,7 @@ def _growth(counter: str) -> str:
 _PASSES = f"sum by (outcome) ({_growth('kubebus_passes_total')})"
 _QUEUED = f"max by (worker) (max_over_time(kubebus_queue_depth[{_STEP_SECONDS}s]) or kubebus_queue_depth)"
 _LATENCIES = f"sum by (le) ({_growth('kubebus_change_to_write_seconds_bucket')})"
+_PASS_TIMES = f"sum by (le) ({_growth('kubebus_pass_seconds_bucket')})"
 
 
 async def read_history(prometheus_url: str) -> History:
@@ -61,13 +63,16 @@ async def read_history(prometheus_url: str) -> History:
             results = await _query_range(session, prometheus_url, parameters)
             return {name or "".join(result.metric.values()): _by_step(result, start) for result in results}
 
-        passes, queued, median, slowest = await asyncio.gather(
-            series(_PASSES),
-            series(_QUEUED),
-            series(f"histogram_quantile(0.5, {_LATENCIES})", "p50"),
-            series(f"histogram_quantile(0.99, {_LATENCIES})", "p99"),
+        async def percentiles(buckets: str) -> Series:
+            median, slowest = await asyncio.gather(
+                *(series(f"histogram_quantile({n / 100}, {buckets})", f"p{n}") for n in (50, 99))
+            )
+            return median | slowest
+
+        passes, queued, latency, pass_time = await asyncio.gather(
+            series(_PASSES), series(_QUEUED), percentiles(_LATENCIES), percentiles(_PASS_TIMES)
         )
-    return History(start=start, passes=passes, queued=queued, latency=median | slowest)
+    return History(start=start, passes=passes, queued=queued, latency=latency, pass_time=pass_time)
 
 
 async def _query_range(session: aiohttp.ClientSession, url: str, parameters: dict[str, str]) -> list[_Result]:

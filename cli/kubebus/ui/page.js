@@ -2,13 +2,11 @@
 
 import { showCharts, showChartsError } from "./charts.js";
 import { showExplanation, showTree } from "./detail.js";
-import {
-  age, badge, byId, clock, counted, doubted, doubtedWorkers, element, fill, label, link, notice, queryOf, remark,
-  stateAge, stateOf,
-} from "./dom.js";
+import { age, badge, byId, clock, counted, doubtedWorkers, element, fill, notice } from "./dom.js";
 import { showFleet, showFleetError } from "./fleet.js";
 import { showApiServerDown, showFlow } from "./flow.js";
 import { showPipelines, showPipelinesError } from "./pipelines.js";
+import { showRoots } from "./roots.js";
 
 const POLL_MS = 1000;
 const CHARTS_POLL_MS = 5000;
@@ -28,6 +26,7 @@ let failure = null; // the banners for the last poll, if it failed
 let shownObject = null;
 let shownSummary = null;
 let isTyping = false;
+let isArriving = Boolean(selected()); // by a copied URL, and the user has not touched the page yet
 
 // How far the page can be trusted
 
@@ -54,19 +53,7 @@ function showTrust() {
   fill("problems", problems.map(banner), isStale && overview && banner({ text: `What is shown is from ${clock(overviewAt)}` }));
 }
 
-// The list of roots
-
-function rootRow(root) {
-  const degraded = root.degraded.length ? `Degraded: ${root.degraded.join(", ")}. ` : "";
-  const row = link(root.object, "root", [
-    badge(stateOf(root)),
-    element("span", "name", label(root.object)),
-    remark([element("span", "age", stateAge(root)), ` · ${root.worker}`]),
-    root.state !== "ready" && element("span", "why quiet", `${degraded}${root.reason}: ${root.message}`),
-  ]);
-  if (queryOf(root.object) === selected()) row.setAttribute("aria-current", "true");
-  return doubted(root.worker, row);
-}
+// What the server answers
 
 function showOverview(answer, askedAt) {
   // A request that is waiting for the API server would leave the old detail standing.
@@ -74,16 +61,9 @@ function showOverview(answer, askedAt) {
   [overview, overviewAt, failure] = [answer, askedAt, null];
   doubtedWorkers.clear();
   for (const problem of overview.problems) doubtedWorkers.add(problem.doubts_worker);
-  const hidden = overview.matching - overview.roots.length;
   fill("place", `installation ${overview.installation} on ${overview.server}`);
   showFlow(overview);
-  fill("count", String(overview.matching));
-  fill(
-    "roots",
-    overview.roots.map(rootRow),
-    !overview.matching && element("p", "quiet", filter() ? "No root matches." : "No root has had a pass yet."),
-    hidden > 0 && element("p", "quiet", `${hidden} more. Narrow the filter to see them.`),
-  );
+  showRoots(overview, filter(), selected());
   showTrust();
 }
 
@@ -123,6 +103,7 @@ async function request(address) {
 function poll(address, every, show, showError) {
   let turn = 0;
   let timer;
+  let hasAnswered = false;
   return async function ask() {
     const mine = ++turn;
     clearTimeout(timer);
@@ -133,6 +114,9 @@ function poll(address, every, show, showError) {
     timer = setTimeout(ask, every);
     if (ok) show(body, askedAt);
     else showError(body.error, body.problems);
+    // Each part's first answer makes the page longer, which would push the detail off the screen.
+    if (isArriving && !hasAnswered) revealDetail();
+    hasAnswered = true;
   };
 }
 
@@ -148,11 +132,14 @@ const askTree = poll(aboutSelected("tree"), TREE_POLL_MS, showTree, (message) =>
 
 // The view, and where the focus is
 
+function revealDetail() {
+  const { top } = byId("detail").getBoundingClientRect();
+  if (top < 0 || top > (isArriving ? 0.3 : 0.7) * innerHeight) byId("detail").scrollIntoView();
+}
+
 function focusDetail() {
-  const detail = byId("detail");
-  detail.focus({ preventScroll: true });
-  const { top } = detail.getBoundingClientRect();
-  if (top < 0 || top > 0.7 * innerHeight) detail.scrollIntoView();
+  byId("detail").focus({ preventScroll: true });
+  revealDetail();
 }
 
 function focusList() {
@@ -190,6 +177,7 @@ byId("search").addEventListener("blur", () => (isTyping = false));
 byId("roots").addEventListener("click", (event) => event.target.closest("[aria-current]") && focusDetail());
 byId("to-list").addEventListener("click", focusList);
 byId("detail").addEventListener("keydown", (event) => event.key === "Escape" && focusList());
+for (const type of ["wheel", "pointerdown", "keydown"]) window.addEventListener(type, () => (isArriving = false));
 window.addEventListener("popstate", showView); // following a #link fires it too
 document.addEventListener("visibilitychange", () => [showTrust, askOverview, askCharts, askFleet, askPipelines, askDetail, askTree].forEach((each) => each()));
 setInterval(showTrust, POLL_MS / 2);

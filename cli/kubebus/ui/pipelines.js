@@ -36,7 +36,7 @@ function progress(namespace, { promotion, queued, heldBy, problem }) {
 function cell(namespace, { pipeline, stage, application, tag, verified, health, sync, since }) {
   if (tag === null) return element("td", "", quiet("not deployed"));
   const key = { group: "argoproj.io", kind: "Application", namespace, name: `${pipeline}-${stage}-${application}` };
-  const state = sync === "Synced" ? badge(health) : badge("waiting", sync);
+  const state = sync === "Synced" ? badge(health) : badge(sync);
   return element("td", "", link(key, "", tag), " ", state, remark([verified ? "verified" : "not verified", since && `, ${age(since)}`]));
 }
 

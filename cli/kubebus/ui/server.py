@@ -38,6 +38,8 @@ _FILES = (
     "flow.js",
     "charts.js",
     "detail.js",
+    "application.js",
+    "roots.js",
     "fleet.js",
     "pipelines.js",
 )
@@ -142,7 +144,7 @@ class _Site:
         self._require(self.nats)
         found = await overview(self._bus, await self.reports.current())
         words = request.query.get("search", "").casefold().split()
-        roots = [root for root in found.roots if _matches(root, words)]
+        roots = [root for root in found.roots if matches(root, words)]
         answers = self.api_server.outage is None
         return web.json_response(
             found.model_copy(update={"roots": roots[:_MAX_ROOTS]}).model_dump(mode="json")
@@ -195,9 +197,9 @@ class _Site:
         return web.json_response([tree.as_json()] if tree else [])
 
 
-def _matches(root: RootState, words: list[str]) -> bool:
+def matches(root: RootState, words: list[str]) -> bool:
     state = f"{root.state} overdue" if root.overdue else root.state
-    text = f"{root.object} {root.worker} {state} {root.reason} {root.message}".casefold()
+    text = f"{root.object} {root.worker} {state} {root.sync} {root.health} {root.reason} {root.message}".casefold()
     return all(word in text for word in words)
 
 

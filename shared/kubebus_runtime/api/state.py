@@ -50,6 +50,8 @@ class PassState:
     sees_live_cluster: bool = True
     unwatched: str = ""  # why another cluster that was read cannot be watched
     changes: int = 0  # writes that changed something
+    written: set[Key] = field(default_factory=set)  # the objects of those writes
+    written_elsewhere: set[Key] = field(default_factory=set)  # in other clusters
 
     def remember(self, kind: Kind, key: Key, manifest: Manifest | None) -> None:
         self.seen.setdefault(key, {})[kind.api_version] = manifest

@@ -33,6 +33,7 @@ class Change(BaseModel, frozen=True):
     type: Literal["added", "modified", "deleted", "kind-served", "resync", "sweep", "requested", "pushed"]
     resource_version: str = ""
     seen_at: AwareDatetime = Field(default_factory=now)
+    elsewhere: bool = False  # the object is in a cluster that the root deploys to
 
     @property
     def is_edit(self) -> bool:
@@ -70,7 +71,9 @@ class Report(BaseModel, frozen=True):
     objects: list[tuple[Key, str]]  # each with its resourceVersion, ABSENT or UNKNOWN
     lists: list[ListRead]
     missing_kinds: list[Kind]
-    children: list[Key]
+    children: list[Key]  # what the root manages, whether or not this pass wrote it
+    wrote: list[Key] = []  # what this pass changed or deleted, apart from the root
+    wrote_elsewhere: list[Key] = []  # the same, in a cluster that the root deploys to
     since: AwareDatetime | None = None  # when the root entered this state
     degraded: list[Key] = []  # children of a progressing root whose health is Degraded
     group: str = ""  # see Root.group

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import secrets
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -138,7 +139,10 @@ class Handler:
         may_be_new = event.cause.type in ("added", "resync")
         for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
             if attempt > 1:
-                state.has_acted, state, may_be_new = True, self._new_state(event), False
+                state.has_acted, may_be_new = True, False
+                state = replace(
+                    self._new_state(event), written=state.written, written_elsewhere=state.written_elsewhere
+                )
             view: Cluster = Tracked(cluster, state)
             view = Simulation(view) if self._settings.dry_run else view
             reader = Reader(view, event.root, partial(_claim, holder), state=state)
@@ -167,7 +171,8 @@ class Handler:
 
     async def _wake(self, root: Key, changed: Key) -> None:
         with contextlib.suppress(*BUS_ERRORS):  # the pass that the worker has asked for will still come
-            await self._bus.enqueue(self._worker.name, Event(root=root, cause=Change(object=changed, type="modified")))
+            cause = Change(object=changed, type="modified", elsewhere=True)
+            await self._bus.enqueue(self._worker.name, Event(root=root, cause=cause))
 
 
 async def _claim(holder: Holder, name: str) -> None:

@@ -41,7 +41,7 @@ class Reports:
             await self._bus.reports.delete(name)
             return
         is_ready, is_progressing = condition.state is State.READY, condition.state is State.PROGRESSING
-        since = _ready_since(event.root, state) if is_ready else await self._unready_since(name, condition.state)
+        since = (_ready_since(event.root, state) if is_ready else None) or await self._since(name, condition.state)
 
         def encode() -> bytes:
             report = Report(
@@ -57,6 +57,8 @@ class Reports:
                 lists=reads.lists(),
                 missing_kinds=sorted(reads.missing_kinds),
                 children=[key for key in result.children if key in reads.versions],
+                wrote=sorted(key for key in state.written if key != event.root and key in reads.versions),
+                wrote_elsewhere=sorted(state.written_elsewhere),
                 since=since,
                 group=result.group,
                 unwatched=state.unwatched,
@@ -69,11 +71,13 @@ class Reports:
             log.warning("the pass read too much to report; any change to those kinds will wake it")
             result.requeue_after = min(result.requeue_after or _COARSE_REPORT_SECONDS, _COARSE_REPORT_SECONDS)
             reads.coarsen(event.root)
+            state.written_elsewhere.clear()
             body = encode()
         await self._bus.reports.put(name, body)
 
-    async def _unready_since(self, name: str, state: State) -> datetime:
-        """From the previous report. The Ready condition's time does not move between, say, waiting and failed."""
+    async def _since(self, name: str, state: State) -> datetime:
+        """From the previous report. An Application has no Ready condition, and that of other roots keeps its time
+        between, say, waiting and failed."""
         previous = await self.load(name)
         return (previous.since or previous.finished_at) if previous and previous.state == state else now()
 

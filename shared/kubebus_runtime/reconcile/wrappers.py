@@ -78,7 +78,9 @@ class Tracked(ClusterWrapper):
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
         self._state.has_acted = True
         answer = await send()
-        self._state.changes += self._reads.wrote(key_of(target), still_stored(answer))
+        if self._reads.wrote(key := key_of(target), still_stored(answer)):
+            self._state.changes += 1
+            self._state.written.add(key)
         return answer
 
     @contextlib.contextmanager

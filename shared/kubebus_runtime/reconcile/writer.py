@@ -139,7 +139,7 @@ class Writer:
         if cluster and self.state.other_cluster and not isinstance(cluster, RemoteCluster):
             cluster = self.state.other_cluster(cluster.server, {})  # offline, a worker's own client is never used
         if cluster:
-            observed = Observed(Fenced(cluster, self._fence), lambda target, _: self.log("sync", key_of(target)))
+            observed = Observed(Fenced(cluster, self._fence), self._note_elsewhere)
         else:
             observed = Observed(self._undamped, partial(self._note, "sync"))
         return observed.as_manager(manager) if manager else observed
@@ -194,6 +194,10 @@ class Writer:
             raise Conflict(409, "Conflict", f"{key} was deleted while the pass ran") from error
         if answer is None or answer is not live:  # otherwise nothing had to be sent
             self._note(verb, target, answer)
+
+    def _note_elsewhere(self, target: Manifest, _: Manifest | None) -> None:
+        self.state.written_elsewhere.add(key := key_of(target))
+        self.log("sync", key)
 
     def _note(self, verb: str, target: Manifest, answer: Manifest | None) -> None:
         key = key_of(target)
