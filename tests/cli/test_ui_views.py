@@ -221,7 +221,7 @@ def test_the_grid_names_each_version_and_a_pending_cell_leads_to_its_reason(site
     page.locator("#grid").get_by_role("link", name="Pending").click()
     reason = page.locator("#explanation .notice")
     for _ in ("clicked", "copied"):
-        expect(reason).to_contain_text("Pending on new: has no ClusterSummary yet: the cluster is not ready")
+        expect(reason).to_contain_text("Pending: has no ClusterSummary yet: the cluster is not ready")
         expect(reason).to_be_in_viewport()
         expect(page.locator("#explanation a")).to_have_text("ClusterProfile web")
         page.reload()

@@ -18,6 +18,7 @@ const TONES = {
 
 const inOrder = steadyUnderPointer("grid", (cluster) => `${cluster.type} ${cluster.namespace}/${cluster.name}`);
 const statusBadge = (status) => badge(TONES[status] ?? "progressing", status);
+const release = (text) => element("span", "remark release", text);
 let placements = new Map(); // by the address of their ClusterSummary
 
 function profileHeading({ object, done, clusters, failed }) {
@@ -33,7 +34,7 @@ function cell(placement) {
   if (versioned.length > MOST_VERSIONS) versions.push(`and ${versioned.length - MOST_VERSIONS} more`);
   const content = link(summary, "", [
     statusBadge(status),
-    entries.length === 1 ? remark(entries[0].version) : versions.map((text) => element("span", "remark release", text)),
+    entries.length === 1 ? remark(entries[0].version) : element("span", "releases", versions.map(release)),
   ]);
   content.title = entries.map((entry) => [entry.name, entry.version, entry.status, entry.message].filter(Boolean).join(" · ")).join("\n");
   return element("td", "", content);
@@ -49,7 +50,7 @@ export function placementParts(summary) {
   const parts = element(
     "div",
     "",
-    reason && notice(TONES[status] ?? "progressing", `${status} on ${cluster.name}: ${reason}`),
+    reason && notice(TONES[status] ?? "progressing", `${status}: ${reason}`),
     element(
       "dl",
       "",
