@@ -13,8 +13,11 @@ function source({ repository, path, chart, target, revision }) {
   ];
 }
 
-export function applicationParts(application, isPaused) {
+export function applicationParts(application, passes) {
   const { sources, cluster, namespace, elsewhere, sync, health, operation, objects, more_objects: more } = application;
+  const isPaused = passes.some((pass) => pass.state === "paused");
+  const [phase, ...said] = operation.split(": ");
+  const isSaidAbove = passes.some((pass) => pass.message.includes(said.join(": ")));
   // A link would look for the object in our own cluster.
   const name = (key) => (elsewhere ? element("span", "", label(key)) : link(key));
   const row = (each) => [name(each.object), badge(each.sync), badge(each.health), remark(each.message)];
@@ -27,7 +30,7 @@ export function applicationParts(application, isPaused) {
       sources.map(source),
       fact("Destination", cluster, namespace && quiet(`, namespace ${namespace}`)),
       fact("Status", badge(sync), " ", badge(health), isPaused && quiet(" when it was paused")),
-      operation && fact("Last sync", operation),
+      operation && fact("Last sync", isSaidAbove ? phase : operation),
     ),
     list(elsewhere ? "Objects in its destination cluster" : "Objects", objects.map(row)),
     more > 0 && element("p", "quiet", `${counted(more, "more object")}. kubebus app get lists them all.`),

@@ -51,7 +51,7 @@ export function showExplanation({ object, exists, advice, passes, wakes, applica
     passes.map((pass) => pass.message && doubted(pass.worker, notice(stateOf(pass), pass.message))),
     advice.map((text) => element("p", "quiet", text)),
     placement,
-    application && applicationParts(application, passes.some((pass) => pass.state === "paused")),
+    application && applicationParts(application, passes),
     passes.map(lastPass),
     list("A change to it wakes", wakes.map((each) => [link(each.object), stateBadge(each), remark(each.how)])),
     !passes.length && !wakes.length && !placement && element("p", "quiet", "No root depends on it."),
