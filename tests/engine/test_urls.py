@@ -12,6 +12,7 @@ from kubebus_engine import without_login
         ("https://ada:hun/ter2@forge.example/shop", "https://forge.example/shop"),
         ("oci://ada:hunter2@registry.example/web@sha256:0a", "oci://registry.example/web@sha256:0a"),
         ("socks5://ada:hunter2@[::1]:1080", "socks5://[::1]:1080"),
+        ("ada:hunter2@registry.example/charts", "registry.example/charts"),
         ("ssh://git:hunter2@forge.example/shop", "ssh://git@forge.example/shop"),
     ],
 )
@@ -26,6 +27,7 @@ def test_a_login_is_left_out(url, shown):
         "git@forge.example:shop/web.git",
         "oci://registry.example:5000/charts/web@sha256:0a",
         "oci://[::1]:5000/web@sha256:0a",
+        "web:1.0@sha256:0a",
         "https://forge.example/@shop/web",
         "",
     ],
