@@ -86,8 +86,10 @@ def run_side_by_side(stack, cluster, old, new, new_log):
             move_image(cluster, "handed-over.example.com/cart")
             eventually(lambda: first_image(cluster) == f"handed-over.example.com/cart:{TAG}")
         pass_over_every_root(stack, cluster, new_log, old_log)
-        # Two versions that undid each other's writes would write in every round.
-        assert pass_over_every_root(stack, cluster, new_log, old_log) == []
+        # Two versions that undid each other's writes would write in every round. Only the release opens GitLab's
+        # monitoring paths, so the two differ on those until its last replica has gone.
+        written = set(pass_over_every_root(stack, cluster, new_log, old_log))
+        assert written - {"Service code/forge-appserver", "Ingress code/forge-appserver"} == set()
     pass_over_every_root(stack, cluster, new_log)
 
 
@@ -169,7 +171,10 @@ def changes(before, after):
 def content(manifest):
     if manifest["kind"] == APPLICATION_SET.kind:
         return [element.get("imageTag") for element in manifest["spec"]["generators"][0]["list"]["elements"]]
-    return [manifest.get("data"), manifest.get("spec")]
+    spec = manifest.get("spec")
+    if manifest["kind"] == SERVICE.kind:  # GitLab's Ingress sends its monitoring paths to a new port, which no Pod has
+        spec = spec | {"ports": [port for port in spec["ports"] if port.get("name") != "closed"]}
+    return [manifest.get("data"), spec]
 
 
 def elements(cluster):
