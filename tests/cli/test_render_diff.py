@@ -164,8 +164,8 @@ def test_the_command_exits_1_until_the_cluster_matches(stack, cluster, namespace
         moved = diff([inputs.stream("api", imageName="elsewhere/api")], "--expand", "-o", "json")
         found = {(each["kind"], each["name"]): each["diff"] for each in json.loads(moved.stdout)}
         assert moved.returncode == 1
-        assert [kind for kind, _ in found] == ["Application", "Application", "ApplicationSet"]
-        assert all("elsewhere/api" in text for text in found.values())
+        changed = sorted(name for (_, name), text in found.items() if "elsewhere/api" in text)
+        assert changed == ["demo", "demo-dev-api", "demo-qa-api"]
         assert live_elements(cluster, namespace)["dev/api"]["imageRepository"] == "registry.example.com/team/api"
 
         pipeline = inputs.pipeline("api", "web")

@@ -20,6 +20,11 @@ def has_only_files(reader: Reader) -> bool:
     return reader.is_preview and not reader.sees_live_cluster
 
 
+def assumes_setup(reader: Reader) -> bool:
+    """Also under `render --diff --expand`, which shows what a set generates whichever controller serves it."""
+    return has_only_files(reader) or (reader.is_preview and not reader.may_download)
+
+
 def places(reader: Reader, settings: Settings) -> list[str]:
     """The namespaces to look in, nearest first. The empty one stands for all."""
     if not has_only_files(reader):

@@ -3,7 +3,7 @@
 from kubebus_application.coverage import ARGOCD_CM, PROJECT
 from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.inputs.config import Config
-from kubebus_application.inputs.home import get_at_home, has_only_files
+from kubebus_application.inputs.home import assumes_setup, get_at_home
 from kubebus_application.inputs.secrets import Secrets
 from kubebus_application.models import AppProject, InvalidSpec, Part, naming, require_none
 from kubebus_application.settings import Settings
@@ -72,7 +72,7 @@ async def read_rules(reader: Reader, settings: Settings, config: Config, secrets
     require_none(ARGOCD_CM.refusals(config.data), "argocd-cm")
     manifest = await get_at_home(reader, settings, AppProject.KIND, name)
     if manifest is None:
-        if not has_only_files(reader):
+        if not assumes_setup(reader):
             raise InvalidSpec(f"spec.project: there is no AppProject {name} in the namespace {settings.namespace}")
         return Rules(_unchecked(name))
     Rules(manifest)  # names a malformed list before anything is added to it

@@ -9,7 +9,7 @@ from kubebus_application.coverage import APPLICATION
 from kubebus_application.inputs import self_management
 from kubebus_application.inputs.clusters import RegisteredCluster, find_cluster, registered_clusters, with_own_login
 from kubebus_application.inputs.config import Config, read_config
-from kubebus_application.inputs.home import has_only_files, names_namespace
+from kubebus_application.inputs.home import assumes_setup, has_only_files, names_namespace
 from kubebus_application.inputs.options import require_supported
 from kubebus_application.inputs.parameters import NAME, Parameters, read_parameters
 from kubebus_application.inputs.projects import Rules, read_rules
@@ -133,7 +133,7 @@ class Setup:
 async def is_served(manifest: Manifest, reader: Reader, *, settings: Settings) -> bool:
     """Raises Halt for an object in a namespace that no setting names. A preview serves them all."""
     namespace = key_of(manifest).namespace
-    if has_only_files(reader) or namespace == settings.namespace:
+    if assumes_setup(reader) or namespace == settings.namespace:
         return True
     if (name := _NAMESPACE_KEYS.get(manifest["kind"])) is None:
         problem = f"projects count only in {settings.namespace}, which KUBEBUS_APPLICATION_NAMESPACE names"

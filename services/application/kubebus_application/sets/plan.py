@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubebus_application.coverage import APPLICATION
 from kubebus_application.inputs.clusters import RegisteredCluster, UnknownCluster, find_cluster, registered_clusters
-from kubebus_application.inputs.home import has_only_files
+from kubebus_application.inputs.home import assumes_setup
 from kubebus_application.models import Application, ApplicationSpec, InvalidSpec, Part, require_none
 from kubebus_application.sets.applications import generate, updated
 from kubebus_application.sets.findings import Findings
@@ -84,7 +84,7 @@ class Plan:
         around = self._surroundings
         if self._clusters is None:
             self._clusters = registered_clusters(await around.secrets(), await around.config())
-        find_cluster(spec.destination, self._clusters, from_files=has_only_files(around.reader))
+        find_cluster(spec.destination, self._clusters, from_files=assumes_setup(around.reader))
 
 
 async def read_applications(reader: Reader, names: Sequence[str]) -> dict[str, Manifest]:
