@@ -24,7 +24,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # These take about half of the time. The split is fixed, so the same tests share a stack in the same order in every run.
-_SECOND_PROCESS = {"engine", "helm_template", "routes", "runtime", "watcher"}
+_SECOND_PROCESS = {"engine", "helm_template", "plan", "routes", "runtime", "safety", "watcher"}
 
 
 def pytest_addoption(parser):

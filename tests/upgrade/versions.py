@@ -11,7 +11,8 @@ from tests.support.services import log_lines
 
 FIRST_WORKERS = ("applicationset", "routes", "helm-template", "appserver")
 WORKERS = (*FIRST_WORKERS, "application")
-_SETTINGS = {"KUBEBUS_APPLICATION_ALLOW_FILE_URLS": "true"}
+# The release stamps an Application's status at each poll, which would look like a write that undoes another.
+_SETTINGS = {"KUBEBUS_APPLICATION_ALLOW_FILE_URLS": "true", "KUBEBUS_APPLICATION_POLL_SECONDS": "3600"}
 
 
 class Version:
