@@ -53,6 +53,7 @@ class Run:
             self.checks.expect_the_final_inputs()
             if problems := self.converge(time.monotonic() + _START_SECONDS):
                 raise SystemExit(f"the installation did not come up: {problems}")
+            self.traffic.delivery.forgive()
             self.checks.harm()  # sets the baseline
             yield
 

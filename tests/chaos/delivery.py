@@ -53,6 +53,10 @@ class Delivery:
             if (found := (self._running(stage), self._verified(stage)[-1:])) != (self.builds, [self.builds]):
                 yield f"build {self.builds} has not passed {stage}, which runs and has verified {found}"
 
+    def forgive(self):
+        """What a build without gates has let through stays in the streams, and is no fault of the next one."""
+        self.approved.update(range(1, self.builds + 1))
+
     def harm(self):
         problems, self._problems = list(dict.fromkeys(self._problems)), []
         return problems
