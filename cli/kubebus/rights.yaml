@@ -1,11 +1,11 @@
 # Written by `make generate`, from k8s/rights.py.
 applicationset:
   everywhere:
-    /configmaps: [create, get, patch]
+    /configmaps: [create, delete, get, patch]
     /events: [create]
     /namespaces: [create, get]
     apps/controllerrevisions: [create, delete, get]
-    argoproj.io/applications: [get, list, patch]
+    argoproj.io/applications: [delete, get, list, patch]
     argoproj.io/applicationsets: [create, delete, get, list, update]
     batch/cronjobs: [get]
     batch/jobs: [create, get]
@@ -13,7 +13,7 @@ applicationset:
     kubebus.dev/promotions/status: [patch]
     v2.edp.epam.com/cdpipelines: [get, list, patch]
     v2.edp.epam.com/cdpipelines/status: [patch]
-    v2.edp.epam.com/codebaseimagestreams: [create, get, list, patch, update]
+    v2.edp.epam.com/codebaseimagestreams: [create, delete, get, list, patch, update]
     v2.edp.epam.com/codebases: [get, list]
     v2.edp.epam.com/gitservers: [get]
     v2.edp.epam.com/stages: [delete, get, list, patch]

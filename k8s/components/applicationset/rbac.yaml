@@ -16,10 +16,13 @@ rules:
   - apiGroups: [v2.edp.epam.com]
     resources: [codebases]
     verbs: [get, list]
+  # The worker deletes no stream, Application or ConfigMap. But where owner references are checked, as on OpenShift,
+  # only someone who may delete an object may give it an owner.
+  #
   # The -verified streams, and the trigger labels on any stream.
   - apiGroups: [v2.edp.epam.com]
     resources: [codebaseimagestreams]
-    verbs: [get, list, create, update, patch]
+    verbs: [get, list, create, update, patch, delete]
   - apiGroups: [kubebus.dev]
     resources: [promotions]
     verbs: [get, list, create, patch, delete]
@@ -29,7 +32,7 @@ rules:
   # To ask for a sync, and to save an Application from the deletion of its set.
   - apiGroups: [argoproj.io]
     resources: [applications]
-    verbs: [get, list, patch]
+    verbs: [get, list, patch, delete]
   # An autotests gate makes a Job from a CronJob.
   - apiGroups: [batch]
     resources: [cronjobs]
@@ -40,7 +43,7 @@ rules:
   # One for each Stage, which holds its variables.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   - apiGroups: [v2.edp.epam.com]
     resources: [gitservers]
     verbs: [get]
