@@ -4,29 +4,37 @@ import asyncio
 
 import pytest
 
-from kubebus_engine import App, Entry, GroupKind, SyncOptions, SyncState, key_of
+from kubebus_engine import (
+    App,
+    Entry,
+    GroupKind,
+    Operation,
+    RecordedState,
+    SyncOptions,
+    SyncState,
+    compare,
+    key_of,
+    kind_of,
+)
 from kubebus_engine.cache import watch
 from kubebus_engine.cache.informer import Informer, Shared
-from kubebus_engine.cache.snapshot import ClusterSnapshot
 from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.core.hooks import SyncPhase, delete_policies
-from kubebus_engine.gitops.comparison import Comparison, Pair, _add_leftovers
-from kubebus_engine.gitops.inventory import Inventory
 from kubebus_engine.gitops.sync.readiness import is_awaited
 from kubebus_engine.gitops.sync.state import Code, Phase
 from kubebus_engine.gitops.sync.tasks import Task, plan
 from kubebus_engine.gitops.sync.writes import is_abandoned
+from kubebus_runtime.offline.simulation import Simulation
 from tests.engine.apps import A, config_map, crd, thing, with_metadata
 
 APP = App("shop", "shop")
 NAMESPACE = thing("v1", "Namespace", "shop")
 
 
-def compared(lives=(), hooks=(), **options):
-    pairs = [Pair(key_of(hook), hook) for hook in hooks]
-    comparison = Comparison(APP, SyncOptions(prune=True, **options), Inventory(APP, ClusterSnapshot()), hooks=pairs)
-    _add_leftovers(comparison, {key_of(each): with_metadata(APP.mark(each), uid=key_of(each).path) for each in lives})
-    return comparison
+async def compared(lives=(), hooks=(), **options):
+    cluster = Simulation()
+    recorded = {key_of(each): kind_of(cluster.put(APP.mark(each))) for each in lives}
+    return await compare(RecordedState(cluster, recorded), hooks, APP, SyncOptions(prune=True, **options))
 
 
 @pytest.mark.parametrize(
@@ -44,20 +52,24 @@ def test_a_hook_does_not_take_other_objects_with_it(hook, named, expected):
 
 
 @pytest.mark.parametrize(("phase", "pruned"), [("PreSync", False), ("PostDelete", True)])
-def test_an_object_that_became_a_sync_hook_is_not_pruned(phase, pruned):
-    comparison = compared([config_map("map", "shop")], [config_map("map", "shop", hook=phase)])
+async def test_an_object_that_became_a_sync_hook_is_not_pruned(phase, pruned):
+    comparison = await compared([config_map("map", "shop")], [config_map("map", "shop", hook=phase)])
     assert any(pair.prunable for pair in comparison.pairs) == pruned
 
 
 @pytest.mark.parametrize("approved", [False, True])
-def test_a_namespace_stays_while_an_object_in_it_awaits_approval(approved):
-    lives = [NAMESPACE, config_map("map", "shop", options="Prune=confirm")]
-    assert compared(lives, confirmed=lambda: approved).pairs[0].prunable == approved
+async def test_a_namespace_stays_while_an_object_in_it_awaits_approval(approved):
+    first = with_metadata(NAMESPACE, annotations={A + "sync-wave": "1"})  # prunes go from the last wave to the first
+    lives = [first, config_map("map", "shop", options="Prune=confirm")]
+    comparison = await compared(lives, allow_empty=True, confirmed=lambda: approved)
+    await (operation := Operation(comparison, SyncState(), save=lambda _: asyncio.sleep(0))).step()
+    assert (comparison.live.client.find(key_of(NAMESPACE)) is None) == approved
+    assert any(result.code == Code.PRUNED for result in operation.state.results) == approved
 
 
-def test_a_running_hook_of_two_phases_keeps_its_finalizer_on_resuming():
-    comparison = compared(hooks=[config_map("map", "shop", hook="PreSync,PostSync")])
-    first, _ = tasks = plan(comparison, SyncState(), list(SyncPhase), with_hooks=True)
+async def test_a_running_hook_of_two_phases_keeps_its_finalizer_on_resuming():
+    comparison = await compared(hooks=[config_map("map", "shop", hook="PreSync,PostSync")])
+    first, _ = tasks = plan(comparison, SyncState(), list(SyncPhase))
     first.result = first.outcome(Code.SYNCED, Phase.RUNNING, "created")
     assert not is_abandoned(first.target, tasks)
     first.result.phase = Phase.SUCCEEDED

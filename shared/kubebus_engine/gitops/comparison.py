@@ -218,7 +218,7 @@ async def _place(targets: list[Manifest], comparison: Comparison) -> set[Key]:
         placed[key] = Pair(key, target, problem=problem)
     comparison.pairs = list(placed.values())
     comparison.evidence = comparison.inventory.evidence(
-        Cause.DROPPED, comparison.options, declared.union(hook.key for hook in comparison.hooks)
+        Cause.DROPPED, comparison.options, declared | _sync_hooks(comparison)
     )
     return declared
 
@@ -266,11 +266,15 @@ def coming_kinds(targets: Iterable[Manifest]) -> dict[GroupKind, bool]:
     }
 
 
+def _sync_hooks(comparison: Comparison) -> set[Key]:
+    """An object that the files have turned into one of these is the hook's to replace, and hooks are never pruned."""
+    return {hook.key for hook in comparison.hooks if set(hook_phases(hook.target or {})).difference(DELETE_PHASES)}
+
+
 async def _add_leftovers(comparison: Comparison, found: dict[Key, Reading]) -> None:
     """Adds the app's live objects that the files no longer hold. Each is judged again as it was read."""
     paired = {dig(pair.live, "metadata", "uid") for pair in comparison.pairs}
-    # An object that the files have turned into a hook is the hook's to replace, and hooks are never pruned.
-    hooks = {hook.key for hook in comparison.hooks if set(hook_phases(hook.target or {})).difference(DELETE_PHASES)}
+    hooks = _sync_hooks(comparison)
     leftovers: list[Manifest] = []
     for key, live in found.items():
         if isinstance(live, ApiError):

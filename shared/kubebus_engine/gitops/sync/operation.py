@@ -222,6 +222,8 @@ class Operation:
         try:
             if task.target is None:
                 removal = await self._writes.prune(task.live or {}, evidence)
+                if removal.fate == Fate.UNCONFIRMED:  # a Namespace, for something in it
+                    raise NotYet(removal.reason)
                 if removal.fate == Fate.KEPT:
                     self._record(task, Code.PRUNE_SKIPPED, Phase.SUCCEEDED, removal.reason)
                 else:
