@@ -64,6 +64,7 @@ async def test_what_the_gate_keeps(manifest, given, reason):
         (owned_by(config_map("theirs", "shop"), with_metadata(config_map("ours"), uid="1")), None),
         (config_map("theirs", "shop"), "holds ConfigMap shop/theirs, which is somebody else's"),
         (config_map("ours", "shop", options="Prune=false"), "holds ConfigMap shop/ours, which stays"),
+        (config_map("ours", "shop", options="Prune=confirm"), "asks for approval"),
     ],
 )
 async def test_a_namespace_goes_only_if_all_in_it_may(content, reason):

@@ -137,12 +137,12 @@ async def judge_deletion(cluster: Cluster, live: Manifest, evidence: Evidence) -
     key, objection = key_of(live), evidence.objection(live)
     if is_terminating(live) or (objection and objection.fate is Fate.KEPT):
         return objection
-    reason = None
     if key.group_kind == NAMESPACE and not evidence.with_data:
-        reason = await _contents_that_stay(cluster, key.name, evidence)
-    elif evidence.successor:
-        reason = await _refusal_of(cluster, evidence.successor, live)
-    return Removal(key, Fate.KEPT, reason, live) if reason else objection
+        if held := await _held_by_contents(cluster, key.name, evidence):
+            return Removal(key, *held, live)
+    elif evidence.successor and (reason := await _refusal_of(cluster, evidence.successor, live)):
+        return Removal(key, Fate.KEPT, reason, live)
+    return objection
 
 
 async def delete_permitted(
@@ -165,18 +165,19 @@ async def delete_permitted(
     return Removal(key_of(live), Fate.DELETED, "", left)
 
 
-async def _contents_that_stay(cluster: ClusterReader, namespace: str, evidence: Evidence) -> str | None:
+async def _held_by_contents(cluster: ClusterReader, namespace: str, evidence: Evidence) -> tuple[Fate, str] | None:
     """A Namespace goes only if everything in it could go by the same evidence."""
     if wanted := next((key for key in evidence.wanted if key.namespace == namespace), None):
-        return f"it holds {wanted}, which stays"
-    listing = await cluster.list_all(namespace)
+        return Fate.KEPT, f"it holds {wanted}, which stays"
+    listing, unconfirmed = await cluster.list_all(namespace), None
     for content in sorted(listing.objects, key=key_of):
         if not _is_incidental(content) and (objection := evidence.objection(content)):
             if not evidence.is_ours(content):
-                return f"it holds {objection.key}, which is somebody else's"
+                return Fate.KEPT, f"it holds {objection.key}, which is somebody else's"
             if objection.fate is Fate.KEPT:
-                return f"it holds {objection.key}, which stays"
-    return f"its contents cannot all be read: {listing.gaps[0]}" if listing.gaps else None
+                return Fate.KEPT, f"it holds {objection.key}, which stays"
+            unconfirmed = Fate.UNCONFIRMED, f"it holds {objection.key}, and {objection.reason}"
+    return (Fate.KEPT, f"its contents cannot all be read: {listing.gaps[0]}") if listing.gaps else unconfirmed
 
 
 def _is_incidental(content: Manifest) -> bool:
