@@ -17,7 +17,7 @@ from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.plan import plan
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import Cause, Evidence, UnknownKind, finalizers_of, is_label_value
+from kubebus_engine import Cause, Evidence, UnknownKind, is_label_value
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 
@@ -100,16 +100,15 @@ async def finalize(pipeline: Manifest, reader: Reader) -> Outcome:
         found += await labelled_stages(name, reader) if is_label_value(name) else []
     evidence = Evidence(Cause.OWNER_DELETED, lambda child: is_owned_by(child, pipeline))
     deletions = [Delete(child, evidence) for child in found if child and is_owned_by(child, pipeline)]
-    return Outcome([*await _disown_applications(name, application_set, pipeline, reader), *deletions])
+    return Outcome([*await _disown_applications(name, pipeline, reader), *deletions])
 
 
-async def _disown_applications(
-    name: str, application_set: Manifest | None, pipeline: Manifest, reader: Reader
-) -> list[Patch]:
-    """The pipeline owns Applications only to save them from a lost set. It must take none that the set would spare."""
-    if not is_label_value(name) or (
-        application_set and is_owned_by(application_set, pipeline) and not finalizers_of(application_set)
-    ):
+async def _disown_applications(name: str, pipeline: Manifest, reader: Reader) -> list[Patch]:
+    """The pipeline owns Applications only to save them from a lost set, so the set alone decides what goes.
+
+    This comes before the set's deletion. After it, the pipeline would be their last owner, and they would be orphaned.
+    """
+    if not is_label_value(name):
         return []
     owned = [each for each in await pipeline_applications(name, reader) if is_owned_by(each, pipeline)]
     return [
