@@ -123,4 +123,5 @@ def test_the_feed_names_each_change_and_holds_no_body(stack, cluster, namespace)
         "type": "added",
         "resource_version": root["metadata"]["resourceVersion"],
         "seen_at": change["seen_at"],
+        "elsewhere": False,
     }
