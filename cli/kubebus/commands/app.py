@@ -139,20 +139,21 @@ def wait(
     undegraded: set[str] = set()
 
     def lacks(application: Manifest | None) -> str:
-        if application is None or gone:
-            return "" if application is None and gone else "it is still there" if gone else "it has been deleted"
-        return shortfall(application, aspects)
+        if gone:
+            return "" if application is None else "it is still there"
+        return "it has been deleted" if application is None else shortfall(application, aspects)
 
     def is_over(application: Manifest) -> bool:
         name, is_degraded = key_of(application).name, dig(application, "status", "health", "status") == "Degraded"
-        undegraded.update([] if is_degraded else [name])
+        if not is_degraded:
+            undegraded.add(name)
         return not lacks(application) or (is_degraded and name in undegraded and "health" in aspects and not gone)
 
     async def follow(applications: Applications) -> dict[str, Manifest | None]:
-        if gone:
+        if gone and bool(names) != bool(selector):  # one that has gone already is no error
             listed = await applications.client.list(APPLICATION, applications.namespace, selector=selector)
             found = [each for each in listed if selector or key_of(each).name in (names or ())]
-        if not gone or bool(names) == bool(selector):
+        else:
             found = await applications.select(names, selector)
         return await applications.follow(found, is_over, timeout)
 
