@@ -116,7 +116,8 @@ async def test_a_full_queue_drops_nothing_and_grows_with_the_setting(with_limits
     with pytest.raises(APIError):
         for stored in range(1000):
             await bus.enqueue("w", event(f"root-{stored}"))
-    assert (await bus.queue_info("w")).num_pending == stored
+    # Asked of the stream, because NATS tells a consumer of new messages only after it has acknowledged them.
+    assert (await bus.js.stream_info(bus.queue_stream("w"))).state.messages == stored
     assert "raise KUBEBUS_NATS_STORAGE" in bus.js.storage_problem
     for setting in ("2MiB", "1MiB"):  # the second is an old Pod's
         await Replication(await connect(url), ServiceSettings(nats_storage=setting), lambda: 0).check([], ["w"])
