@@ -25,10 +25,18 @@ class BlockingClient:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.run(self.client.__aexit__())
+        self.run(self._close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _close(self) -> None:
+        # Work goes on in the loop after Ctrl-C, or after a sibling's error, and would connect again once we had closed.
+        unfinished = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in unfinished:
+            task.cancel()
+        await asyncio.gather(*unfinished, return_exceptions=True)
+        await self.client.__aexit__()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

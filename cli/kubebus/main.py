@@ -24,40 +24,44 @@ from kubebus.commands import (
     stack,
 )
 from kubebus.commands.connection import with_connection_flags
+from kubebus.commands.help import Command, Group
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
 
 app = typer.Typer(
+    cls=Group,
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, Secrets among them
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
+_SHIP = "Review and ship"
 PANELS: dict[str, Sequence[Callable[..., None]]] = {
-    "The local stack": (stack.demo, stack.up, stack.down),
-    "Workers": (plan.plan, run.run, render.render, rbac.rbac),
-    "GitOps": gitops.COMMANDS,
+    "Try it": (stack.demo, stack.up, stack.down),
+    _SHIP: (plan.plan, render.render),
+    "Deploy files directly, without a worker": gitops.COMMANDS,
     "On call": (*inspect.COMMANDS, fleet.fleet),
-    "Installation": installation.COMMANDS,
+    "Install and run": (*installation.COMMANDS, run.run, rbac.rbac),
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(with_connection_flags(command))
+        app.command(cls=Command, rich_help_panel=panel)(with_connection_flags(command))
 
 GROUPS: dict[str, tuple[str, Mapping[str, Callable[..., None]]]] = {
-    "app": ("Argo CD Applications: compare, sync, wait and roll back.", {**app_reads.COMMANDS, **app_changes.COMMANDS}),
-    "repo": ("The logins of Applications' repositories.", register.REPOSITORY_COMMANDS),
-    "cluster": ("The other clusters that Applications deploy to.", register.CLUSTER_COMMANDS),
+    "app": ("Compare, sync and roll back Argo CD Applications.", {**app_reads.COMMANDS, **app_changes.COMMANDS}),
     "pipeline": (
-        "CDPipelines: deploy, promote, approve and roll back.",
+        "Deploy, promote, approve and roll back image tags.",
         {command.__name__: command for command in pipeline.COMMANDS},
     ),
+    "repo": ("Store the logins of Applications' repositories.", register.REPOSITORY_COMMANDS),
+    "cluster": ("Store the other clusters that Applications deploy to.", register.CLUSTER_COMMANDS),
 }
 for group_name, (description, members) in GROUPS.items():
-    group = typer.Typer(no_args_is_help=True, help=description)
+    group = typer.Typer(cls=Group, no_args_is_help=True, help=description)
     for name, command in members.items():
-        group.command(name)(with_connection_flags(command))
-    app.add_typer(group, name=group_name, rich_help_panel="GitOps")
+        group.command(name, cls=Command)(with_connection_flags(command))
+    app.add_typer(group, name=group_name, rich_help_panel=_SHIP)
 
 
 def _print_version(asked: bool) -> None:
@@ -72,7 +76,15 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Kubernetes operators as Python microservices on one message bus."""
+    """See what a change will do to your Kubernetes clusters, and ship it.
+
+    Exit codes: 0 is success; 1 is a finding, such as a difference or a failed sync; 2 is bad usage, unreadable input or
+    no connection.
+
+    Examples:
+        kubebus demo  # a tour, on a throwaway local cluster
+        kubebus plan  # in a GitOps repository: what your edits would change
+    """
 
 
 class _PrintWarning(logging.Handler):

@@ -173,8 +173,11 @@ def test_the_commands_wait_pause_select_and_delete(site, app):
 
     latest = site.push(config_map("a"))
     assert json.loads(app("refresh", site.name, "-o", "json").stdout)["status"]["sync"]["revision"] == latest
+    assert "it is still there" in app("wait", site.name, "--delete", "--timeout", "0", exits=1).stderr
     app("delete", site.name, "--yes")
     assert (site.read(), site.config_maps()) == (None, {})
+    assert f"there is no Application {site.name} in the namespace" in app("wait", site.name, "--delete").stderr
+    assert "there is no Application with the labels team=" in app("wait", *team, "--delete").stderr
 
 
 def test_logins_are_tried_before_they_are_stored(stack, site, settings, managed_kubeconfig, tmp_path):

@@ -105,6 +105,7 @@ async def over_ssh(root):
         status = await git.wait()
         await session.stdout.drain()
         session.exit(status)
+        await session.wait_closed()  # only this awaits the clean-up that `redirect` leaves behind
 
     authorized = asyncssh.import_authorized_keys(client_key.export_public_key().decode())
     options = {"server_host_keys": [host_key], "authorized_client_keys": authorized, "encoding": None}

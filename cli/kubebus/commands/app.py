@@ -24,12 +24,23 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The Application.")]
-Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="The Applications, unless -l is given.")]
-Labels = Annotated[str, typer.Option("--selector", "-l", metavar="SELECTOR", help="Those with these labels.")]
-Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Default: KUBEBUS_APPLICATION_NAMESPACE, or else argocd.")
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="The Applications, unless -l is given.")]
+Labels = Annotated[
+    str, typer.Option("--selector", "-l", metavar="SELECTOR", help="Those with these labels, as in team=shop.")
 ]
-Revision = Annotated[str, typer.Option("--revision", metavar="REVISION", help="In place of the spec's targetRevision.")]
+Namespace = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        metavar="NAME",
+        help="Argo CD's namespace. Default: $KUBEBUS_APPLICATION_NAMESPACE, or else argocd.",
+    ),
+]
+Revision = Annotated[
+    str,
+    typer.Option("--revision", metavar="REVISION", help="Use this branch, tag or commit in place of targetRevision."),
+]
 
 
 class Side(StrEnum):
@@ -44,7 +55,11 @@ def list_applications(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """List Applications, with their sync status and health. Example: kubebus app list -l team=shop"""
+    """List Applications, with their sync status and health.
+
+    Examples:
+        kubebus app list -l team=shop
+    """
     from kubebus_application import running_argo_cd
 
     async def read(client: Client) -> tuple[list[Manifest], Key | None]:
@@ -68,7 +83,11 @@ def get(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Show an Application, its conditions and its objects. Example: kubebus app get shop"""
+    """Show an Application, its conditions and its objects.
+
+    Examples:
+        kubebus app get shop
+    """
     found = with_applications(connection, namespace, lambda applications: applications.read(name))
     (print_json if output is Style.JSON else shown.print_application)(found)
 
@@ -79,7 +98,11 @@ def history(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """List the revisions that an Application has been synced to. Example: kubebus app history shop"""
+    """List the revisions that an Application has been synced to.
+
+    Examples:
+        kubebus app history shop
+    """
     found = with_applications(connection, namespace, lambda applications: applications.read(name))
     (print_json if output is Style.JSON else shown.print_history)(dig(found, "status", "history", default=[]))
 
@@ -92,9 +115,12 @@ def diff(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Render an Application here, and compare it with the cluster. Exits 1 if a sync would change anything.
+    """Show what a sync of an Application would change.
 
-    Example: kubebus app diff shop --revision my-branch
+    It renders the Application on this machine, with your own rights. Exits 1 if a sync would change anything.
+
+    Examples:
+        kubebus app diff shop --revision my-branch
     """
     if print_comparison(_compare(connection, namespace, name, revision, repos), output):
         raise typer.Exit(1)
@@ -109,7 +135,11 @@ def manifests(
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Print an Application's objects, with Secret values masked. Example: kubebus app manifests shop"""
+    """Print an Application's objects, with Secret values masked.
+
+    Examples:
+        kubebus app manifests shop --source live
+    """
     from kubebus_runtime.offline.outputs import printable
 
     comparison = _compare(connection, namespace, name, revision, repos)
@@ -125,14 +155,20 @@ def wait(
     sync: Annotated[bool, typer.Option("--sync", help="Until it is Synced.")] = False,
     health: Annotated[bool, typer.Option("--health", help="Until it is Healthy.")] = False,
     operation: Annotated[bool, typer.Option("--operation", help="Until no operation is under way.")] = False,
-    gone: Annotated[bool, typer.Option("--delete", help="Until it has been deleted.")] = False,
+    gone: Annotated[
+        bool, typer.Option("--delete", help="Until it is gone. One that is not there counts as gone.")
+    ] = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Wait until Applications are synced, healthy and idle. Exits 1 if one becomes Degraded, or when time is up.
+    """Wait until Applications are synced, healthy and idle.
 
-    Example: kubebus app wait -l team=shop --health
+    With --sync, --health or --operation, it waits only for those. Exits 1 if one becomes Degraded, or when time is up.
+
+    Examples:
+        kubebus app wait -l team=shop --health
+        kubebus app wait shop --delete --timeout 60
     """
     asked = {"sync": sync, "health": health, "operation": operation}
     aspects = [name for name, is_asked in asked.items() if is_asked] or list(asked)
@@ -150,15 +186,20 @@ def wait(
         return not lacks(application) or (is_degraded and name in undegraded and "health" in aspects and not gone)
 
     async def follow(applications: Applications) -> dict[str, Manifest | None]:
-        if gone and bool(names) != bool(selector):  # one that has gone already is no error
+        if gone and bool(names) != bool(selector):  # it may have gone just now, so as with kubectl that is no error
             listed = await applications.client.list(APPLICATION, applications.namespace, selector=selector)
             found = [each for each in listed if selector or key_of(each).name in (names or ())]
+            absent = [name for name in names or () if name not in {key_of(each).name for each in found}]
+            for wanted in absent if names or found else [f"with the labels {selector}"]:
+                warn([f"there is no Application {wanted} in the namespace {applications.namespace} to wait for"])
         else:
             found = await applications.select(names, selector)
         return await applications.follow(found, is_over, timeout)
 
     latest = with_applications(connection, namespace, follow)
     shown.print_outcome(list(filter(None, latest.values())), output, as_list=len(names or ()) != 1)
+    for name in (name for name, each in latest.items() if gone and each is None):
+        note(f"{name} is deleted")
     exit_on({name: lacks(each) for name, each in latest.items()})
 
 

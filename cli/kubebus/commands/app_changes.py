@@ -28,7 +28,7 @@ from kubebus_engine import (
 )
 
 Prune = Annotated[bool, typer.Option("--prune", help="Delete the objects that have left the source.")]
-Detach = Annotated[bool, typer.Option("--async", help="Return once it has been asked for.")]
+Detach = Annotated[bool, typer.Option("--async", help="Ask for it, and do not wait.")]
 _UNSEEN = "nothing took it up in time; is the application worker running?"
 
 
@@ -45,7 +45,7 @@ def sync(
     revision: Revision = "",
     resources: Annotated[
         list[str] | None,
-        typer.Option("--resource", metavar="GROUP:KIND:NAME", help="Only this object, and no hooks. Repeatable."),
+        typer.Option("--resource", metavar="GROUP:KIND:NAME", help="Sync only this object, and run no hooks."),
     ] = None,
     prune: Prune = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and write nothing.")] = False,
@@ -54,7 +54,14 @@ def sync(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Sync Applications, and wait for the end. Exits 1 if a sync fails. Example: kubebus app sync shop --prune"""
+    """Sync Applications, and wait for the result.
+
+    Exits 1 if a sync fails.
+
+    Examples:
+        kubebus app sync shop --prune
+        kubebus app sync shop --resource apps:Deployment:web
+    """
 
     def request(application: Manifest) -> Manifest:
         if revision and dig(application, "spec", "sources"):
@@ -69,7 +76,9 @@ def sync(
 
 def rollback(
     name: Name,
-    entry: Annotated[int | None, typer.Argument(metavar="[ID]", help="From history. Default: the one before.")] = None,
+    entry: Annotated[
+        int | None, typer.Argument(metavar="ID", help="From `kubebus app history`. Default: the one before.")
+    ] = None,
     namespace: Namespace = None,
     prune: Prune = False,
     detach: Detach = False,
@@ -77,7 +86,13 @@ def rollback(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Sync an Application to an entry of its history, without hooks. Example: kubebus app rollback shop 3"""
+    """Sync an Application to an entry of its history.
+
+    No hooks run. Automated sync must be off, as it would undo the rollback.
+
+    Examples:
+        kubebus app rollback shop 3
+    """
 
     def request(application: Manifest) -> Manifest:
         _require_manual(application)
@@ -92,7 +107,11 @@ def rollback(
 
 
 def terminate(name: Name, namespace: Namespace = None, connection: ConnectionOptions = CONNECTION_FLAGS) -> None:
-    """End a running sync, and delete the hooks that it is waiting for. Example: kubebus app terminate shop"""
+    """End a running sync, and delete the hooks that it waits for.
+
+    Examples:
+        kubebus app terminate shop
+    """
 
     def patch(application: Manifest) -> Manifest:
         if dig(application, "status", "operationState", "phase") not in ("Running", "Terminating"):
@@ -114,7 +133,13 @@ def refresh(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Have Applications look at their repositories now. Exits 1 on an error. Example: kubebus app refresh shop"""
+    """Have Applications look at their repositories now.
+
+    Exits 1 if one then has an error.
+
+    Examples:
+        kubebus app refresh shop --hard
+    """
 
     async def ask(applications: Applications) -> dict[str, Manifest | None]:
         found = list(map(_require_active, await applications.select(names, selector)))
@@ -134,7 +159,11 @@ def pause(
     namespace: Namespace = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Stop syncing, repairing and deleting Applications until `resume`. Example: kubebus app pause shop"""
+    """Stop syncing, repairing and deleting until `resume`.
+
+    Examples:
+        kubebus app pause shop
+    """
     _set_paused(connection, namespace, names, selector, "true")
 
 
@@ -144,7 +173,11 @@ def resume(
     namespace: Namespace = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Go on with paused Applications. Example: kubebus app resume shop"""
+    """Let paused Applications go on.
+
+    Examples:
+        kubebus app resume shop
+    """
     _set_paused(connection, namespace, names, selector, None)
 
 
@@ -152,13 +185,22 @@ def delete(
     names: Names = None,
     selector: Labels = "",
     namespace: Namespace = None,
-    cascade: Annotated[Cascade, typer.Option("--cascade", help="With false, its objects stay.")] = Cascade.TRUE,
+    cascade: Annotated[
+        Cascade, typer.Option("--cascade", help="With false or orphan, its objects stay.")
+    ] = Cascade.TRUE,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     detach: Detach = False,
     timeout: flags.Timeout = 300,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Delete Applications and their objects, and wait until they are gone. Example: kubebus app delete shop --yes"""
+    """Delete Applications and their objects.
+
+    In a terminal it asks first. It waits until they are gone, and exits 1 if one remains.
+
+    Examples:
+        kubebus app delete shop --yes
+        kubebus app delete shop --cascade false  # its objects stay
+    """
     deletes_objects = cascade is Cascade.TRUE
 
     def finalizers(application: Manifest) -> Manifest:

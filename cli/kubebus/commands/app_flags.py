@@ -40,16 +40,28 @@ def _flag(name: str, metavar: str | None, text: str, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=text, **more)
 
 
-AppName = Annotated[str, _flag("--app", "NAME", "The app that the objects belong to.")]
-ProjectFile = Annotated[str | None, _flag("--project", "FILE", "An AppProject. With none, everything is permitted.")]
-ClusterName = Annotated[str, _flag("--cluster-name", "NAME", "For the project and the metrics. Default: in-cluster.")]
+AppName = Annotated[str, _flag("--app", "NAME", "A name of your choice that marks the objects as one app.")]
+ProjectFile = Annotated[str | None, _flag("--project", "FILE", "An AppProject that limits what is permitted.")]
+ClusterName = Annotated[
+    str, _flag("--cluster-name", "NAME", "The cluster's name in --project and in metrics. Default: in-cluster.")
+]
 TrackingMethod = Annotated[Tracking, _flag("--tracking", None, "How objects are marked as the app's.")]
 Installation = Annotated[str, _flag("--installation-id", "ID", "Keeps apps of the same name apart.")]
-IgnoreFile = Annotated[str | None, _flag("--ignore-differences", "FILE", "A list of entries, or an Application.")]
-Settings = Annotated[list[str] | None, _flag("--sync-option", "NAME=VALUE", "As in Argo CD. Repeatable.")]
-TakeOver = Annotated[list[str] | None, _flag("--take-over", "MANAGER", "Make this field manager's fields ours.")]
-SecretAnnotations = Annotated[list[str] | None, _flag("--mask-annotation", "NAME", "Mask it on Secrets, too.")]
-ReportsStatus = Annotated[list[str] | None, _flag("--reports-status", "KIND.GROUP", "No status means Progressing.")]
+IgnoreFile = Annotated[
+    str | None, _flag("--ignore-differences", "FILE", "An ignoreDifferences list, or an Application that has one.")
+]
+Settings = Annotated[
+    list[str] | None, _flag("--sync-option", "NAME=VALUE", "One of Argo CD's, such as CreateNamespace=true.")
+]
+TakeOver = Annotated[
+    list[str] | None, _flag("--take-over", "MANAGER", "Take over the fields of this manager, such as helm.")
+]
+SecretAnnotations = Annotated[
+    list[str] | None, _flag("--mask-annotation", "NAME", "Hide this annotation of Secrets, too.")
+]
+ReportsStatus = Annotated[
+    list[str] | None, _flag("--reports-status", "KIND.GROUP", "Count this kind as Progressing until it has a status.")
+]
 IgnoreHealth = Annotated[list[str] | None, _flag("--ignore-health", "KIND.GROUP", "Always count this kind as Healthy.")]
 Scripts = Annotated[str | None, _flag("--scripts", "DIR", "Lua health scripts, as GROUP/KIND/health.lua.")]
 _FILES = {"rich_help_panel": "Reading PATH"}
@@ -57,10 +69,10 @@ Include = Annotated[list[str] | None, _flag("--include", "GLOB", "Of a folder, r
 Exclude = Annotated[list[str] | None, _flag("--exclude", "GLOB", "Of a folder, leave these files out.", **_FILES)]
 Recurse = Annotated[bool, _flag("--recurse/--no-recurse", None, "Read subfolders too.", **_FILES)]
 Values = Annotated[list[str] | None, _flag("--values", "FILE", "A chart's values. The last wins.", **_FILES)]
-Parameters = Annotated[list[str] | None, _flag("--set", "K=V", "One of a chart's values.", **_FILES)]
+Parameters = Annotated[list[str] | None, _flag("--set", "KEY=VALUE", "One of a chart's values.", **_FILES)]
 Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
 Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
-Output = Annotated[Style, typer.Option("--output", "-o", help="JSON is for scripts.")]
+Output = Annotated[Style, typer.Option("--output", "-o", help="Text for people, or JSON for scripts.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log how long each list, diff, wave and apply takes.")]
 
 

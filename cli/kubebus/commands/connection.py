@@ -30,13 +30,16 @@ def _flag(name: str, metavar: str, description: str, **rest: Any) -> Any:
 
 def _from_flags(
     *,
-    kubeconfig: Annotated[str | None, _flag("--kubeconfig", "FILE", "In place of KUBECONFIG.")] = None,
+    kubeconfig: Annotated[
+        str | None, _flag("--kubeconfig", "FILE", "Default: $KUBECONFIG, or else ~/.kube/config.")
+    ] = None,
     context: Annotated[str | None, _flag("--context", "NAME", "The kubeconfig's context to use.")] = None,
     as_user: Annotated[str | None, _flag("--as", "USER", "A user or service account to impersonate.")] = None,
-    as_groups: Annotated[list[str] | None, _flag("--as-group", "GROUP", "A group to impersonate. Repeatable.")] = None,
+    as_groups: Annotated[list[str] | None, _flag("--as-group", "GROUP", "A group to impersonate.")] = None,
     as_uid: Annotated[str | None, _flag("--as-uid", "UID", "A UID to impersonate.")] = None,
     request_timeout: Annotated[
-        float | None, _flag("--request-timeout", "DURATION", "For each request: 30s unless given.", parser=_seconds)
+        float | None,
+        _flag("--request-timeout", "DURATION", "The limit for each request. Default: 30s.", parser=_seconds),
     ] = None,
 ) -> ConnectionOptions:
     return ConnectionOptions(

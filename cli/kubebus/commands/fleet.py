@@ -22,7 +22,7 @@ Patterns = list[str] | None
 
 
 def _filter(description: str) -> object:
-    return typer.Option(metavar="PATTERN", help=description, rich_help_panel="Filters (repeatable, with * and ?)")
+    return typer.Option(metavar="PATTERN", help=description, rich_help_panel="Filters, which may have * and ?")
 
 
 def fleet(
@@ -38,10 +38,19 @@ def fleet(
         str, typer.Option("--namespace", "-n", metavar="NAME", help="Only the clusters in this namespace.")
     ] = "",
     rollouts: Annotated[bool, typer.Option("--rollouts", help="Show only how far each profile has got.")] = False,
-    output: Annotated[Format | None, typer.Option("--output", "-o", help="Data in place of text.")] = None,
+    output: Annotated[
+        Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")
+    ] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Show what the profiles run on each cluster, and the progress of their rollouts."""
+    """Show which version of each chart runs on which cluster.
+
+    It reads what the ClusterProfiles and Profiles have deployed, and how far their rollouts have got.
+
+    Examples:
+        kubebus fleet --failing
+        kubebus fleet --chart cert-manager --cluster 'prod-*'
+    """
     from kubebus.insight.fleet.entries import FAILURES
 
     found = asyncio.run(_read(connection, namespace))

@@ -40,7 +40,11 @@ def health(
     scripts: flags.Scripts = None,
     output: flags.Output = Style.TEXT,
 ) -> None:
-    """Judge the health of objects in files. Needs no cluster."""
+    """Judge the health of objects in files, without a cluster.
+
+    Examples:
+        kubectl get deployments -o yaml | kubebus health -
+    """
     overrides, rows = flags.health_overrides(scripts, reports_status), []
     for document in read_documents(paths, need_names=False):
         key, (status, message) = key_of(document.manifest), health_of(document.manifest, overrides) or (None, "")
@@ -76,7 +80,13 @@ def diff(
     parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Compare files with the cluster. Exits 1 if anything would change or be pruned."""
+    """Compare files with the cluster.
+
+    PATH may be manifests, a chart or a kustomization. Exits 1 if a sync would change or prune anything.
+
+    Examples:
+        kubebus diff deploy/ --app shop -n shop
+    """
     source = Source(
         paths, flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
     )
@@ -131,19 +141,30 @@ def sync(
     installation: flags.Installation = "",
     cluster_name: flags.ClusterName = "",
     watch: Annotated[bool, typer.Option("--watch", help="Stay, follow the files and repair drift.")] = False,
-    resync_seconds: Annotated[float, typer.Option(min=1, help="Time between rounds.", rich_help_panel=_AGENT)] = 300,
+    resync_seconds: Annotated[
+        float, typer.Option(min=1, metavar="N", help="Time between rounds.", rich_help_panel=_AGENT)
+    ] = 300,
     host: Annotated[
-        str, typer.Option(help="Where /metrics and /api/v1/sync listen.", rich_help_panel=_AGENT)
+        str, typer.Option(metavar="ADDRESS", help="Where /metrics and /api/v1/sync listen.", rich_help_panel=_AGENT)
     ] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, help="Default: 9001, or any if that is taken.", rich_help_panel=_AGENT),
+        typer.Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="Their port. Default: 9001, or any if that is taken.",
+            rich_help_panel=_AGENT,
+        ),
     ] = None,
     namespaced: Annotated[
         bool, typer.Option("--namespaced", help="Watch only the app's namespace.", rich_help_panel=_AGENT)
     ] = False,
     cluster_label: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For argocd_cluster_labels.", rich_help_panel=_AGENT)
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="A label for the metric argocd_cluster_labels.", rich_help_panel=_AGENT
+        ),
     ] = None,
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
@@ -154,7 +175,15 @@ def sync(
     parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Sync files to the cluster, phase by phase and wave by wave. Exits 1 if the sync fails."""
+    """Apply files to the cluster, with Argo CD's hooks and waves.
+
+    PATH may be manifests, a chart or a kustomization. It needs no Application and no worker; to sync an Application,
+    use `kubebus app sync`. Exits 1 if the sync fails.
+
+    Examples:
+        kubebus sync deploy/ --app shop -n shop --prune --wait
+        kubebus sync chart/ --app shop --values prod.yaml --dry-run
+    """
     if watch and ("-" in paths or dry_run):
         raise CommandError("--watch cannot follow standard input or a dry run; give it files or folders")
     connection = replace(connection, interactive=not watch)
@@ -209,7 +238,7 @@ def sync(
 def delete(
     name: flags.AppName,
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[PATH...]", help="The app's files, for their delete hooks.")
+        list[str] | None, typer.Argument(metavar="PATH", help="The app's files, for their delete hooks.")
     ] = None,
     namespace: Namespace = None,
     project: flags.ProjectFile = None,
@@ -228,7 +257,13 @@ def delete(
     parameters: flags.Parameters = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Delete what may be deleted of an app, and list what was deleted and what was kept."""
+    """Delete the objects that `sync` made for an app.
+
+    It lists what it deleted, and what it kept and why. To delete an Application, use `kubebus app delete`.
+
+    Examples:
+        kubebus delete --app shop -n shop
+    """
     source = Source(
         paths or [], flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
     )
@@ -270,7 +305,11 @@ def tree(
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Draw an object and everything that it owns, with health."""
+    """Draw an object and all that it owns, with their health.
+
+    Examples:
+        kubebus tree deployment/web -n shop
+    """
     overrides = flags.health_overrides(scripts)
 
     async def read() -> Node:

@@ -43,14 +43,22 @@ def _duration(description: str) -> object:
     return typer.Option(parser=_seconds, metavar="DURATION", help=description)
 
 
-Output = Annotated[Format | None, typer.Option("--output", "-o", help="Data in place of text.")]
+Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")]
 
 
 def status(
-    every_root: Annotated[bool, typer.Option("--all", "-a", help="List healthy roots too.")] = False,
+    every_root: Annotated[bool, typer.Option("--all", "-a", help="List what is healthy too.")] = False,
     output: Output = None,
 ) -> None:
-    """Show each service, its queue, its failing roots, and the kinds that are watched."""
+    """Show each service, its queue and what is failing.
+
+    A root is an object that a worker reconciles, such as an Application or a Tenant. This lists the failing ones, and
+    the kinds that are watched. It reads NATS at KUBEBUS_NATS_URL.
+
+    Examples:
+        kubebus status
+        kubebus status --all -o json
+    """
     from kubebus.insight import text
     from kubebus.insight.overview import Overview, overview
     from kubebus.insight.records import open_bus, read_reports
@@ -72,7 +80,15 @@ def explain(
     output: Output = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Show why a root is in its state, or which roots a change to an object would wake."""
+    """Show why an object is in its state, and what depends on it.
+
+    For an object that a worker reconciles (a root), it shows what the last pass read and wrote. For any other, it shows
+    the roots that a change to it would wake. It reads the cluster, and NATS at KUBEBUS_NATS_URL.
+
+    Examples:
+        kubebus explain application/shop -n argocd
+        kubebus explain secret/registry -n shop
+    """
     from kubebus.insight import text
     from kubebus.insight.explanation import Explanation, explanation
     from kubebus.insight.records import open_bus, read_replicas, read_reports
@@ -93,18 +109,23 @@ def explain(
 
 
 def events(
-    target: Annotated[str | None, typer.Argument(metavar="[KIND[/NAME]]", help="Only this kind, or object.")] = None,
-    kinds: Annotated[
-        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind. Repeatable.")
-    ] = None,
+    target: Annotated[str | None, typer.Argument(metavar="KIND[/NAME]", help="Only this kind, or object.")] = None,
+    kinds: Annotated[list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind.")] = None,
     namespace: Annotated[str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace.")] = "",
-    types: Annotated[list[ChangeType] | None, typer.Option("--type", help="Only such changes. Repeatable.")] = None,
+    types: Annotated[list[ChangeType] | None, typer.Option("--type", help="Only such changes.")] = None,
     since: Annotated[float, _duration("Start this far back.")] = "1m",  # type: ignore[assignment]
     follow: Annotated[bool, typer.Option(help="Go on until interrupted.")] = True,
-    output: Annotated[LineFormat | None, typer.Option("--output", "-o", help="One object on each line.")] = None,
+    output: Annotated[LineFormat | None, typer.Option("--output", "-o", help="Print one object on each line.")] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Follow the changes that the watcher sees."""
+    """Follow the changes that the watcher sees.
+
+    It reads NATS at KUBEBUS_NATS_URL.
+
+    Examples:
+        kubebus events application/shop -n argocd
+        kubebus events --since 10m --type deleted --no-follow
+    """
     from kubebus.insight.explanation import Cause
     from kubebus.insight.feed import Filter, changes
     from kubebus.insight.records import open_bus
@@ -139,7 +160,13 @@ def reconcile(
     timeout: Annotated[float, _duration("How long to wait.")] = "1m",  # type: ignore[assignment]
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Ask for a pass over a root now. Exits 1 if none is seen to end."""
+    """Have an object's worker reconcile it now.
+
+    It asks through NATS at KUBEBUS_NATS_URL. Exits 1 if the pass is not seen to end in time.
+
+    Examples:
+        kubebus reconcile cdpipeline/shop -n shop
+    """
     from kubebus.insight import text
     from kubebus.insight.explanation import workers_of
     from kubebus.insight.overview import RootState
@@ -176,13 +203,19 @@ def reconcile(
 
 
 def ui(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="On 127.0.0.1. With 0, a free one is picked.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="On 127.0.0.1. Default: a free one.")] = 0,
     prometheus: Annotated[
         str | None, typer.Option(envvar="KUBEBUS_PROMETHEUS_URL", metavar="URL", help="Where the charts come from.")
     ] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Serve a read-only status page on loopback, and print its address."""
+    """Serve a read-only status page on loopback.
+
+    It prints the page's address. It reads the cluster, and NATS at KUBEBUS_NATS_URL.
+
+    Examples:
+        kubebus ui --port 8080
+    """
     from kubebus.ui import serve
 
     asyncio.run(serve(Client(connection), port, prometheus))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kubebus_runtime import Worker
 
 Only = Annotated[
-    str | None, typer.Option("--only", metavar="A,B", help="Only these workers, which may be module:attribute.")
+    str | None, typer.Option("--only", metavar="A,B", help="Only these workers. Name your own as MODULE:ATTRIBUTE.")
 ]
 StandIns = Annotated[
     bool, typer.Option("--stand-ins", help="Add minimal CRDs for other products' kinds. For a trial cluster only.")
@@ -24,14 +24,23 @@ StandIns = Annotated[
 def install(
     only: Only = None,
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", envvar="KUBEBUS_NAMESPACE", help="Where kubebus is to run.")
+        str,
+        typer.Option("--namespace", "-n", metavar="NAME", envvar="KUBEBUS_NAMESPACE", help="Where kubebus is to run."),
     ] = "kubebus-system",
     credentials: Annotated[bool, typer.Option(help="Generate the Secret with the NATS passwords.")] = True,
     stand_ins: StandIns = False,
     with_examples: Annotated[bool, typer.Option("--examples", help="Create the packaged examples too.")] = False,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Prepare a cluster: CRDs, admission policies, namespace and NATS passwords. Replaces only what is ours."""
+    """Prepare a cluster for kubebus.
+
+    It installs the CRDs, the admission policies, the namespace and the NATS passwords, and replaces only what kubebus
+    installed before. It starts no service: the manifests in k8s/ do.
+
+    Examples:
+        kubebus install --context prod
+        kubebus install --only application,applicationset
+    """
     from kubebus import installation
     from kubebus.crds import crds_of, install_crds, install_policies
 
@@ -62,14 +71,25 @@ def crds(
     stand_ins: StandIns = False,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
 ) -> None:
-    """Print the CRDs that `install` would install."""
+    """Print the CRDs that `install` would install.
+
+    Examples:
+        kubebus crds --only routes > crds.yaml
+    """
     from kubebus.crds import crds_of
 
     print_objects(crds_of(_workers(only), stand_ins=stand_ins), output)
 
 
-def example(name: Annotated[str | None, typer.Argument(help="With none, the names are listed.")] = None) -> None:
-    """Print a packaged example."""
+def example(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="With none, the names are listed.")] = None,
+) -> None:
+    """Print an example to start from.
+
+    Examples:
+        kubebus example  # lists them
+        kubebus example pipeline > pipeline.yaml
+    """
     from kubebus.installation import packaged_examples
 
     examples = packaged_examples()
@@ -84,13 +104,22 @@ def example(name: Annotated[str | None, typer.Argument(help="With none, the name
 def release(
     only: Only = None,
     namespace: Annotated[
-        str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace. The default is all.")
+        str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace. Default: all.")
     ] = "",
-    selector: Annotated[str, typer.Option("--selector", "-l", help="Only objects with these labels.")] = "",
+    selector: Annotated[
+        str, typer.Option("--selector", "-l", metavar="SELECTOR", help="Only objects with these labels.")
+    ] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the objects and change nothing.")] = False,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Remove our finalizers, and leave everything deployed. Stop the workers first, or they put them back."""
+    """Remove kubebus's finalizers, before you uninstall it.
+
+    All that is deployed stays. Stop the workers first, or they put the finalizers back.
+
+    Examples:
+        kubebus release --dry-run
+        kubebus release --only routes -n team-blue
+    """
     from kubebus.installation import release_roots
 
     workers = _workers(only)

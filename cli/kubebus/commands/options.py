@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name no namespace.")
+    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace, where none is named.")
 ]
-Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")]
 Repos = Annotated[
     list[str] | None,
-    typer.Option("--repo", metavar="URL=DIR", help="Read a local folder in place of a repository. Repeatable."),
+    typer.Option("--repo", metavar="URL=DIR", help="Read a local folder in place of a repository."),
 ]

@@ -22,26 +22,35 @@ if TYPE_CHECKING:
 Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help="The CDPipeline.")]
 Stage = Annotated[str, typer.Argument(metavar="STAGE", help="The Stage's short name, such as dev.")]
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The pipeline's. Default: the context's.")
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="The pipeline's namespace. Default: the context's."),
 ]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
-Force = Annotated[bool, typer.Option("--force", help="Though a tag has not passed the Stage before. Needs --reason.")]
-NoWait = Annotated[bool, typer.Option("--no-wait", help="Return once it has been asked for.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", min=0, help="Stop waiting then. The Promotion goes on.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Allow a tag that has not passed the Stage before. Needs --reason.")
+]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Ask for it, and do not wait.")]
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="Wait this long at most. The Promotion goes on.")
+]
 Which = Annotated[
-    str | None, typer.Option("--promotion", metavar="NAME", help="Refuse if another Promotion has taken its place.")
+    str | None, typer.Option("--promotion", metavar="NAME", help="Refuse unless this is the Promotion that waits.")
 ]
 _WAIT_SECONDS = 1800.0
 
 
 def status(
-    pipeline: Annotated[str | None, typer.Argument(metavar="[PIPELINE]", help="Default: all of them.")] = None,
+    pipeline: Annotated[str | None, typer.Argument(metavar="PIPELINE", help="The CDPipeline. Default: all.")] = None,
     namespace: Namespace = None,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")] = False,
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Show which tag of each application is in each Stage."""
+    """Show which tag of each application is in each Stage.
+
+    Examples:
+        kubebus pipeline status shop -n shop
+    """
     from kubebus.insight.delivery import read_pipelines
 
     async def read() -> list[dict[str, Any]]:
@@ -66,12 +75,16 @@ def status(
 
 def history(
     pipeline: Pipeline,
-    stage: Annotated[str | None, typer.Argument(metavar="[STAGE]", help="Default: all of them.")] = None,
+    stage: Annotated[str | None, typer.Argument(metavar="STAGE", help="The Stage's short name. Default: all.")] = None,
     namespace: Namespace = None,
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """List a pipeline's Promotions, newest first."""
+    """List what was deployed, by whom and why, newest first.
+
+    Examples:
+        kubebus pipeline history shop prod
+    """
     from kubebus.insight.delivery import read_history
 
     async def read() -> list[dict[str, Any]]:
@@ -84,7 +97,10 @@ def history(
 def deploy(
     pipeline: Pipeline,
     stage: Stage,
-    pairs: Annotated[list[str], typer.Argument(metavar="APP=TAG...", help="Other applications stay as they are.")],
+    pairs: Annotated[
+        list[str],
+        typer.Argument(metavar="APP=TAG", help="An application and its image's tag. Others stay as they are."),
+    ],
     namespace: Namespace = None,
     reason: Reason = "",
     force: Force = False,
@@ -93,7 +109,14 @@ def deploy(
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Deploy these tags to a Stage, and take them through its gates."""
+    """Deploy tags to a Stage, and take them through its gates.
+
+    It makes a Promotion, and follows it until it ends or waits for approval. Exits 1 if it is refused or fails.
+
+    Examples:
+        kubebus pipeline deploy shop dev cart=1.4.0 web=2.1.0
+        kubebus pipeline deploy shop prod cart=1.4.1 --force --reason 'a hotfix'
+    """
     tags: dict[str, str] = {}
     for pair in pairs:
         application, _, tag = pair.partition("=")
@@ -111,7 +134,7 @@ def promote(
     pipeline: Pipeline,
     stage: Stage,
     applications: Annotated[
-        list[str] | None, typer.Argument(metavar="[APP...]", help="Default: applicationsToPromote, or else all.")
+        list[str] | None, typer.Argument(metavar="APP", help="Default: applicationsToPromote, or else all.")
     ] = None,
     namespace: Namespace = None,
     reason: Reason = "",
@@ -120,7 +143,14 @@ def promote(
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Deploy to a Stage the stable tags of the Stage before it."""
+    """Deploy to a Stage what has passed the Stage before it.
+
+    It makes a Promotion, and follows it until it ends or waits for approval. Exits 1 if it is refused or fails.
+
+    Examples:
+        kubebus pipeline promote shop prod
+        kubebus pipeline promote shop prod cart  # only this application
+    """
 
     async def ask(promoter: "Promoter") -> "Promotion":
         return await promoter.deploy(await promoter.previous_tags(applications or ()), reason=reason)
@@ -138,7 +168,11 @@ def approve(
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Let the Promotion that waits in a Stage pass its manual gate."""
+    """Approve the Promotion that waits at a Stage's manual gate.
+
+    Examples:
+        kubebus pipeline approve shop prod
+    """
     target = _Target(connection, namespace, pipeline, stage)
     target.start(lambda each: each.decide(which, approve=True), None if no_wait else timeout, output)
 
@@ -153,7 +187,11 @@ def reject(
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Fail the Promotion that waits in a Stage, and put back the tags that it replaced."""
+    """Reject the waiting Promotion, and put the old tags back.
+
+    Examples:
+        kubebus pipeline reject shop prod
+    """
     target = _Target(connection, namespace, pipeline, stage)
     target.start(lambda each: each.decide(which, approve=False), None if no_wait else timeout, output, "Rejected")
 
@@ -162,14 +200,22 @@ def rollback(
     pipeline: Pipeline,
     stage: Stage,
     namespace: Namespace = None,
-    to: Annotated[str | None, typer.Option(metavar="PROMOTION", help="From history. Default: the one before.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="PROMOTION", help="From `kubebus pipeline history`. Default: the one before.")
+    ] = None,
     reason: Reason = "",
     no_wait: NoWait = False,
     timeout: Timeout = _WAIT_SECONDS,
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Take a Stage back to the tags of an earlier success, and hold its automation."""
+    """Take a Stage back to the tags of an earlier success.
+
+    The Stage then deploys nothing by itself until `resume`.
+
+    Examples:
+        kubebus pipeline rollback shop prod --reason 'checkout fails'
+    """
     target = _Target(connection, namespace, pipeline, stage)
     target.start(lambda each: each.roll_back(to, reason), None if no_wait else timeout, output)
 
@@ -181,7 +227,13 @@ def resume(
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """End a rollback's hold. Automation then deploys the latest tags, even those that were rolled back."""
+    """Let a Stage deploy by itself again after a rollback.
+
+    It then deploys the latest tags, even those that were rolled back.
+
+    Examples:
+        kubebus pipeline resume shop dev
+    """
     tags = _Target(connection, namespace, pipeline, stage).run(lambda each: each.resume())
     if output is Style.JSON:
         print_json({"stage": stage, "resumed": tags is not None, "tags": tags or {}})

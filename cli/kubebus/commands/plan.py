@@ -15,12 +15,13 @@ _OUTPUT, _VERDICT = "Output", "Exit code"
 def plan(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[PATH...]", help="Where the roots are; the whole repository if none."),
+        typer.Argument(metavar="PATH", help="Where to look for roots. Default: the whole repository."),
     ] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="REV", help="What it would be merged into; the default branch if none.")
+        str | None,
+        typer.Option(metavar="REV", help="What the change would be merged into. Default: the default branch."),
     ] = None,
-    head: Annotated[str | None, typer.Option(metavar="REV", help="The change; the working tree if none.")] = None,
+    head: Annotated[str | None, typer.Option(metavar="REV", help="The change. Default: the working tree.")] = None,
     validate: Annotated[
         bool, typer.Option("--validate", help="Send each change to a local API server, as a dry run.")
     ] = False,
@@ -30,15 +31,22 @@ def plan(
     repos: Repos = None,
     extra: Annotated[
         list[str] | None,
-        typer.Option("--with", metavar="PATH", help="More inputs for both sides, such as cluster Secrets. Repeatable."),
+        typer.Option("--with", metavar="PATH", help="More inputs for both sides, such as cluster Secrets."),
     ] = None,
-    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="As helm's.", show_default=False)] = "",
-    api_versions: Annotated[list[str] | None, typer.Option(metavar="GROUP/VERSION", help="As helm's.")] = None,
-    output: Annotated[Report, typer.Option("--output", "-o", rich_help_panel=_OUTPUT)] = Report.TEXT,
+    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="The Kubernetes version that charts see.")] = "",
+    api_versions: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="An API that charts see as served.")
+    ] = None,
+    output: Annotated[
+        Report,
+        typer.Option("--output", "-o", help="Markdown is for a pull request's comment.", rich_help_panel=_OUTPUT),
+    ] = Report.TEXT,
     max_bytes: Annotated[
-        int, typer.Option(min=500, metavar="N", help="The Markdown stays under this.", rich_help_panel=_OUTPUT)
+        int, typer.Option(min=500, metavar="N", help="Shorten the Markdown to this size.", rich_help_panel=_OUTPUT)
     ] = MAX_BYTES,
-    title: Annotated[str | None, typer.Option(help="For the Markdown's heading.", rich_help_panel=_OUTPUT)] = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For the Markdown's heading.", rich_help_panel=_OUTPUT)
+    ] = None,
     unified: Annotated[
         int,
         typer.Option("--unified", "-U", min=0, metavar="N", help="Lines around each edit.", rich_help_panel=_OUTPUT),
@@ -55,7 +63,17 @@ def plan(
         bool, typer.Option("--exit-code", help="Exit with 1 if anything would change.", rich_help_panel=_VERDICT)
     ] = False,
 ) -> None:
-    """Show what a change in git would do to every cluster, and its risks. It needs no cluster."""
+    """Show what a change in git would do to every cluster.
+
+    It renders the Applications, sets, pipelines, profiles and other roots that the change touches, before and after,
+    and prints the differences and their risks. Run it in a clone. It needs no cluster. Exits 1 if a root that the
+    change touches cannot be rendered.
+
+    Examples:
+        kubebus plan  # your working tree against the default branch
+        kubebus plan --base origin/main --head HEAD -o markdown  # a review comment
+        kubebus plan apps/ --validate --fail-on data-loss
+    """
     from kubebus.plan.planner import Request, make_plan
 
     if unknown := [each for each in _items(fail_on) if each not in list(Risk)]:

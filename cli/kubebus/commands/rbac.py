@@ -15,15 +15,24 @@ from kubebus_engine import load_yaml
 
 
 def rbac(
-    worker: Annotated[str, typer.Option("--worker", metavar="NAME", help="A built-in worker, or module:attribute.")],
+    worker: Annotated[
+        str, typer.Option("--worker", metavar="NAME", help="A built-in worker, or your own as MODULE:ATTRIBUTE.")
+    ],
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
+        list[str] | None, typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")
     ] = None,
     namespace: Namespace = None,
     repos: Repos = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
 ) -> None:
-    """Print the roles that a worker and the watcher need for what it reads and writes on these inputs."""
+    """Print the roles that a worker needs for these files.
+
+    It runs the worker without a cluster, and notes what it reads and writes. The watcher's role is printed too.
+
+    Examples:
+        kubebus rbac --worker application apps/
+        kubebus rbac --worker shared_config:worker proxy.yaml
+    """
     from kubebus_runtime import WorkerSettings, load_settings
     from kubebus_runtime.offline.rbac import roles_for
     from kubebus_runtime.offline.scheduler import NotSettled

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="Of a git repository, a chart repository or a registry.")]
 Project = Annotated[str, typer.Option("--project", metavar="NAME", help="Only for this AppProject.")]
-Upsert = Annotated[bool, typer.Option("--upsert", help="Replace the Secret if there is one.")]
+Upsert = Annotated[bool, typer.Option("--upsert", help="Replace a login that is stored already.")]
 
 
 class RepositoryType(StrEnum):
@@ -49,14 +49,16 @@ def _file(name: str, description: str) -> object:
 def add_repository(
     url: Url,
     kind: Annotated[RepositoryType, typer.Option("--type", help="What it holds.")] = RepositoryType.GIT,
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="By which charts' dependencies name it.")] = "",
-    username: Annotated[str, typer.Option("--username", metavar="NAME", help="The password is then asked for.")] = "",
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Its name in charts' dependencies.")] = "",
+    username: Annotated[
+        str, typer.Option("--username", metavar="NAME", help="Who logs in. The password is asked for.")
+    ] = "",
     password_stdin: Annotated[
         bool, typer.Option("--password-stdin", help="Read the password or token from standard input.")
     ] = False,
-    ssh_key: Annotated[Path | None, _file("--ssh-private-key-path", "For an SSH URL.")] = None,
+    ssh_key: Annotated[Path | None, _file("--ssh-private-key-path", "The private key, for an SSH URL.")] = None,
     certificate: Annotated[Path | None, _file("--tls-client-cert-path", "A client certificate.")] = None,
-    key: Annotated[Path | None, _file("--tls-client-cert-key-path", "Its key.")] = None,
+    key: Annotated[Path | None, _file("--tls-client-cert-key-path", "The client certificate's key.")] = None,
     oci: Annotated[bool, typer.Option("--enable-oci", help="It is a registry of charts.")] = False,
     insecure: Annotated[
         bool, typer.Option("--insecure-skip-server-verification", help="Accept any certificate or host key.")
@@ -66,7 +68,12 @@ def add_repository(
     namespace: Namespace = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Try a repository's login, and store it for Applications. Example: kubebus repo add URL --username ci"""
+    """Try a repository's login, and store it for Applications.
+
+    Examples:
+        kubebus repo add https://git.example.com/shop.git --username ci
+        kubebus repo add https://charts.example.com --type helm --name charts
+    """
     from kubebus.argo.secrets import secret_for, store
     from kubebus_application import try_repository
 
@@ -98,14 +105,22 @@ def add_repository(
 def list_repositories(
     namespace: Namespace = None, output: flags.Output = Style.TEXT, connection: ConnectionOptions = CONNECTION_FLAGS
 ) -> None:
-    """List the stored repositories, without their logins. Example: kubebus repo list"""
+    """List the stored repositories, without their logins.
+
+    Examples:
+        kubebus repo list
+    """
     _list(connection, "repository", namespace, ("url", "type", "name", "project"), output)
 
 
 def remove_repository(
     url: Url, project: Project = "", namespace: Namespace = None, connection: ConnectionOptions = CONNECTION_FLAGS
 ) -> None:
-    """Remove a repository's login. Nothing that is deployed changes. Example: kubebus repo remove URL"""
+    """Remove a repository's login. What is deployed stays.
+
+    Examples:
+        kubebus repo remove https://git.example.com/shop.git
+    """
 
     async def remove(client: Client) -> None:
         await _remove(client, await _repositories(client, namespace, url, project), without_login(url))
@@ -115,16 +130,24 @@ def remove_repository(
 
 def add_cluster(
     context_name: Annotated[str, typer.Argument(metavar="CONTEXT", help="The kubeconfig's context for that cluster.")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Default: the context's.")] = "",
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="Its name in Applications. Default: the context's.")
+    ] = "",
     labels: Annotated[
-        list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="For sets to select by. Repeatable.")
+        list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="A label for ApplicationSets to select by.")
     ] = None,
     project: Project = "",
     upsert: Upsert = False,
     namespace: Namespace = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Try a context's login, and store it for Applications. Example: kubebus cluster add prod --label env=prod"""
+    """Try a context's login, and store it for Applications.
+
+    It stores that context's own login and makes no ServiceAccount, so use a context that is meant for deploying.
+
+    Examples:
+        kubebus cluster add prod-deployer --name prod --label env=prod
+    """
     from kubebus.argo.secrets import login_of, registered, secret_for, store
     from kubebus_application import try_cluster
 
@@ -148,7 +171,11 @@ def add_cluster(
 def list_clusters(
     namespace: Namespace = None, output: flags.Output = Style.TEXT, connection: ConnectionOptions = CONNECTION_FLAGS
 ) -> None:
-    """List the stored clusters, without their logins. Example: kubebus cluster list"""
+    """List the stored clusters, without their logins.
+
+    Examples:
+        kubebus cluster list
+    """
     _list(connection, "cluster", namespace, ("name", "server", "project"), output)
 
 
@@ -157,7 +184,11 @@ def remove_cluster(
     namespace: Namespace = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Remove a cluster's login. What is deployed there stays. Example: kubebus cluster remove prod"""
+    """Remove a cluster's login. What is deployed there stays.
+
+    Examples:
+        kubebus cluster remove prod
+    """
     from kubebus.argo.secrets import registered
 
     async def remove(client: Client) -> None:

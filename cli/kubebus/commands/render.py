@@ -39,10 +39,10 @@ class Output(StrEnum):
 def render(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input. --diff needs none."),
+        typer.Argument(metavar="PATH", help="Files, folders, or - for standard input. --diff needs none."),
     ] = None,
     output: Annotated[
-        Output, typer.Option("--output", "-o", help="JSON is a v1 List. With --diff, text and markdown are plan's.")
+        Output, typer.Option("--output", "-o", help="JSON is a v1 List. Text and markdown need --diff.")
     ] = Output.YAML,
     expand: Annotated[bool, typer.Option("--expand", help="Add the Applications that each set generates.")] = False,
     workloads: Annotated[
@@ -55,15 +55,23 @@ def render(
     namespace: Namespace = None,
     worker: Annotated[
         list[str] | None,
-        typer.Option("--worker", metavar="NAME", help="Only this worker, which may be module:attribute. Repeatable."),
+        typer.Option("--worker", metavar="NAME", help="Only this worker. Name your own as MODULE:ATTRIBUTE."),
     ] = None,
-    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="What charts are told, as in helm.")] = "",
+    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="The Kubernetes version that charts see.")] = "",
     api_versions: Annotated[
-        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="What charts are told, as in helm. Repeatable.")
+        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="An API that charts see as served.")
     ] = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Print what the workers would write for these inputs. Only --diff needs a cluster, and only reads it."""
+    """Print what the workers would write for these files.
+
+    Only --diff needs a cluster, and it only reads it. Exits 1 if an object cannot be rendered.
+
+    Examples:
+        kubebus example tenant | kubebus render -
+        kubebus render apps/ --workloads  # down to what each Application deploys
+        kubebus render pipeline.yaml --diff
+    """
     from kubebus_runtime.offline.near_misses import near_miss
     from kubebus_runtime.offline.render import render as run_workers
 

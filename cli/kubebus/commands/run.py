@@ -14,11 +14,22 @@ if TYPE_CHECKING:
 
 def run(
     service: Annotated[
-        str, typer.Argument(help=f"watcher, webhook, {', '.join(NAMES)}, notifications, or module:attribute.")
+        str,
+        typer.Argument(
+            metavar="SERVICE",
+            help=f"watcher, webhook, {', '.join(NAMES)}, notifications, or your own worker as MODULE:ATTRIBUTE.",
+        ),
     ],
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
-    """Run one service in the foreground. It reads KUBEBUS_NATS_URL."""
+    """Run one service in the foreground, as its container does.
+
+    It finds NATS at KUBEBUS_NATS_URL, and reads its other settings from KUBEBUS_* variables.
+
+    Examples:
+        kubebus run watcher
+        kubebus run shared_config:worker  # your own, from shared_config.py
+    """
     connection = replace(connection, interactive=False)
     if service == "watcher":
         from kubebus_watcher import run_watcher

@@ -14,15 +14,29 @@ DEFAULT_FOLDER = Path(".kubebus")
 
 def up(
     folder: Folder = DEFAULT_FOLDER,
-    detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once all is ready.")] = False,
-    only: Annotated[str | None, typer.Option(metavar="A,B", help="The workers to run, and webhook; or none.")] = None,
-    replicas: Annotated[int, typer.Option(min=1, max=16, help="Processes for each worker.")] = 1,
-    managed_clusters: Annotated[int, typer.Option(min=0, max=16, help="Further API servers, as a fleet.")] = 0,
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Run in the background, and return once all is ready.")
+    ] = False,
+    only: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Run only these workers, or `none`. `webhook` may be among them.")
+    ] = None,
+    replicas: Annotated[int, typer.Option(min=1, max=16, metavar="N", help="Processes for each worker.")] = 1,
+    managed_clusters: Annotated[
+        int, typer.Option(min=0, max=16, metavar="N", help="Start this many more clusters to deploy to.")
+    ] = 0,
     crds: Annotated[
-        Path | None, typer.Option(metavar="DIR", exists=True, help="CRDs to install in place of ours.")
+        Path | None, typer.Option(metavar="DIR", exists=True, help="CRDs to install in place of the packaged ones.")
     ] = None,
 ) -> None:
-    """Start a local cluster, NATS, the watcher and the workers, on loopback."""
+    """Start a local cluster with all of kubebus, on loopback.
+
+    It runs etcd, an API server, NATS, the watcher and the workers, and downloads them on first use. It needs no Docker,
+    and leaves your own kubeconfig alone. The cluster has no nodes, so no Pod runs.
+
+    Examples:
+        kubebus up --detach
+        kubebus up --only helm-template --managed-clusters 3  # a fleet of three
+    """
     from kubebus.stack.lifecycle import run_detached, run_in_foreground
     from kubebus.stack.stack import StackOptions
 
@@ -35,14 +49,26 @@ def up(
 
 
 def down(folder: Folder = DEFAULT_FOLDER) -> None:
-    """Stop what `up` started. Its state stays in the folder."""
+    """Stop what `up` started.
+
+    Its state stays in the folder, so the next `up` goes on from there.
+
+    Examples:
+        kubebus down
+    """
     from kubebus.stack.lifecycle import shut_down
 
     note("stopped" if shut_down(folder.resolve()) else f"no stack is running in {folder}")
 
 
 def demo() -> None:
-    """Walk through each worker's example on a throwaway stack."""
+    """See each worker do its job, on a throwaway local cluster.
+
+    It downloads its programs on first use, and leaves your own kubeconfig alone. Exits 1 if a step fails.
+
+    Examples:
+        kubebus demo
+    """
     from kubebus.demo import run_demo
 
     if not run_demo():
