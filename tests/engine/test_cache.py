@@ -10,7 +10,6 @@ from kubebus_engine import (
     Client,
     ClusterCache,
     GroupKind,
-    InputError,
     Kind,
     UnknownKind,
     key_of,
@@ -55,14 +54,13 @@ async def test_one_load_is_shared_and_covers_every_kind_but_the_noisy(client, na
             cache.is_namespaced(GroupKind("example.com", "Unheard"))
         info = cache.info()
         assert (info.server, info.version[:3], info.error) == (client.server, "v1.", None)
-        assert [entry.key.kind for entry in cache.find("", lambda entry: entry.key.name == namespace)] == ["Namespace"]
-        await cache.invalidate(CacheSettings(namespaces=(namespace,)))
+        assert [entry.key.kind for entry in cache.find() if entry.key.name == namespace] == ["Namespace"]
+        await cache.invalidate()
         assert (cache.find(), cache.info().synced_at) == ([], None)
         loading = asyncio.create_task(cache.ensure_synced())
         await until(lambda: cache.watched)
         await cache.invalidate()
         await loading
-        assert {entry.key.namespace for entry in cache.find()} <= {"", namespace}
         assert cache.get(Kind("v1", "Namespace").key(namespace))
 
 
@@ -124,11 +122,9 @@ async def test_a_kind_that_cannot_be_listed_fails_and_recovers_alone(stack, clie
     async with FaultyProxy(stack) as proxy, Client(proxy.kubeconfig()) as proxied:
         statuses = {"secrets": 400, "pods": 403}
         proxy.failing = lambda request: statuses.get(request.path.rpartition("/")[2])
-        async with following(proxied, namespace, skip_forbidden=True) as cache:
-            assert SECRETS in cache.info().failed_kinds
-            assert GroupKind("", "Pod") not in cache.info().failed_kinds
+        async with following(proxied, namespace) as cache:
+            assert {SECRETS, GroupKind("", "Pod")} <= cache.info().failed_kinds.keys()
             assert (cache.covers(MAPS, namespace), cache.covers(SECRETS, namespace)) == (True, False)
-            assert list(await cache.managed_live_objects([secret], lambda _: False)) == [key_of(secret)]
             proxy.failing = None
             await until(lambda: cache.get(key_of(secret)) and SECRETS not in cache.info().failed_kinds)
 
@@ -155,8 +151,8 @@ async def test_a_relist_reports_only_what_changed_or_vanished(stack, client, nam
     assert updates == [("changed", True), ("vanished", False)]
 
 
-async def test_managed_live_objects(client, namespace):
-    tracked, target, _ = [await client.apply(config_map(name, namespace)) for name in ("tracked", "target", "other")]
+async def test_only_the_manifests_that_inspect_asks_for_are_kept(client, namespace):
+    tracked, _ = [await client.apply(config_map(name, namespace)) for name in ("tracked", "other")]
     await client.apply(owned_by(config_map("tracked-child", namespace), tracked))
 
     def inspect(manifest, is_root):
@@ -164,10 +160,6 @@ async def test_managed_live_objects(client, namespace):
 
     async with following(client, namespace, MAPS, inspect=inspect) as cache:
         assert [entry.key.name for entry in cache.select(MAPS) if entry.manifest] == ["tracked"]
-        found = await cache.managed_live_objects([target, config_map("absent", namespace)], lambda entry: entry.info)
-        assert found == {key_of(tracked): tracked, key_of(target): target}
-        with pytest.raises(InputError, match="outside the namespaces"):
-            await cache.managed_live_objects([config_map("far", "default")], lambda _: False)
 
 
 async def test_every_synthetic_owner(client, namespace):

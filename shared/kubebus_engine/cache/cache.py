@@ -17,8 +17,8 @@ from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.cache.versions import as_number, current_version, is_older
 from kubebus_engine.client.client import Client
 from kubebus_engine.client.discovery import ApiResource, is_worth_following
-from kubebus_engine.core.errors import ApiError, EngineError, InputError, UnknownKind
-from kubebus_engine.core.objects import GroupKind, Key, Kind, Manifest, key_of, kind_of
+from kubebus_engine.core.errors import EngineError, UnknownKind
+from kubebus_engine.core.objects import GroupKind, Key, Manifest
 from kubebus_engine.core.selectors import Selector
 
 _KINDS_THAT_ADD_KINDS = {
@@ -28,6 +28,7 @@ _KINDS_THAT_ADD_KINDS = {
 _FAILED_LOAD_SECONDS = 10.0
 _REDISCOVER_SECONDS = 60.0
 _RELOAD_SECONDS = 24 * 3600.0
+_LISTS_AT_ONCE = 50
 _log = logging.getLogger("kubebus_engine")
 
 
@@ -39,8 +40,6 @@ class CacheSettings:
     namespaces: tuple[str, ...] = ()
     metadata_only: bool = False
     inspect: Callable[[Manifest, bool], tuple[Any, bool]] | None = None
-    skip_forbidden: bool = False
-    concurrent_lists: int = 50
     timings: watch.WatchTimings = field(default_factory=watch.WatchTimings)
 
 
@@ -70,7 +69,7 @@ class ClusterCache:
         )
         self._restores: Subscribers[[]] = Subscribers()
         self._checking: asyncio.Task[None] | None = None
-        self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
+        self._list_slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._kinds: dict[GroupKind, Informer] = {}
         self._resources: dict[GroupKind, ApiResource] = {}
         self._silent_versions: dict[str, str] = {}
@@ -100,7 +99,7 @@ class ClusterCache:
             if not loading.cancelled():  # `invalidate` cancels it, and asks for a new one
                 return loading.result()
 
-    async def invalidate(self, settings: CacheSettings | None = None) -> None:
+    async def invalidate(self) -> None:
         """Stops every watch and forgets everything. Subscriptions stay."""
         tasks = [task for task in (self._loading, self._rediscovering, self._checking) if task]
         for task in tasks:
@@ -108,8 +107,6 @@ class ClusterCache:
         tasks += [task for kind in self._kinds.values() for task in kind.stop()]
         self._kinds, self._resources = {}, {}
         self._loading = self._rediscovering = self._checking = self._failure = self._synced_at = None
-        self.settings = settings or self.settings
-        self._list_slots = asyncio.Semaphore(self.settings.concurrent_lists)
         for subscribers in (self._shared.updates, self._shared.events, self._shared.loads, self._restores):
             subscribers.drop_pending()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -154,10 +151,9 @@ class ClusterCache:
     def select(self, kind: GroupKind, namespace: str = "", selector: Selector | None = None) -> list[Entry]:
         return self._kinds[kind].store.select(namespace, selector) if kind in self._kinds else []
 
-    def find(self, namespace: str = "", *predicates: Callable[[Entry], bool]) -> list[Entry]:
-        """Entries of any kind that satisfy every predicate. An empty namespace means all."""
-        entries = (entry for kind in self.watched for entry in self.select(kind, namespace))
-        return [entry for entry in entries if all(predicate(entry) for predicate in predicates)]
+    def find(self, namespace: str = "") -> list[Entry]:
+        """Entries of any kind. An empty namespace means all."""
+        return [entry for kind in self.watched for entry in self.select(kind, namespace)]
 
     def snapshot(self) -> ClusterSnapshot | None:
         """What the cache holds now, or None until it has been loaded."""
@@ -174,19 +170,6 @@ class ClusterCache:
         namespaces = {key.namespace for key in keys}
         reach = [""] if "" in namespaces else namespaces
         Hierarchy(entry for namespace in reach for entry in self.find(namespace)).iterate(keys, visitor)
-
-    async def managed_live_objects(
-        self, targets: Iterable[Manifest], is_managed: Callable[[Entry], bool]
-    ) -> dict[Key, Manifest]:
-        """The managed objects that have no owner, and the live form of each target in its own API version."""
-        wanted = {entry.key: entry.api_version for entry in self.find("", lambda each: not each.owners, is_managed)}
-        for target in targets:
-            key = key_of(target)
-            if self.settings.namespaces and key.namespace not in ("", *self.settings.namespaces):
-                raise InputError(f"{key} is outside the namespaces {', '.join(self.settings.namespaces)}")
-            wanted[key] = kind_of(target).api_version
-        found = await asyncio.gather(*(self._live(key, api_version) for key, api_version in wanted.items()))
-        return {key_of(live): live for live in found if live is not None}
 
     def on_resource_updated(self, handler: Callable[[Entry | None, Entry | None], object]) -> Callable[[], None]:
         """Calls `handler(new, old)`: no `new` on a delete, no `old` on an add. Returns `unsubscribe`."""
@@ -213,24 +196,16 @@ class ClusterCache:
             server=self.client.server,
             version=self._version,
             objects={cached.kind: len(cached.store) for cached in kinds},
-            failed_kinds={each.kind: each.error for each in kinds if each.error and not self._skips(each.error)},
+            failed_kinds={each.kind: each.error for each in kinds if each.error},
             resources=list(self._resources.values()),
             synced_at=self._synced_at,
             error=str(self._failure[1]) if self._failure else self._discovery_error,
         )
 
-    def _skips(self, error: EngineError) -> bool:
-        return self.settings.skip_forbidden and isinstance(error, ApiError) and error.status == 403
-
     def _follow(self, kind: GroupKind, namespace: str) -> Any:
         metadata_only, timings = self.settings.metadata_only, self.settings.timings
         return watch.follow(
-            self.client,
-            kind,
-            namespace,
-            metadata_only=metadata_only,
-            timings=timings,
-            list_slots=self._list_slots,
+            self.client, kind, namespace, metadata_only=metadata_only, timings=timings, list_slots=self._list_slots
         )
 
     def _entry_of(self, manifest: Manifest) -> Entry:
@@ -242,19 +217,6 @@ class ClusterCache:
             except Exception:
                 _log.exception("the cache's inspect callback failed for %s", entry.key)
         return entry
-
-    async def _live(self, key: Key, api_version: str) -> Manifest | None:
-        entry, cached = self.get(key), self._kinds.get(key.group_kind)
-        if cached and not cached.error and cached.covers(key.namespace):
-            if entry is None:
-                return None
-            if entry.manifest is not None and entry.api_version == api_version:
-                return entry.manifest
-        try:
-            async with self._list_slots:
-                return await self.client.get(Kind(api_version, key.kind), key.name, key.namespace)
-        except UnknownKind:
-            return None
 
     async def _load(self) -> None:
         try:

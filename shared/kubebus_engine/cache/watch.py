@@ -124,20 +124,17 @@ async def follow(
             await asyncio.sleep(retry_after(error) or backoff(failures, timings.first_retry, timings.longest_retry))
 
 
-async def changes_from_now(
-    client: Client, kind: GroupKind, timings: WatchTimings = WatchTimings()
-) -> AsyncGenerator[Changed | None, None]:
+async def changes_from_now(client: Client, kind: GroupKind) -> AsyncGenerator[Changed | None, None]:
     """The metadata of each change, with no list of what exists. Raises EngineError at the first fault.
 
     It gives None each time that a request opens, so the first None means that no later change will be missed.
     """
-    resource = await client.discovery.resource(kind)
+    resource, timings = await client.discovery.resource(kind), WatchTimings()
     version = await current_version(client, resource, "")
     while True:
         started = time.monotonic()
-        async with contextlib.aclosing(
-            client.events(resource, "", True, version, timings.request, timings.idle)
-        ) as events:
+        events = client.events(resource, "", True, version, timings.request, timings.idle)
+        async with contextlib.aclosing(events):
             async for event in events:
                 if event is None:
                     yield None

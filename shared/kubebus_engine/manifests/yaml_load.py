@@ -27,8 +27,8 @@ _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES: dict[str, Any] = {"int": int, "float": int | float, "bool": bool, "null": type(None)}
 _MERGE = object()
 _HINTS = {"\t": "; indent with spaces, not tabs", "`": "; remove the ``` lines around a pasted block"}
-# Takes a map's repeated keys with their lines, whether that map is the whole document, and the source.
-_OnRepeats = Callable[[dict[str, int], bool, str], None]
+# Takes a map's repeated keys with their lines, and whether that map is the whole document.
+_OnRepeats = Callable[[dict[str, int], bool], None]
 
 
 @dataclass(slots=True)
@@ -55,25 +55,28 @@ def one_alias_limit() -> Iterator[None]:
         _shared_aliases.reset(token)
 
 
-def load_yaml(text: str, source: str = "", *, unique_keys: bool = False) -> Any:
-    """The single document in `text`, or None. The last of a repeated key wins, unless `unique_keys`."""
-    documents = list(load_documents(text, source, unique_keys=unique_keys))
+def load_yaml(text: str, source: str = "") -> Any:
+    """The single document in `text`, or None. The last of a repeated key wins."""
+    documents = list(load_documents(text, source))
     if len(documents) > 1:
         raise InputError("expected one YAML document, but another starts here", source, documents[1][0])
     return documents[0][1] if documents else None
 
 
-def load_documents(text: str, source: str = "", *, unique_keys: bool = False) -> Iterator[tuple[int, Any]]:
+def load_documents(text: str, source: str = "") -> Iterator[tuple[int, Any]]:
     """The first line and the value of each document that is not empty."""
-    return _load(text, source, _refuse_repeat if unique_keys else lambda *_: None)
+    return _load(text, source, lambda *_: None)
 
 
 def load_manifest_documents(text: str, source: str, warn: Warn) -> Iterator[tuple[int, Any]]:
     """Like `load_documents`, with a warning for each repeated key. A repeated top-level `kind` is an error."""
 
-    def check(repeats: dict[str, int], is_top: bool, source: str) -> None:
+    def check(repeats: dict[str, int], is_top: bool) -> None:
         if is_top and "kind" in repeats:
-            _refuse_repeat(repeats, is_top, source)
+            key, line = next(iter(repeats.items()))
+            raise InputError(
+                f"the key {key!r} is given twice; is a --- line missing between two objects?", source, line
+            )
         for key, line in repeats.items():
             warn(repeat_warning(key, source, line))
 
@@ -82,12 +85,6 @@ def load_manifest_documents(text: str, source: str, warn: Warn) -> Iterator[tupl
 
 def repeat_warning(key: str, source: str, line: int) -> str:
     return str(InputError(f"the key {key!r} is given twice; the last one is used", source, line))
-
-
-def _refuse_repeat(repeats: dict[str, int], is_top: bool, source: str) -> None:
-    key, line = next(iter(repeats.items()))
-    hint = "; is a --- line missing between two objects?" if is_top else ""
-    raise InputError(f"the key {key!r} is given twice{hint}", source, line)
 
 
 def _load(text: str, source: str, on_repeats: _OnRepeats) -> Iterator[tuple[int, Any]]:
@@ -198,7 +195,7 @@ class _Builder:
             node.size += len(key)
             node.value[key] = item.value
         if repeats:
-            self._on_repeats(repeats, depth == 1, self._source)
+            self._on_repeats(repeats, depth == 1)
         return node
 
     def _key(self, event: Any, depth: int) -> Any:

@@ -35,7 +35,6 @@ class PathOptions:
     recurse: bool = True
     values: Sequence[str] = ()
     parameters: Mapping[str, str] = field(default_factory=dict)
-    kustomize_options: str = ""
 
 
 async def _no_cluster() -> RenderContext:
@@ -139,21 +138,19 @@ class LocalPaths:
             yield from (file for file in files_below(Path(path)) if file.suffix.lower() in suffixes)
         else:
             job = self._job(path)
-            is_chart = kind == "Helm"
-            read = (
-                chart_inputs(job.tree, job.path)
-                if is_chart
-                else kustomize_inputs(job.tree, job.path, Kustomize(), job.context)
-            )
+            if kind == "Helm":
+                read = chart_inputs(job.tree, job.path)
+            else:
+                read = kustomize_inputs(job.tree, job.path, Kustomize(), job.context)
             for each in (job.root / name for name in sorted(read.paths)):
                 yield from filter(Path.exists, files_below(each) if each.is_dir() else [each])
 
     def _job(self, path: str) -> Job:
-        folder, context = Path(path).resolve(), RenderContext(kustomize_options=self._options.kustomize_options)
+        folder = Path(path).resolve()
         tree, below = Tree(Path(folder.anchor)), str(folder.relative_to(folder.anchor))
-        return Job(self._sources.programs, self._sources.charts, tree, below, context, self._warn)
+        return Job(self._sources.programs, self._sources.charts, tree, below, RenderContext(), self._warn)
 
 
 def _type_of(path: str) -> str | None:
     """None for a file, and for standard input."""
-    return type_of(Path(path)) if path != "-" and Path(path).is_dir() else None
+    return type_of(Path(path)).__name__ if path != "-" and Path(path).is_dir() else None

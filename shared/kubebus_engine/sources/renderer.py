@@ -9,6 +9,7 @@ import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
@@ -16,7 +17,7 @@ from kubebus_engine.core.errors import InputError, OverLimit, RunFailed, SourceE
 from kubebus_engine.core.objects import Manifest
 from kubebus_engine.core.redaction import redact
 from kubebus_engine.core.urls import without_login
-from kubebus_engine.sources.access import Access, AccessFor, split_login
+from kubebus_engine.sources.access import Access, AccessFor, anonymous, split_login
 from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_engine.sources.fetch.git import related_remote
 from kubebus_engine.sources.fetch.git_access import Remote, normalize_git_url
@@ -37,6 +38,16 @@ _OVER_LIMIT_SECONDS = 3600
 _REMOTE_SECONDS = 600
 _MOST_LOOKUPS, _MOST_LOOKUP_ROUNDS = 500, 13
 _RENDER_PATIENCE = 4  # times that for a fetch
+
+
+class Request(NamedTuple):
+    """What holds for all sources of one render. `pinned` has the files of each."""
+
+    pinned: Sequence[Pinned]
+    context: RenderContext
+    access_for: AccessFor = anonymous
+    refresh: bool = False
+    look_up: LookUp | None = None
 
 
 class Renderer:
@@ -110,38 +121,23 @@ class Renderer:
         is_known = pinned.revision and key in self._discovered  # a folder with no revision may have changed
         return self._discovered[key] if is_known else await self._renders.run(key, look)
 
-    async def output(
-        self,
-        plan: Plan,
-        pinned: Sequence[Pinned],
-        context: RenderContext,
-        access_for: AccessFor,
-        refresh: bool,
-        look_up: LookUp | None = None,
-    ) -> Output:
+    async def output(self, plan: Plan, request: Request) -> Output:
         """With `look_up`, a chart is rendered until it asks nothing new. Each of those renders is cached."""
-        if not (look_up and isinstance(plan.recipe, Helm)):
-            return await self._output(plan, pinned, context, access_for, refresh, None)
+        if not (request.look_up and isinstance(plan.recipe, Helm)):
+            return await self._output(plan, request, None)
         answers: dict[Question, Answer] = {}
         for _ in range(_MOST_LOOKUP_ROUNDS):
-            output = await self._output(plan, pinned, context, access_for, refresh, Lookups(answers))
+            output = await self._output(plan, request, Lookups(answers))
             if not output.unanswered:
                 return output
             if len(answers) + len(output.unanswered) > _MOST_LOOKUPS:
                 break
-            answers = answers | {each: await look_up(each) for each in output.unanswered}
+            answers = answers | {each: await request.look_up(each) for each in output.unanswered}
         limits = f"{_MOST_LOOKUPS} lookups, or {_MOST_LOOKUP_ROUNDS - 1} that each depend on the one before"
         raise SourceError(f"{plan.source.chart or plan.source.path}: the chart makes more than {limits}")
 
-    async def _output(
-        self,
-        plan: Plan,
-        pinned: Sequence[Pinned],
-        context: RenderContext,
-        access_for: AccessFor,
-        refresh: bool,
-        lookups: Lookups | None,
-    ) -> Output:
+    async def _output(self, plan: Plan, request: Request, lookups: Lookups | None) -> Output:
+        pinned, context, access_for, refresh, _ = request
         used = [(plan.sources[number].repo_url, pinned[number]) for number in (plan.number, *plan.refs)]
         revisions: dict[str, str] = {}
         for url, each in used:
@@ -149,9 +145,8 @@ class Renderer:
                 raise SourceError(f"a source refers to {without_login(url)} at two commits")
         commits: list[Hashable] = [pinned[plan.number]] * bool(plan.source.chart)
         is_plugin = isinstance(plan.recipe, Plugin)
-        if (
-            plan.remote or is_plugin
-        ):  # that may move, so it is fetched for each commit, and at times that all replicas agree on
+        # What it downloads may move, so it is fetched for each commit, and at times that all replicas agree on.
+        if plan.remote or is_plugin:
             commits = [*used, 0 if self.settings.command else time.time() // _REMOTE_SECONDS]
         if lookups:
             commits += [lookups.digest, context.api_versions]
@@ -167,7 +162,7 @@ class Renderer:
         async def render() -> Output:
             try:
                 with _naming(plan.source.chart or plan.source.path):
-                    fresh = self._outputs[key] = await self._run(plan, pinned, context, access_for, refresh, lookups)
+                    fresh = self._outputs[key] = await self._run(plan, request, lookups)
             except OverLimit as error:
                 may_download = isinstance(plan.recipe, Kustomize) and (plan.remote or context.kustomize_options)
                 if not (may_download or is_plugin):  # a slow server may be quick the next time
@@ -181,16 +176,9 @@ class Renderer:
             return await self._renders.run((key, ours), render)
         return output
 
-    async def _run(
-        self,
-        plan: Plan,
-        pinned: Sequence[Pinned],
-        context: RenderContext,
-        access_for: AccessFor,
-        refresh: bool,
-        lookups: Lookups | None,
-    ) -> Output:
+    async def _run(self, plan: Plan, request: Request, lookups: Lookups | None) -> Output:
         """It opens the files again, because it may outlast its caller."""
+        pinned, context, access_for, refresh, _ = request
         notes: list[str] = []
         accesses: dict[str, Access] = {}
         async with contextlib.AsyncExitStack() as stack:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kubebus_engine.core.errors import SourceError
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
@@ -30,7 +30,6 @@ class SourceSettings:
     allow_file_urls: bool = False
     submodules: bool = True
     checkouts: Mapping[str, Path | Checkout] = field(default_factory=dict)  # by git URL
-    offline: bool = False  # no git URL but those in `checkouts`
     command: bool = False  # a user runs it: fetch with their git and helm logins, and look at each repository once
     patience: float | None = None  # after these seconds a fetch goes on alone, and its caller gets StillConnecting
     fetch_program: Callable[[str], Path] | None = None  # gets helm or kubectl, if it is not on PATH
@@ -58,38 +57,24 @@ class Programs:
         """Runs a renderer, which may write in `folder` and read `reads`. Returns the file that holds its output."""
         program = Path(command[0]).resolve()
         readable = [*reads, *_certificates(), program, program.parent.parent / "lib"]
-        async with self._slots:
-            return await run_process(
-                command,
-                folder,
-                {"GOMAXPROCS": "1", **env},  # a render uses one core, and Go's threads for the others only cost time
-                self.settings.seconds,
-                memory_mib=self.settings.memory_mib,
-                output_mib=MAX_BYTES // 2**20,
-                readable=None if self.settings.trusted else readable,
-            )
+        env = {"GOMAXPROCS": "1", **env}  # a render uses one core, and Go's threads for the others only cost time
+        return await self._in_turn(command, folder, env, readable=None if self.settings.trusted else readable)
 
     async def run_untrusted(
         self, command: Sequence[str], folder: Path, env: Mapping[str, str], reads: Sequence[Path], home: Path, cwd: Path
     ) -> Path:
         """As `render`, for a program that may run a repository's code. It writes only in `home`, within `folder`."""
-        async with self._slots:
-            return await run_process(
-                command,
-                folder,
-                env,
-                self.settings.seconds,
-                memory_mib=self.settings.memory_mib,
-                output_mib=MAX_BYTES // 2**20,
-                readable=[*reads, *_certificates()],
-                home=home,
-                cwd=cwd,
-            )
+        return await self._in_turn(command, folder, env, readable=[*reads, *_certificates()], home=home, cwd=cwd)
 
     async def fetch(self, command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float = 0) -> Path:
         """Takes no slot, so that a repository that hangs holds up neither the others nor the renderers."""
         seconds = min(seconds or self.settings.seconds, self.settings.seconds)
         return await run_process(command, folder, env, seconds, memory_mib=self.settings.memory_mib, output_mib=1024)
+
+    async def _in_turn(self, command: Sequence[str], folder: Path, env: Mapping[str, str], **confinement: Any) -> Path:
+        seconds, memory, output = self.settings.seconds, self.settings.memory_mib, MAX_BYTES // 2**20
+        async with self._slots:
+            return await run_process(command, folder, env, seconds, memory_mib=memory, output_mib=output, **confinement)
 
 
 def _certificates() -> list[Path]:

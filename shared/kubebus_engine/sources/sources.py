@@ -24,7 +24,7 @@ from kubebus_engine.sources.render.lookups import LookUp
 from kubebus_engine.sources.render.plans import Plan, plan_for
 from kubebus_engine.sources.render.tree import EVERYTHING, Reads
 from kubebus_engine.sources.rendered import Output, Rendered, combined
-from kubebus_engine.sources.renderer import Renderer
+from kubebus_engine.sources.renderer import Renderer, Request
 from kubebus_engine.sources.settings import Checkout, Programs, SourceSettings
 from kubebus_engine.sources.spec import RenderContext, Source, parse_source, parse_sources
 
@@ -35,21 +35,23 @@ class Sources:
     def __init__(self, settings: SourceSettings | None = None) -> None:
         self.settings = settings or SourceSettings()
         self.programs = Programs(self.settings)
-        self._renderer = Renderer(self.programs, Repositories(self.programs))
-        self.charts = self._renderer.repositories.charts
+        self._repositories = Repositories(self.programs)
+        self._renderer = Renderer(self.programs, self._repositories)
+        self.charts = self._repositories.charts
         self.artifacts = Artifacts(max(1, self.settings.cache_mib // 4))
 
     def at(self, checkouts: Mapping[str, Path | Checkout]) -> "Sources":
         """The same caches, with other local files: the second side of a comparison."""
         other = copy.copy(self)
         other.settings, other._renderer = replace(self.settings, checkouts=checkouts), self._renderer.at(checkouts)
+        other._repositories = other._renderer.repositories
         return other
 
     async def resolve(self, block: Mapping[str, Any], access: Access = Access(), max_age: float = 0) -> str:
         """The commit or the chart version. A look at the repository that is `max_age` seconds old will do."""
         source = parse_source(block)
         with _as_source_error():
-            return (await self._renderer.repositories.pin(source, source.target_revision, access, max_age)).revision
+            return (await self._repositories.pin(source, source.target_revision, access, max_age)).revision
 
     async def render(
         self,
@@ -72,14 +74,14 @@ class Sources:
         with _as_source_error():
             try:
                 pinned = await self._pin(sources, revisions, access_for, 0 if refresh else max_age)
-                return await self._render_all(sources, pinned, context, access_for, refresh, look_up)
+                return await self._render_all(sources, Request(pinned, context, access_for, refresh, look_up))
             except (SourceError, InputError) as error:
                 if isinstance(error, RepositoryUnavailable) and pinned is None:
                     raise
                 # The fault may have been mended since that look, so only the latest commit's is reported.
                 if not max_age or refresh or (latest := await self._pin(sources, revisions, access_for, 0)) == pinned:
                     raise
-            return await self._render_all(sources, latest, context, access_for, refresh, look_up)
+            return await self._render_all(sources, Request(latest, context, access_for, refresh, look_up))
 
     async def reads(self, blocks: Sequence[Mapping[str, Any]], context: RenderContext) -> Reads:
         """What `render` would read of the `checkouts`, where they are not pinned. It renders and downloads nothing.
@@ -92,7 +94,7 @@ class Sources:
                 trees, reads = {}, []
                 for number, source in enumerate(sources):
                     if not source.chart and (
-                        pinned := await self._renderer.repositories.pin_local(source.repo_url, source.target_revision)
+                        pinned := await self._repositories.pin_local(source.repo_url, source.target_revision)
                     ):
                         trees[number] = await self._renderer.tree(pinned, stack)
                 for number, source in enumerate(sources):
@@ -106,9 +108,7 @@ class Sources:
         except (SourceError, InputError, OSError, ValueError):
             return Reads.of((str(block.get("repoURL")), {EVERYTHING}) for block in blocks)
 
-    async def render_folder(
-        self, root: Path | Artifact, block: Mapping[str, Any], context: RenderContext, access_for: AccessFor = anonymous
-    ) -> Rendered:
+    async def render_folder(self, root: Path | Artifact, block: Mapping[str, Any], context: RenderContext) -> Rendered:
         """Renders a folder that is here already. `block` needs no `repoURL`, and even an empty one of `helm`,
         `kustomize` or `directory` decides its type."""
         pinned = Pinned(root.resolve(), "") if isinstance(root, Path) else Pinned(root.folder, root.digest)
@@ -118,7 +118,7 @@ class Sources:
                 await asyncio.to_thread(check_links, tree.root)
             plan = await asyncio.to_thread(plan_for, [parse_source(block, drop_empty=False)], 0, {0: tree}, "", context)
             return combined(
-                [await self._renderer.output(plan, [pinned], context, access_for, False)], [""], Reads.of(plan.reads())
+                [await self._renderer.output(plan, Request([pinned], context))], [""], Reads.of(plan.reads())
             )
 
     async def patched(
@@ -132,8 +132,8 @@ class Sources:
         """The files of a git revision, to be read only."""
         async with contextlib.AsyncExitStack() as stack:
             with _as_source_error():
-                pinned = await self._renderer.repositories.pin(parse_source({"repoURL": url}), revision, access, 0)
-                root = await self._renderer.repositories.root(pinned, stack)
+                pinned = await self._repositories.pin(parse_source({"repoURL": url}), revision, access, 0)
+                root = await self._repositories.root(pinned, stack)
             yield root
 
     async def directories(
@@ -167,11 +167,8 @@ class Sources:
 
         async with self.checkout(url, revision, access) as root:
             with _as_source_error():
-                listing = (
-                    asyncio.to_thread(matching, root)
-                    if doublestar
-                    else self._renderer.repositories.git.list_files(root, pattern)
-                )
+                git = self._repositories.git
+                listing = asyncio.to_thread(matching, root) if doublestar else git.list_files(root, pattern)
                 return await asyncio.to_thread(read, root, await listing)
 
     async def _pin(
@@ -185,9 +182,7 @@ class Sources:
             key = (normalize_git_url(source.repo_url), source.chart, source.tag_prefix, revision or "HEAD")
             age = math.inf if key in resolved else max_age
             pinned.append(
-                await self._renderer.repositories.pin(
-                    source, resolved.get(key, revision), access_for(source.repo_url), age
-                )
+                await self._repositories.pin(source, resolved.get(key, revision), access_for(source.repo_url), age)
             )
             resolved[key] = pinned[-1].revision
         return pinned
@@ -196,20 +191,11 @@ class Sources:
         """A remote base may lie in a repository that is here, even in the source's own."""
         bases = filter(None, (remote_base(entry, plan.source.repo_url) for entry in plan.remote))
         return plan.reads() + [
-            (each.url, {EVERYTHING})
-            for each in bases
-            if await self._renderer.repositories.pin_local(each.url, each.revision)
+            (each.url, {EVERYTHING}) for each in bases if await self._repositories.pin_local(each.url, each.revision)
         ]
 
-    async def _render_all(
-        self,
-        sources: list[Source],
-        pinned: list[Pinned],
-        context: RenderContext,
-        access_for: AccessFor,
-        refresh: bool,
-        look_up: LookUp | None,
-    ) -> Rendered:
+    async def _render_all(self, sources: list[Source], request: Request) -> Rendered:
+        pinned, context, _, refresh, _ = request
         outputs, reads, gaps = [Output()] * len(sources), [], []
         async with contextlib.AsyncExitStack() as stack:
             in_git = {number: pinned[number] for number, source in enumerate(sources) if not source.chart}
@@ -222,9 +208,7 @@ class Sources:
                     plan = await self._renderer.plugin_plan(sources, number, pinned[number], context)
                     revision = pinned[number].revision
                     plan = plan or await asyncio.to_thread(plan_for, sources, number, trees, revision, context)
-                    outputs[number] = output = await self._renderer.output(
-                        plan, pinned, context, access_for, refresh, look_up
-                    )
+                    outputs[number] = output = await self._renderer.output(plan, request)
                     reads += await self._read_by(plan)
                     is_empty = output.type in ("Directory", "Plugin") and output.json == "[]"
                     if is_empty and not source.ref and len(sources) > 1:

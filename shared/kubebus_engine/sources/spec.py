@@ -18,7 +18,6 @@ from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.plugins import Definition, Plugins
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-SourceType = Literal["Directory", "Helm", "Kustomize"]
 PLUGINS_SETTING = "KUBEBUS_APPLICATION_PLUGINS"
 _TYPES = ("directory", "helm", "kustomize")
 _NOT_OVERRIDDEN = ("repoURL", "path", "chart", "targetRevision", "tagPrefix", "ref")
@@ -255,10 +254,10 @@ def _respelled(value: Any, annotation: Any) -> Any:
     return {name: _respelled(each, inner) for name, inner, each in named}
 
 
-def type_of(folder: Path) -> SourceType:
+def type_of(folder: Path) -> type[Directory | Helm | Kustomize]:
     if any((folder / name).is_file() for name in KUSTOMIZATION_FILES):
-        return "Kustomize"
-    return "Helm" if (folder / "Chart.yaml").is_file() else "Directory"
+        return Kustomize
+    return Helm if (folder / "Chart.yaml").is_file() else Directory
 
 
 def plain_version(kube_version: str) -> str:
@@ -312,7 +311,7 @@ def recipe_of(
     if source.plugin:
         raise UnsupportedSource(f"source.plugin: plugins are off; an administrator can add one to {PLUGINS_SETTING}")
     known = _build_environment(source, revision, context)
-    given = source.built_in_type or (_DEFAULTS[type_of(folder)]() if folder else Helm())
+    given = source.built_in_type or (type_of(folder)() if folder else Helm())
     if (tool := type(given).__name__.lower()) in context.disabled:
         raise UnsupportedSource(f"it needs {tool}, and {tool}.enable in argocd-cm is false")
 
@@ -350,10 +349,3 @@ def recipe_of(
 def is_ref(first_part: str) -> bool:
     """Whether a path that starts so lies in another source, as `$values/prod.yaml` does."""
     return re.fullmatch(r"\$(?!ARGOCD_APP_)[\w-]+", first_part) is not None
-
-
-_DEFAULTS: dict[SourceType, type[Directory | Helm | Kustomize]] = {
-    "Directory": Directory,
-    "Helm": Helm,
-    "Kustomize": Kustomize,
-}

@@ -11,6 +11,7 @@ from kubebus_engine.sources.access import Access, authorization, split_login, wi
 from kubebus_engine.sources.processes import proxy_variables, scratch
 
 MAX_DOWNLOAD_BYTES = 100 * 2**20
+_SECONDS = 90
 
 
 class Unauthorized(RepositoryUnavailable):
@@ -27,7 +28,6 @@ async def download(
     access: Access = Access(),
     *,
     max_bytes: int = MAX_DOWNLOAD_BYTES,
-    seconds: float = 90,
     etag: str = "",
     accept: str = "",
 ) -> str | None:
@@ -43,7 +43,7 @@ async def download(
     headers = {name: value for name, value in offered.items() if value}
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(seconds)) as session,
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as session,
             session.get(url, headers=headers, ssl=_tls(access), proxy=_proxy(url, access)) as answer,
         ):
             if etag and answer.status == 304:
@@ -60,7 +60,7 @@ async def download(
                     stream.write(chunk)
             return answer.headers.get("ETag", "")
     except TimeoutError:
-        raise RepositoryUnavailable(f"{shown} did not answer within {seconds:.0f} s") from None
+        raise RepositoryUnavailable(f"{shown} did not answer within {_SECONDS} s") from None
     except (aiohttp.ClientError, OSError, ValueError, InputError) as error:
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error).replace(url, shown)
         raise RepositoryUnavailable(f"cannot get {shown}: {without_credentials(cause, access)}") from None

@@ -61,7 +61,7 @@ class Repositories:
             try:
                 return await self._pin_history(source, checkout, revision, max_age)
             except SourceError as error:
-                if self._settings.offline or not self._settings.command:
+                if not self._settings.command:
                     raise
                 with contextlib.suppress(SourceError):
                     return await self._pin_remote(source, revision, access, max_age)
@@ -106,8 +106,6 @@ class Repositories:
 
     async def _pin_remote(self, source: Source, revision: str, access: Access, max_age: float) -> Pinned:
         remote = checked_remote(source.repo_url, access, allow_files=self._settings.allow_file_urls)
-        if self._settings.offline:
-            raise SourceError(f"there is no local checkout of {remote.url}")
         return Pinned(remote, await self.git.resolve(remote, revision, max_age, source.tag_prefix))
 
     async def _pin_history(self, source: Source, checkout: Checkout, revision: str, max_age: float) -> Pinned:

@@ -87,13 +87,10 @@ def plan_for(
     refs = {f"${each.ref}": Inputs(trees[n]) for n, each in enumerate(sources) if each.ref and n in trees}
     if isinstance(recipe, Helm):
         inputs = helm_inputs(tree, path, recipe, refs)
+    elif isinstance(recipe, Directory):
+        inputs = directory_inputs(trees[number], path, recipe)
     else:
-        assert tree, "only a chart has no files"
-        inputs = (
-            directory_inputs(tree, path, recipe)
-            if isinstance(recipe, Directory)
-            else kustomize_inputs(tree, path, recipe, context)
-        )
+        inputs = kustomize_inputs(trees[number], path, recipe, context)
     if inputs:
         inputs.listed |= looked_at  # the recipe shows what they change
     used = {n: found for n, each in enumerate(sources) if (found := refs.get(f"${each.ref}")) and found.paths}
