@@ -4,7 +4,18 @@ import secrets
 from collections.abc import AsyncIterator, Iterable
 from importlib.resources import files
 
-from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, UnknownKind, dig, key_of, kind_of
+from kubebus_engine import (
+    Client,
+    Conflict,
+    Key,
+    Manifest,
+    NotFound,
+    UnknownKind,
+    finalizers_of,
+    key_of,
+    kind_of,
+    managed_by,
+)
 from kubebus_engine.manifests.files import parse_documents
 from kubebus_runtime import Worker
 
@@ -61,20 +72,15 @@ async def release_roots(
             finalizer = worker.finalizer_of(root)
             for manifest in found:
                 # A name that an upstream operator uses too is ours only where this worker has been at work.
-                is_ours = finalizer.startswith("kubebus.dev/") or _has_written(worker, manifest)
+                is_ours = finalizer.startswith("kubebus.dev/") or managed_by(manifest, [f"kubebus-{worker.name}"])
                 if is_ours and await _remove_finalizer(client, manifest, finalizer, dry_run):
                     yield key_of(manifest)
-
-
-def _has_written(worker: Worker, manifest: Manifest) -> bool:
-    entries = dig(manifest, "metadata", "managedFields", default=())
-    return any(entry.get("manager") == f"kubebus-{worker.name}" for entry in entries)
 
 
 async def _remove_finalizer(client: Client, manifest: Manifest, finalizer: str, dry_run: bool) -> bool:
     key = key_of(manifest)
     live: Manifest | None = manifest
-    while live and finalizer in (finalizers := dig(live, "metadata", "finalizers", default=())):
+    while live and finalizer in (finalizers := finalizers_of(live)):
         others = [each for each in finalizers if each != finalizer]
         metadata = {"finalizers": others, "resourceVersion": live["metadata"]["resourceVersion"]}
         try:

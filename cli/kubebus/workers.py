@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kubebus.errors import CommandError
 from kubebus_engine import Manifest, kind_of
+from kubebus_engine.core.argo_cd import APPLICATION
 
 if TYPE_CHECKING:
     from kubebus_engine import Sources
@@ -56,4 +57,4 @@ def offline_workers(names: Iterable[str] = NAMES, sources: "Sources | None" = No
 
 
 def is_application(manifest: Manifest) -> bool:
-    return kind_of(manifest).group_kind == ("argoproj.io", "Application")
+    return kind_of(manifest).group_kind == APPLICATION.group_kind

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from kubebus.errors import CommandError
 from kubebus_engine import Client, ConnectionOptions, Kind, Manifest, Selector, decode_text, dig
 from kubebus_engine.client.credentials import Credentials
+from kubebus_engine.core.argo_cd import SECRET_TYPE
 from kubebus_runtime import mounted_files
 
 SECRET = Kind("v1", "Secret")
-_TYPE = "argocd.argoproj.io/secret-type"
 
 
 class Registered(NamedTuple):
@@ -23,14 +23,14 @@ class Registered(NamedTuple):
 
 
 async def registered(client: Client, kind: str, namespace: str) -> list[Registered]:
-    return list(map(Registered, await client.list(SECRET, namespace, selector=Selector.of({_TYPE: kind}))))
+    return list(map(Registered, await client.list(SECRET, namespace, selector=Selector.of({SECRET_TYPE: kind}))))
 
 
 def secret_for(
     kind: str, namespace: str, identity: str, data: Mapping[str, str], labels: Mapping[str, str] | None = None
 ) -> Manifest:
     name = f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-    metadata = {"name": name, "namespace": namespace, "labels": {**(labels or {}), _TYPE: kind}}
+    metadata = {"name": name, "namespace": namespace, "labels": {**(labels or {}), SECRET_TYPE: kind}}
     encoded = {key: _base64(value.encode()) for key, value in data.items() if value}
     return {"apiVersion": SECRET.api_version, "kind": SECRET.kind, "metadata": metadata, "data": encoded}
 

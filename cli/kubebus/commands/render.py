@@ -17,8 +17,8 @@ from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import BUILT_IN, is_application, offline_workers
-from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, dig, key_of, kind_of
-from kubebus_engine.core.objects import maps_in
+from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, key_of, kind_of
+from kubebus_engine.core.argo_cd import sources_of
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.sources.fetch.git_access import repository_id
 
@@ -148,7 +148,7 @@ def _uses(root: Manifest, sources: "Sources") -> bool:
 
 
 async def _is_read_by(sources: "Sources", document: Document, root: Manifest) -> bool:
-    blocks = maps_in(dig(root, "spec", "sources")) or maps_in([dig(root, "spec", "source")])
+    blocks = sources_of(root.get("spec"))
     reads, file = await sources.reads(blocks, RenderContext(key_of(root).name)), Path(document.source).resolve()
     folders = ((url, Path(str(each)).resolve()) for url, each in sources.settings.checkouts.items())
     return any(

@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from kubebus.insight.overview import About
 from kubebus_application.inputs.clusters import IN_CLUSTER
-from kubebus_engine import GroupKind, HealthStatus, Key, Manifest, SyncStatus, dig
+from kubebus_engine import HealthStatus, Key, Manifest, SyncStatus, dig
+from kubebus_engine.core.argo_cd import sources_of
 from kubebus_helm_template.wanted.artifacts import shown_url
 
-APPLICATION = GroupKind("argoproj.io", "Application")
 MAX_OBJECTS = 500
 
 
@@ -79,8 +79,7 @@ def _sources(spec: Manifest | None, sync: Manifest | None) -> list[Source]:
             target=_text(source, "targetRevision") or "HEAD",
             revision=revisions.get(index, ""),
         )
-        for index, source in enumerate(dig(spec, "sources") or [dig(spec, "source")])
-        if source
+        for index, source in enumerate(sources_of(spec))
     ]
 
 

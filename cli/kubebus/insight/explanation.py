@@ -7,13 +7,26 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from kubebus.insight.application import APPLICATION, ApplicationView
+from kubebus.insight.application import ApplicationView
 from kubebus.insight.overview import WATCHER, About, RootState, app_label
-from kubebus_engine import Client, EngineError, Key, Manifest, Selector, UnknownKind, dig, health_of
+from kubebus_engine import (
+    Client,
+    EngineError,
+    Key,
+    Manifest,
+    Selector,
+    UnknownKind,
+    dig,
+    finalizers_of,
+    health_of,
+    is_terminating,
+)
+from kubebus_engine.core.annotations import PAUSED
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.bus.messages import ABSENT, UNKNOWN, Change, ListRead, Registration, Report
-from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE, PAUSED
+from kubebus_runtime.reconcile.one_pass import OUT_OF_SCOPE
 
 _READS_AT_ONCE, _MOST_LEADS = 16, 5
 _WHAT_NEXT = {
@@ -83,7 +96,7 @@ def workers_of(key: Key, reports: Sequence[Report], replicas: Sequence[Registrat
 async def explanation(
     client: Client, key: Key, reports: Sequence[Report], replicas: Sequence[Registration]
 ) -> Explanation:
-    is_application = key.group_kind == APPLICATION
+    is_application = key.group_kind == APPLICATION.group_kind
     live = await client.get(key.group_kind, key.name, key.namespace, metadata_only=not is_application)
     own = [report for report in reports if report.root == key]
     workers = workers_of(key, reports, replicas)
@@ -156,8 +169,8 @@ def _advice(live: Manifest | None, own: Sequence[Report], is_root: bool) -> Iter
             yield "It has been progressing for over ten minutes. Look at the health of its objects."
         elif report.state in _WHAT_NEXT:
             yield _WHAT_NEXT[State(report.state)]
-    if dig(live, "metadata", "deletionTimestamp"):
-        yield f"It is being deleted, and is held by: {', '.join(dig(live, 'metadata', 'finalizers', default=()))}"
+    if is_terminating(live):
+        yield f"It is being deleted, and is held by: {', '.join(finalizers_of(live))}"
 
 
 def _leads(own: Sequence[Report], reports: Sequence[Report]) -> Iterator[str]:
@@ -181,7 +194,9 @@ def _leads(own: Sequence[Report], reports: Sequence[Report]) -> Iterator[str]:
 async def _last_pass(client: Client, report: Report) -> LastPass:
     slots, versions, wrote = asyncio.Semaphore(_READS_AT_ONCE), dict(report.objects), set(report.wrote)
     shown_below = wrote.union(report.children)
-    others = [] if report.root.group_kind == APPLICATION else [key for key in report.children if key not in wrote]
+    others = (
+        [] if report.root.group_kind == APPLICATION.group_kind else [key for key in report.children if key not in wrote]
+    )
 
     async def written(key: Key) -> Written:
         if key in wrote and versions.get(key) == ABSENT:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from kubebus.output.console import Style, print_json
 from kubebus.output.display import one_line, print_table
 from kubebus_engine import Key, Manifest, dig, key_of, without_login
+from kubebus_engine.core.argo_cd import project_of, sources_of
 
 
 def print_list(applications: Sequence[Manifest], notes: Callable[[Manifest], list[str]] = lambda _: []) -> None:
@@ -34,9 +35,9 @@ def print_application(application: Manifest) -> None:
     cluster = dig(spec, "destination", "name") or dig(spec, "destination", "server")
     lines = [
         ("Application", f"{key_of(application).namespace}/{key_of(application).name}"),
-        ("Project", dig(spec, "project") or "default"),
+        ("Project", project_of(spec)),
         ("Destination", f"{dig(spec, 'destination', 'namespace') or '-'} on {cluster}"),
-        *(("Source", _source(each)) for each in dig(spec, "sources") or [dig(spec, "source")]),
+        *(("Source", _source(each)) for each in sources_of(spec)),
         ("Sync", f"{sync} at {_revisions(dig(status, 'sync'))}"),
         ("Health", health),
         *([("Operation", f"{operation['phase']}: {operation.get('message', '')}")] if operation else ()),
@@ -80,6 +81,6 @@ def _revisions(fields: Manifest | None) -> str:
     return ",".join(each[:7] if re.fullmatch("[0-9a-f]{40}", each) else each for each in revisions)
 
 
-def _source(source: Manifest | None) -> str:
+def _source(source: Manifest) -> str:
     url = without_login(str(dig(source, "repoURL")))
     return f"{dig(source, 'chart') or dig(source, 'path') or '-'} in {url} at {dig(source, 'targetRevision') or 'HEAD'}"

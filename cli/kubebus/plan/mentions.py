@@ -3,6 +3,7 @@
 import re
 
 from kubebus_engine import Manifest, kind_of
+from kubebus_engine.core.argo_cd import SECRET_TYPE
 
 # Each worker's API group and roots, so that a worker with nothing to do is not even imported.
 ROOTS = {
@@ -17,7 +18,7 @@ _PATTERNS = {
     for worker, (group, kinds) in ROOTS.items()
 }
 # Argo CD's settings, its clusters, and the values that make a chart give those, or give Applications.
-_ARGO_CD_WORDS = ("argocd-cm", "argocd.argoproj.io/secret-type", "kustomize.buildOptions", "repoURL")
+_ARGO_CD_WORDS = ("argocd-cm", SECRET_TYPE, "kustomize.buildOptions", "repoURL")
 
 
 def workers_in(text: str) -> frozenset[str]:

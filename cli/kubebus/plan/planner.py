@@ -25,7 +25,7 @@ from kubebus.plan.masking import Secrets
 from kubebus.plan.mentions import ROOTS, worker_of
 from kubebus.plan.plugins import trusted_plugins
 from kubebus.plan.remarks import failures, remarks
-from kubebus.plan.result import Plan, counted
+from kubebus.plan.result import Plan
 from kubebus.plan.roots.bootstrap import build_kustomizations
 from kubebus.plan.roots.footprints import Footprints
 from kubebus.plan.roots.inputs import Inputs
@@ -34,6 +34,7 @@ from kubebus.plan.roots.selection import Selection
 from kubebus.stack.programs import program
 from kubebus.workers import offline_workers
 from kubebus_engine import Capabilities, Checkout, Sources, SourceSettings, scratch
+from kubebus_engine.core.wording import counted
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.offline.run import OfflineRun
 

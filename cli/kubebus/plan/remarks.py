@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from kubebus.plan.comparison import Wanted, as_written
-from kubebus.plan.result import Failure, counted
+from kubebus.plan.result import Failure
 from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.selection import Selection
 from kubebus_engine import Key, without_login
+from kubebus_engine.core.wording import counted, listed
 from kubebus_runtime.offline.run import OfflineRun
 
 _MOST_NAMED = 3
@@ -41,7 +42,7 @@ def remarks(base: Wanted, head: Wanted, selection: Selection, inputs: Inputs) ->
     if (hidden := [key for key in failed if key in base.roots and base.roots[key].error]) and not selection.everything:
         yield (
             f"{counted(len(hidden), 'untouched root')} cannot be rendered, so any roots below are not planned: "
-            f"{_some(hidden)}; --all gives the causes"
+            f"{listed(hidden, _MOST_NAMED)}; --all gives the causes"
         )
     for url in sorted(map(without_login, selection.lookalikes)):
         yield f"a path that has changed is read from {url}; if that is this repository, add --repo {url}=."
@@ -58,9 +59,5 @@ def _hand_edits(base: Wanted, head: Wanted) -> Iterator[str]:
             edited["added" if not before else "edited" if after else "removed"].append(key)
     for how, keys in edited.items():
         if keys:
-            yield f"{how} in git, and planned as if you apply that yourself, since no root does: {_some(keys)}"
-
-
-def _some(keys: list[Key]) -> str:
-    more = f" and {len(keys) - _MOST_NAMED} more" if keys[_MOST_NAMED:] else ""
-    return ", ".join(map(str, keys[:_MOST_NAMED])) + more
+            names = listed(keys, _MOST_NAMED)
+            yield f"{how} in git, and planned as if you apply that yourself, since no root does: {names}"

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from kubebus_engine import Key, Manifest
+from kubebus_engine.core.wording import counted
 
 HOME = "in-cluster"  # the cluster that holds the roots, under Argo CD's name for it
 
@@ -113,7 +114,3 @@ class Plan:
 def tally(changes: Iterable[Change]) -> str:
     counts = Counter(change.action for change in changes)
     return ", ".join(f"{counts[action]} to {action}" for action in ACTIONS if counts[action])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

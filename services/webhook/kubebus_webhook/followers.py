@@ -2,16 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from kubebus_engine import GroupKind, Key, Manifest, dig, key_of
+from kubebus_engine import GroupKind, Key, Manifest, key_of
 from kubebus_engine.cache import watch
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET, git_generators, sources_of
 from kubebus_engine.sources.fetch.git_access import repository_id
 from kubebus_webhook.providers import Push
 
-KINDS = (GroupKind("argoproj.io", "ApplicationSet"), GroupKind("argoproj.io", "Application"))
+KINDS = (APPLICATION_SET.group_kind, APPLICATION.group_kind)
 _VERSION_RANGE = re.compile(r"[*<>=~^|, ]|\.[xX]\b|^v?\d+(\.\d+)?$")
 _TEMPLATE = "{{"  # a generator in a matrix may take its URL or revision from the other one
 
@@ -65,21 +65,8 @@ class Followers:
 
 def _sources_of(manifest: Manifest) -> list[Source]:
     spec = manifest.get("spec")
-    blocks = _maps(dig(spec, "sources") or [dig(spec, "source")])
-    found = [_source(each, each.get("targetRevision")) for each in blocks if not each.get("chart")]
-    return found + [_source(each, each.get("revision")) for each in _git_generators(spec)]
-
-
-def _git_generators(parent: Any) -> Iterator[Manifest]:
-    for generator in _maps(dig(parent, "generators")):
-        yield from _maps([generator.get("git")])
-        for name in ("matrix", "merge"):
-            yield from _git_generators(generator.get(name))
-
-
-def _maps(items: Any) -> list[Manifest]:
-    """No schema checks nested generators, so they may hold anything."""
-    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
+    found = [_source(each, each.get("targetRevision")) for each in sources_of(spec) if not each.get("chart")]
+    return found + [_source(each, each.get("revision")) for each in git_generators(spec)]
 
 
 def _source(block: Manifest, revision: object) -> Source:

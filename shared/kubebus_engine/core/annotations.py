@@ -15,6 +15,7 @@ SYNC_WAVE = _PREFIX + "sync-wave"
 TRACKING_ID = _PREFIX + "tracking-id"
 
 OPERATION = "kubebus.dev/operation"
+PAUSED = "kubebus.dev/paused"
 SYNCED_BY = "kubebus.dev/synced-by"
 
 HELM_HOOK = "helm.sh/hook"
@@ -51,6 +52,11 @@ def finalizers_of(manifest: Manifest | None) -> list[str]:
 
 def is_terminating(manifest: Manifest | None) -> bool:
     return bool(dig(manifest, "metadata", "deletionTimestamp"))
+
+
+def is_paused(manifest: Manifest | None) -> bool:
+    """Any value but `false` pauses, even an empty one."""
+    return str(dig(manifest, "metadata", "annotations", PAUSED, default="false")).lower() != "false"
 
 
 def still_stored(answer: Manifest | None) -> Manifest | None:

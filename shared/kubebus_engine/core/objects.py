@@ -1,6 +1,8 @@
 """Kubernetes objects as plain JSON data, and the names that identify them."""
 
 import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 Manifest = dict[str, Any]
@@ -85,6 +87,36 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
 def maps_in(value: Any) -> list[Manifest]:
     """The maps in a list, and none if it is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def scalars_in(value: Any) -> Iterator[Any]:
+    """Every text, number and boolean in the values of some JSON, at any depth."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from scalars_in(item)
+    elif value is not None:
+        yield value
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of some JSON, with each text in its values changed."""
+    if isinstance(value, dict):
+        return {name: with_texts(each, change) for name, each in value.items()}
+    if isinstance(value, list):
+        return [with_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def without_empties(value: Any) -> Any:
+    """For comparing what has passed through Go's structs, which add and drop empty fields."""
+    if isinstance(value, dict):
+        return {name: kept for name, each in value.items() if (kept := without_empties(each))}
+    return list(map(without_empties, value)) if isinstance(value, list) else value
+
+
+def epoch(timestamp: str | None) -> float:
+    """A Kubernetes timestamp in seconds, or 0 for none."""
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
 
 
 def same_json(one: Any, other: Any) -> bool:

@@ -4,17 +4,18 @@ import base64
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from kubebus_engine.core.annotations import LAST_APPLIED
+from kubebus_engine.core.argo_cd import SECRET_TYPE
 from kubebus_engine.core.fields import ABSENT, lookup, replaced
-from kubebus_engine.core.objects import Manifest, dig, kind_of
+from kubebus_engine.core.objects import Manifest, dig, kind_of, scalars_in
 from kubebus_engine.core.redaction import MASK as MASK
 
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
 # Argo CD registers clusters and repositories in Secrets, and Applications show these keys of them.
-_ARGO_CD_TYPE, _ADDRESS_KEYS = "argocd.argoproj.io/secret-type", ("name", "server", "url", "type", "project")
+_ADDRESS_KEYS = ("name", "server", "url", "type", "project")
 
 
 def is_secret(manifest: Manifest) -> bool:
@@ -36,7 +37,8 @@ def secret_values(manifest: Manifest) -> set[str]:
     """Each value of a Secret, both encoded and plain. Empty for any other object."""
     values: set[str] = set()
     for field in ("data", "stringData") if is_secret(manifest) else ():
-        for value in _scalars(_without_addresses(manifest, field)):
+        # The server quotes an invalid value in Go's notation, so only the scalars inside it can be found again.
+        for value in scalars_in(_without_addresses(manifest, field)):
             text = value if isinstance(value, str) else json.dumps(value)
             values |= {text, base64.b64encode(text.encode()).decode()}
             if field == "data":
@@ -47,7 +49,7 @@ def secret_values(manifest: Manifest) -> set[str]:
 
 def _without_addresses(secret: Manifest, field: str) -> Any:
     section = secret.get(field)
-    if not (isinstance(section, dict) and dig(secret, "metadata", "labels", _ARGO_CD_TYPE)):
+    if not (isinstance(section, dict) and dig(secret, "metadata", "labels", SECRET_TYPE)):
         return section
 
     def may_have_login(value: Any) -> bool:
@@ -57,15 +59,6 @@ def _without_addresses(secret: Manifest, field: str) -> Any:
             return True
 
     return {key: value for key, value in section.items() if key not in _ADDRESS_KEYS or may_have_login(value)}
-
-
-def _scalars(value: Any) -> Iterator[Any]:
-    """The server quotes an invalid value in Go's notation, so only the scalars inside it can be found again."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(item)
-    elif value is not None:
-        yield value
 
 
 def mask_secret(manifest: Manifest) -> Manifest:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from kubebus_engine.core.argo_cd import APP_PROJECT
 from kubebus_engine.core.errors import InputError
 from kubebus_engine.core.globs import compile_glob, matches
 from kubebus_engine.core.objects import Key, Manifest, dig, key_of, kind_of
@@ -49,7 +50,7 @@ class Project:
 
     def __init__(self, manifest: Manifest) -> None:
         self.name = key_of(manifest).name
-        if kind_of(manifest).group_kind != ("argoproj.io", "AppProject"):
+        if kind_of(manifest).group_kind != APP_PROJECT.group_kind:
             raise InputError(f"{key_of(manifest)} is not an AppProject")
         try:
             spec = dig(manifest, "spec", default={})
@@ -90,15 +91,14 @@ class Project:
         permitted = False
         for place in self._places:
             name, server = _fits(place.name, destination.name), _fits(place.server, *destination.servers)
-            within = matches(place.namespace.removeprefix("!"), namespace, braces=True) != place.namespace.startswith(
-                "!"
-            )
+            is_veto = place.namespace.startswith("!")
+            within = matches(place.namespace.removeprefix("!"), namespace, braces=True) != is_veto
             if (name or server) and within:
                 permitted = True
             elif (
                 (place.name.startswith("!") and not name)
                 or (place.server.startswith("!") and not server and within)
-                or (place.namespace.startswith("!") and not within and server)
+                or (is_veto and not within and server)
             ):
                 return False
         return permitted

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from kubebus_engine.core.annotations import HOOK_FINALIZER, IGNORE_HEALTH, annotation, finalizers_of, is_terminating
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_engine.core.hooks import is_ordinary
 from kubebus_engine.core.objects import GroupKind, Manifest, kind_of
 from kubebus_engine.health.generic import reports_status
@@ -16,8 +17,6 @@ __all__ = ["Health", "HealthOverrides", "HealthStatus", "app_health", "applicati
 
 HealthOverrides = Mapping[GroupKind, HealthRule]
 NO_OVERRIDES: HealthOverrides = MappingProxyType({})
-
-_APPLICATION = ("argoproj.io", "Application")
 
 
 def health_of(manifest: Manifest, overrides: HealthOverrides = NO_OVERRIDES) -> Health | None:
@@ -48,12 +47,12 @@ def app_health(
     pairs = [(each, live) for target, live in objects if (each := live or target) and is_ordinary(each)]
     counted = [(each, live) for each, live in pairs if not ignores_health(each)]
     if not any(live for _, live in pairs):
-        absent = any(kind_of(each).group_kind != _APPLICATION for each, _ in counted)
+        absent = any(kind_of(each).group_kind != APPLICATION.group_kind for each, _ in counted)
         return HealthStatus.MISSING if absent else HealthStatus.HEALTHY
     statuses = {HealthStatus.HEALTHY}
     for _, live in counted:
         if live and (health := health_of(live, overrides)):
             doubtful = health.status in (HealthStatus.MISSING, HealthStatus.UNKNOWN)
-            if not (doubtful and kind_of(live).group_kind == _APPLICATION):
+            if not (doubtful and kind_of(live).group_kind == APPLICATION.group_kind):
                 statuses.add(health.status)
     return max(statuses, key=list(HealthStatus).index)

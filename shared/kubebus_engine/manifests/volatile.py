@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubebus_engine.core.objects import Key, Manifest, dig, key_of, merge_patch
+from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests import derived
 from kubebus_engine.manifests.generated import (
     FieldPath,
@@ -106,7 +107,7 @@ class Volatile:
     def _values(self, wanted: Manifest, live: Manifest | None) -> tuple[dict[Slot, Any], dict[Slot, Any]]:
         """The generated values, and the live ones that can stay."""
         fields, wanted, live = self._fields_of(wanted), _decoded(wanted), _decoded(live or {})
-        if _is_secret(live):
+        if is_secret(live):
             live = live | {"stringData": _as_text(live.get("data")) | (live.get("stringData") or {})}
         fresh = dict(generated_values(wanted, fields))
         kept = {
@@ -148,7 +149,7 @@ def find_volatile(renders: Sequence[Sequence[Manifest]], values: Any = None) -> 
         str(value) for each in first if volatile.paths(each) for value in volatile._values(each, None)[0].values()
     ]
     if hashes := derived.HASH.findall("\n".join(generated)):
-        secrets = [[each.get("data"), each.get("stringData")] for each in map(_decoded, filter(_is_secret, first))]
+        secrets = [[each.get("data"), each.get("stringData")] for each in map(_decoded, filter(is_secret, first))]
         guesses = [each for each in derived.passwords_in([values, secrets]) if each not in generated]
         found = {each: derived.password_of(each, guesses) for each in hashes}
         volatile = replace(volatile, passwords={hashed: each for hashed, each in found.items() if each})
@@ -193,7 +194,7 @@ def _checksums(fields: VolatileFields) -> VolatileFields:
 
 def _decoded(manifest: Manifest) -> Manifest:
     """With one character for each byte of a Secret's data."""
-    if _is_secret(manifest) and isinstance(data := manifest.get("data"), dict):
+    if is_secret(manifest) and isinstance(data := manifest.get("data"), dict):
         with contextlib.suppress(ValueError, TypeError):  # the API server names the fault
             return manifest | {"data": {k: base64.b64decode(v or "").decode("latin-1") for k, v in data.items()}}
     return manifest
@@ -213,10 +214,6 @@ def _as_text(data: Mapping[str, str] | None) -> dict[str, str]:
 def _identity(manifest: Manifest) -> Key:
     key = key_of(manifest)
     return key._replace(name=key.name or dig(manifest, "metadata", "generateName", default=""))
-
-
-def _is_secret(manifest: Manifest) -> bool:
-    return (manifest.get("apiVersion"), manifest.get("kind")) == ("v1", "Secret")
 
 
 def _digest(value: Any) -> str:

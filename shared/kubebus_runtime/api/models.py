@@ -7,12 +7,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from kubebus_engine import Key, Kind, Manifest, dig, key_of
+from kubebus_engine.core.annotations import PAUSED
 from kubebus_runtime.api.coverage import Fields, misspelt
 from kubebus_runtime.api.formats import Format
 from kubebus_runtime.api.outcome import Stalled
 
 _MOST_PROBLEMS = 5
-_PAUSED = "kubebus.dev/paused"
 
 
 class Model(BaseModel):
@@ -88,7 +88,7 @@ class Resource(Model):
         """A sentence for each of the first few things that its FORMAT refuses, or takes for a misspelling."""
         if cls.FORMAT is None:
             return []
-        slips = misspelt(dig(manifest, "metadata", "annotations", default={}), [_PAUSED, *cls.FORMAT.annotations])
+        slips = misspelt(dig(manifest, "metadata", "annotations", default={}), [PAUSED, *cls.FORMAT.annotations])
         return _first([*cls.classified().refusals(manifest), *(f"the annotation {slip}" for slip in slips)])
 
     @classmethod

@@ -188,18 +188,12 @@ class RemoteCluster(ClusterWrapper):
         return found
 
     async def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        selector: Selector = Selector(),
-        metadata_only: bool = False,
-        cached: bool = False,
+        self, kind: Kind, namespace: str = "", *, selector: Selector = Selector(), **options: bool
     ) -> builtins.list[Manifest]:
         if self._watch is not Watch.NOTHING:
             self._triggers.lists.add((kind.group_kind, namespace, selector))
             await self._follow(kind.group_kind)
-        found = await super().list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
+        found = await super().list(kind, namespace, selector=selector, **options)
         for each in found:
             self._record(key_of(each), each)
         return found

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from kubebus_engine import Capabilities, Cluster, Conflict, GroupKind, Key, Manifest, Selector, dig
 from kubebus_engine.client.protocol import ClusterReader
+from kubebus_engine.core.wording import listed
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.state import Mode, PassState
@@ -217,5 +218,4 @@ def _server_in(kubeconfig: Manifest) -> str:
 
 
 def _named(jobs: set[Job]) -> str:
-    names = [str(job.key) for job in sorted(jobs)]
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
+    return listed([job.key for job in sorted(jobs)], _MOST_NAMED)

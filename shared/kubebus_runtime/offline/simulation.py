@@ -116,20 +116,12 @@ class Simulation:
         return objects.get(key, found)
 
     async def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        selector: Selector = Selector(),
-        metadata_only: bool = False,
-        cached: bool = False,
+        self, kind: Kind, namespace: str = "", *, selector: Selector = Selector(), **options: bool
     ) -> builtins.list[Manifest]:
         objects, live = self._objects[kind.group_kind], []
         if self.live:
             with self._unless_to_come(kind):
-                live = await self.live.list(
-                    kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached
-                )
+                live = await self.live.list(kind, namespace, selector=selector, **options)
         own = [each for key, each in objects.items() if each and is_listed(key, each, namespace, selector)]
         return own + [each for each in live if key_of(each) not in objects]
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from kubebus.insight.fleet.entries import FAILURES, Entry, Versions, entries_of, severity
 from kubebus_engine import ApiError, Client, Key, Kind, Manifest, UnknownKind, dig, key_of
+from kubebus_engine.core.objects import without_empties
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import ClusterProfile, ClusterSummary, Profile
@@ -100,14 +101,7 @@ def _is_behind(summary: Manifest, profile: Manifest | None) -> bool:
     spec = dig(profile, "spec", default={})
     if profile is None or spec.get("syncMode") in ("OneTime", "DryRun"):
         return False
-    return bool(_without_empties(spec) != _without_empties(dig(summary, "spec", "clusterProfileSpec")))
-
-
-def _without_empties(value: object) -> object:
-    """Sveltos copies a spec through Go structs, which add and drop empty fields."""
-    if isinstance(value, dict):
-        return {name: kept for name, item in value.items() if (kept := _without_empties(item))}
-    return [_without_empties(item) for item in value] if isinstance(value, list) else value
+    return bool(without_empties(spec) != without_empties(dig(summary, "spec", "clusterProfileSpec")))
 
 
 def _unwritten(profile: Manifest) -> Manifest:

@@ -11,6 +11,7 @@ from kubebus.finding import find_manifests
 from kubebus.plan.git.trees import Tree, export
 from kubebus.plan.mentions import worker_of, workers_in
 from kubebus_engine import InputError, Key, Manifest, dig, key_of
+from kubebus_engine.core.argo_cd import SECRET_TYPE
 from kubebus_engine.manifests.files import SUFFIXES, Document, decode_text, parse_documents, read_text
 from kubebus_engine.manifests.yaml_load import one_alias_limit
 from kubebus_engine.sources.spec import KUSTOMIZATION_FILES
@@ -116,7 +117,7 @@ def is_below(path: str, folders: Sequence[str]) -> bool:
 def is_argo_cd_input(manifest: Manifest) -> bool:
     key = key_of(manifest)
     is_setting = key.kind == "ConfigMap" and key.name in ("argocd-cm", "argocd-cmd-params-cm")
-    return is_setting or bool(dig(manifest, "metadata", "labels", "argocd.argoproj.io/secret-type"))
+    return is_setting or bool(dig(manifest, "metadata", "labels", SECRET_TYPE))
 
 
 def file_key(path: str) -> Key:

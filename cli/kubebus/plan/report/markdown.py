@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from kubebus.plan.report import wording
 from kubebus.plan.report.wording import plain
-from kubebus.plan.result import Change, Plan, counted, tally
+from kubebus.plan.result import Change, Plan, tally
+from kubebus_engine.core.wording import counted
 
 _LONGEST_SPAN = 1000
 _NOTICE_BYTES = 250  # kept free, to say what was cut

@@ -2,7 +2,8 @@
 
 import re
 
-from kubebus.plan.result import Change, Failure, Image, Plan, counted
+from kubebus.plan.result import Change, Failure, Image, Plan
+from kubebus_engine.core.wording import counted
 
 SIGNS = {"create": "+", "update": "~", "delete": "-"}
 _SIDES = {"base": "before the change", "head": "after the change", "both": "before and after the change"}

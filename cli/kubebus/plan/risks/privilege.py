@@ -7,6 +7,7 @@ from typing import Any
 from kubebus_engine import Manifest, dig, kind_of
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.core.pods import containers_of
+from kubebus_engine.core.wording import listed
 
 _RBAC = "rbac.authorization.k8s.io"
 _HARMLESS_CAPABILITIES = ("NET_BIND_SERVICE",)  # the one that the restricted Pod Security Standard allows
@@ -91,6 +92,4 @@ def _texts(holder: Any, field: str) -> list[str]:
 
 
 def _listed(lead: str, items: list[str]) -> str:
-    items = list(dict.fromkeys(items))
-    more = f" and {len(items) - _MOST_NAMED} more" if items[_MOST_NAMED:] else ""
-    return f"{lead} {', '.join(items[:_MOST_NAMED])}{more}" if items else ""
+    return f"{lead} {listed(list(dict.fromkeys(items)), _MOST_NAMED)}" if items else ""

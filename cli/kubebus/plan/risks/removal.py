@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from kubebus_engine import Manifest, dig, kind_of
 from kubebus_engine.core.annotations import HELM_RESOURCE_POLICY, annotation, finalizers_of, object_option
+from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER, is_automated
 from kubebus_engine.core.hooks import DeletePolicy, delete_policies, is_hook
 from kubebus_engine.core.objects import CRD
 from kubebus_engine.gitops.options import SyncOptions
-
-_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 
 class Leftover(NamedTuple):
@@ -52,14 +51,14 @@ def leftover_of(
 
 def _under_application(application: Manifest, goes: bool, has_moved: bool) -> Leftover | None:
     if goes:
-        return None if _has_finalizer(application) else Leftover(f"its Application has no {_FINALIZER}")
+        return None if _has_finalizer(application) else Leftover(f"its Application has no {RESOURCES_FINALIZER}")
     if has_moved:
         return Leftover("its Application moves to another cluster, and prunes nothing in this one")
-    automated = dig(application, "spec", "syncPolicy", "automated")
-    if automated is None or dig(automated, "enabled") is False:
+    if not is_automated(spec := application.get("spec")):
         return Leftover("its Application is synced by hand, and only a sync with --prune deletes it", is_certain=False)
-    return None if dig(automated, "prune") is True else Leftover("its Application has no automated.prune")
+    prunes = dig(spec, "syncPolicy", "automated", "prune") is True
+    return None if prunes else Leftover("its Application has no automated.prune")
 
 
 def _has_finalizer(manifest: Manifest) -> bool:
-    return any(str(name).startswith(_FINALIZER) for name in finalizers_of(manifest))
+    return any(str(name).startswith(RESOURCES_FINALIZER) for name in finalizers_of(manifest))

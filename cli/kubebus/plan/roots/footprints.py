@@ -12,6 +12,7 @@ from kubebus.plan.git.repositories import THIS_REPOSITORY
 from kubebus.plan.git.side import Side, folders_of
 from kubebus.plan.mentions import workers_in
 from kubebus_engine import InputError, Key, Manifest, Plugins, RenderContext, Sources, dig, key_of
+from kubebus_engine.core.argo_cd import git_generators, sources_of
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.sources.fetch.git_access import repository_id
 from kubebus_engine.sources.render.tree import EVERYTHING
@@ -137,13 +138,12 @@ def _own_source(folder: str) -> Manifest:
     return {"repoURL": THIS_REPOSITORY, "path": folder or "."}
 
 
-def sources_of(spec: object) -> list[Manifest]:
-    return maps_in(dig(spec, "sources")) or maps_in([dig(spec, "source")])
-
-
 def named_paths(root: Manifest) -> Iterator[tuple[Manifest, str]]:
     """Each source and git generator, with each path that it spells out, up to the first wildcard or template."""
-    for source in (*sources_of(dig(root, "spec", "template", "spec") or root.get("spec")), *_git_generators(root)):
+    for source in (
+        *sources_of(dig(root, "spec", "template", "spec") or root.get("spec")),
+        *git_generators(root.get("spec")),
+    ):
         files = dig(source, "helm", "valueFiles")
         names = ["", *map(str, files if isinstance(files, list) else ())] if source.get("path") else []
         patterns = [each for field in ("directories", "files") for each in maps_in(source.get(field))]
@@ -152,9 +152,3 @@ def named_paths(root: Manifest) -> Iterator[tuple[Manifest, str]]:
             start, *rest = re.split(r"[{*?\[]", path, maxsplit=1)
             if fixed := start.rpartition("/")[0] if rest else start:
                 yield source, posixpath.normpath(fixed).lstrip("/")
-
-
-def _git_generators(holder: object) -> Iterator[Manifest]:
-    for each in maps_in(dig(holder, "spec", "generators") or dig(holder, "generators")):
-        yield from maps_in([each.get("git")])
-        yield from _git_generators(each.get("matrix") or each.get("merge"))

@@ -11,9 +11,10 @@ from kubebus.plan.comparison import Wanted
 from kubebus.plan.git.side import is_argo_cd_input
 from kubebus.plan.roots.footprints import Footprints, Paths, named_paths
 from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET, project_of
 from kubebus_engine.sources.render.tree import EVERYTHING
 
-_APPLICATION, _SET = ("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")
+_APPLICATION, _SET = APPLICATION.group_kind, APPLICATION_SET.group_kind
 _SUMMARY = ("config.projectsveltos.io", "ClusterSummary")
 _PROFILE_LABELS = ("projectsveltos.io/cluster-profile-name", "projectsveltos.io/profile-name")
 _TEMPLATED_NAME = re.compile(r'"name": "[^"]*\{\{')
@@ -103,7 +104,7 @@ def _concerns(edited: Manifest, root: Manifest) -> bool:
     if key_of(root).group != _APPLICATION[0]:
         return False
     if edited["kind"] == "AppProject":
-        return name == (dig(root, "spec", "project") or "default")
+        return name == project_of(root.get("spec"))
     return is_argo_cd_input(edited)
 
 

@@ -9,10 +9,12 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, InputError
 from kubebus_engine.core.hooks import DeletePolicy, SyncPhase, delete_policies, wave_of
 from kubebus_engine.core.objects import CRD, Key, Manifest
+from kubebus_engine.core.wording import listed
 from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.sync.preflight import preflight
 from kubebus_engine.gitops.sync.readiness import is_awaited, judge, last_written
@@ -23,7 +25,7 @@ from kubebus_engine.ssa.deletion import Evidence, Fate
 
 SYNC_PHASES = (SyncPhase.PRE_SYNC, SyncPhase.SYNC, SyncPhase.POST_SYNC, SyncPhase.SYNC_FAIL)
 _MOST_NAMED = 5
-_APPS = {("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")}
+_APPS = {APPLICATION.group_kind, APPLICATION_SET.group_kind}
 
 
 class Operation:
@@ -306,5 +308,4 @@ def _stands_alone(task: Task) -> bool:
 
 
 def _name(tasks: list[Task], why: Callable[[Task], str]) -> str:
-    more = f"; and {len(tasks) - _MOST_NAMED} more" if tasks[_MOST_NAMED:] else ""
-    return "; ".join(f"{task.key}: {why(task)}" for task in tasks[:_MOST_NAMED]) + more
+    return listed([f"{task.key}: {why(task)}" for task in tasks], _MOST_NAMED, "; ")

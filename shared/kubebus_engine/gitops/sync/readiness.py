@@ -1,10 +1,8 @@
 """Whether a task that has started is done, so that the next wave may begin."""
 
-from datetime import datetime
-
 from kubebus_engine.core.errors import ApiError
 from kubebus_engine.core.fields import managed_by
-from kubebus_engine.core.objects import Manifest, dig
+from kubebus_engine.core.objects import Manifest, dig, epoch
 from kubebus_engine.gitops.live import Reading
 from kubebus_engine.gitops.sync.state import Phase
 from kubebus_engine.gitops.sync.tasks import Task
@@ -20,7 +18,7 @@ def is_awaited(task: Task, overrides: HealthOverrides, wave_delay: float) -> boo
 def last_written(live: Manifest | None, manager: str) -> float:
     """In Unix time, cut to whole seconds."""
     times = [each["time"] for each in managed_by(live or {}, [manager]) if each.get("time")]
-    return datetime.fromisoformat(max(times)).timestamp() if times else 0.0
+    return epoch(max(times, default=None))
 
 
 def judge(task: Task, live: Reading, overrides: HealthOverrides) -> tuple[Phase, str]:

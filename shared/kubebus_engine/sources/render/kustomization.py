@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kubebus_engine.core.errors import EngineError, SourceError, UnsupportedSource
-from kubebus_engine.core.objects import Manifest, maps_in
+from kubebus_engine.core.objects import Manifest, maps_in, scalars_in
 from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.fetch.git_access import repository_id
@@ -122,7 +122,7 @@ def secret_texts(tree: Tree, found: Mapping[str, Kustomization]) -> Iterator[str
     """The inputs of each secretGenerator, which kustomize quotes in its errors."""
     for folder, (_, content) in found.items():
         for generator in maps_in(_field(content, "secretGenerator")):
-            lines = list(_texts(_field(generator, "literals"), multiline=True))
+            lines = _texts(_field(generator, "literals"), multiline=True)
             for name in _texts([_field(generator, "envs"), _field(generator, "env")]):
                 with contextlib.suppress(EngineError, OSError):
                     lines += read_text(tree.root / tree.resolve(name, folder)[0], name).splitlines()
@@ -141,12 +141,8 @@ def _field(content: Manifest, name: str) -> Any:
     return next((value for key, value in content.items() if key.lower() == name.lower()), None)
 
 
-def _texts(value: Any, *, multiline: bool = False) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each, multiline=multiline)
-    elif isinstance(value, str) and (multiline or "\n" not in value):
-        yield value
+def _texts(value: Any, *, multiline: bool = False) -> list[str]:
+    return [each for each in scalars_in(value) if isinstance(each, str) and (multiline or "\n" not in each)]
 
 
 def _edited(original: Manifest, recipe: Kustomize) -> Manifest:
