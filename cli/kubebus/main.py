@@ -23,7 +23,7 @@ from kubebus.commands import (
     run,
     stack,
 )
-from kubebus.commands.connection import with_connection_flags
+from kubebus.commands.groups import with_groups_expanded
 from kubebus.commands.help import Command, Group
 from kubebus.output.console import warn
 from kubebus_engine import EngineError
@@ -46,7 +46,7 @@ PANELS: dict[str, Sequence[Callable[..., None]]] = {
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(cls=Command, rich_help_panel=panel)(with_connection_flags(command))
+        app.command(cls=Command, rich_help_panel=panel)(with_groups_expanded(command))
 
 GROUPS: dict[str, tuple[str, Mapping[str, Callable[..., None]]]] = {
     "app": ("Compare, sync and roll back Argo CD Applications.", {**app_reads.COMMANDS, **app_changes.COMMANDS}),
@@ -60,7 +60,7 @@ GROUPS: dict[str, tuple[str, Mapping[str, Callable[..., None]]]] = {
 for group_name, (description, members) in GROUPS.items():
     group = typer.Typer(cls=Group, no_args_is_help=True, help=description)
     for name, command in members.items():
-        group.command(name, cls=Command)(with_connection_flags(command))
+        group.command(name, cls=Command)(with_groups_expanded(command))
     app.add_typer(group, name=group_name, rich_help_panel=_SHIP)
 
 

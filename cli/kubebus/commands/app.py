@@ -1,25 +1,21 @@
 """`kubebus app`: the commands that only look at Applications. Those that change one are in `app_changes`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
 from kubebus.argo.applications import APPLICATION, Applications, home, is_paused, shortfall
 from kubebus.commands import app_flags as flags
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.options import Repos
 from kubebus.commands.render import command_sources
 from kubebus.output import applications as shown
 from kubebus.output.console import Format, Style, note, print_json, print_objects, warn
 from kubebus.output.display import one_line
 from kubebus.output.sync_report import print_comparison
-from kubebus_engine import Client, ConnectionOptions, Key, Manifest, Selector, dig, key_of
-
-if TYPE_CHECKING:
-    from kubebus_engine import Comparison
+from kubebus_engine import Client, Comparison, ConnectionOptions, Key, Manifest, Selector, dig, key_of
 
 T = TypeVar("T")
 
@@ -212,14 +208,6 @@ def exit_on(problems: dict[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def connected(connection: ConnectionOptions, work: Callable[[Client], Awaitable[T]]) -> T:
-    async def run() -> T:
-        async with Client(connection) as client:
-            return await work(client)
-
-    return asyncio.run(run())
-
-
 def with_applications(
     connection: ConnectionOptions, namespace: str | None, work: Callable[[Applications], Awaitable[T]]
 ) -> T:
@@ -228,10 +216,10 @@ def with_applications(
 
 def _compare(
     connection: ConnectionOptions, namespace: str | None, name: str, revision: str, repos: list[str] | None
-) -> "Comparison":
+) -> Comparison:
     from kubebus_application import compare_application
 
-    async def compare(applications: Applications) -> "Comparison":
+    async def compare(applications: Applications) -> Comparison:
         application, sources = await applications.read(name), command_sources(repos or [])
         return await compare_application(application, applications.client, sources, [revision] * bool(revision))
 

@@ -1,17 +1,16 @@
-"""kubectl's connection flags, declared once. A command gets them all by having a `connection` parameter."""
+"""kubectl's connection flags, and a client for the length of a command."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar
 
 import durationpy
 import typer
 
-from kubebus_engine import ConnectionOptions
+from kubebus.commands.groups import flags_of
+from kubebus_engine import Client, ConnectionOptions
 
-CONNECTION_FLAGS = ConnectionOptions()
-"""The default of a command's `connection` parameter, which `with_connection_flags` replaces with the real flags."""
+T = TypeVar("T")
 
 
 def _seconds(text: str) -> float:
@@ -53,19 +52,12 @@ def _from_flags(
     )
 
 
-def with_connection_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer reads a command's flags from its signature, so this puts the flags there in place of `connection`."""
-    own = dict(inspect.signature(command).parameters)
-    if own.pop("connection", None) is None:
-        return command
-    flags = inspect.signature(_from_flags).parameters
+CONNECTION_FLAGS = flags_of(_from_flags)
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        connection = _from_flags(**{name: given.pop(name) for name in flags})
-        command(**given, connection=connection)
 
-    parameters = [*own.values(), *flags.values()]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+def connected(connection: ConnectionOptions, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with Client(connection) as client:
+            return await work(client)
+
+    return asyncio.run(run())

@@ -1,18 +1,16 @@
 """`kubebus fleet`: which version runs where, and what is failing."""
 
-import asyncio
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import BaseModel
 
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.errors import CommandError
-from kubebus.output.console import Format, note, print_json, warn
+from kubebus.output.console import Format, note, print_data, warn
 from kubebus.output.display import print_table
-from kubebus_engine import Client, ConnectionOptions, UnknownKind, dump_yaml
+from kubebus_engine import Client, ConnectionOptions, UnknownKind
 
 if TYPE_CHECKING:
     from kubebus.insight.fleet.entries import Entry
@@ -53,7 +51,7 @@ def fleet(
     """
     from kubebus.insight.fleet.entries import FAILURES
 
-    found = asyncio.run(_read(connection, namespace))
+    found = connected(connection, lambda client: _read(client, namespace))
     warn(found.warnings)
     everything = [entry for placement in found.placements for entry in placement.entries]
     entries = [
@@ -76,73 +74,40 @@ def fleet(
         if _matches(profile, each.profile) and (not is_narrowed or (each.profile_kind, each.profile) in shown)
     ]
     if output:
-        _print_data(progress if rollouts else entries, output)
+        print_data([each.model_dump() for each in (progress if rollouts else entries)], output)
         return
     unfinished = progress if rollouts else [each for each in progress if each.done < each.clusters or each.message]
     if entries and not rollouts:
-        _print_entries(entries)
+        print_table(("CLUSTER", "PROFILE", "NAME", "CHART", "VERSION", "STATUS", "MESSAGE"), map(_entry_row, entries))
         print(end="\n" if unfinished else "")
     elif not (rollouts and progress):
         note("nothing matches the filters" if everything else "no profile has anything on a cluster")
     if unfinished:
-        _print_progress(unfinished)
+        print_table(("PROFILE", "DONE", "UPDATING", "WAITING", "FAILED", "MESSAGE"), map(_progress_row, unfinished))
 
 
-async def _read(connection: ConnectionOptions, namespace: str) -> "Fleet":
+async def _read(client: Client, namespace: str) -> "Fleet":
     from kubebus.insight.fleet.progress import read_fleet
 
-    async with Client(connection) as client:
-        try:
-            return await read_fleet(client, namespace)
-        except UnknownKind:
-            raise CommandError(f"{client.server} has no ClusterSummary CRD; use the management cluster") from None
+    try:
+        return await read_fleet(client, namespace)
+    except UnknownKind:
+        raise CommandError(f"{client.server} has no ClusterSummary CRD; use the management cluster") from None
 
 
 def _matches(patterns: Patterns, *spellings: str) -> bool:
     return not patterns or any(fnmatchcase(text.lower(), each.lower()) for each in patterns for text in spellings)
 
 
-def _print_data(items: Sequence[BaseModel], output: Format) -> None:
-    data = [item.model_dump() for item in items]
-    if output is Format.JSON:
-        print_json(data)
-    else:
-        print(dump_yaml(data), end="")
+def _entry_row(entry: "Entry") -> Sequence[object]:
+    cluster, name = f"{entry.cluster_namespace}/{entry.cluster}", _qualified(entry.namespace, entry.name)
+    profile = _qualified(entry.cluster_namespace if entry.profile_kind == "Profile" else "", entry.profile)
+    return cluster, profile, name, entry.chart or "-", entry.version or "-", entry.status, entry.message
 
 
-def _print_entries(entries: "Sequence[Entry]") -> None:
-    print_table(
-        ("CLUSTER", "PROFILE", "NAME", "CHART", "VERSION", "STATUS", "MESSAGE"),
-        (
-            (
-                f"{entry.cluster_namespace}/{entry.cluster}",
-                _qualified(entry.cluster_namespace if entry.profile_kind == "Profile" else "", entry.profile),
-                _qualified(entry.namespace, entry.name),
-                entry.chart or "-",
-                entry.version or "-",
-                entry.status,
-                entry.message,
-            )
-            for entry in entries
-        ),
-    )
-
-
-def _print_progress(profiles: "Sequence[Progress]") -> None:
-    print_table(
-        ("PROFILE", "DONE", "UPDATING", "WAITING", "FAILED", "MESSAGE"),
-        (
-            (
-                _qualified(each.profile_namespace, each.profile),
-                f"{each.done}/{each.clusters}",
-                each.updating,
-                each.waiting,
-                each.failed,
-                each.message,
-            )
-            for each in profiles
-        ),
-    )
+def _progress_row(each: "Progress") -> Sequence[object]:
+    profile = _qualified(each.profile_namespace, each.profile)
+    return profile, f"{each.done}/{each.clusters}", each.updating, each.waiting, each.failed, each.message
 
 
 def _qualified(namespace: str, name: str) -> str:

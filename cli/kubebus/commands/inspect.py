@@ -10,12 +10,12 @@ from typing import Annotated
 import durationpy
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.options import Namespace
 from kubebus.commands.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
-from kubebus.output.console import Format, note, print_json
-from kubebus_engine import Client, ConnectionOptions, GroupKind, Manifest, dump_yaml
+from kubebus.output.console import Format, note, print_data
+from kubebus_engine import Client, ConnectionOptions, GroupKind
 
 _MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
 
@@ -69,7 +69,7 @@ def status(
 
     found = asyncio.run(read())
     if output:
-        _print_data(found.model_dump(mode="json"), output)
+        print_data(found.model_dump(mode="json"), output)
     else:
         text.print_overview(found, every_root=every_root)
 
@@ -93,17 +93,16 @@ def explain(
     from kubebus.insight.explanation import Explanation, explanation
     from kubebus.insight.records import open_bus, read_replicas, read_reports
 
-    async def read() -> Explanation:
-        async with Client(connection) as client:
-            key = await resolve_key(client, target, namespace)
-            async with open_bus("explain") as bus:
-                return await explanation(client, key, await read_reports(bus), await read_replicas(bus))
+    async def read(client: Client) -> Explanation:
+        key = await resolve_key(client, target, namespace)
+        async with open_bus("explain") as bus:
+            return await explanation(client, key, await read_reports(bus), await read_replicas(bus))
 
-    found = asyncio.run(read())
+    found = connected(connection, read)
     if not (found.exists or found.passes or found.wakes):
         raise CommandError(f"{found.object} does not exist, and no root looks for it; check the name and -n")
     if output:
-        _print_data(found.model_dump(mode="json"), output)
+        print_data(found.model_dump(mode="json"), output)
     else:
         text.print_explanation(found)
 
@@ -219,13 +218,6 @@ def ui(
     from kubebus.ui import serve
 
     asyncio.run(serve(Client(connection), port, prometheus))
-
-
-def _print_data(data: Manifest, output: Format) -> None:
-    if output is Format.JSON:
-        print_json(data)
-    else:
-        print(dump_yaml(data), end="")
 
 
 COMMANDS: list[Callable[..., None]] = [status, explain, events, reconcile, ui]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_objects
 from kubebus.workers import built_in_workers, load_worker
@@ -52,18 +52,17 @@ def install(
     objects += [installation.nats_credentials(namespace)] if credentials else []
     objects += installation.example_objects() if with_examples else []
 
-    async def run() -> None:
-        async with Client(connection) as client:
-            left_alone = await install_crds(client, definitions)
-            for crd in definitions:
-                is_theirs = crd["metadata"]["name"] in left_alone
-                print(key_of(crd), "left alone: someone else installed it" if is_theirs else "installed")
-            if any(worker.name == "applicationset" for worker in workers):
-                print(*await install_policies(client), sep="\n")
-            for manifest in objects:
-                print(key_of(manifest), "created" if await installation.create_once(client, manifest) else "kept")
+    async def run(client: Client) -> None:
+        left_alone = await install_crds(client, definitions)
+        for crd in definitions:
+            is_theirs = crd["metadata"]["name"] in left_alone
+            print(key_of(crd), "left alone: someone else installed it" if is_theirs else "installed")
+        if any(worker.name == "applicationset" for worker in workers):
+            print(*await install_policies(client), sep="\n")
+        for manifest in objects:
+            print(key_of(manifest), "created" if await installation.create_once(client, manifest) else "kept")
 
-    asyncio.run(run())
+    connected(connection, run)
 
 
 def crds(

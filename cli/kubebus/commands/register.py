@@ -11,8 +11,8 @@ import typer
 
 from kubebus.argo.applications import APPLICATION, home
 from kubebus.commands import app_flags as flags
-from kubebus.commands.app import Namespace, connected
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.app import Namespace
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
 from kubebus.output.console import Style, note, print_json, warn

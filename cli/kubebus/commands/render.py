@@ -17,14 +17,14 @@ from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import BUILT_IN, is_application, offline_workers
-from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, key_of, kind_of
+from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, Sources, key_of, kind_of
 from kubebus_engine.core.argo_cd import sources_of
+from kubebus_engine.core.wording import counted
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.sources.fetch.git_access import repository_id
 
 if TYPE_CHECKING:
     from kubebus.plan.result import Plan
-    from kubebus_engine import Sources
     from kubebus_runtime import Worker
     from kubebus_runtime.offline.preview import Preview
 
@@ -124,10 +124,9 @@ def render(
         raise typer.Exit(2 if unreadable else 1)
 
 
-def command_sources(repos: list[str]) -> "Sources":
+def command_sources(repos: list[str]) -> Sources:
     from kubebus.stack.programs import program
     from kubebus_application import source_settings
-    from kubebus_engine import Sources
 
     return Sources(replace(source_settings(repos), command=True, fetch_program=program))
 
@@ -141,13 +140,13 @@ def _namespace_of(default: str, manifest: Manifest) -> str:
     return load_settings(Settings).namespace if is_argo_cds else default
 
 
-def _uses(root: Manifest, sources: "Sources") -> bool:
+def _uses(root: Manifest, sources: Sources) -> bool:
     """Whether a local folder stands in for a repository that it names."""
     urls = re.findall(r'"repoURL": "(.*?)"', json.dumps(root.get("spec")))
     return not set(map(repository_id, urls)).isdisjoint(map(repository_id, sources.settings.checkouts))
 
 
-async def _is_read_by(sources: "Sources", document: Document, root: Manifest) -> bool:
+async def _is_read_by(sources: Sources, document: Document, root: Manifest) -> bool:
     blocks = sources_of(root.get("spec"))
     reads, file = await sources.reads(blocks, RenderContext(key_of(root).name)), Path(document.source).resolve()
     folders = ((url, Path(str(each)).resolve()) for url, each in sources.settings.checkouts.items())
@@ -215,4 +214,4 @@ def _print_changes(plan: "Plan", output: Output, roots: int) -> None:
         note(f"risk: {risk}: {one_line(f'{change.key}: {change.risks[risk]}')}")
     actions = Counter(each["action"] for each in entries)
     summary = ", ".join(f"{count} to {action}" for action, count in sorted(actions.items())) or "no changes"
-    note(f"{roots} root{'s' * (roots != 1)} rendered: {summary}")
+    note(f"{counted(roots, 'root')} rendered: {summary}")

@@ -24,6 +24,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
+def print_data(value: Any, output: Format) -> None:
+    if output is Format.JSON:
+        print_json(value)
+    else:
+        print(dump_yaml(value), end="")
+
+
 def print_objects(objects: Sequence[Manifest], output: Format) -> None:
     if output is Format.JSON:
         print_json({"apiVersion": "v1", "kind": "List", "items": list(objects)})
