@@ -177,7 +177,7 @@ spec:
                 type: array
                 items:
                   type: string
-                description: The streams, or their branches, whose tags are deployed. The default is each Codebase's default branch.
+                description: The streams, or their branches, whose tags are deployed. A Codebase with none here uses its default branch.
                 minItems: 1
               applicationsToPromote:
                 type: array
@@ -270,6 +270,7 @@ spec:
                 description: Your user name, as `kubectl auth whoami` prints it.
               reason:
                 type: string
+                description: Why, for the record.
               force:
                 type: boolean
                 description: Deploy tags that have not passed the previous Stage. It needs a reason.
@@ -348,11 +349,14 @@ spec:
             properties:
               gitUrlPath:
                 type: string
+                description: The repository's path on its server, such as /shop/cart.
               gitServer:
                 type: string
+                description: The name of the GitServer.
                 minLength: 1
               defaultBranch:
                 type: string
+                description: The branch whose image stream is deployed, unless the pipeline names another.
                 minLength: 1
               versioning:
                 type: object
@@ -368,6 +372,7 @@ spec:
                 - type
               type:
                 type: string
+                description: The values repository must have the type system.
               lang:
                 type: string
               framework:
@@ -493,6 +498,7 @@ spec:
             properties:
               codebase:
                 type: string
+                description: The name of the Codebase.
               imageName:
                 type: string
                 description: The image's repository, with no tag.
@@ -503,11 +509,13 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The image's tag.
                     created:
                       type: string
                       description: When it was built, as in 2026-01-05T09:30:00Z. The latest tag is the one that was built last.
                     digest:
                       type: string
+                      description: The image's digest, if the build records it.
                   required:
                   - created
                   - name
@@ -559,11 +567,14 @@ spec:
             properties:
               gitHost:
                 type: string
+                description: The host in repository URLs, which are ssh://user@host:port/path.
               gitUser:
                 type: string
+                description: The user in those URLs.
                 default: git
               sshPort:
                 type: integer
+                description: The port in those URLs.
                 minimum: 1
                 maximum: 65535
               nameSshKeySecret:

@@ -32,6 +32,7 @@ spec:
                 description: X.Y.Z, from 16.11.0.
               edition:
                 type: string
+                description: ee runs without a licence too.
                 enum:
                 - ee
                 - ce
@@ -66,6 +67,7 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The Service's name. For a host outside the cluster, use an ExternalName Service.
                           namespace:
                             type: string
                             description: The default is the GitLab's own.
@@ -80,6 +82,7 @@ spec:
                     - service
                   database:
                     type: string
+                    description: The database's name.
                     minLength: 1
                     maxLength: 1024
                   authentication:
@@ -114,6 +117,7 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The Service's name. For a host outside the cluster, use an ExternalName Service.
                           namespace:
                             type: string
                             description: The default is the GitLab's own.
@@ -155,6 +159,7 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The Service's name. For a host outside the cluster, use an ExternalName Service.
                           namespace:
                             type: string
                             description: The default is the GitLab's own.
@@ -179,13 +184,16 @@ spec:
                             maxLength: 253
                           key:
                             type: string
+                            description: The key in that Secret.
                         required:
                         - name
+                        description: Gitaly's token.
                     required:
                     - token
                 required:
                 - authentication
                 - provider
+                description: The Gitaly that holds the git repositories.
               appConfig:
                 type: object
                 properties:
@@ -207,9 +215,11 @@ spec:
                                     maxLength: 253
                                   key:
                                     type: string
+                                    description: The key in that Secret.
                                 required:
                                 - key
                                 - name
+                                description: Where the access key's id is.
                               accessKeySecret:
                                 type: object
                                 properties:
@@ -219,18 +229,21 @@ spec:
                                     maxLength: 253
                                   key:
                                     type: string
+                                    description: The key in that Secret.
                                 required:
                                 - key
                                 - name
+                                description: Where the access key itself is.
                               region:
                                 type: string
+                                description: The buckets' region.
                                 minLength: 1
                                 maxLength: 1024
                               endpoint:
                                 type: string
                                 minLength: 1
                                 maxLength: 1024
-                                description: For a store other than AWS itself.
+                                description: For a store other than AWS itself. It turns on path-style addressing.
                             required:
                             - accessKeyId
                             - accessKeySecret
@@ -331,10 +344,12 @@ spec:
                     properties:
                       address:
                         type: string
+                        description: The mail server's host.
                         minLength: 1
                         maxLength: 4096
                       port:
                         type: integer
+                        description: The mail server's port.
                         minimum: 1
                         maximum: 65535
                       domain:
@@ -344,6 +359,7 @@ spec:
                         description: The name to greet the server with.
                       security:
                         type: string
+                        description: With starttls, a server that does not offer it gets no mail and no password.
                         enum:
                         - starttls
                         - tls
@@ -353,6 +369,7 @@ spec:
                         properties:
                           method:
                             type: string
+                            description: How GitLab logs in.
                             enum:
                             - plain
                             - login
@@ -386,10 +403,12 @@ spec:
                         description: The default is noreply@<host>.
                       displayName:
                         type: string
+                        description: The sender's name.
                         minLength: 1
                         maxLength: 4096
                       subjectSuffix:
                         type: string
+                        description: Ends each mail's subject.
                         maxLength: 4096
                   omniauth:
                     type: object
@@ -408,32 +427,43 @@ spec:
                               description: 'Its value is the provider as a YAML map: name, label, args.'
                           required:
                           - name
+                        description: Secrets that each hold one sign-in provider.
                       allowSingleSignOn:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The providers whose users get an account at their first sign-in, or true for all.
                       blockAutoCreatedUsers:
                         type: boolean
+                        description: Such an account is blocked until an administrator approves it.
                       autoLinkUser:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The providers whose users are linked to the account with their address, or true for all.
                       autoLinkLdapUser:
                         type: boolean
+                        description: Link a user to their LDAP entry.
                       autoLinkSamlUser:
                         type: boolean
+                        description: Link a SAML user to the account with their address.
                       autoSignInWithProvider:
                         type: string
                         minLength: 1
                         maxLength: 4096
+                        description: Skip the sign-in page, and go to this provider.
                       syncProfileFromProvider:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The providers that update a user's profile at each sign-in, or true for all.
                       syncProfileAttributes:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: What they update, or true for everything.
                       externalProviders:
                         type: array
                         items:
                           type: string
                           minLength: 1
                           maxLength: 4096
+                        description: The providers whose users are external users.
                       allowBypassTwoFactor:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The providers whose users need no second factor, or true for all.
                     description: Besides `providers`, each field is gitlab.yml's of the same name.
                   ldap:
                     type: object
@@ -446,33 +476,41 @@ spec:
                             label:
                               type: string
                               maxLength: 4096
+                              description: The server's name on the sign-in page.
                             host:
                               type: string
+                              description: The server's host.
                               minLength: 1
                               maxLength: 4096
                             port:
                               type: integer
                               minimum: 1
                               maximum: 65535
+                              description: The server's port.
                             uid:
                               type: string
                               minLength: 1
                               maxLength: 4096
+                              description: The attribute that holds the user name.
                             base:
                               type: string
                               maxLength: 4096
+                              description: Where the search for users starts.
                             encryption:
                               type: string
                               enum:
                               - plain
                               - start_tls
                               - simple_tls
+                              description: GitLab's default is plain.
                             bindDn:
                               type: string
                               maxLength: 4096
+                              description: The user that GitLab binds as.
                             userFilter:
                               type: string
                               maxLength: 4096
+                              description: An LDAP filter that users must match.
                             password:
                               type: object
                               properties:
@@ -482,13 +520,16 @@ spec:
                                   maxLength: 253
                                 key:
                                   type: string
+                                  description: The key in that Secret.
                               required:
                               - name
+                              description: Where that user's password is.
                           required:
                           - host
                         description: By id, which is usually main.
                       preventSignIn:
                         type: boolean
+                        description: Do not offer LDAP on the sign-in page.
                     required:
                     - servers
                   trustedProxies:
@@ -526,15 +567,20 @@ spec:
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        description: The most Pods that the autoscaler may run.
                         minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    description: Adds a HorizontalPodAutoscaler. It cannot go with replicas.
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: A number of Pods, or a percentage.
+                    description: Adds a PodDisruptionBudget.
+                description: Puma and Workhorse.
               sidekiq:
                 type: object
                 properties:
@@ -555,15 +601,19 @@ spec:
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        description: The most Pods that the autoscaler may run.
                         minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    description: Adds a HorizontalPodAutoscaler. It cannot go with replicas.
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: A number of Pods, or a percentage.
+                    description: Adds a PodDisruptionBudget.
                   concurrency:
                     type: integer
                     description: Threads in each Pod.
@@ -594,15 +644,19 @@ spec:
                         description: The default is 2, and 1 for Sidekiq.
                       maxReplicas:
                         type: integer
+                        description: The most Pods that the autoscaler may run.
                         minimum: 1
                       cpu:
                         x-kubernetes-preserve-unknown-fields: true
                         description: The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell.
+                    description: Adds a HorizontalPodAutoscaler. It cannot go with replicas.
                   disruptionBudget:
                     type: object
                     properties:
                       maxUnavailable:
                         x-kubernetes-preserve-unknown-fields: true
+                        description: A number of Pods, or a percentage.
+                    description: Adds a PodDisruptionBudget.
                   version:
                     type: string
                     description: gitlab-shell's own version. It is required after GitLab 17.3.
@@ -611,6 +665,7 @@ spec:
                     description: As clients see it. The default is that of externalUrl.
                   port:
                     type: integer
+                    description: As clients see it.
                     minimum: 1
                     maximum: 65535
                   service:
@@ -618,6 +673,7 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: The Service's type. An Ingress cannot carry SSH.
                         enum:
                         - ClusterIP
                         - NodePort
@@ -626,10 +682,12 @@ spec:
                         type: integer
                         minimum: 1
                         maximum: 65535
+                        description: Required with NodePort, because clone URLs show it.
                       annotations:
                         type: object
                         additionalProperties:
                           type: string
+                        description: The Service's annotations.
                   hostKeys:
                     type: object
                     properties:
@@ -654,9 +712,11 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The object's name, in the same namespace.
                               maxLength: 253
                             key:
                               type: string
+                              description: The key that holds the certificate.
                           required:
                           - name
                         configMap:
@@ -664,9 +724,11 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The object's name, in the same namespace.
                               maxLength: 253
                             key:
                               type: string
+                              description: The key that holds the certificate.
                           required:
                           - name
                     description: Private CAs for every Pod to trust, with one PEM certificate in each key.
@@ -676,6 +738,7 @@ spec:
                   className:
                     type: string
                     maxLength: 253
+                    description: The default is the cluster's default IngressClass.
                   annotations:
                     type: object
                     additionalProperties:

@@ -34,6 +34,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                    description: Labels that must have these values.
                   matchExpressions:
                     type: array
                     items:
@@ -41,15 +42,20 @@ spec:
                       properties:
                         key:
                           type: string
+                          description: The label's name.
                         operator:
                           type: string
+                          description: In, NotIn, Exists or DoesNotExist.
                         values:
                           type: array
                           items:
                             type: string
+                          description: For In and NotIn.
                       required:
                       - key
                       - operator
+                    description: Further conditions, which must all hold.
+                description: Clusters with these labels get the profile. An empty selector matches none.
                 x-kubernetes-map-type: atomic
               clusterRefs:
                 type: array
@@ -58,20 +64,26 @@ spec:
                   properties:
                     apiVersion:
                       type: string
+                      description: The object's API version.
                     kind:
                       type: string
+                      description: Its kind.
                     namespace:
                       type: string
+                      description: Its namespace.
                     name:
                       type: string
+                      description: Its name.
                     fieldPath:
                       type: string
                     resourceVersion:
                       type: string
                     uid:
                       type: string
+                description: Further clusters, each a Cluster or a SveltosCluster.
               syncMode:
                 type: string
+                description: Whether to deploy once, follow every input, also repair drift, or only report.
                 enum:
                 - OneTime
                 - Continuous
@@ -80,30 +92,37 @@ spec:
                 default: Continuous
               tier:
                 type: integer
+                description: Of several profiles that want one release, the first keeps it unless another's tier is lower.
                 minimum: 1
                 default: 100
                 format: int32
               continueOnConflict:
                 type: boolean
+                description: Go on past a chart or an object that another profile manages.
                 default: false
               continueOnError:
                 type: boolean
+                description: Go on past a chart or an object that fails.
                 default: false
               dependsOn:
                 type: array
                 items:
                   type: string
+                description: Profiles of the same kind that must be Provisioned on a cluster first. They are deployed there too.
               maxUpdate:
+                description: 'How many clusters take a change at once: a count, or a percentage such as 30%. 0 is no limit.'
                 x-kubernetes-int-or-string: true
                 pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
               stopMatchingBehavior:
                 type: string
+                description: What becomes of all that is deployed when a cluster stops matching, or the profile is deleted.
                 enum:
                 - WithdrawPolicies
                 - LeavePolicies
                 default: WithdrawPolicies
               maxConsecutiveFailures:
                 type: integer
+                description: After this many failures of helm or of an apply, wait until an input changes.
               templateResourceRefs:
                 type: array
                 items:
@@ -114,33 +133,43 @@ spec:
                       properties:
                         apiVersion:
                           type: string
+                          description: The object's API version.
                         kind:
                           type: string
+                          description: Its kind.
                         namespace:
                           type: string
+                          description: Its namespace.
                         name:
                           type: string
+                          description: Its name.
                         fieldPath:
                           type: string
                         resourceVersion:
                           type: string
                         uid:
                           type: string
+                      description: The object. Its name and namespace are templates, and the namespace defaults to the cluster's.
                     identifier:
                       type: string
+                      description: Its key in .MgmtResources.
                     optional:
                       type: boolean
+                      description: The object need not exist.
                       default: false
                     ignoreStatusChanges:
                       type: boolean
+                      description: Templates see it without its status.
                       default: false
                     watchFields:
                       type: array
                       items:
                         type: string
+                      description: Templates see only these of its fields, such as data.region.
                   required:
                   - identifier
                   - resource
+                description: Objects of the management cluster that templates can read.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - identifier
@@ -151,27 +180,35 @@ spec:
                   properties:
                     repositoryURL:
                       type: string
+                      description: 'An http, https or oci URL, or a folder in a Flux source: gitrepository://NAMESPACE/NAME/PATH.'
                       minLength: 1
                     repositoryName:
                       type: string
+                      description: The prefix that chartName may have.
                     chartName:
                       type: string
+                      description: The chart's name, alone or as <repositoryName>/<name>.
                     chartVersion:
                       type: string
+                      description: One exact version. A leading v makes no difference.
                     releaseName:
                       type: string
+                      description: When it changes, the old release is uninstalled once the new one stands.
                       minLength: 1
                     releaseNamespace:
                       type: string
+                      description: Where the release goes. A change acts as a change of its name does.
                       minLength: 1
                     helmChartAction:
                       type: string
+                      description: Uninstall keeps the release absent.
                       enum:
                       - Install
                       - Uninstall
                       default: Install
                     values:
                       type: string
+                      description: The chart's values, as YAML text.
                     valuesFrom:
                       type: array
                       items:
@@ -179,62 +216,81 @@ spec:
                         properties:
                           kind:
                             type: string
+                            description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                             enum:
                             - ConfigMap
                             - Secret
                           name:
                             type: string
+                            description: The object's name.
                             minLength: 1
                           namespace:
                             type: string
+                            description: The default is the cluster's. A Profile reads only its own.
                           optional:
                             type: boolean
+                            description: The object need not exist.
                             default: false
                         required:
                         - kind
                         - name
+                      description: ConfigMaps and Secrets with further values, which win over values.
                     options:
                       type: object
                       properties:
                         wait:
                           type: boolean
+                          description: Wait until the release's objects are ready.
                           default: false
                         waitForJobs:
                           type: boolean
+                          description: With wait, also wait until its Jobs have completed.
                           default: false
                         timeout:
                           type: string
+                          description: How long helm waits for a hook, or for the objects.
                         atomic:
                           type: boolean
+                          description: Wait, and undo an install or an upgrade that fails.
                           default: false
                         skipCRDs:
                           type: boolean
+                          description: Do not install the chart's crds folder.
                           default: false
                         skipSchemaValidation:
                           type: boolean
+                          description: Do not check the values against the chart's schema.
                           default: false
                         disableOpenAPIValidation:
                           type: boolean
+                          description: Do not check the objects against the cluster's OpenAPI schema.
                           default: false
                         dependencyUpdate:
                           type: boolean
+                          description: Fetch the dependencies that the chart lacks.
                           default: false
                         passCredentialsAll:
                           type: boolean
+                          description: Send the repository's login to other hosts that its index names, too.
                         description:
                           type: string
+                          description: Shown in helm's history.
                         labels:
                           type: object
                           additionalProperties:
                             type: string
+                          description: Labels of the release itself, not of its objects.
                         disableHooks:
                           type: boolean
+                          description: Run no hooks at all.
                           default: false
                         runTests:
                           type: boolean
+                          description: Run the chart's tests after each install and upgrade.
                           default: false
                         postRenderStrategy:
                           type: string
+                          description: How hooks and manifests are given to the patches.
                           enum:
                           - combined
                           - separate
@@ -248,51 +304,66 @@ spec:
                           properties:
                             createNamespace:
                               type: boolean
+                              description: Create the release's namespace if it is missing.
                               default: true
                             replace:
                               type: boolean
+                              description: Use the name of a release that was uninstalled with its history kept.
                               default: true
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an install.
                               default: false
                             takeOwnership:
                               type: boolean
+                              description: Adopt objects that exist already.
                               default: false
                             recoverAfterConsecutiveFailures:
                               type: integer
+                              description: After this many failures, clear the history of an uninstalled release of this name.
                               default: 5
                         upgradeOptions:
                           type: object
                           properties:
                             force:
                               type: boolean
+                              description: 'Replace objects in place of applying them: helm''s --force-replace.'
                               default: false
                             resetValues:
                               type: boolean
+                              description: Drop the last release's values. That also happens unless one of the next two is set.
                               default: false
                             reuseValues:
                               type: boolean
+                              description: 'Start from the last release''s values: helm''s --reuse-values.'
                               default: false
                             resetThenReuseValues:
                               type: boolean
+                              description: 'Start from the chart''s values, and then the last release''s: helm''s --reset-then-reuse-values.'
                               default: false
                             maxHistory:
                               type: integer
+                              description: How many revisions helm keeps.
                               default: 2
                             cleanupOnFail:
                               type: boolean
+                              description: Delete the objects that a failed upgrade has created.
                               default: false
                             subNotes:
                               type: boolean
+                              description: Render the notes of subcharts too.
                               default: false
                             upgradeCRDs:
                               type: boolean
+                              description: Apply the CRDs of the chart and of its enabled subcharts first.
                               default: false
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an upgrade.
                               default: false
                             takeOwnership:
                               type: boolean
+                              description: Adopt objects that exist already.
                               default: false
                             recreate:
                               type: boolean
@@ -303,14 +374,17 @@ spec:
                           properties:
                             keepHistory:
                               type: boolean
+                              description: Keep the release's revisions.
                             deletionPropagation:
                               type: string
+                              description: What becomes of the dependents of the release's objects.
                               enum:
                               - background
                               - foreground
                               - orphan
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an uninstall.
                               default: false
                     registryCredentialsConfig:
                       type: object
@@ -320,21 +394,30 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with username and password, or with a Docker config.
                         key:
                           type: string
+                          description: The key of the Docker config in that Secret.
                         ca:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with the repository's CA under ca.crt.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the repository's certificate.
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                     provenanceVerification:
                       type: object
                       properties:
@@ -343,10 +426,14 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with the signers' public keys under keyring.gpg.
                       required:
                       - keyringSecretRef
+                      description: Check the chart's signature. Not for OCI.
                     signatureVerification:
                       type: object
                       properties:
@@ -387,6 +474,7 @@ spec:
                     message: this repositoryURL needs a chartName
                   - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
                     message: this repositoryURL needs a chartVersion
+                description: Releases, which are deployed in this order. Each text is a Go template over the cluster.
               policyRefs:
                 type: array
                 items:
@@ -394,6 +482,7 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: The source's kind. The last three are Flux's.
                       enum:
                       - GitRepository
                       - OCIRepository
@@ -402,58 +491,75 @@ spec:
                       - Secret
                     name:
                       type: string
+                      description: The source's name, which is a template.
                     namespace:
                       type: string
+                      description: The source's namespace, which is a template. The default is the cluster's.
                     path:
                       type: string
+                      description: The folder within the source.
                     remoteURL:
                       type: object
                       properties:
                         url:
                           type: string
+                          description: An http, https or oci URL.
                           pattern: ^(oci|https?)://
                         interval:
                           type: string
+                          description: How often it is read again.
                         secretRef:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with token, or with username and password, and perhaps with caFile.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the server's certificate.
                           default: false
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                           default: false
                         template:
                           type: boolean
+                          description: Render what it gives as a Go template.
                       required:
                       - url
                     optional:
                       type: boolean
+                      description: The source need not exist.
                       default: false
                     deploymentType:
                       type: string
+                      description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                       enum:
                       - Local
                       - Remote
                       default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      description: Do not create a namespace that is missing.
                       default: false
                     force:
                       type: boolean
+                      description: Delete an object and make it again, if only its immutable fields stand in the way.
                       default: false
                     tier:
                       type: integer
+                      description: If two entries of the profile have one object, the lower tier wins.
                       minimum: 1
                       default: 100
                       format: int32
                   x-kubernetes-validations:
                   - rule: has(self.kind) != has(self.remoteURL)
                     message: set either kind or remoteURL
+                description: Sources of plain manifests.
               kustomizationRefs:
                 type: array
                 items:
@@ -461,6 +567,7 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: The source's kind. The last three are Flux's.
                       enum:
                       - GitRepository
                       - OCIRepository
@@ -469,50 +576,66 @@ spec:
                       - Secret
                     name:
                       type: string
+                      description: The source's name, which is a template.
                     namespace:
                       type: string
+                      description: The source's namespace, which is a template. The default is the cluster's.
                     path:
                       type: string
+                      description: The folder within the source.
                     remoteURL:
                       type: object
                       properties:
                         url:
                           type: string
+                          description: An http, https or oci URL.
                           pattern: ^(oci|https?)://
                         interval:
                           type: string
+                          description: How often it is read again.
                         secretRef:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with token, or with username and password, and perhaps with caFile.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the server's certificate.
                           default: false
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                           default: false
                       required:
                       - url
+                      description: A URL in place of kind and name.
                     optional:
                       type: boolean
+                      description: The source need not exist.
                       default: false
                     deploymentType:
                       type: string
+                      description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                       enum:
                       - Local
                       - Remote
                       default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      description: Do not create a namespace that is missing.
                       default: false
                     force:
                       type: boolean
+                      description: Delete an object and make it again, if only its immutable fields stand in the way.
                       default: false
                     tier:
                       type: integer
+                      description: If two entries of the profile have one object, the lower tier wins.
                       minimum: 1
                       default: 100
                       format: int32
@@ -520,14 +643,17 @@ spec:
                       type: array
                       items:
                         type: string
+                      description: Kustomize components to add. Each is a template.
                     targetNamespace:
                       type: string
+                      description: Replaces each object's namespace after the build.
                       minLength: 1
                       maxLength: 63
                     values:
                       type: object
                       additionalProperties:
                         type: string
+                      description: Variables. With any, each string in the built objects is a template over them.
                     valuesFrom:
                       type: array
                       items:
@@ -535,23 +661,29 @@ spec:
                         properties:
                           kind:
                             type: string
+                            description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                             enum:
                             - ConfigMap
                             - Secret
                           name:
                             type: string
+                            description: The object's name.
                             minLength: 1
                           namespace:
                             type: string
+                            description: The default is the cluster's. A Profile reads only its own.
                           optional:
                             type: boolean
+                            description: The object need not exist.
                             default: false
                         required:
                         - kind
                         - name
+                      description: ConfigMaps and Secrets with further variables, one for each key.
                   x-kubernetes-validations:
                   - rule: has(self.kind) != has(self.remoteURL)
                     message: set either kind or remoteURL
+                description: Sources of kustomizations.
               preDeployChecks:
                 type: array
                 items:
@@ -559,20 +691,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -580,8 +718,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -589,9 +729,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -599,13 +741,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -667,6 +813,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass before a change is deployed.
               validateHealths:
                 type: array
                 items:
@@ -674,20 +821,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -695,8 +848,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -704,9 +859,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -714,13 +871,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -782,6 +943,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass after a change, before the cluster counts as Provisioned.
               preDeleteChecks:
                 type: array
                 items:
@@ -789,20 +951,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -810,8 +978,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -819,9 +989,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -829,13 +1001,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -897,6 +1073,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass before anything is withdrawn or uninstalled.
               postDeleteChecks:
                 type: array
                 items:
@@ -904,20 +1081,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -925,8 +1108,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -934,9 +1119,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -944,13 +1131,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -1012,14 +1203,17 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass afterwards, before the finalizer goes.
               extraLabels:
                 type: object
                 additionalProperties:
                   type: string
+                description: Set on every object that is deployed.
               extraAnnotations:
                 type: object
                 additionalProperties:
                   type: string
+                description: Set on every object that is deployed.
               patches:
                 type: array
                 items:
@@ -1027,25 +1221,35 @@ spec:
                   properties:
                     patch:
                       type: string
+                      description: A JSON 6902 patch or a strategic merge patch, as text.
                     target:
                       type: object
                       properties:
                         group:
                           type: string
+                          description: The API group of the objects.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace.
                         name:
                           type: string
+                          description: Their name.
                         labelSelector:
                           type: string
+                          description: A selector of their labels, such as app=web.
                         annotationSelector:
                           type: string
+                          description: A selector of their annotations.
+                      description: The objects to patch.
                   required:
                   - patch
+                description: Kustomize patches for every chart and policy.
               patchesFrom:
                 type: array
                 items:
@@ -1053,20 +1257,25 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                       enum:
                       - ConfigMap
                       - Secret
                     name:
                       type: string
+                      description: The object's name.
                       minLength: 1
                     namespace:
                       type: string
+                      description: The default is the cluster's. A Profile reads only its own.
                     optional:
                       type: boolean
+                      description: The object need not exist.
                       default: false
                   required:
                   - kind
                   - name
+                description: ConfigMaps and Secrets that hold further patches.
               driftExclusions:
                 type: array
                 items:
@@ -1076,25 +1285,35 @@ spec:
                       type: array
                       items:
                         type: string
+                      description: JSON pointers, such as /spec/replicas.
                     target:
                       type: object
                       properties:
                         group:
                           type: string
+                          description: The API group of the objects.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace.
                         name:
                           type: string
+                          description: Their name.
                         labelSelector:
                           type: string
+                          description: A selector of their labels, such as app=web.
                         annotationSelector:
                           type: string
+                          description: A selector of their annotations.
+                      description: The objects that have these fields. The default is all.
                   required:
                   - paths
+                description: Fields that drift checks ignore. An upgrade keeps their live values.
               reloader:
                 type: boolean
                 description: Not supported.
@@ -1155,6 +1374,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                    description: Labels that must have these values.
                   matchExpressions:
                     type: array
                     items:
@@ -1162,15 +1382,20 @@ spec:
                       properties:
                         key:
                           type: string
+                          description: The label's name.
                         operator:
                           type: string
+                          description: In, NotIn, Exists or DoesNotExist.
                         values:
                           type: array
                           items:
                             type: string
+                          description: For In and NotIn.
                       required:
                       - key
                       - operator
+                    description: Further conditions, which must all hold.
+                description: Clusters with these labels get the profile. An empty selector matches none.
                 x-kubernetes-map-type: atomic
               clusterRefs:
                 type: array
@@ -1179,20 +1404,26 @@ spec:
                   properties:
                     apiVersion:
                       type: string
+                      description: The object's API version.
                     kind:
                       type: string
+                      description: Its kind.
                     namespace:
                       type: string
+                      description: Its namespace.
                     name:
                       type: string
+                      description: Its name.
                     fieldPath:
                       type: string
                     resourceVersion:
                       type: string
                     uid:
                       type: string
+                description: Further clusters, each a Cluster or a SveltosCluster.
               syncMode:
                 type: string
+                description: Whether to deploy once, follow every input, also repair drift, or only report.
                 enum:
                 - OneTime
                 - Continuous
@@ -1201,30 +1432,37 @@ spec:
                 default: Continuous
               tier:
                 type: integer
+                description: Of several profiles that want one release, the first keeps it unless another's tier is lower.
                 minimum: 1
                 default: 100
                 format: int32
               continueOnConflict:
                 type: boolean
+                description: Go on past a chart or an object that another profile manages.
                 default: false
               continueOnError:
                 type: boolean
+                description: Go on past a chart or an object that fails.
                 default: false
               dependsOn:
                 type: array
                 items:
                   type: string
+                description: Profiles of the same kind that must be Provisioned on a cluster first. They are deployed there too.
               maxUpdate:
+                description: 'How many clusters take a change at once: a count, or a percentage such as 30%. 0 is no limit.'
                 x-kubernetes-int-or-string: true
                 pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
               stopMatchingBehavior:
                 type: string
+                description: What becomes of all that is deployed when a cluster stops matching, or the profile is deleted.
                 enum:
                 - WithdrawPolicies
                 - LeavePolicies
                 default: WithdrawPolicies
               maxConsecutiveFailures:
                 type: integer
+                description: After this many failures of helm or of an apply, wait until an input changes.
               templateResourceRefs:
                 type: array
                 items:
@@ -1235,33 +1473,43 @@ spec:
                       properties:
                         apiVersion:
                           type: string
+                          description: The object's API version.
                         kind:
                           type: string
+                          description: Its kind.
                         namespace:
                           type: string
+                          description: Its namespace.
                         name:
                           type: string
+                          description: Its name.
                         fieldPath:
                           type: string
                         resourceVersion:
                           type: string
                         uid:
                           type: string
+                      description: The object. Its name and namespace are templates, and the namespace defaults to the cluster's.
                     identifier:
                       type: string
+                      description: Its key in .MgmtResources.
                     optional:
                       type: boolean
+                      description: The object need not exist.
                       default: false
                     ignoreStatusChanges:
                       type: boolean
+                      description: Templates see it without its status.
                       default: false
                     watchFields:
                       type: array
                       items:
                         type: string
+                      description: Templates see only these of its fields, such as data.region.
                   required:
                   - identifier
                   - resource
+                description: Objects of the management cluster that templates can read.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - identifier
@@ -1272,27 +1520,35 @@ spec:
                   properties:
                     repositoryURL:
                       type: string
+                      description: 'An http, https or oci URL, or a folder in a Flux source: gitrepository://NAMESPACE/NAME/PATH.'
                       minLength: 1
                     repositoryName:
                       type: string
+                      description: The prefix that chartName may have.
                     chartName:
                       type: string
+                      description: The chart's name, alone or as <repositoryName>/<name>.
                     chartVersion:
                       type: string
+                      description: One exact version. A leading v makes no difference.
                     releaseName:
                       type: string
+                      description: When it changes, the old release is uninstalled once the new one stands.
                       minLength: 1
                     releaseNamespace:
                       type: string
+                      description: Where the release goes. A change acts as a change of its name does.
                       minLength: 1
                     helmChartAction:
                       type: string
+                      description: Uninstall keeps the release absent.
                       enum:
                       - Install
                       - Uninstall
                       default: Install
                     values:
                       type: string
+                      description: The chart's values, as YAML text.
                     valuesFrom:
                       type: array
                       items:
@@ -1300,62 +1556,81 @@ spec:
                         properties:
                           kind:
                             type: string
+                            description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                             enum:
                             - ConfigMap
                             - Secret
                           name:
                             type: string
+                            description: The object's name.
                             minLength: 1
                           namespace:
                             type: string
+                            description: The default is the cluster's. A Profile reads only its own.
                           optional:
                             type: boolean
+                            description: The object need not exist.
                             default: false
                         required:
                         - kind
                         - name
+                      description: ConfigMaps and Secrets with further values, which win over values.
                     options:
                       type: object
                       properties:
                         wait:
                           type: boolean
+                          description: Wait until the release's objects are ready.
                           default: false
                         waitForJobs:
                           type: boolean
+                          description: With wait, also wait until its Jobs have completed.
                           default: false
                         timeout:
                           type: string
+                          description: How long helm waits for a hook, or for the objects.
                         atomic:
                           type: boolean
+                          description: Wait, and undo an install or an upgrade that fails.
                           default: false
                         skipCRDs:
                           type: boolean
+                          description: Do not install the chart's crds folder.
                           default: false
                         skipSchemaValidation:
                           type: boolean
+                          description: Do not check the values against the chart's schema.
                           default: false
                         disableOpenAPIValidation:
                           type: boolean
+                          description: Do not check the objects against the cluster's OpenAPI schema.
                           default: false
                         dependencyUpdate:
                           type: boolean
+                          description: Fetch the dependencies that the chart lacks.
                           default: false
                         passCredentialsAll:
                           type: boolean
+                          description: Send the repository's login to other hosts that its index names, too.
                         description:
                           type: string
+                          description: Shown in helm's history.
                         labels:
                           type: object
                           additionalProperties:
                             type: string
+                          description: Labels of the release itself, not of its objects.
                         disableHooks:
                           type: boolean
+                          description: Run no hooks at all.
                           default: false
                         runTests:
                           type: boolean
+                          description: Run the chart's tests after each install and upgrade.
                           default: false
                         postRenderStrategy:
                           type: string
+                          description: How hooks and manifests are given to the patches.
                           enum:
                           - combined
                           - separate
@@ -1369,51 +1644,66 @@ spec:
                           properties:
                             createNamespace:
                               type: boolean
+                              description: Create the release's namespace if it is missing.
                               default: true
                             replace:
                               type: boolean
+                              description: Use the name of a release that was uninstalled with its history kept.
                               default: true
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an install.
                               default: false
                             takeOwnership:
                               type: boolean
+                              description: Adopt objects that exist already.
                               default: false
                             recoverAfterConsecutiveFailures:
                               type: integer
+                              description: After this many failures, clear the history of an uninstalled release of this name.
                               default: 5
                         upgradeOptions:
                           type: object
                           properties:
                             force:
                               type: boolean
+                              description: 'Replace objects in place of applying them: helm''s --force-replace.'
                               default: false
                             resetValues:
                               type: boolean
+                              description: Drop the last release's values. That also happens unless one of the next two is set.
                               default: false
                             reuseValues:
                               type: boolean
+                              description: 'Start from the last release''s values: helm''s --reuse-values.'
                               default: false
                             resetThenReuseValues:
                               type: boolean
+                              description: 'Start from the chart''s values, and then the last release''s: helm''s --reset-then-reuse-values.'
                               default: false
                             maxHistory:
                               type: integer
+                              description: How many revisions helm keeps.
                               default: 2
                             cleanupOnFail:
                               type: boolean
+                              description: Delete the objects that a failed upgrade has created.
                               default: false
                             subNotes:
                               type: boolean
+                              description: Render the notes of subcharts too.
                               default: false
                             upgradeCRDs:
                               type: boolean
+                              description: Apply the CRDs of the chart and of its enabled subcharts first.
                               default: false
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an upgrade.
                               default: false
                             takeOwnership:
                               type: boolean
+                              description: Adopt objects that exist already.
                               default: false
                             recreate:
                               type: boolean
@@ -1424,14 +1714,17 @@ spec:
                           properties:
                             keepHistory:
                               type: boolean
+                              description: Keep the release's revisions.
                             deletionPropagation:
                               type: string
+                              description: What becomes of the dependents of the release's objects.
                               enum:
                               - background
                               - foreground
                               - orphan
                             disableHooks:
                               type: boolean
+                              description: Run no hooks in an uninstall.
                               default: false
                     registryCredentialsConfig:
                       type: object
@@ -1441,21 +1734,30 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with username and password, or with a Docker config.
                         key:
                           type: string
+                          description: The key of the Docker config in that Secret.
                         ca:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with the repository's CA under ca.crt.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the repository's certificate.
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                     provenanceVerification:
                       type: object
                       properties:
@@ -1464,10 +1766,14 @@ spec:
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with the signers' public keys under keyring.gpg.
                       required:
                       - keyringSecretRef
+                      description: Check the chart's signature. Not for OCI.
                     signatureVerification:
                       type: object
                       properties:
@@ -1508,6 +1814,7 @@ spec:
                     message: this repositoryURL needs a chartName
                   - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
                     message: this repositoryURL needs a chartVersion
+                description: Releases, which are deployed in this order. Each text is a Go template over the cluster.
               policyRefs:
                 type: array
                 items:
@@ -1515,6 +1822,7 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: The source's kind. The last three are Flux's.
                       enum:
                       - GitRepository
                       - OCIRepository
@@ -1523,58 +1831,75 @@ spec:
                       - Secret
                     name:
                       type: string
+                      description: The source's name, which is a template.
                     namespace:
                       type: string
+                      description: The source's namespace, which is a template. The default is the cluster's.
                     path:
                       type: string
+                      description: The folder within the source.
                     remoteURL:
                       type: object
                       properties:
                         url:
                           type: string
+                          description: An http, https or oci URL.
                           pattern: ^(oci|https?)://
                         interval:
                           type: string
+                          description: How often it is read again.
                         secretRef:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with token, or with username and password, and perhaps with caFile.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the server's certificate.
                           default: false
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                           default: false
                         template:
                           type: boolean
+                          description: Render what it gives as a Go template.
                       required:
                       - url
                     optional:
                       type: boolean
+                      description: The source need not exist.
                       default: false
                     deploymentType:
                       type: string
+                      description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                       enum:
                       - Local
                       - Remote
                       default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      description: Do not create a namespace that is missing.
                       default: false
                     force:
                       type: boolean
+                      description: Delete an object and make it again, if only its immutable fields stand in the way.
                       default: false
                     tier:
                       type: integer
+                      description: If two entries of the profile have one object, the lower tier wins.
                       minimum: 1
                       default: 100
                       format: int32
                   x-kubernetes-validations:
                   - rule: has(self.kind) != has(self.remoteURL)
                     message: set either kind or remoteURL
+                description: Sources of plain manifests.
               kustomizationRefs:
                 type: array
                 items:
@@ -1582,6 +1907,7 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: The source's kind. The last three are Flux's.
                       enum:
                       - GitRepository
                       - OCIRepository
@@ -1590,50 +1916,66 @@ spec:
                       - Secret
                     name:
                       type: string
+                      description: The source's name, which is a template.
                     namespace:
                       type: string
+                      description: The source's namespace, which is a template. The default is the cluster's.
                     path:
                       type: string
+                      description: The folder within the source.
                     remoteURL:
                       type: object
                       properties:
                         url:
                           type: string
+                          description: An http, https or oci URL.
                           pattern: ^(oci|https?)://
                         interval:
                           type: string
+                          description: How often it is read again.
                         secretRef:
                           type: object
                           properties:
                             name:
                               type: string
+                              description: The Secret's name.
                             namespace:
                               type: string
+                              description: The default is the cluster's. A Profile reads only its own.
+                          description: A Secret with token, or with username and password, and perhaps with caFile.
                         insecureSkipTLSVerify:
                           type: boolean
+                          description: Do not check the server's certificate.
                           default: false
                         plainHTTP:
                           type: boolean
+                          description: Reach an OCI registry without TLS.
                           default: false
                       required:
                       - url
+                      description: A URL in place of kind and name.
                     optional:
                       type: boolean
+                      description: The source need not exist.
                       default: false
                     deploymentType:
                       type: string
+                      description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                       enum:
                       - Local
                       - Remote
                       default: Remote
                     skipNamespaceCreation:
                       type: boolean
+                      description: Do not create a namespace that is missing.
                       default: false
                     force:
                       type: boolean
+                      description: Delete an object and make it again, if only its immutable fields stand in the way.
                       default: false
                     tier:
                       type: integer
+                      description: If two entries of the profile have one object, the lower tier wins.
                       minimum: 1
                       default: 100
                       format: int32
@@ -1641,14 +1983,17 @@ spec:
                       type: array
                       items:
                         type: string
+                      description: Kustomize components to add. Each is a template.
                     targetNamespace:
                       type: string
+                      description: Replaces each object's namespace after the build.
                       minLength: 1
                       maxLength: 63
                     values:
                       type: object
                       additionalProperties:
                         type: string
+                      description: Variables. With any, each string in the built objects is a template over them.
                     valuesFrom:
                       type: array
                       items:
@@ -1656,23 +2001,29 @@ spec:
                         properties:
                           kind:
                             type: string
+                            description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                             enum:
                             - ConfigMap
                             - Secret
                           name:
                             type: string
+                            description: The object's name.
                             minLength: 1
                           namespace:
                             type: string
+                            description: The default is the cluster's. A Profile reads only its own.
                           optional:
                             type: boolean
+                            description: The object need not exist.
                             default: false
                         required:
                         - kind
                         - name
+                      description: ConfigMaps and Secrets with further variables, one for each key.
                   x-kubernetes-validations:
                   - rule: has(self.kind) != has(self.remoteURL)
                     message: set either kind or remoteURL
+                description: Sources of kustomizations.
               preDeployChecks:
                 type: array
                 items:
@@ -1680,20 +2031,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -1701,8 +2058,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -1710,9 +2069,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -1720,13 +2081,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -1788,6 +2153,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass before a change is deployed.
               validateHealths:
                 type: array
                 items:
@@ -1795,20 +2161,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -1816,8 +2188,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -1825,9 +2199,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -1835,13 +2211,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -1903,6 +2283,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass after a change, before the cluster counts as Provisioned.
               preDeleteChecks:
                 type: array
                 items:
@@ -1910,20 +2291,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -1931,8 +2318,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -1940,9 +2329,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -1950,13 +2341,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -2018,6 +2413,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass before anything is withdrawn or uninstalled.
               postDeleteChecks:
                 type: array
                 items:
@@ -2025,20 +2421,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The check's name in messages.
                     featureID:
                       type: string
+                      description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                       enum:
                       - Resources
                       - Helm
                       - Kustomize
                     group:
                       type: string
+                      description: The API group of the objects to check, on the managed cluster.
                     version:
                       type: string
+                      description: Their API version.
                     kind:
                       type: string
+                      description: Their kind.
                     namespace:
                       type: string
+                      description: Their namespace. The default is all.
                     labelFilters:
                       type: array
                       items:
@@ -2046,8 +2448,10 @@ spec:
                         properties:
                           key:
                             type: string
+                            description: The label's name.
                           operation:
                             type: string
+                            description: How the label is tested.
                             enum:
                             - Equal
                             - Different
@@ -2055,9 +2459,11 @@ spec:
                             - DoesNotHave
                           value:
                             type: string
+                            description: For Equal and Different.
                         required:
                         - key
                         - operation
+                      description: Only the objects that pass all of these are checked.
                     evaluateCEL:
                       type: array
                       items:
@@ -2065,13 +2471,17 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The rule's name in messages.
                           rule:
                             type: string
+                            description: A CEL expression over the object, which is called resource.
                         required:
                         - name
                         - rule
+                      description: Each object must satisfy one of these rules.
                     script:
                       type: string
+                      description: Lua whose function evaluate must call each object healthy.
                     metricQueries:
                       type: array
                       items:
@@ -2133,14 +2543,17 @@ spec:
                   x-kubernetes-validations:
                   - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                     message: a check with a jobCheck can have no script and no evaluateCEL
+                description: These must pass afterwards, before the finalizer goes.
               extraLabels:
                 type: object
                 additionalProperties:
                   type: string
+                description: Set on every object that is deployed.
               extraAnnotations:
                 type: object
                 additionalProperties:
                   type: string
+                description: Set on every object that is deployed.
               patches:
                 type: array
                 items:
@@ -2148,25 +2561,35 @@ spec:
                   properties:
                     patch:
                       type: string
+                      description: A JSON 6902 patch or a strategic merge patch, as text.
                     target:
                       type: object
                       properties:
                         group:
                           type: string
+                          description: The API group of the objects.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace.
                         name:
                           type: string
+                          description: Their name.
                         labelSelector:
                           type: string
+                          description: A selector of their labels, such as app=web.
                         annotationSelector:
                           type: string
+                          description: A selector of their annotations.
+                      description: The objects to patch.
                   required:
                   - patch
+                description: Kustomize patches for every chart and policy.
               patchesFrom:
                 type: array
                 items:
@@ -2174,20 +2597,25 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                       enum:
                       - ConfigMap
                       - Secret
                     name:
                       type: string
+                      description: The object's name.
                       minLength: 1
                     namespace:
                       type: string
+                      description: The default is the cluster's. A Profile reads only its own.
                     optional:
                       type: boolean
+                      description: The object need not exist.
                       default: false
                   required:
                   - kind
                   - name
+                description: ConfigMaps and Secrets that hold further patches.
               driftExclusions:
                 type: array
                 items:
@@ -2197,25 +2625,35 @@ spec:
                       type: array
                       items:
                         type: string
+                      description: JSON pointers, such as /spec/replicas.
                     target:
                       type: object
                       properties:
                         group:
                           type: string
+                          description: The API group of the objects.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace.
                         name:
                           type: string
+                          description: Their name.
                         labelSelector:
                           type: string
+                          description: A selector of their labels, such as app=web.
                         annotationSelector:
                           type: string
+                          description: A selector of their annotations.
+                      description: The objects that have these fields. The default is all.
                   required:
                   - paths
+                description: Fields that drift checks ignore. An upgrade keeps their live values.
               reloader:
                 type: boolean
                 description: Not supported.
@@ -2271,10 +2709,13 @@ spec:
             properties:
               clusterNamespace:
                 type: string
+                description: The cluster's namespace.
               clusterName:
                 type: string
+                description: The cluster's name.
               clusterType:
                 type: string
+                description: Whether it is a Cluster of Cluster API, or a SveltosCluster.
                 enum:
                 - Capi
                 - Sveltos
@@ -2288,6 +2729,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        description: Labels that must have these values.
                       matchExpressions:
                         type: array
                         items:
@@ -2295,15 +2737,20 @@ spec:
                           properties:
                             key:
                               type: string
+                              description: The label's name.
                             operator:
                               type: string
+                              description: In, NotIn, Exists or DoesNotExist.
                             values:
                               type: array
                               items:
                                 type: string
+                              description: For In and NotIn.
                           required:
                           - key
                           - operator
+                        description: Further conditions, which must all hold.
+                    description: Clusters with these labels get the profile. An empty selector matches none.
                     x-kubernetes-map-type: atomic
                   clusterRefs:
                     type: array
@@ -2312,20 +2759,26 @@ spec:
                       properties:
                         apiVersion:
                           type: string
+                          description: The object's API version.
                         kind:
                           type: string
+                          description: Its kind.
                         namespace:
                           type: string
+                          description: Its namespace.
                         name:
                           type: string
+                          description: Its name.
                         fieldPath:
                           type: string
                         resourceVersion:
                           type: string
                         uid:
                           type: string
+                    description: Further clusters, each a Cluster or a SveltosCluster.
                   syncMode:
                     type: string
+                    description: Whether to deploy once, follow every input, also repair drift, or only report.
                     enum:
                     - OneTime
                     - Continuous
@@ -2334,30 +2787,37 @@ spec:
                     default: Continuous
                   tier:
                     type: integer
+                    description: Of several profiles that want one release, the first keeps it unless another's tier is lower.
                     minimum: 1
                     default: 100
                     format: int32
                   continueOnConflict:
                     type: boolean
+                    description: Go on past a chart or an object that another profile manages.
                     default: false
                   continueOnError:
                     type: boolean
+                    description: Go on past a chart or an object that fails.
                     default: false
                   dependsOn:
                     type: array
                     items:
                       type: string
+                    description: Profiles of the same kind that must be Provisioned on a cluster first. They are deployed there too.
                   maxUpdate:
+                    description: 'How many clusters take a change at once: a count, or a percentage such as 30%. 0 is no limit.'
                     x-kubernetes-int-or-string: true
                     pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
                   stopMatchingBehavior:
                     type: string
+                    description: What becomes of all that is deployed when a cluster stops matching, or the profile is deleted.
                     enum:
                     - WithdrawPolicies
                     - LeavePolicies
                     default: WithdrawPolicies
                   maxConsecutiveFailures:
                     type: integer
+                    description: After this many failures of helm or of an apply, wait until an input changes.
                   templateResourceRefs:
                     type: array
                     items:
@@ -2368,33 +2828,43 @@ spec:
                           properties:
                             apiVersion:
                               type: string
+                              description: The object's API version.
                             kind:
                               type: string
+                              description: Its kind.
                             namespace:
                               type: string
+                              description: Its namespace.
                             name:
                               type: string
+                              description: Its name.
                             fieldPath:
                               type: string
                             resourceVersion:
                               type: string
                             uid:
                               type: string
+                          description: The object. Its name and namespace are templates, and the namespace defaults to the cluster's.
                         identifier:
                           type: string
+                          description: Its key in .MgmtResources.
                         optional:
                           type: boolean
+                          description: The object need not exist.
                           default: false
                         ignoreStatusChanges:
                           type: boolean
+                          description: Templates see it without its status.
                           default: false
                         watchFields:
                           type: array
                           items:
                             type: string
+                          description: Templates see only these of its fields, such as data.region.
                       required:
                       - identifier
                       - resource
+                    description: Objects of the management cluster that templates can read.
                     x-kubernetes-list-type: map
                     x-kubernetes-list-map-keys:
                     - identifier
@@ -2405,27 +2875,35 @@ spec:
                       properties:
                         repositoryURL:
                           type: string
+                          description: 'An http, https or oci URL, or a folder in a Flux source: gitrepository://NAMESPACE/NAME/PATH.'
                           minLength: 1
                         repositoryName:
                           type: string
+                          description: The prefix that chartName may have.
                         chartName:
                           type: string
+                          description: The chart's name, alone or as <repositoryName>/<name>.
                         chartVersion:
                           type: string
+                          description: One exact version. A leading v makes no difference.
                         releaseName:
                           type: string
+                          description: When it changes, the old release is uninstalled once the new one stands.
                           minLength: 1
                         releaseNamespace:
                           type: string
+                          description: Where the release goes. A change acts as a change of its name does.
                           minLength: 1
                         helmChartAction:
                           type: string
+                          description: Uninstall keeps the release absent.
                           enum:
                           - Install
                           - Uninstall
                           default: Install
                         values:
                           type: string
+                          description: The chart's values, as YAML text.
                         valuesFrom:
                           type: array
                           items:
@@ -2433,62 +2911,81 @@ spec:
                             properties:
                               kind:
                                 type: string
+                                description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                                 enum:
                                 - ConfigMap
                                 - Secret
                               name:
                                 type: string
+                                description: The object's name.
                                 minLength: 1
                               namespace:
                                 type: string
+                                description: The default is the cluster's. A Profile reads only its own.
                               optional:
                                 type: boolean
+                                description: The object need not exist.
                                 default: false
                             required:
                             - kind
                             - name
+                          description: ConfigMaps and Secrets with further values, which win over values.
                         options:
                           type: object
                           properties:
                             wait:
                               type: boolean
+                              description: Wait until the release's objects are ready.
                               default: false
                             waitForJobs:
                               type: boolean
+                              description: With wait, also wait until its Jobs have completed.
                               default: false
                             timeout:
                               type: string
+                              description: How long helm waits for a hook, or for the objects.
                             atomic:
                               type: boolean
+                              description: Wait, and undo an install or an upgrade that fails.
                               default: false
                             skipCRDs:
                               type: boolean
+                              description: Do not install the chart's crds folder.
                               default: false
                             skipSchemaValidation:
                               type: boolean
+                              description: Do not check the values against the chart's schema.
                               default: false
                             disableOpenAPIValidation:
                               type: boolean
+                              description: Do not check the objects against the cluster's OpenAPI schema.
                               default: false
                             dependencyUpdate:
                               type: boolean
+                              description: Fetch the dependencies that the chart lacks.
                               default: false
                             passCredentialsAll:
                               type: boolean
+                              description: Send the repository's login to other hosts that its index names, too.
                             description:
                               type: string
+                              description: Shown in helm's history.
                             labels:
                               type: object
                               additionalProperties:
                                 type: string
+                              description: Labels of the release itself, not of its objects.
                             disableHooks:
                               type: boolean
+                              description: Run no hooks at all.
                               default: false
                             runTests:
                               type: boolean
+                              description: Run the chart's tests after each install and upgrade.
                               default: false
                             postRenderStrategy:
                               type: string
+                              description: How hooks and manifests are given to the patches.
                               enum:
                               - combined
                               - separate
@@ -2502,51 +2999,66 @@ spec:
                               properties:
                                 createNamespace:
                                   type: boolean
+                                  description: Create the release's namespace if it is missing.
                                   default: true
                                 replace:
                                   type: boolean
+                                  description: Use the name of a release that was uninstalled with its history kept.
                                   default: true
                                 disableHooks:
                                   type: boolean
+                                  description: Run no hooks in an install.
                                   default: false
                                 takeOwnership:
                                   type: boolean
+                                  description: Adopt objects that exist already.
                                   default: false
                                 recoverAfterConsecutiveFailures:
                                   type: integer
+                                  description: After this many failures, clear the history of an uninstalled release of this name.
                                   default: 5
                             upgradeOptions:
                               type: object
                               properties:
                                 force:
                                   type: boolean
+                                  description: 'Replace objects in place of applying them: helm''s --force-replace.'
                                   default: false
                                 resetValues:
                                   type: boolean
+                                  description: Drop the last release's values. That also happens unless one of the next two is set.
                                   default: false
                                 reuseValues:
                                   type: boolean
+                                  description: 'Start from the last release''s values: helm''s --reuse-values.'
                                   default: false
                                 resetThenReuseValues:
                                   type: boolean
+                                  description: 'Start from the chart''s values, and then the last release''s: helm''s --reset-then-reuse-values.'
                                   default: false
                                 maxHistory:
                                   type: integer
+                                  description: How many revisions helm keeps.
                                   default: 2
                                 cleanupOnFail:
                                   type: boolean
+                                  description: Delete the objects that a failed upgrade has created.
                                   default: false
                                 subNotes:
                                   type: boolean
+                                  description: Render the notes of subcharts too.
                                   default: false
                                 upgradeCRDs:
                                   type: boolean
+                                  description: Apply the CRDs of the chart and of its enabled subcharts first.
                                   default: false
                                 disableHooks:
                                   type: boolean
+                                  description: Run no hooks in an upgrade.
                                   default: false
                                 takeOwnership:
                                   type: boolean
+                                  description: Adopt objects that exist already.
                                   default: false
                                 recreate:
                                   type: boolean
@@ -2557,14 +3069,17 @@ spec:
                               properties:
                                 keepHistory:
                                   type: boolean
+                                  description: Keep the release's revisions.
                                 deletionPropagation:
                                   type: string
+                                  description: What becomes of the dependents of the release's objects.
                                   enum:
                                   - background
                                   - foreground
                                   - orphan
                                 disableHooks:
                                   type: boolean
+                                  description: Run no hooks in an uninstall.
                                   default: false
                         registryCredentialsConfig:
                           type: object
@@ -2574,21 +3089,30 @@ spec:
                               properties:
                                 name:
                                   type: string
+                                  description: The Secret's name.
                                 namespace:
                                   type: string
+                                  description: The default is the cluster's. A Profile reads only its own.
+                              description: A Secret with username and password, or with a Docker config.
                             key:
                               type: string
+                              description: The key of the Docker config in that Secret.
                             ca:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  description: The Secret's name.
                                 namespace:
                                   type: string
+                                  description: The default is the cluster's. A Profile reads only its own.
+                              description: A Secret with the repository's CA under ca.crt.
                             insecureSkipTLSVerify:
                               type: boolean
+                              description: Do not check the repository's certificate.
                             plainHTTP:
                               type: boolean
+                              description: Reach an OCI registry without TLS.
                         provenanceVerification:
                           type: object
                           properties:
@@ -2597,10 +3121,14 @@ spec:
                               properties:
                                 name:
                                   type: string
+                                  description: The Secret's name.
                                 namespace:
                                   type: string
+                                  description: The default is the cluster's. A Profile reads only its own.
+                              description: A Secret with the signers' public keys under keyring.gpg.
                           required:
                           - keyringSecretRef
+                          description: Check the chart's signature. Not for OCI.
                         signatureVerification:
                           type: object
                           properties:
@@ -2641,6 +3169,7 @@ spec:
                         message: this repositoryURL needs a chartName
                       - rule: has(self.chartVersion) && self.chartVersion != '' || !(self.repositoryURL.startsWith('http') || self.repositoryURL.startsWith('oci'))
                         message: this repositoryURL needs a chartVersion
+                    description: Releases, which are deployed in this order. Each text is a Go template over the cluster.
                   policyRefs:
                     type: array
                     items:
@@ -2648,6 +3177,7 @@ spec:
                       properties:
                         kind:
                           type: string
+                          description: The source's kind. The last three are Flux's.
                           enum:
                           - GitRepository
                           - OCIRepository
@@ -2656,58 +3186,75 @@ spec:
                           - Secret
                         name:
                           type: string
+                          description: The source's name, which is a template.
                         namespace:
                           type: string
+                          description: The source's namespace, which is a template. The default is the cluster's.
                         path:
                           type: string
+                          description: The folder within the source.
                         remoteURL:
                           type: object
                           properties:
                             url:
                               type: string
+                              description: An http, https or oci URL.
                               pattern: ^(oci|https?)://
                             interval:
                               type: string
+                              description: How often it is read again.
                             secretRef:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  description: The Secret's name.
                                 namespace:
                                   type: string
+                                  description: The default is the cluster's. A Profile reads only its own.
+                              description: A Secret with token, or with username and password, and perhaps with caFile.
                             insecureSkipTLSVerify:
                               type: boolean
+                              description: Do not check the server's certificate.
                               default: false
                             plainHTTP:
                               type: boolean
+                              description: Reach an OCI registry without TLS.
                               default: false
                             template:
                               type: boolean
+                              description: Render what it gives as a Go template.
                           required:
                           - url
                         optional:
                           type: boolean
+                          description: The source need not exist.
                           default: false
                         deploymentType:
                           type: string
+                          description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                           enum:
                           - Local
                           - Remote
                           default: Remote
                         skipNamespaceCreation:
                           type: boolean
+                          description: Do not create a namespace that is missing.
                           default: false
                         force:
                           type: boolean
+                          description: Delete an object and make it again, if only its immutable fields stand in the way.
                           default: false
                         tier:
                           type: integer
+                          description: If two entries of the profile have one object, the lower tier wins.
                           minimum: 1
                           default: 100
                           format: int32
                       x-kubernetes-validations:
                       - rule: has(self.kind) != has(self.remoteURL)
                         message: set either kind or remoteURL
+                    description: Sources of plain manifests.
                   kustomizationRefs:
                     type: array
                     items:
@@ -2715,6 +3262,7 @@ spec:
                       properties:
                         kind:
                           type: string
+                          description: The source's kind. The last three are Flux's.
                           enum:
                           - GitRepository
                           - OCIRepository
@@ -2723,50 +3271,66 @@ spec:
                           - Secret
                         name:
                           type: string
+                          description: The source's name, which is a template.
                         namespace:
                           type: string
+                          description: The source's namespace, which is a template. The default is the cluster's.
                         path:
                           type: string
+                          description: The folder within the source.
                         remoteURL:
                           type: object
                           properties:
                             url:
                               type: string
+                              description: An http, https or oci URL.
                               pattern: ^(oci|https?)://
                             interval:
                               type: string
+                              description: How often it is read again.
                             secretRef:
                               type: object
                               properties:
                                 name:
                                   type: string
+                                  description: The Secret's name.
                                 namespace:
                                   type: string
+                                  description: The default is the cluster's. A Profile reads only its own.
+                              description: A Secret with token, or with username and password, and perhaps with caFile.
                             insecureSkipTLSVerify:
                               type: boolean
+                              description: Do not check the server's certificate.
                               default: false
                             plainHTTP:
                               type: boolean
+                              description: Reach an OCI registry without TLS.
                               default: false
                           required:
                           - url
+                          description: A URL in place of kind and name.
                         optional:
                           type: boolean
+                          description: The source need not exist.
                           default: false
                         deploymentType:
                           type: string
+                          description: Local writes to the management cluster, where KUBEBUS_HELM_TEMPLATE_LOCAL allows that.
                           enum:
                           - Local
                           - Remote
                           default: Remote
                         skipNamespaceCreation:
                           type: boolean
+                          description: Do not create a namespace that is missing.
                           default: false
                         force:
                           type: boolean
+                          description: Delete an object and make it again, if only its immutable fields stand in the way.
                           default: false
                         tier:
                           type: integer
+                          description: If two entries of the profile have one object, the lower tier wins.
                           minimum: 1
                           default: 100
                           format: int32
@@ -2774,14 +3338,17 @@ spec:
                           type: array
                           items:
                             type: string
+                          description: Kustomize components to add. Each is a template.
                         targetNamespace:
                           type: string
+                          description: Replaces each object's namespace after the build.
                           minLength: 1
                           maxLength: 63
                         values:
                           type: object
                           additionalProperties:
                             type: string
+                          description: Variables. With any, each string in the built objects is a template over them.
                         valuesFrom:
                           type: array
                           items:
@@ -2789,23 +3356,29 @@ spec:
                             properties:
                               kind:
                                 type: string
+                                description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                                 enum:
                                 - ConfigMap
                                 - Secret
                               name:
                                 type: string
+                                description: The object's name.
                                 minLength: 1
                               namespace:
                                 type: string
+                                description: The default is the cluster's. A Profile reads only its own.
                               optional:
                                 type: boolean
+                                description: The object need not exist.
                                 default: false
                             required:
                             - kind
                             - name
+                          description: ConfigMaps and Secrets with further variables, one for each key.
                       x-kubernetes-validations:
                       - rule: has(self.kind) != has(self.remoteURL)
                         message: set either kind or remoteURL
+                    description: Sources of kustomizations.
                   preDeployChecks:
                     type: array
                     items:
@@ -2813,20 +3386,26 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The check's name in messages.
                         featureID:
                           type: string
+                          description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                           enum:
                           - Resources
                           - Helm
                           - Kustomize
                         group:
                           type: string
+                          description: The API group of the objects to check, on the managed cluster.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace. The default is all.
                         labelFilters:
                           type: array
                           items:
@@ -2834,8 +3413,10 @@ spec:
                             properties:
                               key:
                                 type: string
+                                description: The label's name.
                               operation:
                                 type: string
+                                description: How the label is tested.
                                 enum:
                                 - Equal
                                 - Different
@@ -2843,9 +3424,11 @@ spec:
                                 - DoesNotHave
                               value:
                                 type: string
+                                description: For Equal and Different.
                             required:
                             - key
                             - operation
+                          description: Only the objects that pass all of these are checked.
                         evaluateCEL:
                           type: array
                           items:
@@ -2853,13 +3436,17 @@ spec:
                             properties:
                               name:
                                 type: string
+                                description: The rule's name in messages.
                               rule:
                                 type: string
+                                description: A CEL expression over the object, which is called resource.
                             required:
                             - name
                             - rule
+                          description: Each object must satisfy one of these rules.
                         script:
                           type: string
+                          description: Lua whose function evaluate must call each object healthy.
                         metricQueries:
                           type: array
                           items:
@@ -2921,6 +3508,7 @@ spec:
                       x-kubernetes-validations:
                       - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                         message: a check with a jobCheck can have no script and no evaluateCEL
+                    description: These must pass before a change is deployed.
                   validateHealths:
                     type: array
                     items:
@@ -2928,20 +3516,26 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The check's name in messages.
                         featureID:
                           type: string
+                          description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                           enum:
                           - Resources
                           - Helm
                           - Kustomize
                         group:
                           type: string
+                          description: The API group of the objects to check, on the managed cluster.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace. The default is all.
                         labelFilters:
                           type: array
                           items:
@@ -2949,8 +3543,10 @@ spec:
                             properties:
                               key:
                                 type: string
+                                description: The label's name.
                               operation:
                                 type: string
+                                description: How the label is tested.
                                 enum:
                                 - Equal
                                 - Different
@@ -2958,9 +3554,11 @@ spec:
                                 - DoesNotHave
                               value:
                                 type: string
+                                description: For Equal and Different.
                             required:
                             - key
                             - operation
+                          description: Only the objects that pass all of these are checked.
                         evaluateCEL:
                           type: array
                           items:
@@ -2968,13 +3566,17 @@ spec:
                             properties:
                               name:
                                 type: string
+                                description: The rule's name in messages.
                               rule:
                                 type: string
+                                description: A CEL expression over the object, which is called resource.
                             required:
                             - name
                             - rule
+                          description: Each object must satisfy one of these rules.
                         script:
                           type: string
+                          description: Lua whose function evaluate must call each object healthy.
                         metricQueries:
                           type: array
                           items:
@@ -3036,6 +3638,7 @@ spec:
                       x-kubernetes-validations:
                       - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                         message: a check with a jobCheck can have no script and no evaluateCEL
+                    description: These must pass after a change, before the cluster counts as Provisioned.
                   preDeleteChecks:
                     type: array
                     items:
@@ -3043,20 +3646,26 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The check's name in messages.
                         featureID:
                           type: string
+                          description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                           enum:
                           - Resources
                           - Helm
                           - Kustomize
                         group:
                           type: string
+                          description: The API group of the objects to check, on the managed cluster.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace. The default is all.
                         labelFilters:
                           type: array
                           items:
@@ -3064,8 +3673,10 @@ spec:
                             properties:
                               key:
                                 type: string
+                                description: The label's name.
                               operation:
                                 type: string
+                                description: How the label is tested.
                                 enum:
                                 - Equal
                                 - Different
@@ -3073,9 +3684,11 @@ spec:
                                 - DoesNotHave
                               value:
                                 type: string
+                                description: For Equal and Different.
                             required:
                             - key
                             - operation
+                          description: Only the objects that pass all of these are checked.
                         evaluateCEL:
                           type: array
                           items:
@@ -3083,13 +3696,17 @@ spec:
                             properties:
                               name:
                                 type: string
+                                description: The rule's name in messages.
                               rule:
                                 type: string
+                                description: A CEL expression over the object, which is called resource.
                             required:
                             - name
                             - rule
+                          description: Each object must satisfy one of these rules.
                         script:
                           type: string
+                          description: Lua whose function evaluate must call each object healthy.
                         metricQueries:
                           type: array
                           items:
@@ -3151,6 +3768,7 @@ spec:
                       x-kubernetes-validations:
                       - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                         message: a check with a jobCheck can have no script and no evaluateCEL
+                    description: These must pass before anything is withdrawn or uninstalled.
                   postDeleteChecks:
                     type: array
                     items:
@@ -3158,20 +3776,26 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The check's name in messages.
                         featureID:
                           type: string
+                          description: 'The part of the profile that it holds up: policyRefs, helmCharts or kustomizationRefs.'
                           enum:
                           - Resources
                           - Helm
                           - Kustomize
                         group:
                           type: string
+                          description: The API group of the objects to check, on the managed cluster.
                         version:
                           type: string
+                          description: Their API version.
                         kind:
                           type: string
+                          description: Their kind.
                         namespace:
                           type: string
+                          description: Their namespace. The default is all.
                         labelFilters:
                           type: array
                           items:
@@ -3179,8 +3803,10 @@ spec:
                             properties:
                               key:
                                 type: string
+                                description: The label's name.
                               operation:
                                 type: string
+                                description: How the label is tested.
                                 enum:
                                 - Equal
                                 - Different
@@ -3188,9 +3814,11 @@ spec:
                                 - DoesNotHave
                               value:
                                 type: string
+                                description: For Equal and Different.
                             required:
                             - key
                             - operation
+                          description: Only the objects that pass all of these are checked.
                         evaluateCEL:
                           type: array
                           items:
@@ -3198,13 +3826,17 @@ spec:
                             properties:
                               name:
                                 type: string
+                                description: The rule's name in messages.
                               rule:
                                 type: string
+                                description: A CEL expression over the object, which is called resource.
                             required:
                             - name
                             - rule
+                          description: Each object must satisfy one of these rules.
                         script:
                           type: string
+                          description: Lua whose function evaluate must call each object healthy.
                         metricQueries:
                           type: array
                           items:
@@ -3266,14 +3898,17 @@ spec:
                       x-kubernetes-validations:
                       - rule: '!(has(self.jobCheck) && (has(self.script) || has(self.evaluateCEL)))'
                         message: a check with a jobCheck can have no script and no evaluateCEL
+                    description: These must pass afterwards, before the finalizer goes.
                   extraLabels:
                     type: object
                     additionalProperties:
                       type: string
+                    description: Set on every object that is deployed.
                   extraAnnotations:
                     type: object
                     additionalProperties:
                       type: string
+                    description: Set on every object that is deployed.
                   patches:
                     type: array
                     items:
@@ -3281,25 +3916,35 @@ spec:
                       properties:
                         patch:
                           type: string
+                          description: A JSON 6902 patch or a strategic merge patch, as text.
                         target:
                           type: object
                           properties:
                             group:
                               type: string
+                              description: The API group of the objects.
                             version:
                               type: string
+                              description: Their API version.
                             kind:
                               type: string
+                              description: Their kind.
                             namespace:
                               type: string
+                              description: Their namespace.
                             name:
                               type: string
+                              description: Their name.
                             labelSelector:
                               type: string
+                              description: A selector of their labels, such as app=web.
                             annotationSelector:
                               type: string
+                              description: A selector of their annotations.
+                          description: The objects to patch.
                       required:
                       - patch
+                    description: Kustomize patches for every chart and policy.
                   patchesFrom:
                     type: array
                     items:
@@ -3307,20 +3952,25 @@ spec:
                       properties:
                         kind:
                           type: string
+                          description: A Secret needs the type addons.projectsveltos.io/cluster-profile.
                           enum:
                           - ConfigMap
                           - Secret
                         name:
                           type: string
+                          description: The object's name.
                           minLength: 1
                         namespace:
                           type: string
+                          description: The default is the cluster's. A Profile reads only its own.
                         optional:
                           type: boolean
+                          description: The object need not exist.
                           default: false
                       required:
                       - kind
                       - name
+                    description: ConfigMaps and Secrets that hold further patches.
                   driftExclusions:
                     type: array
                     items:
@@ -3330,25 +3980,35 @@ spec:
                           type: array
                           items:
                             type: string
+                          description: JSON pointers, such as /spec/replicas.
                         target:
                           type: object
                           properties:
                             group:
                               type: string
+                              description: The API group of the objects.
                             version:
                               type: string
+                              description: Their API version.
                             kind:
                               type: string
+                              description: Their kind.
                             namespace:
                               type: string
+                              description: Their namespace.
                             name:
                               type: string
+                              description: Their name.
                             labelSelector:
                               type: string
+                              description: A selector of their labels, such as app=web.
                             annotationSelector:
                               type: string
+                              description: A selector of their annotations.
+                          description: The objects that have these fields. The default is all.
                       required:
                       - paths
+                    description: Fields that drift checks ignore. An upgrade keeps their live values.
                   reloader:
                     type: boolean
                     description: Not supported.
@@ -3357,6 +4017,7 @@ spec:
                     type: array
                     items:
                       type: string
+                description: The profile's spec, as this cluster is to have it.
             required:
             - clusterName
             - clusterNamespace
@@ -3420,8 +4081,10 @@ spec:
             properties:
               clusterNamespace:
                 type: string
+                description: The cluster's namespace.
               clusterName:
                 type: string
+                description: The cluster's name.
             required:
             - clusterName
             - clusterNamespace
@@ -3466,19 +4129,24 @@ spec:
             properties:
               kubeconfigName:
                 type: string
+                description: The Secret with its kubeconfig. The default is <name>-sveltos-kubeconfig.
               kubeconfigKeyName:
                 type: string
+                description: The key in that Secret. The default is the first by name.
               paused:
                 type: boolean
+                description: Change nothing on this cluster.
               activeWindow:
                 type: object
                 properties:
                   from:
                     type: string
                     minLength: 1
+                    description: A cron schedule. From then on, the cluster takes changes.
                   to:
                     type: string
                     minLength: 1
+                    description: A cron schedule. From then on, the cluster counts as paused.
                 required:
                 - from
                 - to

@@ -3,9 +3,9 @@
 import importlib
 import re
 
-from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
+from docs.generate.settings import as_written
 from tests.support.pages import CHECKOUT, PAGES
 
 SOURCES = [file for folder in ("cli", "services", "shared") for file in (CHECKOUT / folder).rglob("*.py")]
@@ -23,36 +23,17 @@ def settings_classes():
             yield from (each for each in found if issubclass(each, BaseSettings))
 
 
-def as_written(default):
-    match default:
-        case SecretStr():
-            default = default.get_secret_value()
-        case bool():
-            default = str(default).lower()
-        case tuple() | list() | frozenset():
-            default = ",".join(sorted(default) if isinstance(default, frozenset) else default)
-        case float() if default.is_integer():
-            default = int(default)
-    return "none" if default in (None, "", {}) else f"`{default}`"
-
-
 def in_the_code():
     return {
-        f"{each.model_config['env_prefix']}{name}".upper(): (
-            as_written(field.get_default(call_default_factory=True)),
-            field.description,
-        )
+        f"{each.model_config['env_prefix']}{name}".upper(): as_written(field.get_default(call_default_factory=True))
         for each in settings_classes()
         for name, field in each.model_fields.items()
     }
 
 
-def test_the_page_has_every_setting_with_its_default_and_description():
-    rows = ROW.findall((CHECKOUT / "docs" / "settings.md").read_text())
-    documented = {name: (default, text.replace("\\", "")) for name, default, text in rows}
-    assert len(rows) == len(documented)
-    assert documented.keys() >= OF_THE_COMMAND
-    assert {name: row for name, row in documented.items() if name not in OF_THE_COMMAND} == in_the_code()
+def test_the_page_has_every_setting_once():
+    documented = [name for name, *_ in ROW.findall((CHECKOUT / "docs" / "settings.md").read_text())]
+    assert sorted(documented) == sorted(in_the_code().keys() | OF_THE_COMMAND)
 
 
 def test_no_page_or_message_names_a_setting_that_does_not_exist():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from docs.generate import coverage, generated
+from docs.generate.inputs import coverage
 from kubebus_engine import Kind
 from kubebus_runtime import Fields, Keys, harmless, honoured, refused, under
 from tests.kinds.upstream import needs_upstream, schema_in, upstream_crds
@@ -44,11 +44,6 @@ def test_no_class_is_a_blanket_and_each_exception_has_a_reason():
     for table in TABLES:
         assert table.entry_for("spec.unheardOf" if isinstance(table, Fields) else "unheard.of") is None, table.title
         assert all(entry.why for entry in table.entries if entry.verdict != "honoured"), table.title
-
-
-def test_the_manuals_tables_are_fresh():
-    stale = [path.name for path, text in generated().items() if not path.exists() or path.read_text() != text]
-    assert stale == [], "run `make generate`"
 
 
 def test_a_new_field_below_an_honoured_one_has_no_class():

@@ -93,7 +93,7 @@ def test_its_offline_commands_run_on_its_examples(release, pages, tmp_path_facto
 
 def test_its_settings_are_read_and_have_their_defaults(release):
     released = {name: default for name, default, _ in ROW.findall((release / "docs" / "settings.md").read_text())}
-    current = {name: default for name, (default, _) in in_the_code().items()}
+    current = in_the_code()
     assert len(released) > 40
     assert unexplained(name for name in released.keys() - OF_THE_COMMAND if current.get(name) != released[name]) == []
 

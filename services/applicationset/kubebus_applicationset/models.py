@@ -38,7 +38,7 @@ class CDPipelineSpec(Model):
     applications: Annotated[tuple[Name, ...], Field(min_length=1)]
     """Names of the Codebases that are deployed to every Stage."""
     input_docker_streams: tuple[str, ...] = ()
-    """The streams, or their branches, whose tags are deployed. The default is each Codebase's default branch."""
+    """The streams, or their branches, whose tags are deployed. A Codebase with none here uses its default branch."""
     applications_to_promote: tuple[str, ...] = ()
     """Those that must pass each Stage to reach the next. Any other is fed from its branch in every Stage."""
 
@@ -113,10 +113,14 @@ class Versioning(Model):
 
 class CodebaseSpec(Model):
     git_url_path: GitPath
+    """The repository's path on its server, such as /shop/cart."""
     git_server: Text
+    """The name of the GitServer."""
     default_branch: Text
+    """The branch whose image stream is deployed, unless the pipeline names another."""
     versioning: Versioning
     type: str = ""
+    """The values repository must have the type system."""
 
 
 class Codebase(Resource):
@@ -129,9 +133,11 @@ class Codebase(Resource):
 
 class Tag(Model):
     name: str = ""
+    """The image's tag."""
     created: str = ""
     """When it was built, as in 2026-01-05T09:30:00Z. The latest tag is the one that was built last."""
     digest: str = ""
+    """The image's digest, if the build records it."""
 
     @property
     def time(self) -> float:
@@ -144,6 +150,7 @@ class Tag(Model):
 
 class CodebaseImageStreamSpec(Model):
     codebase: str
+    """The name of the Codebase."""
     image_name: Image
     """The image's repository, with no tag."""
     tags: tuple[Tag, ...] = ()
@@ -160,8 +167,11 @@ class CodebaseImageStream(Resource):
 
 class GitServerSpec(Model):
     git_host: Host
+    """The host in repository URLs, which are ssh://user@host:port/path."""
     git_user: Annotated[User, AfterValidator(lambda user: user or "git")] = "git"
+    """The user in those URLs."""
     ssh_port: Annotated[StrictInt, Field(ge=1, le=65535)]
+    """The port in those URLs."""
 
 
 class GitServer(Resource):

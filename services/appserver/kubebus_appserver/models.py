@@ -40,10 +40,12 @@ def _default_storage(name: str) -> str:
 
 class TokenRef(SecretName):
     key: SecretKey = "token"
+    """The key in that Secret."""
 
 
 class ServiceRef(Model):
     name: DnsLabel
+    """The Service's name. For a host outside the cluster, use an ExternalName Service."""
     namespace: DnsLabel | None = None
     """The default is the GitLab's own."""
     port: Port | None = None
@@ -66,6 +68,7 @@ class OptionalAuthentication(Model):
 
 class TokenAuthentication(Model):
     token: TokenRef
+    """Gitaly's token."""
 
 
 class PostgreSQL(Model):
@@ -73,6 +76,7 @@ class PostgreSQL(Model):
     """A label for the connection. It is not the database's name."""
     provider: Provider
     database: Text = "gitlabhq_production"
+    """The database's name."""
     authentication: BasicAuthentication
 
 
@@ -92,10 +96,13 @@ class Repository(Model):
 
 class Aws(Model):
     access_key_id: SecretKeyRef
+    """Where the access key's id is."""
     access_key_secret: SecretKeyRef
+    """Where the access key itself is."""
     region: Text = "us-east-1"
+    """The buckets' region."""
     endpoint: Endpoint | None = None
-    """For a store other than AWS itself."""
+    """For a store other than AWS itself. It turns on path-style addressing."""
 
 
 class ObjectStoreProvider(Model):
@@ -144,6 +151,7 @@ class Tls(Model):
 
 class IngressOptions(Model):
     class_name: DnsName | None = None
+    """The default is the cluster's default IngressClass."""
     annotations: dict[str, str] = {}
     """These win over the worker's own."""
     public_paths: tuple[MonitoringPath, ...] = ()
@@ -154,16 +162,19 @@ class GitLabSpec(Model):
     version: Annotated[str, AfterValidator(_supported)]
     """X.Y.Z, from 16.11.0."""
     edition: Literal["ee", "ce"] = "ee"
+    """ee runs without a licence too."""
     external_url: Annotated[str, Field(max_length=2048), AfterValidator(_external_url)]
     """Where users reach GitLab: http(s)://host[:port][/path]."""
     tls: Tls = Tls()
     postgresql: PostgreSQL
     redis: Redis
     repository: Repository
+    """The Gitaly that holds the git repositories."""
     app_config: AppConfig
     pod_template: dict[str, Any] = {}
     """A strategic merge patch for the Pod template of every workload."""
     app_server: AppServer = AppServer()
+    """Puma and Workhorse."""
     sidekiq: Sidekiq | None = None
     """Runs background jobs. {} turns it on."""
     shell: Shell | None = None

@@ -123,6 +123,8 @@ SVELTOS_CLUSTER = Format(
     ],
     schema=[
         ("spec.activeWindow.{from,to}", _FILLED),
+        ("spec.activeWindow.from", {"description": "A cron schedule. From then on, the cluster takes changes."}),
+        ("spec.activeWindow.to", {"description": "A cron schedule. From then on, the cluster counts as paused."}),
         ("spec.data", _MAP),
         ("spec.consecutiveFailureThreshold", _NUMBER | {"default": 3}),
         ("spec.pullMode", _FLAG | {"default": False}),

@@ -38,10 +38,15 @@ MANIFEST_FEATURES: tuple[Feature, ...] = ("Resources", "Kustomize")
 
 class TemplateResourceRef(Part):
     resource: Reference
+    """The object. Its name and namespace are templates, and the namespace defaults to the cluster's."""
     identifier: str
+    """Its key in .MgmtResources."""
     optional: bool = False
+    """The object need not exist."""
     ignore_status_changes: bool = False
+    """Templates see it without its status."""
     watch_fields: tuple[str, ...] = ()
+    """Templates see only these of its fields, such as data.region."""
 
 
 def _count_or_percent(value: Any) -> Any:
@@ -52,28 +57,51 @@ def _count_or_percent(value: Any) -> Any:
 
 class ProfileSpec(Part):
     cluster_selector: Annotated[LabelSelector, AfterValidator(usable)] = Field(default_factory=LabelSelector)
+    """Clusters with these labels get the profile. An empty selector matches none."""
     cluster_refs: tuple[Annotated[Reference, AfterValidator(names_a_cluster)], ...] = ()
+    """Further clusters, each a Cluster or a SveltosCluster."""
     sync_mode: Literal["OneTime", "Continuous", "ContinuousWithDriftDetection", "DryRun"] = "Continuous"
+    """Whether to deploy once, follow every input, also repair drift, or only report."""
     tier: int = Field(100, ge=1)
+    """Of several profiles that want one release, the first keeps it unless another's tier is lower."""
     continue_on_conflict: bool = False
+    """Go on past a chart or an object that another profile manages."""
     continue_on_error: bool = False
+    """Go on past a chart or an object that fails."""
     depends_on: tuple[str, ...] = ()
+    """Profiles of the same kind that must be Provisioned on a cluster first. They are deployed there too."""
     max_update: Annotated[Any, AfterValidator(_count_or_percent)] = 0
+    """How many clusters take a change at once: a count, or a percentage such as 30%. 0 is no limit."""
     stop_matching_behavior: Literal["WithdrawPolicies", "LeavePolicies"] = "WithdrawPolicies"
+    """What becomes of all that is deployed when a cluster stops matching, or the profile is deleted."""
     max_consecutive_failures: int | None = None
+    """After this many failures of helm or of an apply, wait until an input changes."""
     template_resource_refs: tuple[TemplateResourceRef, ...] = ()
+    """Objects of the management cluster that templates can read."""
     helm_charts: tuple[HelmChart, ...] = ()
+    """Releases, which are deployed in this order. Each text is a Go template over the cluster."""
     policy_refs: tuple[PolicyRef, ...] = ()
+    """Sources of plain manifests."""
     kustomization_refs: tuple[KustomizationRef, ...] = ()
+    """Sources of kustomizations."""
     pre_deploy_checks: tuple[HealthCheck, ...] = ()
+    """These must pass before a change is deployed."""
     validate_healths: tuple[HealthCheck, ...] = ()
+    """These must pass after a change, before the cluster counts as Provisioned."""
     pre_delete_checks: tuple[HealthCheck, ...] = ()
+    """These must pass before anything is withdrawn or uninstalled."""
     post_delete_checks: tuple[HealthCheck, ...] = ()
+    """These must pass afterwards, before the finalizer goes."""
     extra_labels: dict[str, str] = {}
+    """Set on every object that is deployed."""
     extra_annotations: dict[str, str] = {}
+    """Set on every object that is deployed."""
     patches: tuple[KustomizePatch, ...] = ()
+    """Kustomize patches for every chart and policy."""
     patches_from: tuple[DataRef, ...] = ()
+    """ConfigMaps and Secrets that hold further patches."""
     drift_exclusions: tuple[DriftExclusion, ...] = ()
+    """Fields that drift checks ignore. An upgrade keeps their live values."""
     reloader: bool = Field(False, description="Not supported.")
 
     def references(self, feature: Feature) -> tuple[PolicyRef | KustomizationRef, ...]:
@@ -119,9 +147,13 @@ def kind_of_profile(profile: Key) -> Kind:
 
 class SummarySpec(Model):
     cluster_namespace: str
+    """The cluster's namespace."""
     cluster_name: str
+    """The cluster's name."""
     cluster_type: Literal["Capi", "Sveltos"]
+    """Whether it is a Cluster of Cluster API, or a SveltosCluster."""
     cluster_profile_spec: ProfileSpec = Field(default_factory=ProfileSpec)
+    """The profile's spec, as this cluster is to have it."""
 
 
 class ClusterSummary(Resource):
@@ -139,7 +171,9 @@ class ClusterSummary(Resource):
 
 class ReportSpec(Model):
     cluster_namespace: str
+    """The cluster's namespace."""
     cluster_name: str
+    """The cluster's name."""
 
 
 class ClusterReport(Resource):
@@ -153,8 +187,11 @@ class ClusterReport(Resource):
 
 class SveltosClusterSpec(Model):
     kubeconfig_name: str = ""
+    """The Secret with its kubeconfig. The default is <name>-sveltos-kubeconfig."""
     kubeconfig_key_name: str = ""
+    """The key in that Secret. The default is the first by name."""
     paused: bool = False
+    """Change nothing on this cluster."""
 
 
 class SveltosCluster(Resource):

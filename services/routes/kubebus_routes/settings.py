@@ -39,9 +39,13 @@ class Settings(BaseSettings):
     ca_secret: DnsName = Field("central-tls", description="The Secret in a tenant's namespace with the Service's CA.")
     ca_key: str = Field("ca.pem", description="The CA's key in that Secret.")
     managed_by: _LabelValue = Field(
-        "rhacs-fleetshard", description="The app.kubernetes.io/managed-by label that marks an object as the worker's."
+        "rhacs-fleetshard",
+        description="The app.kubernetes.io/managed-by label that marks an object as the worker's. "
+        "Choose it before the first Tenant.",
     )
-    label_prefix: DnsName = Field("rhacs.redhat.com", description="Prefix of the tenant labels on a namespace.")
+    label_prefix: DnsName = Field(
+        "rhacs.redhat.com", description="Prefix of a namespace's labels tenant, org-id and instance-type."
+    )
     allowed_system_namespaces: CommaList = Field(
         (), description="The kube-* and openshift-* namespaces that a Tenant may name."
     )
@@ -51,11 +55,13 @@ class Settings(BaseSettings):
         "{service}.{namespace}.svc", description="The name that a Gateway expects in the Service's certificate."
     )
     dns_seconds: NonNegativeInt = Field(
-        600, description="How long the old route stays when a host moves to another address, while DNS follows."
+        600,
+        description="How long the old route stays when a host moves to another address. "
+        "Make it longer than the DNS records' TTL.",
     )
 
     timeout: _Duration = Field("10m", description="The router's timeout on the reencrypt Route.")
-    enable_throttling: bool = Field(True, description="Whether the router applies the three limits.")
+    enable_throttling: bool = Field(True, description="Whether the router applies the next three limits.")
     concurrent_tcp_connections: PositiveInt = Field(131072, description="Open connections for each client address.")
     http_request_rate: PositiveInt = Field(131072, description="Requests in 10 s for each client address.")
     tcp_new_connection_rate: PositiveInt = Field(131072, description="New connections in 3 s for each client address.")

@@ -47,6 +47,7 @@ class PromotionSpec(Model):
     requested_by: str = ""
     """Your user name, as `kubectl auth whoami` prints it."""
     reason: str = ""
+    """Why, for the record."""
     force: bool = False
     """Deploy tags that have not passed the previous Stage. It needs a reason."""
     rollback_to: str = ""

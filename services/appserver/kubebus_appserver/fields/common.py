@@ -31,3 +31,4 @@ class SecretName(Model):
 
 class SecretKeyRef(SecretName):
     key: SecretKey
+    """The key in that Secret."""

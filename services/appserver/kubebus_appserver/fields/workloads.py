@@ -17,6 +17,7 @@ class Autoscaling(Model):
     min_replicas: _Positive | None = None
     """The default is 2, and 1 for Sidekiq."""
     max_replicas: _Positive = 10
+    """The most Pods that the autoscaler may run."""
     cpu: _Cpu | float | None = None
     """The average use to aim for. The default is 1 for appServer, 350m for sidekiq and 100m for shell."""
 
@@ -30,6 +31,7 @@ class Autoscaling(Model):
 
 class DisruptionBudget(Model):
     max_unavailable: Count | _Share = 1
+    """A number of Pods, or a percentage."""
 
 
 class Workload(Model):
@@ -41,7 +43,9 @@ class Workload(Model):
     pod_template: dict[str, Any] = {}
     """A strategic merge patch for the Deployment's Pod template, applied after spec.podTemplate."""
     autoscaling: Autoscaling | None = None
+    """Adds a HorizontalPodAutoscaler. It cannot go with replicas."""
     disruption_budget: DisruptionBudget | None = None
+    """Adds a PodDisruptionBudget."""
 
     @model_validator(mode="after")
     def _has_one_way_to_scale(self) -> Self:
@@ -68,8 +72,11 @@ class Sidekiq(Workload):
 
 class ShellService(Model):
     type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = "ClusterIP"
+    """The Service's type. An Ingress cannot carry SSH."""
     node_port: Port | None = None
+    """Required with NodePort, because clone URLs show it."""
     annotations: dict[str, str] = {}
+    """The Service's annotations."""
 
     @model_validator(mode="after")
     def _has_a_known_port(self) -> Self:
@@ -88,6 +95,7 @@ class Shell(Workload):
     host: Annotated[str, matching(r"[-.:\w]{1,253}", "a host name or an address")] | None = None
     """As clients see it. The default is that of externalUrl."""
     port: Port = 22
+    """As clients see it."""
     service: ShellService = ShellService()
     host_keys: SecretName | None = None
     """A Secret with ssh_host_<type>_key. By default one is generated."""

@@ -7,13 +7,18 @@ from kubebus_runtime import Model
 
 class Expression(Model):
     key: str
+    """The label's name."""
     operator: str
+    """In, NotIn, Exists or DoesNotExist."""
     values: tuple[str, ...] = ()
+    """For In and NotIn."""
 
 
 class LabelSelector(Part):
     match_labels: dict[str, str] = {}
+    """Labels that must have these values."""
     match_expressions: tuple[Expression, ...] = ()
+    """Further conditions, which must all hold."""
 
     def selector(self) -> Selector | None:
         """None when it is empty, which here matches nothing."""

@@ -1,16 +1,14 @@
-"""Writes docs/inputs/: for each worker, what it does with every field, key and annotation that it is given."""
+"""docs/inputs/: for each worker, what it does with every field, key and annotation that it is given."""
 
 import importlib
 import importlib.util
 import json
 from collections.abc import Iterable
 from itertools import groupby
-from pathlib import Path
 
+from docs.generate import markdown
 from kubebus.workers import NAMES, load_worker
 from kubebus_runtime import Entry, Fields, Keys
-
-_FOLDER = Path(__file__).parent / "inputs"
 
 
 def coverage() -> dict[str, list[Fields | Keys]]:
@@ -25,24 +23,18 @@ def coverage() -> dict[str, list[Fields | Keys]]:
     return found
 
 
-def generated() -> dict[Path, str]:
-    return {_FOLDER / f"{worker}.md": _page(worker, tables) for worker, tables in coverage().items()}
+def pages() -> dict[str, str]:
+    return {f"inputs/{worker}.md": _page(worker, tables) for worker, tables in coverage().items()}
 
 
 def _page(worker: str, tables: Iterable[Fields | Keys]) -> str:
-    lines = [
-        f"# The {worker} worker's inputs",
-        "",
-        "<!-- Written by `make generate` from the worker's `coverage` module. -->",
-        "",
-        "[What kubebus covers](../coverage.md) explains the three classes.",
-    ]
+    blocks = ["[What kubebus covers](../coverage.md) explains the three classes."]
     alike: dict[str, list[Fields | Keys]] = {}
     for table in tables:
         alike.setdefault(repr(table.entries), []).append(table)
     for table, *others in alike.values():
         title = " and ".join(each.title for each in (table, *others))
-        lines += ["", f"## {title}", "", "| Name | Class | Note |", "|---|---|---|"]
+        lines: list[tuple[str, str, str]] = []
         rows: dict[tuple[str, str], list[str]] = {}
         for entry in table.entries:
             current = [name for name in entry.names if table.entry_for(name) is entry]
@@ -51,8 +43,9 @@ def _page(worker: str, tables: Iterable[Fields | Keys]) -> str:
             shown = _grouped(names) if isinstance(table, Fields) else [f"`{name}`" for name in names]
             # A note is said once. With none, each group of fields has a row of its own.
             cells = shown if isinstance(table, Fields) and not note else [", ".join(shown)]
-            lines += [f"| {cell} | {verdict} | {note} |" for cell in cells if cell]
-    return "\n".join(lines) + "\n"
+            lines += [(cell, verdict, note) for cell in cells if cell]
+        blocks += [f"## {title}", markdown.table(("Name", "Class", "Note"), lines)]
+    return markdown.page(f"The {worker} worker's inputs", "the worker's `coverage` module", blocks)
 
 
 def _note(entry: Entry) -> str:
@@ -60,7 +53,7 @@ def _note(entry: Entry) -> str:
     for word, values in (("Refused only as", entry.only), ("Accepted as", entry.unless)):
         if values:
             parts.append(f"{word} {', '.join(f'`{json.dumps(each)}`' for each in values)}")
-    return "".join(f"{part}. " for part in parts).strip().replace("|", "\\|")
+    return "".join(f"{part}. " for part in parts).strip()
 
 
 def _grouped(paths: Iterable[str]) -> list[str]:
@@ -75,9 +68,3 @@ def _grouped(paths: Iterable[str]) -> list[str]:
 def _choice(names: Iterable[str]) -> str:
     first, *others = names
     return f"{{{', '.join([first, *others])}}}" if others else first
-
-
-if __name__ == "__main__":
-    _FOLDER.mkdir(exist_ok=True)
-    for path, text in generated().items():
-        path.write_text(text, encoding="utf-8")
