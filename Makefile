@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-fast test-upgrade test-peers test-traffic lint format lock bench chaos soak clean
+.PHONY: install demo test test-fast test-upgrade test-peers test-traffic docs lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -38,6 +38,12 @@ test-peers: install
 test-traffic: install
 	$(BIN)/python -m tests.traffic $(PYTEST_ARGS)
 
+# Builds the manual into site/, looks at it in a browser, and follows its tutorials.
+docs: install
+	$(BIN)/uv sync --quiet --frozen --inexact --group docs --python $(BIN)/python
+	$(BIN)/mkdocs build --strict
+	$(BIN)/pytest tests/manual $(PYTEST_ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -63,4 +69,4 @@ soak: install
 -include deploy.mk
 
 clean:
-	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache
+	rm -rf .venv dist site .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache

@@ -49,6 +49,8 @@ def faults_in(command):
             commands = KUBEBUS.commands
             if arguments and hasattr(commands.get(name), "commands"):
                 commands, name = commands[name].commands, arguments[0]
+            if name == "COMMAND":
+                return []
             if name not in commands:
                 return [f"kubebus has no command {name}"]
             options = commands[name].params
@@ -76,6 +78,10 @@ def is_offline(command):
     return command[0] == "kubebus" and command[1] in OFFLINE and "--diff" not in command and not has_placeholder
 
 
+def offline_lines(pages):
+    return {line for page in pages for line in command_lines(page) if any(map(is_offline, pipeline(line)[:1]))}
+
+
 @pytest.mark.parametrize(
     ("line", "fault"),
     [
@@ -98,9 +104,7 @@ def test_commands_and_flags_exist(page):
     assert [fault for command in typed for fault in faults_by_its_help(command)] == []
 
 
-@pytest.mark.parametrize(
-    "line", sorted({line for page in PAGES for line in command_lines(page) if is_offline(pipeline(line)[0])})
-)
+@pytest.mark.parametrize("line", sorted(offline_lines(PAGES)))
 def test_an_offline_command_runs(line, tmp_path):
     run_offline(line, CHECKOUT, tmp_path)
 

@@ -11,7 +11,7 @@ import pytest
 from kubebus_runtime import Reader, Root, Worker
 from kubebus_runtime.testing import Harness, Run
 from tests.cli.test_own_worker import run_pytest
-from tests.docs.test_pages import faults_in, is_offline, pipeline, prose, run_offline
+from tests.docs.test_pages import faults_in, offline_lines, pipeline, prose, run_offline
 from tests.docs.test_settings import OF_THE_COMMAND, ROW, SOURCES, in_the_code
 from tests.support.pages import CHECKOUT, blocks, command_lines
 from tests.support.release import RELEASE
@@ -85,7 +85,7 @@ def test_its_commands_and_flags_exist(pages):
 
 
 def test_its_offline_commands_run_on_its_examples(release, pages, tmp_path_factory):
-    lines = {line for page in pages for line in command_lines(page) if is_offline(pipeline(line)[0])}
+    lines = offline_lines(pages)
     assert len(lines) > 5
     for line in sorted(lines):
         run_offline(line, release, tmp_path_factory.mktemp("command"))
