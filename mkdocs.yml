@@ -27,7 +27,7 @@ plugins:
   - search: {separator: '[\s\-_.,:/=()\[\]]+'} # so that a part of a setting, a flag or a field is found
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc:
       permalink: true
