@@ -38,17 +38,19 @@ from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters, Watch
 from kubebus_runtime.api.worker import Companion, Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
-from kubebus_runtime.reconcile.orphaning import orphan_marker
+from kubebus_runtime.reconcile.orphaning import ORPHAN_MARKER_ANNOTATION, Cascade, cascade_of, orphan_marker
 from kubebus_runtime.reconcile.status import timestamp
 
 __all__ = [
     "CLUSTER_ANNOTATION",
     "CRD",
     "DNS_NAME",
+    "ORPHAN_MARKER_ANNOTATION",
     "ROOT_ANNOTATION",
     "ROOT_UID_ANNOTATION",
     "Apply",
     "Attempt",
+    "Cascade",
     "CommaList",
     "Companion",
     "Condition",
@@ -90,6 +92,7 @@ __all__ = [
     "Worker",
     "WorkerSettings",
     "Write",
+    "cascade_of",
     "cel_rules",
     "config_digest",
     "describe_errors",

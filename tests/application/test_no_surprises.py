@@ -77,6 +77,36 @@ def test_an_orphan_deletion_keeps_the_objects(shop, cascade, left):
     assert (shop.application, shop.names(), shop.names(Kind("apps/v1", "ControllerRevision"))) == (None, left, [])
 
 
+@pytest.mark.parametrize("cascade", ["orphan", "background"])
+@pytest.mark.parametrize("with_annotations", [False, True])
+def test_a_deletion_before_the_first_pass_waits_to_be_told_what_was_meant(shop, cascade, with_annotations):
+    shop.create(config_map("a"))
+    if with_annotations:
+        shop.manifest["metadata"]["annotations"] = shop.application["metadata"]["annotations"]
+    shop.restore()
+    shop.delete(cascade=cascade)
+    assert (shop.names(), "kubebus app delete shop" in shop.condition("DeletionError")) == (["a"], True)
+    shop.patch({"metadata": {"annotations": {"kubebus.dev/orphan-marker": shop.application["metadata"]["uid"]}}})
+    assert (shop.application, shop.names()) == (None, [])
+
+
+def test_one_that_never_had_objects_goes_before_its_first_pass(shop):
+    shop.harness.apply(application("shop", shop.repository.url, "shop"))
+    shop.delete()
+    assert shop.application is None
+
+
+@pytest.mark.parametrize(("cascade", "left"), [("orphan", ["a"]), ("background", [])])
+def test_a_finalizer_may_be_added_just_before_the_deletion(shop, cascade, left):
+    shop.push(config_map("a"))
+    manifest = application("shop", shop.repository.url, "shop", syncPolicy=SELF_HEAL)
+    shop.harness.apply(with_metadata(manifest, finalizers=[]))
+    shop.run()
+    shop.harness.patch(APPLICATION, "shop", {"metadata": {"finalizers": manifest["metadata"]["finalizers"]}})
+    shop.delete(cascade=cascade)
+    assert (shop.application, shop.names()) == (None, left)
+
+
 def test_a_restored_application_finds_what_has_left_its_source(shop):
     shop.create(config_map("a"), config_map("b"))
     shop.harness.apply(config_map("by-hand", "shop"))
@@ -90,6 +120,7 @@ def test_one_that_is_restored_and_deleted_while_its_repository_is_down_leaves_no
     shop.create(config_map("a"))
     shop.lose_repository()
     shop.restore()
+    shop.run()
     shop.delete()
     assert (shop.application, shop.names()) == (None, [])
 

@@ -8,6 +8,7 @@ from kubebus_engine import (
     Client,
     Conflict,
     Engine,
+    Evidence,
     Kind,
     Project,
     SyncOptions,
@@ -35,11 +36,11 @@ async def test_one_object_is_deleted_only_as_it_was_read(client, namespace):
     old = await client.apply(config_map("map", namespace))
     new = await client.apply(config_map("map", namespace, data={"a": "2"}))
     with pytest.raises(Conflict):
-        await delete_permitted(client, old, if_unchanged=True)
-    assert (await delete_permitted(client, new, if_unchanged=True)).fate == "Deleted"
+        await delete_permitted(client, old, Evidence.naming(old), if_unchanged=True)
+    assert (await delete_permitted(client, new, Evidence.naming(new), if_unchanged=True)).fate == "Deleted"
     await client.apply(config_map("map", namespace))
     with pytest.raises(Conflict):
-        await delete_permitted(client, new)
+        await delete_permitted(client, new, Evidence.naming(new))
 
 
 async def test_the_highest_wave_goes_first_and_what_is_kept_says_why(client, app):

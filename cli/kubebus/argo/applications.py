@@ -11,6 +11,7 @@ from kubebus_engine import Client, Conflict, Kind, Manifest, Selector, annotatio
 
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
 REFRESH, PAUSED = "argocd.argoproj.io/refresh", "kubebus.dev/paused"
+ORPHAN_MARKER = "kubebus.dev/orphan-marker"
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 _POLL_SECONDS, _WORTH_A_LIST = 0.2, 10
 

@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from kubebus.argo.applications import PAUSED, REFRESH, RESOURCES_FINALIZER, Applications, errors_of, is_paused
+from kubebus.argo.applications import (
+    ORPHAN_MARKER,
+    PAUSED,
+    REFRESH,
+    RESOURCES_FINALIZER,
+    Applications,
+    errors_of,
+    is_paused,
+)
 from kubebus.commands import app_flags as flags
 from kubebus.commands.app import Labels, Name, Names, Namespace, Revision, exit_on, with_applications
 from kubebus.commands.connection import CONNECTION_FLAGS
@@ -210,7 +218,13 @@ def delete(
                 "metadata": {"finalizers": [each for each in present if "finalizer.argocd.argoproj.io" not in each]}
             }
         is_held = is_terminating(application) or any(each.startswith(RESOURCES_FINALIZER) for each in present)
-        return {} if is_held else {"metadata": {"finalizers": [*present, RESOURCES_FINALIZER]}}
+        # The annotation tells the worker that this is no orphan deletion, even before the Application's first pass.
+        metadata = {"annotations": {ORPHAN_MARKER: application["metadata"]["uid"]}}
+        patch: Manifest = {"metadata": metadata | ({} if is_held else {"finalizers": [*present, RESOURCES_FINALIZER]})}
+        if _deletion_error(application):  # the worker puts it back if it still holds
+            others = [each for each in application["status"]["conditions"] if each["type"] != "DeletionError"]
+            patch["status"] = {"conditions": others or None}
+        return patch
 
     async def remove(applications: Applications) -> dict[str, Manifest | None]:
         found = await applications.select(names, selector)
@@ -221,7 +235,9 @@ def delete(
         if not yes and sys.stdin.isatty():
             typer.confirm(f"Delete {', '.join(key_of(each).name for each in found)}, {fate}?", abort=True, err=True)
         for each in found:
-            await delete_permitted(applications.client, await applications.edit(each, finalizers))
+            await delete_permitted(
+                applications.client, await applications.edit(each, finalizers), Evidence.naming(each)
+            )
         return {} if detach else await applications.follow(found, lambda each: bool(_deletion_error(each)), timeout)
 
     latest = with_applications(connection, namespace, remove)

@@ -20,6 +20,7 @@ from kubebus.output.display import print_table
 from kubebus_engine import (
     Client,
     ConnectionOptions,
+    Evidence,
     Fate,
     decode_text,
     delete_permitted,
@@ -229,7 +230,8 @@ async def _remove(client: Client, found: "Sequence[Registered]", what: str) -> N
     if not found:
         raise CommandError(f"no Secret has {what}; `list` shows what is stored, and for which project")
     for each in found:
-        if (removal := await delete_permitted(client, each.secret)).fate in (Fate.KEPT, Fate.UNCONFIRMED):
+        removal = await delete_permitted(client, each.secret, Evidence.naming(each.secret))
+        if removal.fate in (Fate.KEPT, Fate.UNCONFIRMED):
             raise CommandError(f"{removal.key} stays: {removal.reason}")
         note(f"{removal.key} is deleted")
 

@@ -75,7 +75,7 @@ class Evidence:
 
     @classmethod
     def naming(cls, live: Manifest, cause: Cause = Cause.OWNER_DELETED, *, with_data: bool = False) -> Self:
-        """For a caller that has checked this one object's marks itself. It vouches for nothing else."""
+        """For an object that a user has named, or that was found by its marks. It vouches for nothing else."""
         return cls(cause, lambda each: key_of(each) == key_of(live), with_data=with_data)
 
     def objection(self, live: Manifest) -> Removal | None:
@@ -148,16 +148,16 @@ async def judge_deletion(cluster: Cluster, live: Manifest, evidence: Evidence) -
 async def delete_permitted(
     cluster: Cluster,
     live: Manifest,
-    evidence: Evidence | None = None,
+    evidence: Evidence,
     *,
     if_unchanged: bool = False,
     propagation: Propagation = "Background",
 ) -> Removal:
-    """Deletes an object that was just read, unless the gate keeps it. The default is `Evidence.naming(live)`.
+    """Deletes an object that was just read, unless the gate keeps it.
 
     Raises Conflict if another object has taken its name or, with `if_unchanged`, if it has changed at all.
     """
-    if objection := await judge_deletion(cluster, live, evidence or Evidence.naming(live)):
+    if objection := await judge_deletion(cluster, live, evidence):
         return objection
     if is_terminating(live):
         return Removal(key_of(live), Fate.TERMINATING, "it is being deleted already", live)

@@ -218,7 +218,7 @@ async def _send(cluster: Cluster, write: Put | Create | Patch | Delete) -> Manif
             body = patch | {"metadata": patch.get("metadata", {}) | _version_of(target)}
             return await cluster.patch(target, body, subresource=subresource)
         case Delete(target, evidence):
-            removal = await delete_permitted(cluster, target, evidence, if_unchanged=True)
+            removal = await delete_permitted(cluster, target, evidence or Evidence.naming(target), if_unchanged=True)
             if removal.fate in (Fate.KEPT, Fate.UNCONFIRMED):
                 raise DeletionRefused(removal.key, removal.reason)
             return removal.live

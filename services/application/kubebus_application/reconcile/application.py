@@ -33,7 +33,7 @@ from kubebus_engine import (
     dig,
     is_terminating,
 )
-from kubebus_runtime import Condition, Halt, Journal, Outcome, Reader, Steps, Sync
+from kubebus_runtime import Cascade, Condition, Halt, Journal, Outcome, Reader, Steps, Sync
 
 _REMOTE_POLL_SECONDS = (1.0, 15.0)
 _ERROR_POLL_SECONDS = 20.0
@@ -50,8 +50,8 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     await replica.require_no_argo_cd(reader)
     one = _Pass(replica, reader)
     if not is_terminating(manifest):
-        yield Outcome(await deletion.ensure_orphan_marker(manifest, reader))
-    elif await deletion.was_orphaned(manifest, reader):
+        yield Outcome(await deletion.ensure_orphan_marker(one.draft, reader))
+    elif await deletion.read_cascade(one.draft, reader) is Cascade.ORPHAN:
         async for write in deletion.release(one.draft, reader):
             yield write
         yield Outcome((), Condition.progressing("Deleting", "its objects stay, as --cascade=orphan asks"))
@@ -176,7 +176,7 @@ class _Pass:
             async for write in self._step(deployment, None):
                 yield write
         self.draft.set_health(HealthStatus.PROGRESSING)
-        async for write in deletion.undeploy(deployment, self.draft, self._deletion):
+        async for write in deletion.undeploy(deployment, self.draft, self._deletion, self._reader):
             yield write
 
     async def _step(self, deployment: Deployment, rendered: Rendered | None) -> Steps:

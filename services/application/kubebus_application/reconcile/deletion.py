@@ -10,19 +10,36 @@ from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment, 
 from kubebus_application.reconcile.status import Draft
 from kubebus_engine import (
     ApiError,
+    Cause,
     Deletion,
+    Evidence,
     InputError,
     Manifest,
     SourceError,
     SyncPhase,
     SyncState,
+    annotation,
     dig,
     finalizers_of,
     hook_phases,
     key_of,
     kind_of,
 )
-from kubebus_runtime import Create, Delete, Emit, Journal, On, Reader, Steps, Undeploy, is_owned_by, orphan_marker
+from kubebus_runtime import (
+    ORPHAN_MARKER_ANNOTATION,
+    Cascade,
+    Create,
+    Delete,
+    Emit,
+    Journal,
+    On,
+    Reader,
+    Steps,
+    Undeploy,
+    cascade_of,
+    is_owned_by,
+    orphan_marker,
+)
 
 _HOOK_FINALIZERS = {
     phase: (f"{name}.argocd.argoproj.io", f"{name}.argocd.argoproj.io/cleanup")
@@ -34,6 +51,11 @@ _HOOK_FINALIZERS = {
 _RESOURCE_FINALIZERS = tuple(RESOURCES_FINALIZER + suffix for suffix in ("", "/foreground", "/background"))
 FINALIZERS = (*_RESOURCE_FINALIZERS, *(name for names in _HOOK_FINALIZERS.values() for name in names))
 _MOST_NAMED = 5
+_MAY_BE_ORPHANED = (
+    "nothing was deleted: this Application was deleted before its first pass, so nothing shows whether that was with "
+    "--cascade=orphan; run `kubebus app delete {name} -n {namespace}` to delete its objects, "
+    "or add --cascade=false to leave them"
+)
 
 
 def is_held(application: Manifest, *finalizers: str) -> bool:
@@ -47,18 +69,31 @@ def follow_delete_hooks(draft: Draft, manifests: Sequence[Manifest]) -> None:
         draft.set_finalizers(add=names if phase in phases else (), remove=() if phase in phases else names)
 
 
-async def ensure_orphan_marker(application: Manifest, reader: Reader) -> list[On]:
-    """It lets a later pass see `--cascade=orphan`, which shows on the Application itself only for a moment."""
-    is_needed = is_held(application, *FINALIZERS) and not reader.is_preview
-    return (
-        [On(None, Create(orphan_marker(application)))] if is_needed and not await _marker(application, reader) else []
-    )
+async def ensure_orphan_marker(draft: Draft, reader: Reader) -> list[On]:
+    """It lets a later pass see `--cascade=orphan`, which shows on the Application itself only for a moment.
+
+    One with no finalizer gets it too, because people add the finalizer just before they delete. The draft is saved by
+    compare-and-set, so its annotation proves that the marker came before any deletion.
+    """
+    if reader.is_preview or not (_record_marker(draft) or is_held(draft.manifest, *FINALIZERS)):
+        return []
+    return [] if await _marker(draft.manifest, reader) else [On(None, Create(orphan_marker(draft.manifest)))]
 
 
-async def was_orphaned(application: Manifest, reader: Reader) -> bool:
-    """With no marker to say otherwise, the resources finalizer is the owner's word that the objects are to go."""
-    marker = await _marker(application, reader)
-    return is_held(application, "orphan") or (marker is not None and not is_owned_by(marker, application))
+async def read_cascade(draft: Draft, reader: Reader) -> Cascade:
+    """How the Application was deleted. A foreground deletion shows only for a moment too, so the draft records it."""
+    cascade = cascade_of(draft.manifest, await _marker(draft.manifest, reader))
+    if cascade is Cascade.DELETE:
+        _record_marker(draft)
+    return cascade
+
+
+def _record_marker(draft: Draft) -> bool:
+    """Returns whether that is news."""
+    metadata = draft.manifest["metadata"]
+    if is_news := annotation(draft.manifest, ORPHAN_MARKER_ANNOTATION) != metadata.get("uid", ""):
+        metadata["annotations"] = (metadata.get("annotations") or {}) | {ORPHAN_MARKER_ANNOTATION: metadata["uid"]}
+    return is_news
 
 
 async def release(draft: Draft, reader: Reader) -> Steps:
@@ -68,7 +103,7 @@ async def release(draft: Draft, reader: Reader) -> Steps:
     async for write in draft.save():
         yield write
     if marker and not is_owned_by(marker, draft.manifest):
-        yield Delete(marker)
+        yield Delete(marker, Evidence.naming(marker, Cause.SPENT))
 
 
 async def without_cluster(draft: Draft, error: Exception) -> Steps:
@@ -83,7 +118,7 @@ async def without_cluster(draft: Draft, error: Exception) -> Steps:
         draft.set_conditions({"DeletionError": [f"nothing was deleted: {error}; {advice}"]})
 
 
-async def undeploy(deployment: Deployment, draft: Draft, report: Deletion) -> Steps:
+async def undeploy(deployment: Deployment, draft: Draft, report: Deletion, reader: Reader) -> Steps:
     """One step. Afterwards `report` says what it waits for, or what went wrong."""
     application, setup = draft.manifest, deployment.setup
     report.hooks_due = {phase for phase, names in _HOOK_FINALIZERS.items() if is_held(application, names[0])}
@@ -112,6 +147,9 @@ async def undeploy(deployment: Deployment, draft: Draft, report: Deletion) -> St
         state = SyncState("deleted", started=int(epoch(since)), id=application["metadata"]["uid"][:12])
         journal = Journal(state, deployment.objects, save)
         manifests = await _manifests(deployment, report)
+        is_in_doubt = await read_cascade(draft, reader) is Cascade.UNKNOWN
+        if is_in_doubt and (report.hooks_due or await _has_objects(deployment, manifests)):
+            raise InvalidSpec(_MAY_BE_ORPHANED.format(name=setup.key.name, namespace=setup.key.namespace))
         options = with_approval(options, application, since)
         yield Undeploy(manifests, app, options, report, journal, cluster=deployment.remote, manager=FIELD_MANAGER)
         if journal.error:
@@ -162,6 +200,13 @@ async def _manifests(deployment: Deployment, report: Deletion) -> list[Manifest]
             raise InvalidSpec(f"{problem} ({report.warnings[0]})") from None
         return []
     return await deployment.targets(rendered)
+
+
+async def _has_objects(deployment: Deployment, manifests: Sequence[Manifest]) -> bool:
+    """`manifests` are there only if the search by marks had gaps."""
+    if deployment.inventory or not manifests:
+        return bool(deployment.inventory)
+    return any(pair.live for pair in (await deployment.compare(await deployment.render_spec())).pairs)
 
 
 async def _marker(application: Manifest, reader: Reader) -> Manifest | None:

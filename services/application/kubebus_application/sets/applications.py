@@ -20,9 +20,15 @@ from kubebus_application.sets.stored_form import normalized, stored_form
 from kubebus_application.sets.surroundings import Surroundings
 from kubebus_application.sets.templating import Templates
 from kubebus_engine import IgnoreRule, Manifest, dig, finalizers_of, key_of, load_yaml, merge_patch, with_live_values
-from kubebus_runtime import owner_reference
+from kubebus_runtime import ORPHAN_MARKER_ANNOTATION, owner_reference
 
-_PRESERVED = ("kubebus.dev/paused", f"{PREFIX}refresh", f"{PREFIX}hydrate", "notified.notifications.argoproj.io")
+_PRESERVED = (
+    "kubebus.dev/paused",
+    ORPHAN_MARKER_ANNOTATION,
+    f"{PREFIX}refresh",
+    f"{PREFIX}hydrate",
+    "notified.notifications.argoproj.io",
+)
 
 
 class Generated(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from kubebus_engine import Conflict, Key, Manifest, Selector, dig, key_of
+from kubebus_engine import Cause, Conflict, Evidence, Key, Manifest, Selector, dig, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import (
     Cluster,
@@ -108,7 +108,7 @@ async def reconcile(
         ):
             doubt = f"clusterRefs names {typos[0]}, which does not exist, so nothing is withdrawn from {key}"
         else:
-            yield Delete(status.summary)
+            yield Delete(status.summary, _evidence(Cause.DROPPED, profile.key))
 
     if cycle:
         condition = Condition.stalled("DependencyCycle", cycle)
@@ -148,7 +148,13 @@ async def finalize(profile: Manifest, reader: Reader, *, namespaces: Sequence[st
         return Outcome()
     waiting = Condition.progressing("Deleting", f"waiting for {key_of(owned[min(owned)].summary)} to go")
     failure = first_failure({key: status for key, status in owned.items() if status.deleting})
-    return Outcome([Delete(status.summary) for status in owned.values()], failure or waiting)
+    evidence = _evidence(Cause.OWNER_DELETED, reader.root)
+    return Outcome([Delete(status.summary, evidence) for status in owned.values()], failure or waiting)
+
+
+def _evidence(cause: Cause, profile: Key) -> Evidence:
+    marks = naming.profile_labels(profile).items()
+    return Evidence(cause, lambda summary: dig(summary, "metadata", "labels", default={}).items() >= marks)
 
 
 def _has_unused_patches(spec: ProfileSpec) -> bool:
