@@ -170,6 +170,27 @@ def test_an_empty_folder_among_several_sources_prunes_nothing(shop):
     assert (shop.names(), shop.status["sync"]["status"]) == (["a"], "Synced")
 
 
+@pytest.mark.parametrize(("typo", "glob"), [("{all.yaml,mroe.yaml}", "mroe.yaml"), ("*.ymal", "*.ymal")])
+def test_a_typo_in_an_include_glob_prunes_nothing(shop, typo, glob):
+    def include(pattern):
+        shop.patch({"spec": {"source": {"directory": {"include": pattern}}}})
+
+    shop.repository.commit({"app/more.yaml": [config_map("b")]})
+    shop.create(config_map("a"), syncPolicy={"automated": {"prune": True, "allowEmpty": True}})
+    include(typo)
+    assert (shop.names(), f"{glob} matches no file" in shop.condition("ComparisonError")) == (["a", "b"], True)
+    include("all.yaml")
+    assert (shop.names(), shop.status["sync"]["status"]) == (["a"], "Synced")
+
+
+def test_a_spare_alternative_of_an_include_glob_holds_nothing_back(shop):
+    shop.repository.commit({"app/other.yaml": [config_map("c")], "app/values.yaml": "a: ["})
+    source = {"repoURL": shop.repository.url, "path": "app", "directory": {"include": "all.{yaml,yml}"}}
+    shop.create(config_map("a"), config_map("b"), source=source)
+    shop.update(config_map("a"))
+    assert (shop.names(), shop.status["sync"]["status"]) == (["a"], "Synced")
+
+
 def test_an_approval_holds_back_its_whole_wave(shop):
     shop.create(config_map("guarded", options="Prune=confirm"), config_map("plain"))
     shop.update(config_map("new"))

@@ -72,7 +72,8 @@ def test_no_element_or_tag_is_lost_in_any_order(owners, status):
         cluster = restore_in_order(saved, order, status=status, owners=owners)
     run = cluster.run()
     assert is_owned_by(run.get(APPLICATION_SET, "demo", "team"), run.get(CDPipeline, "demo", "team"))
-    cluster.apply(TEAM.stage("uat", object_name="demo-qa"))
+    cluster.delete(Stage, "demo-qa")
+    cluster.apply(TEAM.stage("uat"))
     assert tags(cluster.run()) == {"dev/api": "v1", "dev/web": "v1", "uat/api": "NaN", "uat/web": "NaN"}
 
 
@@ -122,7 +123,8 @@ def test_an_orphaned_stage_leaves_its_elements_to_its_successor():
     cluster.apply(TEAM.stage("dev"))
     run = cluster.run()
     assert (reasons(run)["demo"], specs(run)) == ("Reconciled", specs(saved))
-    cluster.apply(TEAM.stage("uat", object_name="demo-dev"))
+    cluster.delete(Stage, "demo-dev")
+    cluster.apply(TEAM.stage("uat"))
     assert tags(cluster.run()) == {"qa/api": "v1", "qa/web": "v1", "uat/api": "NaN", "uat/web": "NaN"}
 
 
@@ -135,6 +137,23 @@ def test_a_typo_in_a_stages_pipeline_undeploys_nothing():
     cluster.patch(Stage, "demo-dev", {"spec": {"cdPipeline": "demo"}})
     run = cluster.run()
     assert (reasons(run), specs(run)) == (reasons(saved), specs(saved))
+
+
+@pytest.mark.parametrize("edit", [{"name": "uat"}, {"name": "qa"}, {"cdPipeline": "other"}])
+@pytest.mark.parametrize("end", ["undone", "background", "orphan"])
+def test_renaming_a_stage_undeploys_nothing(edit, end):
+    cluster = deployed(*DEMO, TEAM.pipeline("web", name="other"))
+    saved = cluster.run()
+    cluster.patch(Stage, "demo-dev", {"spec": edit})
+    run = cluster.run()
+    assert (reasons(run)["demo"], tags(run)) == ("StageRenamed", tags(saved))
+    assert reasons(run)["demo-dev"] == ("StageRenamed" if "name" in edit else "ReleaseConflict")
+    if end == "undone":
+        cluster.apply(TEAM.stage("dev"))
+        assert reasons(cluster.run()) == reasons(saved)
+    else:
+        cluster.delete(Stage, "demo-dev", cascade=end)
+    assert tags(cluster.run()) == ({"qa/api": "v1", "qa/web": "v1"} if end == "background" else tags(saved))
 
 
 def test_a_pipeline_leaves_a_deleted_stages_elements_to_that_stages_pass():

@@ -87,7 +87,8 @@ class Agent:
             targets = await self._source.read()
             if await asyncio.to_thread(self._source.fingerprint) != files:
                 return None
-            self._parsed, self._app = (files, targets), replace(self._app, volatile=self._source.volatile)
+            self._parsed = files, targets
+            self._app = replace(self._app, volatile=self._source.volatile, withheld=self._source.withheld)
         return self._parsed[1]
 
     async def _compare(self, targets: list[Manifest]) -> bool:

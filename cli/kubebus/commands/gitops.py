@@ -101,6 +101,7 @@ def diff(
         tracking=tracking,
         installation_id=installation,
         volatile=source.volatile,
+        withheld=source.withheld,
     )
     if not targets:
         warn(["the files hold no objects"])
@@ -200,6 +201,7 @@ def sync(
         ignore=flags.load_ignore_rules(ignore),
         health=flags.health_overrides(scripts, reports_status, ignore_health),
         volatile=source.volatile,
+        withheld=source.withheld,
     )
     options = SyncOptions(
         prune=prune,

@@ -32,6 +32,12 @@ def matches(pattern: str, text: str, *, braces: bool = False, separator: str = "
     return any(_follows(each, text, "!" if braces else "^", separator, has_double=braces) for each in choices)
 
 
+def alternatives(pattern: str) -> list[str]:
+    """`{a,b}.yaml` has `a.yaml` and `b.yaml`."""
+    compile_glob(pattern, braces=True)
+    return list(map("".join, _choices(pattern, True)))
+
+
 def matches_doublestar(pattern: str, path: str) -> bool:
     """`*` stays within a folder, a whole `**` is any number of folders, and `{a,b}` alternates."""
     compile_glob(pattern, braces=True)

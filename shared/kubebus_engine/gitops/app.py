@@ -1,7 +1,7 @@
 """An app: a name for a set of objects, the marks that tie them to it, and the rules that it lives under."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -34,7 +34,8 @@ class App:
     With no `project`, everything is permitted. `is_managed` replaces the marks as the test of what may be pruned.
     Fields in `ignore` never make an object differ. Those in `keep` keep their live values whatever the options say.
     So do those that are `volatile`, such as a chart's generated password. While there are `gaps`, which are reasons
-    to think that the manifests are not all there, nothing is pruned.
+    to think that the manifests are not all there, nothing is pruned. `withheld` has such a reason for objects that
+    a typo may have left out, which counts if one of them would be pruned.
     """
 
     name: str
@@ -51,6 +52,7 @@ class App:
     keep: tuple[IgnoreRule, ...] = ()
     volatile: Volatile = field(default_factory=Volatile)
     gaps: tuple[str, ...] = ()
+    withheld: Mapping[Key, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):

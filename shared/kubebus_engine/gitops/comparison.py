@@ -284,7 +284,7 @@ async def _add_leftovers(comparison: Comparison, found: dict[Key, Reading]) -> N
     for live in leftovers:
         objection = await judge_deletion(comparison.live.client, live, replace(comparison.evidence, gaps=()))
         kept = objection.reason if objection and objection.fate == Fate.KEPT else ""
-        doubt = "" if kept or not (gaps := comparison.app.gaps) else f"it is not pruned, because {gaps[0]}"
+        doubt = "" if kept or not (gaps := comparison.evidence.gaps) else f"it is not pruned, because {gaps[0]}"
         comparison.pairs.append(Pair(key_of(live), None, live, kept=kept, problem=doubt))
     for live in await dropped_definitions(comparison.live, comparison.inventory, comparison.evidence.wanted):
         if objection := Evidence.naming(live).objection(live):

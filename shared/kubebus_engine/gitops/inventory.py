@@ -31,10 +31,19 @@ class Inventory:
 
     def evidence(self, cause: Cause, options: SyncOptions, wanted: Collection[Key] = ()) -> Evidence:
         """For removing the app's objects, except `wanted`."""
-        option, gaps = ("Prune", self.app.gaps) if cause is Cause.DROPPED else ("Delete", ())
+        option, gaps = ("Prune", self._gaps(wanted)) if cause is Cause.DROPPED else ("Delete", ())
         return Evidence(
             cause, self.has_marks, wanted, gaps, options.value(option), options.is_confirmed(), self.app.refusal
         )
+
+    def _gaps(self, wanted: Collection[Key]) -> tuple[str, ...]:
+        """A withheld object is named as its file names it, which may be with no namespace or with a needless one."""
+        doubts = []
+        for key, doubt in self.app.withheld.items():
+            for place in (key._replace(namespace=key.namespace or self.app.namespace), key._replace(namespace="")):
+                if place not in wanted and (entry := self.snapshot.entries.get(place)) and self.holds(entry):
+                    doubts.append(doubt)
+        return (*doubts, *self.app.gaps)
 
     def has_marks(self, live: Manifest) -> bool:
         return self.holds(Entry.of(live))

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubebus_engine.core.errors import EngineError, InputError, Warn
-from kubebus_engine.core.objects import Manifest
+from kubebus_engine.core.objects import Key, Manifest
 from kubebus_engine.manifests.files import SUFFIXES, Document, deduplicated, files_below, parse_text, read_path
 from kubebus_engine.manifests.volatile import Volatile, find_volatile
 from kubebus_engine.manifests.yaml_load import one_alias_limit
 from kubebus_engine.sources.render.dependencies import chart_inputs
-from kubebus_engine.sources.render.directory import is_selected, read_if_manifests
+from kubebus_engine.sources.render.directory import read_if_manifests
 from kubebus_engine.sources.render.helm import render_helm
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.jsonnet import render_jsonnet
 from kubebus_engine.sources.render.kustomize import kustomize_inputs, render_kustomize
+from kubebus_engine.sources.render.selection import Selection
 from kubebus_engine.sources.render.tree import Tree
 from kubebus_engine.sources.settings import SourceSettings
 from kubebus_engine.sources.sources import Sources
@@ -55,12 +56,14 @@ class LocalPaths:
         self._options, self._context, self._warn = options or PathOptions(), context, warn
         self._sources = Sources(SourceSettings(trusted=True, command=True))
         self.volatile = Volatile()  # of the last `read`
+        self.withheld: dict[Key, str] = {}  # the same: objects that a typo in `include` may have left out
 
     async def read(self) -> list[Manifest]:
         """Raises InputError or SourceError. Nothing that may hold objects is skipped."""
         if (self._options.values or self._options.parameters) and "Helm" not in map(_type_of, self._paths):
             raise InputError("values and parameters are for a chart, and no path is a folder with a Chart.yaml")
         values: list[object] = []
+        self.withheld = {}
         try:
             with one_alias_limit():
                 rendered = [await self._renders(path, values) for path in self._paths]
@@ -117,9 +120,10 @@ class LocalPaths:
     def _read_folder(self, folder: Path) -> tuple[list[Document], list[Path]]:
         """The objects in its plain files, and its jsonnet programs."""
         documents, programs = [], []
-        for file in files_below(folder, recurse=self._options.recurse):
-            if not is_selected(file.relative_to(folder).as_posix(), self._options.include, self._options.exclude):
-                continue
+        files = list(files_below(folder, recurse=self._options.recurse))
+        selection = Selection(folder, files, self._options.include, self._options.exclude)
+        self.withheld |= selection.withheld()
+        for file in selection.files:
             if file.name in _MARKERS:
                 what = "chart" if file.name == "Chart.yaml" else "kustomization"
                 advice = "give it as a path of its own, or leave it out with --exclude or --no-recurse"

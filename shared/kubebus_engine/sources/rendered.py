@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine.core.objects import Manifest, key_of
+from kubebus_engine.core.objects import Key, Manifest, key_of
 from kubebus_engine.manifests.files import Document, deduplicated
 from kubebus_engine.manifests.volatile import Volatile, find_volatile
 from kubebus_engine.sources.access import Access
@@ -19,7 +19,7 @@ class Rendered:
     """`revisions` and `types` have an entry for each source.
 
     `digest` changes only if the manifests do, apart from their `volatile` values. `gaps` are reasons to doubt that an
-    object which is not among the manifests was meant to go.
+    object which is not among the manifests was meant to go. `withheld` has such a reason for single objects.
     """
 
     manifests: list[Manifest]
@@ -31,6 +31,7 @@ class Rendered:
     reads: Reads = field(default_factory=Reads)
     volatile: Volatile = field(default_factory=Volatile)
     gaps: Sequence[str] = ()
+    withheld: Mapping[Key, str] = field(default_factory=dict)
 
 
 class Output(NamedTuple):
@@ -43,6 +44,7 @@ class Output(NamedTuple):
     volatile: Volatile = Volatile()
     accesses: tuple[tuple[str, Access], ...] = ()  # those with which dependencies were fetched
     unanswered: tuple[Question, ...] = ()  # helm's lookups; if there are any, the rest is void
+    withheld: tuple[tuple[Key, str], ...] = ()
 
 
 def output_of(type_name: str, renders: Sequence[list[Document]], values: object, notes: list[str]) -> Output:
@@ -67,6 +69,7 @@ def combined(outputs: Sequence[Output], revisions: list[str], reads: Reads, gaps
             latest[key] = manifest
     digest = hashlib.sha256(" ".join(each.digest for each in outputs).encode()).hexdigest()
     types, notes = [each.type for each in outputs], [note for each in outputs for note in each.notes]
+    withheld = dict(pair for each in outputs for pair in each.withheld)
     return Rendered(
-        list(latest.values()), revisions, types, list(repeated.values()), notes, digest, reads, volatile, gaps
+        list(latest.values()), revisions, types, list(repeated.values()), notes, digest, reads, volatile, gaps, withheld
     )

@@ -217,7 +217,7 @@ class Renderer:
             unanswered = tuple(sorted(lookups.asked - lookups.answers.keys()))
             return Output(unanswered=unanswered, accesses=tuple(accesses.items()))
         output = await asyncio.to_thread(output_of, type(plan.recipe).__name__, renders, job.values, notes)
-        return output._replace(accesses=tuple(accesses.items()))
+        return output._replace(accesses=tuple(accesses.items()), withheld=tuple(job.withheld.items()))
 
 
 def _size_of(output: Output) -> int:

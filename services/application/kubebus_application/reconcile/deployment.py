@@ -154,7 +154,7 @@ class Deployment:
         advice = "if that is intended, remove the source or set automated.allowEmpty"
         gaps = () if policy and policy.allow_empty else tuple(f"{gap}; {advice}" for gap in rendered.gaps)
         gaps += tuple(left_out(self._looked_up, self.inventory, rendered.manifests, self.setup.app.namespace))
-        return replace(self.setup.app, volatile=rendered.volatile, gaps=gaps)
+        return replace(self.setup.app, volatile=rendered.volatile, gaps=gaps, withheld=rendered.withheld)
 
     async def targets(self, rendered: Rendered) -> list[Manifest]:
         """Without those that argocd-cm excludes. Raises InvalidSpec or InputError."""

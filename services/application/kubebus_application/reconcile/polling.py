@@ -64,7 +64,7 @@ class Resting:
 
 def content_of(rendered: Rendered) -> object:
     """All that a pass takes from a render, except its revisions."""
-    return rendered.digest, rendered.types, rendered.repeated, rendered.gaps
+    return rendered.digest, rendered.types, rendered.repeated, rendered.gaps, rendered.withheld
 
 
 def summary_of(status: Manifest) -> str:

@@ -10,6 +10,7 @@ from kubebus_applicationset.sets.elements import elements_of, stage_names
 from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_applicationset.sets.owners import check_owner
+from kubebus_applicationset.sets.placement import renamed
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating, key_of
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
@@ -39,21 +40,27 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
         everyones = await reader.list(Stage.KIND)
         manifests = _of_pipeline(list(everyones), name)
         stages, invalid = _parse_stages(manifests)
-        invalid |= await _strays([each for each in everyones if each not in manifests], history, reader)
+        invalid |= await _strays([each for each in everyones if each not in manifests], history, existing, reader)
         leaving = {str(dig(each, "spec", "name")) for each in manifests if _is_leaving(each)}
+        going = {key_of(each).name for each in everyones if _is_leaving(each)}  # one may have been renamed first
+        leaving |= {former for former, stage in history.stages.items() if stage in going}
     deployed = await last_deployed(pipeline, stages, existing, reader)
     return Inputs(pipeline, applications, values, existing, history, stages, invalid, settings, leaving, deployed)
 
 
-async def _strays(others: list[Manifest], history: History, reader: Reader) -> dict[str, Condition]:
-    """The pipeline's former Stages that now name one which does not exist. A typo must undeploy nothing."""
-    strays = {}
+async def _strays(
+    others: list[Manifest], history: History, existing: Manifest | None, reader: Reader
+) -> dict[str, Condition]:
+    """The pipeline's former Stages that now name another. That edit, which may be a typo, must undeploy nothing."""
+    strays, holders = {}, history.holders(existing)
     for stage in others:
         key, named = key_of(stage), str(_pipeline_of(stage))
         is_former = key.name in history.stages.values() and not is_terminating(stage)
         if is_former and not await reader.get(CDPipeline.KIND, named):
             message = f"{key}: spec.cdPipeline is {named}, which does not exist; correct it, or delete the Stage"
             strays[key.name] = Condition.stalled("InvalidInput", message)
+        elif is_former and key.name in holders:
+            strays[key.name] = renamed(key, "spec.cdPipeline", reader.root.name)
     return strays
 
 

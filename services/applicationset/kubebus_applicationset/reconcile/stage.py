@@ -5,7 +5,7 @@ import contextlib
 from kubebus_applicationset.inputs.feeds import Feeds
 from kubebus_applicationset.inputs.pipeline import all_stages
 from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
-from kubebus_applicationset.promotions.ledger import Ledger
+from kubebus_applicationset.promotions.ledger import Deployed, Ledger
 from kubebus_applicationset.reconcile import records
 from kubebus_applicationset.reconcile.delivery import Delivery
 from kubebus_applicationset.reconcile.verdicts import Verdicts
@@ -80,9 +80,9 @@ async def finalize(stage: Manifest, reader: Reader) -> Steps:
 
 
 async def _without_elements(stage: Manifest, reader: Reader) -> Outcome:
-    if (application_set := await _set_with_elements_of(stage, reader)) is None:
+    pipeline, name = dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name")
+    if (application_set := await _set_with_elements(pipeline, name, reader)) is None:
         return Outcome()
-    pipeline, name = stage["spec"]["cdPipeline"], stage["spec"]["name"]
     if has_stale_owner(owners_of(stage), pipeline, dig(await reader.get(CDPipeline.KIND, pipeline), "metadata", "uid")):
         return Outcome()  # the garbage collector has deleted a restored Stage, which nobody asked for
     for other in await all_stages(pipeline, reader):
@@ -92,16 +92,17 @@ async def _without_elements(stage: Manifest, reader: Reader) -> Outcome:
     return Outcome([Update(with_elements(application_set, kept))])
 
 
-async def finalize_orphaned(stage: Manifest, reader: Reader) -> Outcome:
+async def finalize_orphaned(stage: Manifest, reader: Reader) -> Steps:
     """Tells the pipeline to keep the Stage's elements, which it would otherwise remove once the Stage is gone."""
-    if (application_set := await _set_with_elements_of(stage, reader)) is None:
-        return Outcome()
-    orphans = orphans_of(application_set) | {stage["spec"]["name"]: dig(stage, "metadata", "uid", default="")}
-    return Outcome([Update(with_orphans(application_set, orphans))])
+    metadata = Meta.model_validate(stage["metadata"])
+    pipeline, _, name = Deployed.of(metadata).of_stage.partition("/")  # it may have been renamed since
+    for place in ((pipeline, name), (dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name"))):
+        if place[0] and (application_set := await _set_with_elements(*place, reader)):
+            orphans = orphans_of(application_set) | {place[1]: dig(stage, "metadata", "uid", default="")}
+            yield Update(with_orphans(application_set, orphans))
 
 
-async def _set_with_elements_of(stage: Manifest, reader: Reader) -> Manifest | None:
-    pipeline, name = dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name")
+async def _set_with_elements(pipeline: object, name: object, reader: Reader) -> Manifest | None:
     if not isinstance(pipeline, str) or not await reader.serves(APPLICATION_SET):
         return None
     application_set = await reader.get(APPLICATION_SET, pipeline)

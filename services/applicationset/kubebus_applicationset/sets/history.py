@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from kubebus_applicationset.models import CDPipeline
+from kubebus_applicationset.sets.elements import deployed_keys, elements_of
 from kubebus_engine import Key, dig
 from kubebus_runtime import Manifest
 
@@ -44,6 +45,11 @@ class History(BaseModel):
         if pipeline.metadata.annotations.get(START_AFRESH) == "true":
             return cls(stages=history.stages, rivals=history.rivals)
         return history
+
+    def holders(self, application_set: Manifest | None) -> dict[str, str]:
+        """By the Stage's object name, the stage under which it has deployed something."""
+        deployed = {slot.stage for slot, element in elements_of(application_set).items() if deployed_keys(element)}
+        return {stage: name for name, stage in (self.awaited_stages | self.stages).items() if name in deployed}
 
     def after(
         self,

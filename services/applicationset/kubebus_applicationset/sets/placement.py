@@ -33,6 +33,15 @@ def reserved_namespace(stage: Stage, allowed: Collection[str]) -> Condition | No
     )
 
 
+def renamed(stage: Key, field: str, former: str) -> Condition:
+    """Applications are named after the pipeline and the stage, so under another name the workloads would go."""
+    return Condition.stalled(
+        "StageRenamed",
+        f"{stage}: it has workloads under the {field} {former}, which stay; set that again, "
+        "or delete the Stage to undeploy them and make a new one",
+    )
+
+
 class Placement:
     """`elements` lack the keys that come from Codebases. `problems` are by the Stage's object name."""
 
@@ -43,6 +52,7 @@ class Placement:
         self.problems: dict[str, Condition] = {}
         self._orphans = orphans_of(inputs.existing)
         existing = elements_of(inputs.existing)
+        self._renamed = self._renamed_stages()
         self.stages = self._one_stage_per_name(existing)
         self.problems |= inputs.invalid_stages
         self.elements = {
@@ -58,7 +68,7 @@ class Placement:
     @property
     def missing_stages(self) -> list[str]:
         """The stages that have elements and no Stage."""
-        missing = stage_names(self.elements) - {*self.stages, *self._inputs.leaving_stages}
+        missing = stage_names(self.elements) - {*self.stages, *self._inputs.leaving_stages, *self._renamed.values()}
         return [] if self._inputs.invalid_stages else sorted(missing)
 
     @property
@@ -83,6 +93,13 @@ class Placement:
         owners = [owner.model_dump(by_alias=True) for owner in stage.metadata.owner_references]
         return has_stale_owner(owners, self._pipeline, self._inputs.pipeline.metadata.uid)
 
+    def _renamed_stages(self) -> dict[str, str]:
+        """By object name, the `spec.name` under which a Stage has workloads, if no Stage has that name any more."""
+        holders = self._inputs.history.holders(self._inputs.existing)
+        taken = {stage.spec.name for stage in self._inputs.stages}
+        former = {stage.metadata.name: holders.get(stage.metadata.name) for stage in self._inputs.stages}
+        return {stage: name for stage, name in former.items() if name and name not in taken}
+
     def _one_stage_per_name(self, existing: Mapping[Slot, Manifest]) -> dict[str, Stage]:
         """Of two Stages with one `spec.name`, the one that is deployed keeps it, or else the older."""
         deployed = {(slot.stage, destination_of(element)) for slot, element in existing.items()}
@@ -97,7 +114,9 @@ class Placement:
         chosen: dict[str, Stage] = {}
         for stage in sorted(self._inputs.stages, key=precedence):
             name, holder = stage.spec.name, awaited.get(stage.spec.name)
-            if holder and holder not in present and (name, stage.destination) not in deployed:
+            if former := self._renamed.get(stage.metadata.name):
+                self.problems[stage.metadata.name] = renamed(stage.key, "spec.name", former)
+            elif holder and holder not in present and (name, stage.destination) not in deployed:
                 self.problems[stage.metadata.name] = _not_restored(stage, f"spec.name {name}", f"Stage {holder}")
             elif (first := chosen.setdefault(name, stage)) is not stage:
                 message = f"{stage.key}: spec.name {name} is taken by Stage {first.metadata.name}"
@@ -110,6 +129,8 @@ class Placement:
             return False
         # Only a deleted Stage's own pass can tell whether it was deleted with --cascade=orphan.
         if stage in self._inputs.leaving_stages or stage in self._orphans:
+            return False
+        if stage in self._renamed.values():
             return False
         # A pipeline with no UID is from a file that was never applied, and nothing more is coming.
         return stage in self._inputs.history.stages or not self._inputs.pipeline.metadata.uid

@@ -3,16 +3,15 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kubebus_engine.core.errors import InputError, SourceError, Warn
-from kubebus_engine.core.globs import matches
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.manifests.yaml_load import load_documents, one_alias_limit
 from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.render.job import Job
 from kubebus_engine.sources.render.jsonnet import add_imports, render_jsonnet
+from kubebus_engine.sources.render.selection import Selection
 from kubebus_engine.sources.render.tree import Inputs, Tree
 from kubebus_engine.sources.spec import Directory
 
@@ -25,8 +24,8 @@ _TOP_FIELD = re.compile(r"""(?:^|^ {0,4}"|\A\{\s*")(apiVersion|kind|metadata)"?\
 
 async def render_directory(job: Job, recipe: Directory) -> list[Document]:
     def read_plain_files() -> tuple[list[Document], list[Path]]:
-        files = []
-        for file in sorted(_files(job.folder, recipe)):
+        files, selection = [], _selection(job.folder, recipe)
+        for file in selection.files:
             if not file.is_symlink() or path_inside(job.root, file.name, file.parent).is_file():
                 files.append(file)
             else:
@@ -36,6 +35,8 @@ async def render_directory(job: Job, recipe: Directory) -> list[Document]:
             raise SourceError(f"its manifests are larger than the limit of {_MOST_BYTES // 10**6} MB")
         with one_alias_limit():
             found = [document for each in plain for document in read_if_manifests(each, job.name_of(each), job.warn)]
+        with one_alias_limit():
+            job.withheld.update(selection.withheld())
         return found, [each for each in files if each.suffix == ".jsonnet" and not _is_marked(each, job)]
 
     documents, programs = await asyncio.to_thread(read_plain_files)
@@ -45,18 +46,12 @@ async def render_directory(job: Job, recipe: Directory) -> list[Document]:
 
 def directory_inputs(tree: Tree, path: str, recipe: Directory) -> Inputs:
     inputs = Inputs(tree, listed={path})
-    files = [os.path.relpath(each, tree.root) for each in _files(tree.root / path, recipe)]
+    selection = _selection(tree.root / path, recipe)
+    files = [os.path.relpath(each, tree.root) for each in (*selection.files, *selection.passed_over)]
     for file in files:
         inputs.add(file)
     add_imports(inputs, path, recipe.jsonnet, [each for each in files if each.endswith(".jsonnet")])
     return inputs
-
-
-def is_selected(relative: str, include: Sequence[str], exclude: Sequence[str]) -> bool:
-    def any_matches(patterns: Sequence[str]) -> bool:
-        return any(matches(pattern, relative, braces=True) for pattern in patterns if pattern)
-
-    return (not any(include) or any_matches(include)) and not any_matches(exclude)
 
 
 def read_if_manifests(file: Path, name: str, warn: Warn, *, must_parse: bool = False) -> list[Document]:
@@ -85,15 +80,13 @@ def _is_marked(program: Path, job: Job) -> bool:
     return _SKIP_MARK in read_text(program, job.name_of(program))
 
 
-def _files(folder: Path, recipe: Directory) -> Iterator[Path]:
+def _selection(folder: Path, recipe: Directory) -> Selection:
     """As in Argo CD, hidden files count, and links to folders are not followed."""
+    files = []
     for parent, folders, names in os.walk(folder, onerror=_raise):
         folders[:] = [name for name in folders if recipe.recurse and name != ".git"]
-        for file in (
-            Path(parent, name) for name in names if recipe.disable_extension_filter or name.endswith(_SUFFIXES)
-        ):
-            if is_selected(file.relative_to(folder).as_posix(), [recipe.include], [recipe.exclude]):
-                yield file
+        files += [Path(parent, name) for name in names if recipe.disable_extension_filter or name.endswith(_SUFFIXES)]
+    return Selection(folder, sorted(files), [recipe.include], [recipe.exclude])
 
 
 def _raise(error: OSError) -> None:

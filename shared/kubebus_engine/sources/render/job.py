@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubebus_engine.core.errors import RunFailed, Warn
+from kubebus_engine.core.objects import Key
 from kubebus_engine.manifests.files import Document, parse_text, read_text
 from kubebus_engine.sources.access import AccessFor, anonymous
 from kubebus_engine.sources.fetch.charts import ChartCache
@@ -32,6 +33,7 @@ class Job:
     lookups: Lookups | None = None  # without, helm's `lookup` finds nothing
     repeats: list[list[Document]] = field(default_factory=list)  # further renders, where they may differ
     values: list[object] = field(default_factory=list)  # what those were rendered from
+    withheld: dict[Key, str] = field(default_factory=dict)  # objects that a typo may have left out, and why
 
     @property
     def root(self) -> Path:
