@@ -51,7 +51,7 @@ from kubebus_engine.manifests.duplicates import retarget_services, without_dupli
 from kubebus_engine.manifests.files import decode_text, parse_manifests, read_manifests
 from kubebus_engine.manifests.generated import (
     VolatileFields,
-    can_be_volatile,
+    further_renders,
     hide_volatile,
     keep_live,
     volatile_fields,
@@ -171,7 +171,6 @@ __all__ = [
     "app_health",
     "apply_object",
     "backoff",
-    "can_be_volatile",
     "can_confine_files",
     "compare",
     "concurrently",
@@ -186,6 +185,7 @@ __all__ = [
     "finalizers_of",
     "find_holders",
     "find_volatile",
+    "further_renders",
     "health_of",
     "helm_environment",
     "hide_volatile",

@@ -2,12 +2,15 @@
 
 import base64
 import itertools
+import json
+from random import Random
+from urllib.parse import quote_plus
 
 import bcrypt
 import pytest
 import trustme
 
-from kubebus_engine import can_be_volatile, dig, find_volatile, keep_live, key_of, volatile_fields
+from kubebus_engine import dig, find_volatile, further_renders, hide_volatile, keep_live, key_of, volatile_fields
 
 _COUNTER = itertools.count(1000)
 
@@ -43,8 +46,8 @@ def rendered(make):
         ("# now {{ .Values.now }} {{ $now }} {{/* randAlpha */}}", False),
     ],
 )
-def test_only_a_call_can_be_volatile(template, expected):
-    assert can_be_volatile(template) is expected
+def test_only_a_call_further_renders(template, expected):
+    assert bool(further_renders(template)) is expected
 
 
 @pytest.mark.parametrize("section", ["data", "stringData"])
@@ -76,6 +79,37 @@ def test_an_edit_beside_a_generated_word_is_applied(template, live, expected):
 
     fields = volatile_fields(wanted := render(), render())
     assert keep_live(wanted, {"text": live}, fields) == {"text": expected or live}
+
+
+@pytest.mark.parametrize("quoted", [str, json.dumps, quote_plus])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("level: info\npassword: {}\n", "level: debug\npassword: {}\n"),
+        ("password={}\nold=1\nport=1\n", "password={}\nport=2\nnew=1\n"),
+        ("password={}", "password={};timeout=5"),
+        ("redis://app:{}@old/db", "redis://app:{}@new/db"),
+        ("{{one:{},size:1,two:{},end}}", "{{one:{},size:2,two:{},end}}"),
+        ("size: 1\nkeys:\n- {}\n- {}\n", "size: 2\nkeys:\n- {}\n- {}\n"),
+        ("user:\n  password: {}\nuser:\n  password: {}\n", "#\nuser:\n  password: {}\nuser:\n  password: {}\n"),
+        ("salt: {0}\nsize: 1\ntoken: {word}\n", "salt: {0}\nsize: 2\ntoken: {word}\n"),
+        ("pass: {}\nsize: 1\n", "secret: {}\nsize: 1\n"),
+        ("{}", "{}"),
+    ],
+)
+def test_an_edit_beside_generated_signs_is_applied(old, new, quoted):
+    random = Random(old)
+
+    def values():
+        return [quoted("".join(chr(random.randint(32, 126)) for _ in range(24))) for _ in range(2)], generated()
+
+    for _ in range(10):
+        (kept, word), renders = values(), [values() for _ in range(1 + further_renders("{{ randAscii 24 }}"))]
+        wanted, *others = (new.format(*signs, word=each) for signs, each in renders)
+        fields = volatile_fields(wanted, *others)
+        for live in (old, new):
+            assert keep_live(wanted, live.format(*kept, word=word), fields) == new.format(*kept, word=word)
+        assert {hide_volatile(each, fields) for each in others} == {hide_volatile(wanted, fields)}
 
 
 def test_items_are_found_where_they_have_moved():

@@ -3,15 +3,18 @@
 import contextlib
 import copy
 import functools
+import itertools
 import operator
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubebus_engine.core.objects import dig
+from kubebus_engine.manifests import spans
 
 FieldPath = tuple[str | int, ...]
-# The words and signs of a text, with None for each generated word. It is empty where the whole value is generated.
+# The words and signs of a text, with None for each generated word, and "" for each generated span that holds signs.
+# It is empty where the whole value is generated.
 Pattern = tuple[str | None, ...]
 VolatileFields = Mapping[FieldPath, Pattern]
 Slot = tuple[FieldPath, int]  # a field, and the place in its pattern
@@ -21,16 +24,21 @@ _FUNCTIONS = re.compile(
     r"|gen(?:PrivateKey|(?:CA|SelfSignedCert|SignedCert)(?:WithKey)?))\b"
 )
 _ACTION = re.compile(r"\{\{(?!-?\s*/\*)(?:[^{}]|\{(?!\{)|\}(?!\}))*")
-# A PEM block, a time or a word, or else one sign.
-_TOKEN = re.compile(
-    r"-----BEGIN[ A-Z]+-----[^-]+-----END[ A-Z]+-----|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/$.-]+=*|.", re.DOTALL
-)
+# Two renders may well agree on these, or on a part of them.
+_NEED_MANY_RENDERS = re.compile(r"\b(?:randInt|randAscii|shuffle|rand[A-Z]\w+ +[1-3])\b")
+_MANY_RENDERS = 6
+_PEM = r"-----BEGIN[ A-Z]+-----[^-]+-----END[ A-Z]+-----"
+_WORD = rf"{_PEM}|\d{{4}}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/$.-]+=*"  # a PEM block and a time are one word each
+_TOKEN = re.compile(rf"{_WORD}|.", re.DOTALL)
+_LINE = re.compile(rf"(?:{_PEM}|[^\n])+\n?|\n")
 _CONTEXT_TOKENS = 40
 
 
-def can_be_volatile(template: str) -> bool:
-    """Whether a Go template calls a random, key or clock function."""
-    return bool(volatile_calls(template))
+def further_renders(template: str) -> int:
+    """How often to render a Go template again, to find what its random, key and clock functions give."""
+    if not volatile_calls(template):
+        return 0
+    return _MANY_RENDERS if _NEED_MANY_RENDERS.search(template) else 1
 
 
 def volatile_calls(template: str) -> set[str]:
@@ -57,7 +65,7 @@ def generated_values(value: Any, fields: VolatileFields) -> Iterator[tuple[Slot,
     for path, pattern in fields.items():
         with contextlib.suppress(LookupError, TypeError):
             found = functools.reduce(operator.getitem, path, value)
-            words = _TOKEN.findall(found) if pattern else []
+            words = _split(found, pattern)
             yield from [((path, at), words[at]) for at, each in enumerate(pattern) if not each] or [((path, 0), found)]
 
 
@@ -67,7 +75,13 @@ def live_values(wanted: Any, live: Any, fields: VolatileFields) -> dict[Slot, An
     for (path, at), fresh in generated_values(wanted, fields):
         with contextlib.suppress(LookupError, TypeError):
             value = _live_field(wanted, live, path, fields[path])
-            found[path, at] = _live_word(fields[path], at, _TOKEN.findall(value), fresh) if fields[path] else value
+            if not (pattern := fields[path]):
+                found[path, at] = value
+            elif pattern[at] is None:
+                found[path, at] = _live_word(pattern, at, _TOKEN.findall(value), fresh)
+            else:
+                words = _split(functools.reduce(operator.getitem, path, wanted), pattern)
+                found[path, at] = spans.live_span("".join(words[:at]), fresh, "".join(words[at + 1 :]), value)
     return found
 
 
@@ -95,13 +109,46 @@ def _differences(path: FieldPath, values: list[Any]) -> Iterator[tuple[FieldPath
 
 def _pattern(texts: list[str]) -> Pattern:
     """A text such as a configuration file has a pattern, so that an edit beside its password is still applied."""
+    pattern = _by_words(texts)
+    if not pattern and len(texts) >= spans.FEWEST_RENDERS:
+        lines = list(map(_LINE.findall, texts))
+        alike = map(list, zip(*lines, strict=True)) if len(set(map(len, lines))) == 1 else [texts]
+        pattern = tuple(token for each in alike for token in _by_words(each) or _by_spans(each))
+    return pattern if any(len(each or "") > 2 and _is_word(each) for each in pattern) else ()
+
+
+def _by_words(texts: list[str]) -> Pattern:
+    """Empty unless only words differ."""
     tokens = list(map(_TOKEN.findall, texts))
     if len(set(map(len, tokens))) > 1:
         return ()
     columns = list(map(set, zip(*tokens, strict=True)))
-    pattern = tuple(min(each) if len(each) == 1 else None for each in columns)
     only_words_differ = all(_is_word(token) for each in columns if len(each) > 1 for token in each)
-    return pattern if only_words_differ and any(len(each or "") > 2 and _is_word(each) for each in pattern) else ()
+    return tuple(min(each) if len(each) == 1 else None for each in columns) if only_words_differ else ()
+
+
+def _by_spans(texts: list[str]) -> Pattern:
+    return tuple(token for part in spans.fixed_parts(texts) for token in ("", *_TOKEN.findall(part)))[1:]
+
+
+def _split(text: Any, pattern: Pattern) -> list[str]:
+    """A render of the pattern, as one piece for each place."""
+    if "" not in pattern:
+        return _TOKEN.findall(text) if pattern else []
+    pieces, at = [], 0
+    for is_fixed, group in itertools.groupby(enumerate(pattern), lambda each: bool(each[1])):
+        places, tokens = zip(*group, strict=True)
+        if is_fixed:
+            found = [str(each) for each in tokens]
+        elif tokens == (None,):
+            found = [word[0] if (word := _TOKEN.match(text, at)) else ""]
+        else:
+            following = "".join(itertools.takewhile(bool, (each or "" for each in pattern[places[-1] + 1 :])))
+            is_last = all(pattern[places[-1] + 1 :])
+            end = len(text) - len(following) if is_last else text.find(following, at)
+            found = [text[at:end], *[""] * len(tokens[1:])]
+        pieces, at = pieces + found, at + len("".join(found))
+    return pieces
 
 
 def _live_field(wanted: Any, live: Any, path: FieldPath, pattern: Pattern) -> Any:

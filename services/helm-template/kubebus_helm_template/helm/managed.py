@@ -70,11 +70,11 @@ class ManagedCluster:
         found = [await self.release(each.id) if each.chart and each.chart.generated else None for each in wanted]
         return [each.with_values_of(live.values) if live else each for each, live in zip(wanted, found, strict=True)]
 
-    async def second_rendering(self, run: ChartRun, deployment: Deployment) -> list[Manifest]:
-        """A dry run, if the chart or its patches may generate values that the release has already."""
-        if not (deployment.release and await run.may_generate()):
+    async def repeats(self, run: ChartRun, deployment: Deployment) -> list[list[Manifest]]:
+        """Dry runs, if the chart or its patches may generate values that the release has already."""
+        if not deployment.release:
             return []
-        return await run.rendered([*command_for(deployment, run), "--dry-run=server"], self.kubeconfig, again=True)
+        return await run.repeats([*command_for(deployment, run), "--dry-run=server"], self.kubeconfig)
 
     def chart_run(self, desired: Desired) -> AbstractAsyncContextManager[ChartRun]:
         return chart_run(self.clusters.helm, desired)
@@ -90,10 +90,10 @@ class ManagedCluster:
             adopts = bool(deployment.predecessors) or options.install_options.take_ownership
             if undo_ourselves := options.atomic and deployment.installs and adopts:
                 options = options.model_copy(update={"atomic": False, "wait": True})
-            second = await self.second_rendering(run, deployment)
-            preparation = Preparation(self.client.as_manager(objects.HELM), deployment, second)
+            repeats = await self.repeats(run, deployment)
+            preparation = Preparation(self.client.as_manager(objects.HELM), deployment, repeats)
             arguments = command_for(replace(deployment, desired=replace(desired, options=options)), run)
-            must_adjust = bool(deployment.exclusions or second)
+            must_adjust = bool(deployment.exclusions or repeats)
             try:
                 await run.run(arguments, self.kubeconfig, preparation.prepare, must_adjust=must_adjust)
             except Exception as error:

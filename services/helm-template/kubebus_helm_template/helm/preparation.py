@@ -82,11 +82,11 @@ class Deployment:
 
 @dataclass
 class Preparation:
-    """For one helm run. `client` writes as helm. `second` is another rendering, if the chart may generate values."""
+    """For one helm run. `client` writes as helm. `repeats` are further renderings, if the chart may generate values."""
 
     client: Cluster
     deployment: Deployment
-    second: Sequence[Manifest] = ()
+    repeats: Sequence[Sequence[Manifest]] = ()
     notes: list[str] = field(default_factory=list)  # on what stays although the chart has dropped it
     adopted: set[Key] = field(default_factory=set)  # what was there before this release
     _taken: dict[ReleaseId, list[Located]] = field(default_factory=dict)
@@ -101,11 +101,11 @@ class Preparation:
         return [each if objects.is_hook(each) else next(prepared) for each in rendered]
 
     async def keeping_generated(self, rendered: list[Manifest]) -> list[Manifest]:
-        """With the live value of each field that differs between the two renderings. Writes nothing."""
+        """With the live value of each field that differs between the renderings. Writes nothing."""
         desired, release = self.deployment.desired, self.deployment.release
-        if not (self.second and release and (chart := desired.chart)):
+        if not (self.repeats and release and (chart := desired.chart)):
             return rendered
-        if not (volatile := find_volatile([rendered, self.second], chart.values)[1]).fields:
+        if not (volatile := find_volatile([rendered, *self.repeats], chart.values)[1]).fields:
             return rendered
         # A Secret that was deleted gets its old password back, which its users still have.
         stored = {each.key: each.target for each in await self._objects_of(desired.id)}

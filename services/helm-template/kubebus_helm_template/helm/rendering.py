@@ -13,10 +13,10 @@ from kubebus_engine import (
     Capabilities,
     Manifest,
     RunFailed,
-    can_be_volatile,
     decode_text,
     dig,
     dump_json_as_yaml,
+    further_renders,
     load_yaml,
     path_inside,
     retarget_services,
@@ -60,31 +60,31 @@ class ChartRun:
             await self._helm(arguments, location, self.chart.values, kubeconfig)
 
     async def rendered(
-        self, arguments: Sequence[str], kubeconfig: Manifest | None = None, *, again: bool = False
+        self, arguments: Sequence[str], kubeconfig: Manifest | None = None, *, turn: int = 0
     ) -> list[Manifest]:
-        """The objects of a template or a dry run, hooks included. `again` takes another rendering's patches."""
+        """The objects of a template or a dry run, hooks included. A later `turn` takes another rendering's patches."""
         manifests: list[Manifest] = []
 
         async def collect(rendered: list[Manifest]) -> list[Manifest]:
             manifests.extend(rendered)
             return []
 
-        chart = replace(self.chart, patches=self.chart.other_patches[0]) if again and self.chart.other_patches else None
-        await replace(self, chart=chart or self.chart, warnings=[]).run(
-            arguments, kubeconfig, collect, must_adjust=not kubeconfig
-        )
+        patches = (self.chart.patches, *self.chart.other_patches)
+        chart = replace(self.chart, patches=patches[min(turn, len(patches) - 1)])
+        await replace(self, chart=chart, warnings=[]).run(arguments, kubeconfig, collect, must_adjust=not kubeconfig)
         return manifests
 
-    async def may_generate(self) -> bool:
-        """Whether two renderings may differ."""
+    async def repeats(self, arguments: Sequence[str], kubeconfig: Manifest | None = None) -> list[list[Manifest]]:
+        """Further renderings, if they may differ from the first."""
 
-        def scan() -> bool:
+        def scan() -> int:
             with scratch() as folder:
                 files = filter(Path.is_file, unpack_whole(self.archive, folder).rglob("*"))
-                return any(can_be_volatile(each.read_text(encoding="latin-1")) for each in files)
+                return max((further_renders(each.read_text(encoding="latin-1")) for each in files), default=0)
 
-        is_in_inputs = self.chart.steady_patches != self.chart.patches or can_be_volatile(str(self.chart.values))
-        return is_in_inputs or await asyncio.to_thread(scan)
+        for_patches = len(self.chart.other_patches) if self.chart.steady_patches != self.chart.patches else 0
+        count = max(for_patches, further_renders(str(self.chart.values)), await asyncio.to_thread(scan))
+        return [await self.rendered(arguments, kubeconfig, turn=turn + 1) for turn in range(count)]
 
     async def crds(self, kube_version: str, values: Manifest) -> list[Manifest]:
         """Those of the chart, and of the subcharts that these values enable."""

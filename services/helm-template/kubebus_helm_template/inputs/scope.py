@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kubebus_engine import MASK, Key, Manifest, UnknownKind, can_be_volatile, dig, is_secret, key_of, redact
+from kubebus_engine import MASK, Key, Manifest, UnknownKind, dig, further_renders, is_secret, key_of, redact
 from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.models import ProfileSpec, TemplateResourceRef
 from kubebus_runtime import CRD, Kind, Reader, Stalled, Waiting
@@ -37,7 +37,7 @@ class Scope:
     absent_references: list[str] = field(default_factory=list)  # optional ones that do not exist
     empty_sources: set[str] = field(default_factory=set)  # ConfigMaps and Secrets with no key at all
     refetch_after: float | None = None  # seconds until a URL that was read has to be read again
-    is_volatile: bool = False  # a template has called a random, key or clock function
+    repeats: int = 0  # the further renderings that its templates' random, key and clock functions call for
     variant: int = 0  # see render_isolated
     _resources: tuple[Manifest, Manifest] | None = None
 
@@ -84,7 +84,7 @@ class Scope:
     async def render(self, source: str, path: str, *, from_secret: bool = False) -> Rendered:
         if "{{" not in source:
             return Rendered(source, source)
-        self.is_volatile |= can_be_volatile(source)
+        self.repeats = max(self.repeats, further_renders(source))
         resources, decoys = await self.resources()
         providers = {root: await self._provider(ref) if root in source else {} for root, ref in _PROVIDERS.items()}
         data = {"Cluster": self._cluster_data, "MgmtResources": resources} | providers

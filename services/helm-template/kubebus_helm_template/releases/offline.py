@@ -64,12 +64,12 @@ async def _render(cluster: ManagedCluster, deployment: Deployment) -> list[Manif
     ) as run:
         command = ["template", *template_flags(run.desired.options, capabilities)]
         first = await run.rendered(command)
-        second = await run.rendered(command, again=True) if await run.may_generate() else first
+        repeats = await run.repeats(command)
     if scope.reader.is_preview:
-        first, volatile = find_volatile([first, second], run.chart.values)
+        first, volatile = find_volatile([first, *repeats], run.chart.values)
         first = [each if is_secret(each) else _redacted(scope, each) for each in map(volatile.hide, first)]
     else:
-        first = await Preparation(cluster.client, deployment, second).keeping_generated(first)
+        first = await Preparation(cluster.client, deployment, repeats).keeping_generated(first)
     return list(map(objects.without_template_name, first))
 
 

@@ -46,7 +46,7 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
     desired, options, located = deployment.desired, deployment.desired.options, list[Located]()
     client = cluster.client.as_manager(objects.HELM)
     async with cluster.chart_run(desired) as run:
-        preparation = Preparation(client, deployment, await cluster.second_rendering(run, deployment))
+        preparation = Preparation(client, deployment, await cluster.repeats(run, deployment))
 
         async def collect(rendered: list[Manifest]) -> list[Manifest]:
             regular = [each for each in await preparation.keeping_generated(rendered) if not objects.is_hook(each)]

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from kubebus_engine import Artifact, Manifest, can_be_volatile, with_metadata
+from kubebus_engine import Artifact, Manifest, further_renders, with_metadata
 from kubebus_helm_template.fields.manifests import KustomizationRef
 from kubebus_helm_template.inputs.documents import gather_variables
 from kubebus_helm_template.inputs.fields import FLUX_KINDS
@@ -29,7 +29,7 @@ async def kustomized_objects(
     origin = Origin(entry.kind, scope.profile.namespace or entry.namespace, entry.name)
     if entry.remote_url:
         origin = Origin("", "", artifacts.shown_url(entry.remote_url.url))
-    scope.is_volatile |= bool(variables) and can_be_volatile(str(built))
+    scope.repeats = max(scope.repeats, further_renders(str(built)) if variables else 0)
     objects = []
     for each in built:
         each = with_metadata(each, namespace=entry.target_namespace) if entry.target_namespace else each

@@ -94,10 +94,11 @@ def needs_network(entry: ManifestRef) -> bool:
 
 
 async def _renderings(scope: Scope, read: Callable[[Scope], Awaitable[list[T]]]) -> list[list[T]]:
-    """One, or three if a template may generate values. What differs between them never replaces a live value."""
-    scope.is_volatile = False
+    """Three or more if a template may generate values. What differs between them never replaces a live value."""
+    scope.repeats = 0
     first = await read(scope)
-    return [first, *[await read(replace(scope, variant=each)) for each in (1, 2) if scope.is_volatile]]
+    variants = [1, 2, *[0] * (scope.repeats - 2)] if scope.repeats else []
+    return [first, *[await read(replace(scope, variant=each)) for each in variants]]
 
 
 async def _releases(scope: Scope, downloads: Downloads | None) -> list[Desired]:

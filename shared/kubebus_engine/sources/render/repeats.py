@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import io
-import re
 import struct
 import tarfile
 import time
@@ -12,13 +11,10 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kubebus_engine.manifests.files import Document
-from kubebus_engine.manifests.generated import volatile_calls
+from kubebus_engine.manifests.generated import further_renders, volatile_calls
 from kubebus_engine.manifests.yaml_load import MAX_BYTES
 from kubebus_engine.sources.fetch.archives import entries_below
 
-# These have so few results that two renders may well agree.
-_FEW_RESULTS = re.compile(r"\b(?:randInt|shuffle|rand[A-Z]\w+ +[1-3]\b)")
-_RENDERS_FOR_FEW_RESULTS = 6
 # A time zone that is 400 days, an hour, a minute and a second ahead, so that a date differs in every part.
 _AHEAD = b"TZif" + bytes(16) + struct.pack(">6l", 0, 0, 0, 0, 1, 4) + struct.pack(">l2B", 34_563_661, 0, 0) + b"FAR\0"
 _DEEPEST_ARCHIVE = 8
@@ -38,7 +34,7 @@ async def repeated(
         if "toDate" not in text.replace("mustToDate", "toDate"):  # it would read a fixed date in that zone
             (folder / "zone").write_bytes(_AHEAD)
             env["TZ"] = str(folder / "zone")
-    return [await render(env) for _ in range(_RENDERS_FOR_FEW_RESULTS if _FEW_RESULTS.search(text) else 1)]
+    return [await render(env) for _ in range(further_renders(text))]
 
 
 def _templates_in(path: Path) -> Iterator[str]:
