@@ -15,7 +15,7 @@ from kubebus_routes.settings import Settings
 from tests.plan.objects import thing, workload
 from tests.plan.repositories import ARGO, URL, application, config, spec
 from tests.plan.scenes import NEW_IMAGE, PARENT, SHOP, brief, chart, failures, planned, templated
-from tests.support.git import write_files
+from tests.support.git import Repository, write_files
 from tests.support.pages import CHECKOUT
 from tests.support.services import kubebus
 
@@ -119,6 +119,25 @@ def test_roots_from_elsewhere_plan_an_apps_own_repository(gitops, tmp_path):
     assert brief(plan) == ["update Deployment web restart"]
 
 
+def test_applications_that_only_another_repository_holds(gitops, tmp_path):
+    other, url = Repository(tmp_path / "other"), "https://git.example.com/acme/platform"
+    other.commit({"roots/shop.yaml": [application("shop")]})
+    files = {"apps/shop/all.yaml": SHOP["apps/shop/all.yaml"], "known.yaml": [application("known")]}
+    plan = planned(gitops, files | {"apps/known/all.yaml": [config("known", 1)]}, NEW_IMAGE)
+    assert (plan["changes"], plan["notes"][0].partition(";")[0]) == (
+        [],
+        "no root that was found reads apps/shop/all.yaml",
+    )
+
+    gitops.commit(files | {"parent.yaml": [application("parent", {"repoURL": url, "path": "roots"})]})
+    plan = planned(gitops, {}, NEW_IMAGE, "--repo", f"{url}={other.folder}")
+    assert (brief(plan), plan["notes"]) == (["update Deployment web restart"], [])
+
+    gitops.commit(files)
+    plan = planned(gitops, {}, {"apps/known/all.yaml": [config("known", 2)]})
+    assert (len(plan["changes"]), ["argocd/parent; --all" in note for note in plan["notes"]]) == (1, [True])
+
+
 def test_moving_a_pin_and_other_repositories(gitops, tmp_path):
     first = gitops.commit(SHOP)
     second = gitops.commit(NEW_IMAGE)
@@ -193,7 +212,8 @@ def test_what_is_broken_and_untouched_is_no_error(gitops):
     broken = {"old.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: [\n"}
     broken |= {"roots/gone.yaml": [application("gone")], ".github/ci.yml": "a: [", "values.yaml": "kind: x"}
     plan = planned(gitops, SHOP | broken, NEW_IMAGE | {".github/ci.yml": "b: [", "values.yaml": "kind: y"})
-    assert (len(plan["changes"]), plan["errors"], plan["notes"]) == (1, [], [])
+    assert (len(plan["changes"]), plan["errors"]) == (1, [])
+    assert [note.partition(";")[0] for note in plan["notes"]] == ["no root that was found reads values.yaml"]
 
 
 def test_an_object_that_an_untouched_root_wants_too(gitops):

@@ -118,7 +118,7 @@ class _Planner:
         deployed = (each.manifest for side in (base, head) for each in side.objects)
         secrets = Secrets([*given, *(each.manifest for each in inputs.extra), *deployed])
         comparison = Comparison(base, head, secrets, inputs.unknown, self._request.context)
-        plan.changes = list(comparison.changes())
+        plan.changes, plan.unread = list(comparison.changes()), selection.unread
         errors = failures(base, head, selection, inputs, [each.run for each in renderings])
         plan.errors = [each._replace(message=secrets.redact(each.message)) for each in errors]
         notes = [*remarks(base, head, selection, inputs), *comparison.notes, *renderings[1].run.cycles()]

@@ -34,6 +34,16 @@ def remarks(base: Wanted, head: Wanted, selection: Selection, inputs: Inputs) ->
     yield from inputs.notes
     if not (base.roots or head.roots or inputs.errors):
         yield "no Application, ApplicationSet, profile, pipeline, Tenant or GitLab was found"
+    elif selection.unread and not selection.lookalikes:
+        yield (
+            f"no root that was found reads {listed(selection.unread, _MOST_NAMED)}; "
+            "if another repository has the Applications, give a checkout of it with --with"
+        )
+    if selection.unopened and selection.touched and not selection.lookalikes:
+        yield (
+            f"{counted(len(selection.unopened), 'root')} of other repositories may hold more Applications of this one: "
+            f"{listed(selection.unopened, _MOST_NAMED)}; --all looks there"
+        )
     yield from _hand_edits(base, head)
     for key, root in head.roots.items():
         if key in selection.touched or key.kind != "Application":

@@ -73,6 +73,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     base: str | None = None
     head: str | None = None
+    unread: list[str] = field(default_factory=list)  # changed files that no root reads
 
     def by_owner(self) -> dict[Key, list[Change]]:
         groups: dict[Key, list[Change]] = {}
@@ -108,6 +109,8 @@ class Plan:
         text = f"{tally(self.changes)} in {counted(len(clusters), 'cluster')}" if self.changes else "no changes"
         if any(error.blocks or error.side == "base" for error in self.errors):
             return f"incomplete, with {text}" if self.changes else "incomplete; see its errors"
+        if self.unread and not self.changes:
+            return f"no changes found, but no root reads {counted(len(self.unread), 'changed file')}"
         return text
 
 

@@ -72,19 +72,28 @@ class Footprints:
             return reads
         return self._named(root)
 
+    async def claims(self, root: Manifest) -> frozenset[str]:
+        """What it reads, or would read if it were not pinned."""
+        return await self.own_paths(root) or self._named(root)
+
+    def reads_other_repository(self, root: Manifest) -> bool:
+        """A folder there may hold anything, such as Applications of this repository."""
+        sources = sources_of(dig(root, "spec", "template", "spec") or root.get("spec"))
+        return any(each.get("path") and not self.is_ours(each.get("repoURL")) for each in sources)
+
     async def may_give_roots(self, application: Manifest) -> bool:
         """Or Argo CD's settings. For a source that is pinned, today's files stand in for those of its revision."""
         spec = application.get("spec")
         if any(workers_in(json.dumps(each["helm"])) for each in sources_of(spec) if each.get("helm")):
             return True
-        return self.mentions.meet(await self.own_paths(application) or self._named(application))
+        return self.mentions.meet(await self.claims(application))
 
     async def may_deploy(self, application: Manifest, keys: Iterable[Key]) -> bool:
         """Whether it can be rendered with no download, and its files look as if they give one of these objects."""
         spec, name = application.get("spec"), key_of(application).name
         if not all(self.is_ours(each.get("repoURL")) and not each.get("chart") for each in sources_of(spec)):
             return False
-        files = list(self.files_in(await self.own_paths(application) or self._named(application)))
+        files = list(self.files_in(await self.claims(application)))
         text, namespace = "\n".join([json.dumps(spec), *map(self.text, files)]), dig(spec, "destination", "namespace")
 
         def fits(key: Key) -> bool:

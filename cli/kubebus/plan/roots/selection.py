@@ -18,16 +18,23 @@ _APPLICATION, _SET = APPLICATION.group_kind, APPLICATION_SET.group_kind
 _SUMMARY = ("config.projectsveltos.io", "ClusterSummary")
 _PROFILE_LABELS = ("projectsveltos.io/cluster-profile-name", "projectsveltos.io/profile-name")
 _TEMPLATED_NAME = re.compile(r'"name": "[^"]*\{\{')
+_MAY_BE_DEPLOYED = re.compile(r"(?!\.).*\.(?:ya?ml|json|jsonnet|libsonnet|tpl)")  # a top folder such as .github is not
 
 
 class Selection:
-    """`chosen` are rendered. Of those, the change reaches `touched`, and `parents` may give further roots."""
+    """`chosen` are rendered. Of those, the change reaches `touched`, and `parents` may give further roots.
+
+    No root reads the changed files that are `unread`. The `unopened` roots read other repositories, and are not chosen.
+    """
 
     def __init__(self, changed: set[str], footprints: Sequence[Footprints], *, everything: bool) -> None:
         self.chosen: set[Key] = set()
         self.touched: set[Key] = set()
         self.parents: set[Key] = set()
         self.lookalikes: set[str] = set()  # other repositories, in which a source names a path that has changed here
+        self.unread: list[str] = []
+        self.unopened: list[Key] = []
+        self._files = sorted(filter(_MAY_BE_DEPLOYED.fullmatch, changed))
         self._changed, self._footprints, self.everything = Paths(changed), footprints, everything
         self._judged: dict[Key, object] = {}
         self._looked_for: set[Key] = set()
@@ -46,6 +53,8 @@ class Selection:
                 await self._judge(key, forms, edits)
         if len(self.chosen) == count:
             await self._add_neighbours(base, head)
+        if len(self.chosen) == count:
+            await self._look_elsewhere(base, head)
         return len(self.chosen) > count
 
     async def _judge(self, key: Key, forms: list[Manifest | None], edits: list[Manifest]) -> None:
@@ -68,6 +77,27 @@ class Selection:
         self.parents |= {key} if is_parent else set()
         if is_touched or is_parent or may_differ or self.everything:
             self.chosen.add(key)
+
+    async def _look_elsewhere(self, base: Wanted, head: Wanted) -> None:
+        """If no root reads a changed file, its Application may be in another repository. That is worth a download."""
+        unread = self._files
+        for side, files in zip((base, head), self._footprints, strict=True):
+            claimed: set[str] = set()
+            for key, root in side.roots.items() if unread else ():
+                claimed |= await files.claims(root.manifest) if key.group_kind in (_APPLICATION, _SET) else set()
+            names = {(key.kind, key.name) for key in side.reads}
+            unread = [
+                path
+                for path in unread
+                if not (Paths([path]).meet(claimed) or files.mentions.meet([path]))
+                and names.isdisjoint(key_of(each.manifest)[1::2] for each in files.side.documents_in(path))
+            ]
+        waiting = ((key, root) for key, root in head.roots.items() if key not in self.chosen)
+        elsewhere = [key for key, root in waiting if self._footprints[1].reads_other_repository(root.manifest)]
+        self.unread, self.unopened = unread, sorted(elsewhere)
+        if unread and not self.lookalikes:  # or else the other repository is likely to be this one
+            self.parents.update(elsewhere)
+            self.chosen.update(elsewhere)
 
     async def _add_neighbours(self, base: Wanted, head: Wanted) -> None:
         """Untouched roots that a chosen one may meet: they want the same object, or give it an input."""
