@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
+from kubebus_engine import merge_patch
 from kubebus_routes.models import ROUTE, SECRET
 from kubebus_runtime import mounted_files
 from tests.routes.certificates import PUBLIC_CA, ca_text, pair
@@ -93,3 +94,15 @@ def test_a_new_tenant_gets_what_there_is_and_the_routers_verdict():
     world = World(public_secret("junk", "junk", namespace=OWN))
     assert (served(world), world.condition.reason) == (("junk", "junk", CA), "ExtendedValidationFailed")
     assert world.apply(public_secret(namespace=OWN)).condition.reason == "Reconciled"
+
+
+@pytest.mark.parametrize("key", ["cert.pem", "tls.crt"])
+def test_a_ca_that_did_not_sign_the_services_certificate_is_held_back(key):
+    def secret(ca, signer):
+        chain = signer.issue_cert("central").cert_chain_pems[0].bytes()
+        return merge_patch(SITE.ca_secret(ca_text(ca)), {"stringData": {key: chain.decode()}})
+
+    old, new = trustme.CA(), trustme.CA()
+    world = World().apply(secret(old, old)).apply(secret(new, old))
+    assert (served(world)[2], "did not sign" in world.condition.message) == (ca_text(old), True)
+    assert (served(world.apply(secret(new, new)))[2], world.condition.reason) == (ca_text(new), "Reconciled")

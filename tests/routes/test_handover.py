@@ -132,6 +132,15 @@ def test_a_move_to_another_namespace_keeps_dns():
     assert world.has_always_had_dns()
 
 
+def test_a_move_names_the_charts_routes_that_keep_the_hosts():
+    world, moved = World(values=DELEGATED).apply(*charts()), Site(name="moved")
+    new = [merge_patch(each, {"metadata": {"namespace": moved.namespace}}) for each in charts()]
+    world.apply(moved.ca_secret(), SITE.tenant(namespace=moved.namespace)).apply(*new)
+    assert (world.condition.reason, len(world.run.list(APPLICATION))) == ("HostConflict", 1)
+    assert f"Route {SITE.namespace}/chart-data, Route {SITE.namespace}/chart-ui" in world.condition.message
+    assert world.delete(ROUTE, "chart-ui").delete(ROUTE, "chart-data").condition.reason == "Reconciled"
+
+
 def test_a_route_that_is_to_be_kept_is_named():
     world = World().configure(DELEGATED)
     world.patch(ROUTE, UI, {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Prune=false"}}})

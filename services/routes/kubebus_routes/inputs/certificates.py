@@ -1,5 +1,6 @@
 """The two input Secrets: the Service's CA, and the public certificate with its key."""
 
+import contextlib
 import hashlib
 import json
 from dataclasses import astuple, dataclass, field
@@ -46,6 +47,15 @@ async def read_certificates(tenant: Tenant, reader: Reader, settings: Settings, 
     if bool(certificate) != bool(key):
         raise _invalid(public, f"has an empty {'tls.key' if certificate else 'tls.crt'}")
     return Certificates(ca, certificate, key)
+
+
+async def service_certificate(tenant: Tenant, reader: Reader, settings: Settings) -> str:
+    """The Service's own, if the CA's Secret has it too, as those of StackRox and cert-manager do."""
+    secret = await reader.require(SECRET, settings.ca_secret, tenant.spec.namespace)
+    for key in ("cert.pem", "tls.crt"):
+        with contextlib.suppress(Stalled):
+            return _text(secret, key)
+    return ""
 
 
 def _text(secret: Manifest, key: str) -> str:

@@ -3,12 +3,14 @@
 Each gives the problem in words that quote nothing from the text, or None.
 """
 
+import contextlib
+import itertools
 import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
@@ -68,6 +70,20 @@ def date_problem(certificates: list[x509.Certificate], now: datetime) -> str | N
     if not unexpired:
         return "has a certificate that has expired"
     return None if any(each.not_valid_before_utc <= now + _CLOCK_SKEW for each in unexpired) else NOT_YET_VALID
+
+
+def is_foreign(ca: str, chain: str) -> bool:
+    """Whether `chain` has certificates, and none is one of the CAs or is signed by one."""
+    try:
+        authorities, certificates = certificates_in(ca), certificates_in(chain)
+    except _UNREADABLE:
+        return False
+    for certificate, authority in itertools.product(certificates, authorities):
+        with contextlib.suppress(InvalidSignature, *_UNREADABLE):
+            if certificate != authority:
+                certificate.verify_directly_issued_by(authority)
+            return False
+    return bool(certificates)
 
 
 def covers(certificate: x509.Certificate, host: str) -> bool:

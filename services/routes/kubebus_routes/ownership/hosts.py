@@ -5,14 +5,14 @@ Nothing else would. An edited Route keeps its age and displaces a younger one, a
 
 from collections.abc import Iterable, Sequence
 
-from kubebus_engine import Kind, Manifest, key_of
-from kubebus_routes.models import GRPC_ROUTE, ROUTE
+from kubebus_engine import Key, Kind, Manifest, key_of
+from kubebus_routes.models import GRPC_ROUTE, ROUTE, Tenant
 from kubebus_routes.ownership import claims
 from kubebus_routes.ownership.children import MANAGED_BY, marked_for
 from kubebus_routes.serving.routes import KINDS, hosts_of
 from kubebus_routes.serving.survey import Survey
 from kubebus_routes.settings import Settings
-from kubebus_runtime import Reader, Stalled
+from kubebus_runtime import Condition, Reader, Stalled
 
 
 async def refuse_if_in_use(
@@ -34,6 +34,21 @@ async def refuse_if_in_use(
                 is_own = marked_for(route) == tenant.key.path or key_of(route).namespace == tenant.spec.namespace
                 if not is_own and (taken := wanted.intersection(hosts_of(route))):
                     raise _in_use(min(taken), route)
+
+
+async def held_by_former_chart(tenant: Tenant, reader: Reader) -> Condition | None:
+    """After a move, the chart's routes stay in the old namespace. Being older, they keep the traffic there."""
+    prefix, routes = claims.namespace_claim(""), list[Key]()
+    for claim in sorted(claims.held_by(reader.root_manifest) - claims.wanted_by(tenant)):
+        for kind in KINDS if claim.startswith(prefix) else ():
+            found = await reader.list(kind, "", claim.removeprefix(prefix)) if await reader.serves(kind) else []
+            routes += [key_of(each) for each in found if not marked_for(each) and {*hosts_of(each)} & {*tenant.hosts}]
+    if not routes:
+        return None
+    advice = "delete those once the new namespace can take the traffic"
+    return Condition.progressing(
+        "HostConflict", f"its hosts are still served by {', '.join(map(str, routes))}; {advice}"
+    )
 
 
 def _selectors(kind: Kind, hosts: set[str], survey: Survey, settings: Settings) -> list[str]:

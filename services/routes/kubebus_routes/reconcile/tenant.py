@@ -108,13 +108,14 @@ class _Finish:
             raise Halt(plan.obstacle, requeue_after)
         routes, progress = list(self.found.routes.values()), _argocd_progress(self.application)
         admission = admission_condition(tenant.hosts, routes, progress, self.found.gateways)
-        condition = next(iter(handover.waits.values()), admission)
+        left_behind = await hosts.held_by_former_chart(tenant, reader)
+        condition = left_behind or next(iter(handover.waits.values()), admission)
         # One more pass prunes what only the deleted routes needed: a policy, or Secrets in the old namespace.
         again = any(
             each["kind"] == HTTP_ROUTE.kind or key_of(each).namespace != tenant.spec.namespace for each in spent
         )
         yield replace(
-            Outcome() if handover.waits else claims.release_unused(tenant, reader.root_manifest),
+            Outcome() if handover.waits or left_behind else claims.release_unused(tenant, reader.root_manifest),
             condition=replace(condition, message=reader.redact(condition.message)),
             requeue_after=0 if again else requeue_after,
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubebus_engine import Manifest, dig
 from kubebus_routes.inputs import pem
-from kubebus_routes.inputs.certificates import Certificates
+from kubebus_routes.inputs.certificates import Certificates, service_certificate
 from kubebus_routes.models import CONFIG_MAP, ROUTE, SECRET, Tenant
 from kubebus_routes.ownership.children import other_owner
 from kubebus_routes.serving.gateway import BACKEND_CA, CA_KEY
@@ -39,6 +39,7 @@ async def vet(
 ) -> Vetted:
     """Decides what to serve. The CA and the public pair count apart."""
     now, name = datetime.now(UTC), tenant.spec.ui_endpoint.tls_secret_name
+    signed = await service_certificate(tenant, reader, settings)
 
     def pair_fault(each: Certificates) -> Fault:
         return _pair_fault(each, tenant.spec.ui_endpoint.host, now, for_router=not settings.gateway)
@@ -49,7 +50,7 @@ async def vet(
         # With no pair, the proxy serves its own certificate. Only unusable text would take the host down.
         return bad_pair[0] == _UNUSABLE and bool(given.certificate) and not pem.ca_problem(old.ca)
 
-    bad_ca, bad_pair = _ca_fault(given.ca, now), pair_fault(given) if name else _NONE
+    bad_ca, bad_pair = _ca_fault(given.ca, signed, now), pair_fault(given) if name else _NONE
     if bad_ca == bad_pair == _NONE:
         return Vetted(given)
     of_pair = f"{SECRET.key(name or '', own_namespace)} {bad_pair[1]}"
@@ -60,7 +61,7 @@ async def vet(
         given = replace(given, certificate=old.certificate, key=old.key)
     elif bad_pair[0] == _UNUSABLE and given.certificate:
         unusable.append(of_pair)
-    if old := next((each for each in served if _ca_fault(each.ca, now)[0] < bad_ca[0]), None):
+    if old := next((each for each in served if _ca_fault(each.ca, signed, now)[0] < bad_ca[0]), None):
         held_back.append(of_ca)
         given = replace(given, ca=old.ca)
     elif bad_ca[0] == _UNUSABLE:
@@ -75,9 +76,11 @@ def _invalid(problems: list[str]) -> Condition | None:
     return Condition(state, "InvalidSecret", message) if problems else None
 
 
-def _ca_fault(text: str, now: datetime) -> Fault:
+def _ca_fault(text: str, signed: str, now: datetime) -> Fault:
     if problem := pem.ca_problem(text):
         return _UNUSABLE, problem
+    if pem.is_foreign(text, signed):
+        return _UNTRUSTED, "has a CA that did not sign the Service's certificate"
     problem = pem.date_problem(pem.certificates_in(text), now)
     return (_UNTRUSTED, problem) if problem else _NONE
 
