@@ -244,8 +244,18 @@ def test_an_unknown_field_is_named_with_the_nearest_known_one_and_deploys_nothin
         assert f"{path} is not a known field; did you mean {known}?" in run.condition.message
 
 
-def test_status_warns_of_an_ldap_server_with_no_encryption():
-    (warning,) = harness(EVERYTHING).run().get(GitLab, "forge", "code")["status"]["warnings"]
+@pytest.mark.parametrize(("port", "encryption"), [(389, "start_tls"), (636, "simple_tls")])
+def test_an_ldap_server_gets_tls_unless_it_is_deployed_with_none(port, encryption):
+    site = harness(merge_patch(EVERYTHING, {"appConfig": {"ldap": {"servers": {"main": {"port": port}}}}}))
+    run, line = site.run(), f'encryption: "{encryption}"'
+    text = run.get(CONFIG_MAP, "forge-rails", "code")["data"]["gitlab.yml.erb"]
+    assert (line in text, run.get(GitLab, "forge", "code")["status"].get("warnings")) == (True, None)
+
+    earlier = "".join(each for each in text.splitlines(keepends=True) if line not in each)
+    site.patch(CONFIG_MAP, "forge-rails", {"data": {"gitlab.yml.erb": earlier}}, "code")
+    run = site.run()
+    assert run.get(CONFIG_MAP, "forge-rails", "code")["data"]["gitlab.yml.erb"] == earlier
+    (warning,) = run.get(GitLab, "forge", "code")["status"]["warnings"]
     assert warning == "passwords reach the LDAP server main in plain text; set its encryption"
 
 

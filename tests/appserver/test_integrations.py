@@ -45,7 +45,7 @@ def test_secrets_and_users_text_come_out_as_they_went_in(sidekiq):
 
     assert [mail[name] for name in ("address", "domain", "user_name", "password")] == [line, line, password, password]
     assert settings["ldap"]["servers"] == {
-        "main": {"host": "ldap.example.com", "user_filter": line, "password": password}
+        "main": {"host": "ldap.example.com", "encryption": "start_tls", "user_filter": line, "password": password}
     }
     assert settings["omniauth"]["providers"] == [provider]
     assert settings["extra"] == free["extra"]

@@ -6,6 +6,7 @@ from kubebus_appserver.manifests.workload import keeping_replicas
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import DEPLOYMENT
 from kubebus_appserver.reconcile.inventory import render_inventory
+from kubebus_appserver.reconcile.ldap import with_encryption
 from kubebus_appserver.reconcile.migrations import read_history, suspend_idle
 from kubebus_appserver.reconcile.restore import record_on_root, wait_for_host_keys, wait_for_restored_secrets
 from kubebus_appserver.reconcile.status import condition_of
@@ -21,6 +22,7 @@ _NO_SIDEKIQ = "there is no Sidekiq, so pipelines, merges, imports and mail wait;
 
 
 async def reconcile(gitlab: GitLab, reader: Reader, settings: Settings) -> Steps:
+    gitlab = await with_encryption(gitlab, reader)
     yield Outcome(status={"warnings": _warnings(gitlab) or None})
     history = await read_history(gitlab, reader)
     yield Outcome(status={"migratedVersion": str(history.migrated) if history.migrated else None})
