@@ -135,7 +135,7 @@ def _split(text: Any, pattern: Pattern) -> list[str]:
     """A render of the pattern, as one piece for each place."""
     if "" not in pattern:
         return _TOKEN.findall(text) if pattern else []
-    pieces, at = [], 0
+    pieces, at = list[str](), 0
     for is_fixed, group in itertools.groupby(enumerate(pattern), lambda each: bool(each[1])):
         places, tokens = zip(*group, strict=True)
         if is_fixed:

@@ -37,7 +37,8 @@ def live_span(before: str, fresh: str, after: str, live: str) -> str:
     def read(start: int) -> tuple[tuple[int, int, int], str]:
         """The span from here, and how well it ends. What follows it decides, or else its length."""
         ends = []
-        for end in range(start, min(_end_of_value(live, start), start + 4 * len(fresh) + _CONTEXT) + 1):
+        last = min(_end_of_value(live, start), start + 4 * len(fresh) + _CONTEXT)
+        for end in (start, *(each.end() for each in _CHARACTER.finditer(live, start, last))):
             span, common = live[start:end], _common_start(following, live[end : end + _CONTEXT])
             agreement = len(common) if len(common) >= _NO_CHANCE or "\n" in common else 0
             hint = 2 * len(common) + (live[end] == "\n")

@@ -93,7 +93,7 @@ def _record_marker(draft: Draft) -> bool:
     metadata = draft.manifest["metadata"]
     if is_news := annotation(draft.manifest, ORPHAN_MARKER_ANNOTATION) != metadata.get("uid", ""):
         metadata["annotations"] = (metadata.get("annotations") or {}) | {ORPHAN_MARKER_ANNOTATION: metadata["uid"]}
-    return is_news
+    return bool(is_news)
 
 
 async def release(draft: Draft, reader: Reader) -> Steps:

@@ -95,10 +95,12 @@ async def _without_elements(stage: Manifest, reader: Reader) -> Outcome:
 async def finalize_orphaned(stage: Manifest, reader: Reader) -> Steps:
     """Tells the pipeline to keep the Stage's elements, which it would otherwise remove once the Stage is gone."""
     metadata = Meta.model_validate(stage["metadata"])
-    pipeline, _, name = Deployed.of(metadata).of_stage.partition("/")  # it may have been renamed since
-    for place in ((pipeline, name), (dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name"))):
-        if place[0] and (application_set := await _set_with_elements(*place, reader)):
-            orphans = orphans_of(application_set) | {place[1]: dig(stage, "metadata", "uid", default="")}
+    places = [(dig(stage, "spec", "cdPipeline"), dig(stage, "spec", "name"))]
+    if former := Deployed.of(metadata).of_stage:  # it may have been renamed since
+        places.append(former.partition("/")[::2])
+    for pipeline, name in places:
+        if application_set := await _set_with_elements(pipeline, name, reader):
+            orphans = orphans_of(application_set) | {name: dig(stage, "metadata", "uid", default="")}
             yield Update(with_orphans(application_set, orphans))
 
 

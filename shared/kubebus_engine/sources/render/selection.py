@@ -36,7 +36,7 @@ class Selection:
 
     def withheld(self) -> dict[Key, str]:
         """The objects of the files that were passed over, each with the reason to doubt that it was dropped."""
-        found = {}
+        found: dict[Key, str] = {}
         for file in self.passed_over:
             name = self._names[file]
             doubt = f"the include glob {self.unmatched[0]} matches no file, and {name} still has"
