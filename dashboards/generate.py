@@ -92,7 +92,7 @@ OVERVIEW = [
         Panel(
             "Deploy frequency",
             "Promotions that have passed a Stage in the last day.",
-            {STAGE: or_zero(in_a_day('phase="Succeeded", trigger!="ByHand"'))},
+            {STAGE: or_zero(in_a_day('phase="Succeeded"'))},
         ),
         Panel(
             "Lead time",

@@ -306,13 +306,15 @@ def test_a_tag_written_by_hand_stays_and_is_recorded_but_not_verified():
     record = world.history("dev")[-1]
     assert (record.by, record.tags, world.tags("dev")) == ("by hand", {"api": "mine"}, {"api": "mine"})
     assert (world.verified("dev"), world.syncs) == (["v1"], ["dev-api=v1", "qa-api=v1"])
+    assert phases(world, "dev") == ["Succeeded", "Recorded"]
+    assert world.ask("qa", {"api": "mine"}).status.phase == "Failed"
     assert world.roll_back("dev").tags == {"api": "v1"}
 
 
 def test_a_tag_that_was_overwritten_at_its_gate_is_not_verified():
     world = shipped("v1", stages=[("dev", AUTO | GATED)])
     world.write_by_hand("dev/api", imageTag="mine")
-    assert (phases(world, "dev"), world.verified("dev")) == (["Superseded", "Succeeded"], [])
+    assert (phases(world, "dev"), world.verified("dev")) == (["Superseded", "Recorded"], [])
 
 
 @pytest.mark.parametrize("cascade", ["background", "orphan"])

@@ -56,6 +56,6 @@ def _note(entry: Json) -> str:
         "forced" if entry["forced"] else "",
         f"rollback to {entry['rollbackTo']}" if entry["rollbackTo"] else "",
         entry["reason"],
-        entry["message"] if entry["phase"] != "Succeeded" else "",
+        entry["message"] if entry["phase"] not in ("Succeeded", "Recorded") else "",
     ]
     return "; ".join(filter(None, parts))

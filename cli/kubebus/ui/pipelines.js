@@ -3,7 +3,7 @@
 import { age, badge, byId, doubted, element, fill, heading, link, notice, quiet, remark } from "./dom.js";
 
 const EDP = "v2.edp.epam.com";
-const TONES = { Succeeded: "ready", Failed: "failed", Superseded: "paused", Pending: "waiting", AwaitingApproval: "waiting" };
+const TONES = { Succeeded: "ready", Failed: "failed", Superseded: "paused", Recorded: "paused", Pending: "waiting", AwaitingApproval: "waiting" };
 
 const tagsOf = ({ tags }) => Object.entries(tags).map(([application, tag]) => `${application}=${tag}`).join(" ");
 

@@ -15,4 +15,4 @@ def shown_pipelines(pipelines: Sequence[dict[str, Any]], words: Sequence[str]) -
 
 def _is_at_rest(pipeline: dict[str, Any]) -> bool:
     phases = {stage["promotion"]["phase"] for stage in pipeline["stages"] if stage["promotion"]}
-    return phases <= {"Succeeded"} and not any(each["problem"] for each in (pipeline, *pipeline["stages"]))
+    return phases <= {"Succeeded", "Recorded"} and not any(each["problem"] for each in (pipeline, *pipeline["stages"]))

@@ -27,10 +27,11 @@ class Phase(StrEnum):
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     SUPERSEDED = "Superseded"
+    RECORDED = "Recorded"  # tags that someone wrote into the set, for which nothing has run
 
     @property
     def is_final(self) -> bool:
-        return self in (Phase.SUCCEEDED, Phase.FAILED, Phase.SUPERSEDED)
+        return self in (Phase.SUCCEEDED, Phase.FAILED, Phase.SUPERSEDED, Phase.RECORDED)
 
 
 class PromotionSpec(Model):

@@ -18,7 +18,8 @@ def supersedes(newer: Promotion, older: Promotion) -> bool:
 
 
 def successes(promotions: Sequence[Promotion]) -> list[Promotion]:
-    return [each for each in promotions if each.status.phase is Phase.SUCCEEDED]
+    """With the records of tags that were written by hand, because a rollback goes from and to those too."""
+    return [each for each in promotions if each.status.phase in (Phase.SUCCEEDED, Phase.RECORDED)]
 
 
 def settled_tags(promotions: Sequence[Promotion]) -> dict[str, Tag]:

@@ -171,7 +171,7 @@ class Delivery:
                 if not spec.rollback_to:
                     await require_autotests(self._stage, self._reader)
             except Halt as halt:
-                phase = Phase.SUCCEEDED if halt.condition.state is State.READY else Phase.FAILED
+                phase = Phase.RECORDED if halt.condition.state is State.READY else Phase.FAILED
                 async for write in run.finish(phase, halt.condition.reason, halt.condition.message):
                     yield write
                 return
