@@ -1,5 +1,6 @@
 """A typo, a missing input or a lost status deletes nothing, and leaves nothing behind without a word."""
 
+import base64
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -168,6 +169,22 @@ def test_generated_fields_of_a_manifest_are_no_drift_and_outlast_an_edit(site):
     source(2)
     assert site.managed.get(SECRET, "login", "site")["data"] == first | {"size": "Mg=="}
     assert site.shows() and site.events("DriftRepaired") == []
+
+
+def test_an_edit_beside_random_signs_is_applied(site):
+    def source(size):
+        text = "apiVersion: v1\nkind: Secret\nmetadata: {name: login, namespace: site}\ndata:\n  conf: "
+        text += f'{{{{ printf "password=%s\\nsize={size}" (randAscii 24) | b64enc }}}}'
+        site.store("ConfigMap", "p", {"a": text}, template=True)
+
+    def deployed():
+        return base64.b64decode(site.managed.get(SECRET, "login", "site")["data"]["conf"]).decode()
+
+    source(1)
+    site.profile(policyRefs=[{"kind": "ConfigMap", "name": "p"}])
+    first = deployed()
+    source(2)
+    assert deployed() == first.removesuffix("1") + "2"
 
 
 def test_a_random_release_name_is_refused(site):
