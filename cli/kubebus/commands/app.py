@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 import typer
 
 from kubebus.argo.applications import APPLICATION, Applications, home, is_paused, shortfall
 from kubebus.commands import app_flags as flags
 from kubebus.commands.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.groups import flags_of
 from kubebus.commands.options import Repos
 from kubebus.commands.render import command_sources
 from kubebus.output import applications as shown
@@ -37,6 +38,19 @@ Revision = Annotated[
     str,
     typer.Option("--revision", metavar="REVISION", help="Use this branch, tag or commit in place of targetRevision."),
 ]
+
+
+class Home(NamedTuple):
+    """Where a command finds the Applications."""
+
+    namespace: Namespace = None
+    connection: ConnectionOptions = CONNECTION_FLAGS
+
+    def run(self, work: Callable[[Applications], Awaitable[T]]) -> T:
+        return connected(self.connection, lambda client: work(Applications(client, home(self.namespace))))
+
+
+HOME_FLAGS = flags_of(Home)
 
 
 class Side(StrEnum):
@@ -73,43 +87,32 @@ def list_applications(
         warn([f"{controller} is not scaled to zero, so kubebus leaves these alone, and their states may be old"])
 
 
-def get(
-    name: Name,
-    namespace: Namespace = None,
-    output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
-) -> None:
+def get(name: Name, place: Home = HOME_FLAGS, output: flags.Output = Style.TEXT) -> None:
     """Show an Application, its conditions and its objects.
 
     Examples:
         kubebus app get shop
     """
-    found = with_applications(connection, namespace, lambda applications: applications.read(name))
+    found = place.run(lambda applications: applications.read(name))
     (print_json if output is Style.JSON else shown.print_application)(found)
 
 
-def history(
-    name: Name,
-    namespace: Namespace = None,
-    output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
-) -> None:
+def history(name: Name, place: Home = HOME_FLAGS, output: flags.Output = Style.TEXT) -> None:
     """List the revisions that an Application has been synced to.
 
     Examples:
         kubebus app history shop
     """
-    found = with_applications(connection, namespace, lambda applications: applications.read(name))
+    found = place.run(lambda applications: applications.read(name))
     (print_json if output is Style.JSON else shown.print_history)(dig(found, "status", "history", default=[]))
 
 
 def diff(
     name: Name,
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     revision: Revision = "",
     repos: Repos = None,
     output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Show what a sync of an Application would change.
 
@@ -118,18 +121,17 @@ def diff(
     Examples:
         kubebus app diff shop --revision my-branch
     """
-    if print_comparison(_compare(connection, namespace, name, revision, repos), output):
+    if print_comparison(_compare(place, name, revision, repos), output):
         raise typer.Exit(1)
 
 
 def manifests(
     name: Name,
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     side: Annotated[Side, typer.Option("--source", help="As rendered, or as they are in the cluster.")] = Side.GIT,
     revision: Revision = "",
     repos: Repos = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Print an Application's objects, with Secret values masked.
 
@@ -138,7 +140,7 @@ def manifests(
     """
     from kubebus_runtime.offline.outputs import printable
 
-    comparison = _compare(connection, namespace, name, revision, repos)
+    comparison = _compare(place, name, revision, repos)
     found = (pair.live if side is Side.LIVE else pair.target for pair in comparison.pairs + comparison.hooks)
     annotations = [("metadata", "annotations", each) for each in comparison.app.secret_annotations]
     print_objects([printable(each, annotations) for each in found if each], output)
@@ -147,7 +149,7 @@ def manifests(
 def wait(
     names: Names = None,
     selector: Labels = "",
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     sync: Annotated[bool, typer.Option("--sync", help="Until it is Synced.")] = False,
     health: Annotated[bool, typer.Option("--health", help="Until it is Healthy.")] = False,
     operation: Annotated[bool, typer.Option("--operation", help="Until no operation is under way.")] = False,
@@ -156,7 +158,6 @@ def wait(
     ] = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Wait until Applications are synced, healthy and idle.
 
@@ -192,7 +193,7 @@ def wait(
             found = await applications.select(names, selector)
         return await applications.follow(found, is_over, timeout)
 
-    latest = with_applications(connection, namespace, follow)
+    latest = place.run(follow)
     shown.print_outcome(list(filter(None, latest.values())), output, as_list=len(names or ()) != 1)
     for name in (name for name, each in latest.items() if gone and each is None):
         note(f"{name} is deleted")
@@ -208,22 +209,14 @@ def exit_on(problems: dict[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def with_applications(
-    connection: ConnectionOptions, namespace: str | None, work: Callable[[Applications], Awaitable[T]]
-) -> T:
-    return connected(connection, lambda client: work(Applications(client, home(namespace))))
-
-
-def _compare(
-    connection: ConnectionOptions, namespace: str | None, name: str, revision: str, repos: list[str] | None
-) -> Comparison:
+def _compare(place: Home, name: str, revision: str, repos: list[str] | None) -> Comparison:
     from kubebus_application import compare_application
 
     async def compare(applications: Applications) -> Comparison:
         application, sources = await applications.read(name), command_sources(repos or [])
         return await compare_application(application, applications.client, sources, [revision] * bool(revision))
 
-    return with_applications(connection, namespace, compare)
+    return place.run(compare)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

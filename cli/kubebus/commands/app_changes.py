@@ -17,13 +17,11 @@ from kubebus.argo.applications import (
     is_paused,
 )
 from kubebus.commands import app_flags as flags
-from kubebus.commands.app import Labels, Name, Names, Namespace, Revision, exit_on, with_applications
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.app import HOME_FLAGS, Home, Labels, Name, Names, Revision, exit_on
 from kubebus.errors import CommandError
 from kubebus.output.applications import print_outcome
 from kubebus.output.console import Style, note
 from kubebus_engine import (
-    ConnectionOptions,
     Evidence,
     Key,
     Manifest,
@@ -49,7 +47,7 @@ class Cascade(StrEnum):
 def sync(
     names: Names = None,
     selector: Labels = "",
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     revision: Revision = "",
     resources: Annotated[
         list[str] | None,
@@ -60,7 +58,6 @@ def sync(
     detach: Detach = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Sync Applications, and wait for the result.
 
@@ -79,7 +76,7 @@ def sync(
         selected = [key.as_json() for text in resources or () for key in _resources(application, text)]
         return {"revision": revision, "prune": prune, "dryRun": dry_run, "resources": selected}
 
-    _operate(connection, namespace, names, selector, request, None if detach else timeout, output)
+    _operate(place, names, selector, request, None if detach else timeout, output)
 
 
 def rollback(
@@ -87,12 +84,11 @@ def rollback(
     entry: Annotated[
         int | None, typer.Argument(metavar="ID", help="From `kubebus app history`. Default: the one before.")
     ] = None,
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     prune: Prune = False,
     detach: Detach = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Sync an Application to an entry of its history.
 
@@ -111,10 +107,10 @@ def rollback(
         synced = {field: found[0].get(field) for field in ("revision", "revisions", "source", "sources")}
         return synced | {"prune": prune, "syncStrategy": {"apply": {}}}
 
-    _operate(connection, namespace, [name], "", request, None if detach else timeout, output)
+    _operate(place, [name], "", request, None if detach else timeout, output)
 
 
-def terminate(name: Name, namespace: Namespace = None, connection: ConnectionOptions = CONNECTION_FLAGS) -> None:
+def terminate(name: Name, place: Home = HOME_FLAGS) -> None:
     """End a running sync, and delete the hooks that it waits for.
 
     Examples:
@@ -129,17 +125,16 @@ def terminate(name: Name, namespace: Namespace = None, connection: ConnectionOpt
     async def end(applications: Applications) -> None:
         await applications.edit(await applications.read(name), patch)
 
-    with_applications(connection, namespace, end)
+    place.run(end)
 
 
 def refresh(
     names: Names = None,
     selector: Labels = "",
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     hard: Annotated[bool, typer.Option("--hard", help="Also fetch and render again what is cached.")] = False,
     timeout: flags.Timeout = 300,
     output: flags.Output = Style.TEXT,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Have Applications look at their repositories now.
 
@@ -154,52 +149,41 @@ def refresh(
         asked = [await applications.annotate(each, REFRESH, "hard" if hard else "normal") for each in found]
         return await applications.follow(asked, lambda each: not annotation(each, REFRESH), timeout)
 
-    latest = list(filter(None, with_applications(connection, namespace, ask).values()))
+    latest = list(filter(None, place.run(ask).values()))
     print_outcome(latest, output, as_list=len(names or ()) != 1)
     exit_on(
         {key_of(each).name: _UNSEEN if annotation(each, REFRESH) else "; ".join(errors_of(each)) for each in latest}
     )
 
 
-def pause(
-    names: Names = None,
-    selector: Labels = "",
-    namespace: Namespace = None,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
-) -> None:
+def pause(names: Names = None, selector: Labels = "", place: Home = HOME_FLAGS) -> None:
     """Stop syncing, repairing and deleting until `resume`.
 
     Examples:
         kubebus app pause shop
     """
-    _set_paused(connection, namespace, names, selector, "true")
+    _set_paused(place, names, selector, "true")
 
 
-def resume(
-    names: Names = None,
-    selector: Labels = "",
-    namespace: Namespace = None,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
-) -> None:
+def resume(names: Names = None, selector: Labels = "", place: Home = HOME_FLAGS) -> None:
     """Let paused Applications go on.
 
     Examples:
         kubebus app resume shop
     """
-    _set_paused(connection, namespace, names, selector, None)
+    _set_paused(place, names, selector, None)
 
 
 def delete(
     names: Names = None,
     selector: Labels = "",
-    namespace: Namespace = None,
+    place: Home = HOME_FLAGS,
     cascade: Annotated[
         Cascade, typer.Option("--cascade", help="With false or orphan, its objects stay.")
     ] = Cascade.TRUE,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     detach: Detach = False,
     timeout: flags.Timeout = 300,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Delete Applications and their objects.
 
@@ -240,15 +224,14 @@ def delete(
             )
         return {} if detach else await applications.follow(found, lambda each: bool(_deletion_error(each)), timeout)
 
-    latest = with_applications(connection, namespace, remove)
+    latest = place.run(remove)
     for name in (name for name, each in latest.items() if each is None):
         note(f"{name} is deleted")
     exit_on({name: _deletion_error(each) or "it is still being deleted" for name, each in latest.items() if each})
 
 
 def _operate(
-    connection: ConnectionOptions,
-    namespace: str | None,
+    place: Home,
     names: list[str] | None,
     selector: str,
     request: Callable[[Manifest], Manifest],
@@ -274,7 +257,7 @@ def _operate(
             edited, lambda each: each.get("operation") != asked[key_of(each)], timeout or 0
         )
 
-    latest = with_applications(connection, namespace, run)
+    latest = place.run(run)
     print_outcome(list(filter(None, latest.values())), output, as_list=len(names or ()) != 1)
     if timeout is not None:
         exit_on({name: _failure(each) for name, each in latest.items()})
@@ -301,13 +284,11 @@ def _resources(application: Manifest, text: str) -> list[Key]:
     raise CommandError(f"{key_of(application).name} has no object {text}; `kubebus app get` lists those that it has")
 
 
-def _set_paused(
-    connection: ConnectionOptions, namespace: str | None, names: list[str] | None, selector: str, value: str | None
-) -> None:
+def _set_paused(place: Home, names: list[str] | None, selector: str, value: str | None) -> None:
     async def edit(applications: Applications) -> list[Manifest]:
         return [await applications.annotate(each, PAUSED, value) for each in await applications.select(names, selector)]
 
-    edited = with_applications(connection, namespace, edit)
+    edited = place.run(edit)
     skipped = "it stays paused by the annotation argocd.argoproj.io/skip-reconcile; remove that"
     for each in edited:
         note(f"{key_of(each).name} is {'paused' if is_paused(each) else 'resumed'}")

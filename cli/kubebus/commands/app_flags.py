@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from kubebus.commands.groups import flags_of
 from kubebus.output.console import Style, note
 from kubebus_engine import (
     App,
@@ -65,11 +66,6 @@ ReportsStatus = Annotated[
 IgnoreHealth = Annotated[list[str] | None, _flag("--ignore-health", "KIND.GROUP", "Always count this kind as Healthy.")]
 Scripts = Annotated[str | None, _flag("--scripts", "DIR", "Lua health scripts, as GROUP/KIND/health.lua.")]
 _FILES = {"rich_help_panel": "Reading PATH"}
-Include = Annotated[list[str] | None, _flag("--include", "GLOB", "Of a folder, read only these files.", **_FILES)]
-Exclude = Annotated[list[str] | None, _flag("--exclude", "GLOB", "Of a folder, leave these files out.", **_FILES)]
-Recurse = Annotated[bool, _flag("--recurse/--no-recurse", None, "Read subfolders too.", **_FILES)]
-Values = Annotated[list[str] | None, _flag("--values", "FILE", "A chart's values. The last wins.", **_FILES)]
-Parameters = Annotated[list[str] | None, _flag("--set", "KEY=VALUE", "One of a chart's values.", **_FILES)]
 Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
 Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
 Output = Annotated[Style, typer.Option("--output", "-o", help="Text for people, or JSON for scripts.")]
@@ -100,14 +96,21 @@ def load_ignore_rules(path: str | None) -> tuple[IgnoreRule, ...]:
         raise InputError(str(error), path) from None
 
 
-def path_options(
-    include: list[str] | None,
-    exclude: list[str] | None,
-    recurse: bool,
-    values: list[str] | None,
-    parameters: list[str] | None,
+def _path_options(
+    include: Annotated[
+        list[str] | None, _flag("--include", "GLOB", "Of a folder, read only these files.", **_FILES)
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, _flag("--exclude", "GLOB", "Of a folder, leave these files out.", **_FILES)
+    ] = None,
+    recurse: Annotated[bool, _flag("--recurse/--no-recurse", None, "Read subfolders too.", **_FILES)] = True,
+    values: Annotated[list[str] | None, _flag("--values", "FILE", "A chart's values. The last wins.", **_FILES)] = None,
+    parameters: Annotated[list[str] | None, _flag("--set", "KEY=VALUE", "One of a chart's values.", **_FILES)] = None,
 ) -> PathOptions:
     return PathOptions(include or (), exclude or (), recurse, values or (), pairs(parameters))
+
+
+PATH_FLAGS = flags_of(_path_options)
 
 
 def pairs(texts: Iterable[str] | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ import typer
 
 from kubebus.agent.source import Source
 from kubebus.commands import app_flags as flags
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.options import Namespace, Paths
 from kubebus.commands.targets import Target, resolve_key
 from kubebus.errors import CommandError
@@ -22,6 +22,7 @@ from kubebus_engine import (
     ConnectionOptions,
     Engine,
     Node,
+    PathOptions,
     SyncOptions,
     SyncState,
     Tracking,
@@ -73,11 +74,7 @@ def diff(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    include: flags.Include = None,
-    exclude: flags.Exclude = None,
-    recurse: flags.Recurse = True,
-    values: flags.Values = None,
-    parameters: flags.Parameters = None,
+    reading: PathOptions = flags.PATH_FLAGS,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Compare files with the cluster.
@@ -87,9 +84,7 @@ def diff(
     Examples:
         kubebus diff deploy/ --app shop -n shop
     """
-    source = Source(
-        paths, flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
-    )
+    source = Source(paths, reading, name, namespace, connection)
     targets, rules = asyncio.run(source.read()), flags.load_ignore_rules(ignore)
     app = App(
         name,
@@ -169,11 +164,7 @@ def sync(
     ] = None,
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    include: flags.Include = None,
-    exclude: flags.Exclude = None,
-    recurse: flags.Recurse = True,
-    values: flags.Values = None,
-    parameters: flags.Parameters = None,
+    reading: PathOptions = flags.PATH_FLAGS,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Apply files to the cluster, with Argo CD's hooks and waves.
@@ -188,9 +179,7 @@ def sync(
     if watch and ("-" in paths or dry_run):
         raise CommandError("--watch cannot follow standard input or a dry run; give it files or folders")
     connection = replace(connection, interactive=not watch)
-    source = Source(
-        paths, flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
-    )
+    source = Source(paths, reading, name, namespace, connection)
     targets = asyncio.run(source.read())
     app = App(
         name,
@@ -252,11 +241,7 @@ def delete(
     cluster_name: flags.ClusterName = "",
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
-    include: flags.Include = None,
-    exclude: flags.Exclude = None,
-    recurse: flags.Recurse = True,
-    values: flags.Values = None,
-    parameters: flags.Parameters = None,
+    reading: PathOptions = flags.PATH_FLAGS,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Delete the objects that `sync` made for an app.
@@ -266,9 +251,7 @@ def delete(
     Examples:
         kubebus delete --app shop -n shop
     """
-    source = Source(
-        paths or [], flags.path_options(include, exclude, recurse, values, parameters), name, namespace, connection
-    )
+    source = Source(paths or [], reading, name, namespace, connection)
     targets = asyncio.run(source.read())
     options = SyncOptions(timeout=timeout, confirmed=confirm, settings=flags.pairs(settings))
     report = flags.with_engine(
@@ -314,14 +297,13 @@ def tree(
     """
     overrides = flags.health_overrides(scripts)
 
-    async def read() -> Node:
-        async with Client(connection) as client:
-            key = await resolve_key(client, target, namespace)
-            if (root := await read_tree(client, key, overrides)) is None:
-                raise CommandError(f"there is no {key}; check its name and -n")
-            return root
+    async def read(client: Client) -> Node:
+        key = await resolve_key(client, target, namespace)
+        if (root := await read_tree(client, key, overrides)) is None:
+            raise CommandError(f"there is no {key}; check its name and -n")
+        return root
 
-    root = asyncio.run(read())
+    root = connected(connection, read)
     if output is Style.JSON:
         print_json(root.as_json())
     else:
