@@ -2,8 +2,8 @@
 
 from benchmarks.harness import Bench, percentile
 from benchmarks.measure import at_once, latencies, peak_rss_mib
-from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import Manifest
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from tests.applicationset.pipelines import Inputs
 from tests.support.services import metric, running, wait_until_quiet
 from tests.support.waiting import eventually

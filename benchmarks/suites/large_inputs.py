@@ -6,9 +6,9 @@ from benchmarks.harness import Bench
 from benchmarks.measure import at_once, peak_rss_mib
 from benchmarks.suites.helm_fleet import seconds_until_ready
 from kubebus.demo.chart_server import ChartServer
-from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_applicationset.sets.elements import elements_of
 from kubebus_engine import dump_yaml, load_yaml
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from tests.applicationset.pipelines import Inputs
 from tests.support.fleet import register_cluster
 from tests.support.services import metric, running, wait_until_quiet

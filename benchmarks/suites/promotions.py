@@ -11,8 +11,9 @@ from pathlib import Path
 from benchmarks.harness import Bench
 from benchmarks.measure import at_once
 from kubebus_applicationset.models import Stage
-from kubebus_applicationset.promotions.syncing import APPLICATION, parameters_of
+from kubebus_applicationset.promotions.syncing import parameters_of
 from kubebus_engine import Conflict, dig
+from kubebus_engine.core.argo_cd import APPLICATION
 from tests.applicationset.pipelines import deploy
 from tests.applicationset.shipping import Shipping
 from tests.support.git import ssh_folder

@@ -7,7 +7,8 @@ from benchmarks.measure import at_once, peak_rss_mib
 from kubebus.blocking import wait_for
 from kubebus.stack.supervisor import Process
 from kubebus_engine import Key, dig, key_of
-from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import ROUTE, SECRET, Tenant
 from kubebus_runtime.reconcile.status import ready_condition
 from tests.routes.tenants import ARGOCD, DELEGATED, DIRECT, ENV, SYSTEM, Site, config, named, public_secret, route
 from tests.support.services import metric, passes, running, wait_until_quiet, writes

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kubebus.argo.applications import is_paused
 from kubebus_application.inputs.config import _parsed
 from kubebus_application.inputs.projects import Rules
 from kubebus_application.inputs.repositories import Repositories
@@ -129,3 +130,8 @@ def test_a_jq_path_finds_a_list_item_by_its_name_in_any_order():
 def test_a_jq_expression_that_could_run_away_or_read_the_environment_is_refused(expression):
     with pytest.raises(InputError, match="the jq expression"):
         IgnoreRule(kind="Pod", jq_paths=(expression,))
+
+
+@pytest.mark.parametrize(("value", "pauses"), [("true", True), ("", True), ("False", False), (None, False)])
+def test_the_commands_call_paused_what_the_runtime_does(value, pauses):
+    assert is_paused({"metadata": {"annotations": {"kubebus.dev/paused": value}}}) is pauses

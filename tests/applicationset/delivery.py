@@ -3,11 +3,11 @@
 import itertools
 
 from kubebus_applicationset import build_worker
-from kubebus_applicationset.models import APPLICATION_SET, CodebaseImageStream, Stage, Tag
+from kubebus_applicationset.models import CodebaseImageStream, Stage, Tag
 from kubebus_applicationset.promotions.promotion import APPROVED_BY, Phase, Promotion, in_order, new_promotion
 from kubebus_applicationset.promotions.queue import rollback_target
-from kubebus_applicationset.promotions.syncing import APPLICATION
 from kubebus_engine import dig
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_runtime import owner_reference
 from kubebus_runtime.testing import Harness
 from tests.applicationset.pipelines import Inputs, elements

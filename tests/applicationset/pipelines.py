@@ -1,7 +1,8 @@
 """Inputs for the applicationset worker, valid under our CRDs and under the upstream ones."""
 
-from kubebus_applicationset.models import API_VERSION, APPLICATION_SET
+from kubebus_applicationset.models import API_VERSION
 from kubebus_applicationset.sets.elements import elements_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_engine.core.objects import merge_patch
 
 VALUES_LABELS = {"app.edp.epam.com/codebaseType": "system", "app.edp.epam.com/systemType": "gitops"}

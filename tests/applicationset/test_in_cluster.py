@@ -8,9 +8,10 @@ import uuid
 
 import pytest
 
-from kubebus_applicationset.models import APPLICATION_SET, PIPELINE_LABEL, CDPipeline, Codebase, GitServer, Stage
+from kubebus_applicationset.models import PIPELINE_LABEL, CDPipeline, Codebase, GitServer, Stage
 from kubebus_applicationset.promotions.promotion import Promotion
 from kubebus_engine import Conflict, Kind, key_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime.bus.messages import Report, key_id
 from kubebus_runtime.reconcile.status import ready_condition
 from tests.applicationset.pipelines import Inputs, deploy, live_elements

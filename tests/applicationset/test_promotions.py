@@ -5,13 +5,13 @@ from unittest import mock
 
 import pytest
 
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, CodebaseImageStream, Stage
+from kubebus_applicationset.models import CDPipeline, CodebaseImageStream, Stage
 from kubebus_applicationset.promotions.gates import JOB
 from kubebus_applicationset.promotions.promotion import REJECTED_BY, RESUMED_BY, Promotion
-from kubebus_applicationset.promotions.syncing import APPLICATION
 from kubebus_applicationset.reconcile import delivery
 from kubebus_applicationset.reconcile import run as run_module
 from kubebus_engine import Kind, key_of, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_runtime import Stalled
 from tests.applicationset.delivery import MANUAL, TEAM, World, built, inputs
 from tests.support.restore import as_restored

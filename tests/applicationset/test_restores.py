@@ -5,8 +5,9 @@ import itertools
 import pytest
 
 from kubebus_applicationset import build_worker
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage
+from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_engine import Kind, key_of, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import is_owned_by, owner_reference
 from kubebus_runtime.testing import Harness
 from tests.applicationset.pipelines import Inputs, elements

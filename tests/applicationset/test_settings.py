@@ -1,5 +1,6 @@
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage
+from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_engine import Kind
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from tests.applicationset.pipelines import Inputs, live_elements
 from tests.support.services import assert_settled, running
 from tests.support.waiting import condition, eventually, live

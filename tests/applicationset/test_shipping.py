@@ -5,10 +5,10 @@ import os
 import pytest
 
 from kubebus.crds import install_crds
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage, Tag
+from kubebus_applicationset.models import CDPipeline, Stage, Tag
 from kubebus_applicationset.promotions.promotion import APPROVED_BY, RECORD, Promotion, new_promotion
-from kubebus_applicationset.promotions.syncing import APPLICATION
 from kubebus_engine import ApiError, Client, ConnectionOptions, Kind, dig, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_runtime import CRD, stand_in_crd
 from tests.applicationset.delivery import MANUAL
 from tests.applicationset.shipping import CONFIG_MAP, Shipping

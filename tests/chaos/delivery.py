@@ -3,9 +3,10 @@
 No tag may be lost or deployed out of order, and none may pass a gate unapproved.
 """
 
-from kubebus_applicationset.models import APPLICATION_SET, CodebaseImageStream
+from kubebus_applicationset.models import CodebaseImageStream
 from kubebus_applicationset.promotions.promotion import APPROVED_BY, Promotion
 from kubebus_engine import Kind, dig
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from tests.application.manifests import project
 from tests.applicationset.delivery import MANUAL, built, inputs
 from tests.applicationset.pipelines import Inputs, elements

@@ -5,8 +5,8 @@ import copy
 import itertools
 import threading
 
-from kubebus_applicationset.models import APPLICATION_SET
 from kubebus_engine import Conflict, EngineError, kind_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from tests.applicationset.pipelines import elements
 from tests.chaos.delivery import Delivery
 from tests.chaos.inputs import DELIVERY, PIPELINES

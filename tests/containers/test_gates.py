@@ -4,8 +4,8 @@ import json
 
 from kubebus_applicationset.models import CodebaseImageStream
 from kubebus_applicationset.promotions.gates import JOB
-from kubebus_applicationset.promotions.syncing import APPLICATION
 from kubebus_engine import dump_yaml
+from kubebus_engine.core.argo_cd import APPLICATION
 from tests.application.manifests import project
 from tests.applicationset.delivery import built, inputs
 from tests.applicationset.pipelines import Inputs

@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kubebus.demo.tour import example
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
+from kubebus_applicationset.models import CDPipeline
 from kubebus_applicationset.sets.elements import elements_of
 from kubebus_engine import Kind, dig, key_of, kind_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime.api.crds import CRD
 from tests.containers import images
 from tests.containers.installation import DEPLOYMENT, NAMESPACE, helm_history

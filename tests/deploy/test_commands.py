@@ -7,8 +7,9 @@ import pytest
 from kubebus.blocking import BlockingClient
 from kubebus.crds import crds_of
 from kubebus.workers import built_in_workers
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Codebase, GitServer, Stage
+from kubebus_applicationset.models import CDPipeline, Codebase, GitServer, Stage
 from kubebus_engine import Kind, UnknownKind
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.deploy.shipped import OWN_NAMESPACE, REPOSITORY, kubectl
 from tests.support.services import kubebus

@@ -1,6 +1,7 @@
 import pytest
 
-from kubebus_routes.models import APPLICATION, ROUTE, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import ROUTE, Tenant
 from tests.routes.router import Router
 from tests.routes.tenants import ARGOCD, DIRECT, SYSTEM, Site, config, named, public_secret
 from tests.support.waiting import eventually

@@ -4,8 +4,9 @@ import textwrap
 import uuid
 
 from kubebus_engine import dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_engine.core.objects import merge_patch
-from kubebus_routes.models import APPLICATION, GATEWAY, ROUTE, SECRET, Tenant
+from kubebus_routes.models import GATEWAY, ROUTE, SECRET, Tenant
 from tests.routes.certificates import SERVICE_CA, ca_text, pair
 from tests.support.waiting import condition, eventually, live
 

@@ -3,7 +3,8 @@
 import pytest
 
 from kubebus_engine import merge_patch
-from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import ROUTE, SECRET, Tenant
 from tests.routes.certificates import pair
 from tests.routes.tenants import (
     CA,

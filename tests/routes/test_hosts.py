@@ -3,7 +3,8 @@
 import pytest
 
 from kubebus_engine import kind_of
-from kubebus_routes.models import APPLICATION, GRPC_ROUTE, HTTP_ROUTE, ROUTE, SECRET, TLS_ROUTE, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import GRPC_ROUTE, HTTP_ROUTE, ROUTE, SECRET, TLS_ROUTE, Tenant
 from tests.routes.tenants import DELEGATED, DIRECT, OURS, UI, Site, named, route
 from tests.routes.world import ARGOCD, HOSTS, SITE, World
 

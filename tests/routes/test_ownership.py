@@ -5,8 +5,9 @@ import itertools
 import pytest
 
 from kubebus_engine import dig, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes import build_worker
-from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, Tenant
+from kubebus_routes.models import NAMESPACE, ROUTE, Tenant
 from kubebus_runtime.testing import Harness
 from tests.routes.tenants import DIRECT, OURS, Site, config, named, public_secret
 from tests.support.restore import as_restored

@@ -7,7 +7,8 @@ import pytest
 from kubebus.crds import install_crds
 from kubebus.stack.state import write_private
 from kubebus_engine import ApiError, dump_yaml, load_yaml
-from kubebus_routes.models import APPLICATION, ROUTE
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import ROUTE
 from kubebus_runtime.api.crds import CRD
 from tests.routes.tenants import DATA, DELEGATED, DIRECT, ENV, SYSTEM, UI, config, named, route
 from tests.support.services import passes

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from kubebus_engine import Kind, dig
-from kubebus_routes.models import APPLICATION, CONFIG_MAP, NAMESPACE, ROUTE, SECRET, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import CONFIG_MAP, NAMESPACE, ROUTE, SECRET, Tenant
 from kubebus_runtime import ROOT_UID_ANNOTATION
 from tests.routes.certificates import ca_text, pair
 from tests.routes.router import CANONICAL

@@ -1,8 +1,9 @@
 """A cluster in memory, with a router and a Gateway that answer between passes."""
 
 from kubebus_engine import dig, key_of, kind_of, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes import build_worker
-from kubebus_routes.models import APPLICATION, GATEWAY, HTTP_ROUTE, ROUTE, TLS_ROUTE, Tenant
+from kubebus_routes.models import GATEWAY, HTTP_ROUTE, ROUTE, TLS_ROUTE, Tenant
 from kubebus_runtime.testing import Harness
 from tests.routes.router import judge, status_of
 from tests.routes.tenants import DIRECT, Site, config, public_secret

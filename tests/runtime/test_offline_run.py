@@ -55,11 +55,14 @@ async def test_a_skipped_root_waits_in_its_rendered_form():
 
     run = await run_of(reconcile, mirror("default", "parent"))
     await run.settle(lambda root: root["metadata"]["name"] == "child")
-    assert ([key.name for key in run.skipped], [each.key.name for each in run.objects()]) == (["child"], ["child"])
+    assert ([job.key.name for job in run.scheduler.due], [each.key.name for each in run.objects()]) == (
+        ["child"],
+        ["child"],
+    )
     await run.settle()
     leaf = run.objects()[-1]
-    assert (run.skipped, leaf.key.name, leaf.owner.name, [key.name for key in leaf.via]) == (
-        {},
+    assert (run.scheduler.due, leaf.key.name, leaf.owner.name, [key.name for key in leaf.via]) == (
+        set(),
         "leaf",
         "child",
         ["parent"],

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from kubebus.errors import CommandError
-from kubebus_engine import Client, Conflict, Kind, Manifest, Selector, annotation, dig, key_of
+from kubebus_engine import Client, Conflict, Manifest, Selector, annotation, dig, key_of
+from kubebus_engine.core import annotations
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_engine.core.objects import without_empties
 
-APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
-REFRESH, PAUSED = "argocd.argoproj.io/refresh", "kubebus.dev/paused"
+REFRESH = "argocd.argoproj.io/refresh"
 ORPHAN_MARKER = "kubebus.dev/orphan-marker"
-RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 _POLL_SECONDS, _WORTH_A_LIST = 0.2, 10
 
 
@@ -75,7 +76,7 @@ class Applications:
 
 def is_paused(application: Manifest) -> bool:
     is_skipped = annotation(application, "argocd.argoproj.io/skip-reconcile").lower() in ("true", "t", "1")
-    return is_skipped or annotation(application, PAUSED).lower() not in ("", "false")
+    return is_skipped or annotations.is_paused(application)
 
 
 def errors_of(application: Manifest) -> list[str]:
@@ -96,17 +97,9 @@ def shortfall(application: Manifest, aspects: Collection[str]) -> str:
     # Right after an edit, status still describes the spec from before.
     compared = dig(status, "sync", "comparedTo")
     parts = ("sources" if dig(spec, "sources") else "source", "destination")
-    if annotation(application, REFRESH) or any(
-        _given(dig(compared, each)) != _given(dig(spec, each)) for each in parts
-    ):
+    is_edited = any(without_empties(dig(compared, each)) != without_empties(dig(spec, each)) for each in parts)
+    if is_edited or annotation(application, REFRESH):
         return "its status does not describe its present spec yet"
     if "sync" in aspects and sync != "Synced":
         return next(iter(errors_of(application)), f"it is {sync}")
     return f"it is {health}" if "health" in aspects and health != "Healthy" else ""
-
-
-def _given(value: object) -> object:
-    """Argo CD leaves empty fields out of its status."""
-    if isinstance(value, dict):
-        return {name: found for name, each in value.items() if (found := _given(each))}
-    return list(map(_given, value)) if isinstance(value, list) else value

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import typer
 
-from kubebus.argo.applications import APPLICATION, Applications, home, is_paused, shortfall
+from kubebus.argo.applications import Applications, home, is_paused, shortfall
 from kubebus.commands import app_flags as flags
 from kubebus.commands.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.groups import flags_of
@@ -17,6 +17,7 @@ from kubebus.output.console import Format, Style, note, print_json, print_object
 from kubebus.output.display import one_line
 from kubebus.output.sync_report import print_comparison
 from kubebus_engine import Client, Comparison, ConnectionOptions, Key, Manifest, Selector, dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION
 
 T = TypeVar("T")
 

@@ -7,15 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.argo.applications import (
-    ORPHAN_MARKER,
-    PAUSED,
-    REFRESH,
-    RESOURCES_FINALIZER,
-    Applications,
-    errors_of,
-    is_paused,
-)
+from kubebus.argo.applications import ORPHAN_MARKER, REFRESH, Applications, errors_of, is_paused
 from kubebus.commands import app_flags as flags
 from kubebus.commands.app import HOME_FLAGS, Home, Labels, Name, Names, Revision, exit_on
 from kubebus.errors import CommandError
@@ -32,6 +24,8 @@ from kubebus_engine import (
     is_terminating,
     key_of,
 )
+from kubebus_engine.core.annotations import PAUSED
+from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER, is_automated
 
 Prune = Annotated[bool, typer.Option("--prune", help="Delete the objects that have left the source.")]
 Detach = Annotated[bool, typer.Option("--async", help="Ask for it, and do not wait.")]
@@ -314,8 +308,7 @@ def _require_deletable(application: Manifest) -> None:
 
 
 def _require_manual(application: Manifest) -> None:
-    automated = dig(application, "spec", "syncPolicy", "automated")
-    if automated is not None and dig(automated, "enabled") is not False:
+    if is_automated(application.get("spec")):
         raise CommandError("automated sync would undo this at once; turn it off first, or revert the commit")
 
 

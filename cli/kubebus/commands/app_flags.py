@@ -29,6 +29,7 @@ from kubebus_engine import (
     dig,
     read_manifests,
 )
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_engine.gitops.engine import keep_tracked
 from kubebus_engine.health import HealthOverrides, application, reports_status
 from kubebus_engine.health.status import HealthRule, healthy
@@ -125,7 +126,7 @@ def health_overrides(
     """A flag that names a kind comes before a script for it."""
     rules: dict[GroupKind, HealthRule] = {}
     for kind in map(_group_kind, reporting or ()):
-        rules[kind] = application if kind == ("argoproj.io", "Application") else reports_status
+        rules[kind] = application if kind == APPLICATION.group_kind else reports_status
     rules |= {_group_kind(text): lambda _: healthy("its health is ignored") for text in ignored or ()}
     return rules if scripts is None else HealthScripts.from_folder(scripts).under(rules)
 

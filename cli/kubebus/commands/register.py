@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.argo.applications import APPLICATION, home
+from kubebus.argo.applications import home
 from kubebus.commands import app_flags as flags
 from kubebus.commands.app import Namespace
 from kubebus.commands.connection import CONNECTION_FLAGS, connected
@@ -29,6 +29,7 @@ from kubebus_engine import (
     normalize_git_url,
     without_login,
 )
+from kubebus_engine.core.argo_cd import APPLICATION
 
 if TYPE_CHECKING:
     from kubebus.argo.secrets import Registered

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from kubebus.demo.tour import Tour, example
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
-from kubebus_applicationset.promotions.syncing import APPLICATION
+from kubebus_applicationset.models import CDPipeline
 from kubebus_engine import Kind, Manifest, dig, key_of, merge_patch
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_routes.settings import Settings
 
 _DEPLOYMENT, _SERVICE = Kind("apps/v1", "Deployment"), Kind("v1", "Service")

@@ -1,9 +1,10 @@
 from collections.abc import Callable
 
 from kubebus.demo.tour import Tour, example
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, CodebaseImageStream, Stage
+from kubebus_applicationset.models import CDPipeline, CodebaseImageStream, Stage
 from kubebus_applicationset.sets.elements import elements_of
 from kubebus_engine import Manifest, dig
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE = "store", "shop"

@@ -2,8 +2,9 @@ from collections.abc import Callable
 
 from kubebus.demo.tour import Tour, example
 from kubebus_engine import dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes.inputs.values import CONFIG_KEY, SWITCH
-from kubebus_routes.models import APPLICATION, ROUTE, SECRET, Tenant
+from kubebus_routes.models import ROUTE, SECRET, Tenant
 from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE, _ARGOCD = "globex", "tenant-globex", "openshift-gitops"

@@ -8,14 +8,15 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from kubebus.errors import CommandError
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage
+from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.gates import title
 from kubebus_applicationset.promotions.ledger import Ledger, stable_tag
 from kubebus_applicationset.promotions.promotion import Phase, Promotion, in_order
-from kubebus_applicationset.promotions.syncing import APPLICATION, parameters_of
+from kubebus_applicationset.promotions.syncing import parameters_of
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_of, tag_of
 from kubebus_applicationset.sets.template import PIPELINE_LABEL
 from kubebus_engine import Client, Key, Kind, Manifest, UnknownKind, dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
 from kubebus_runtime import Resource, Stalled
 
 Json = dict[str, Any]

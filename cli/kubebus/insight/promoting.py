@@ -9,7 +9,7 @@ from typing import Self
 from kubebus.insight.delivery import problem_of, valid
 from kubebus_applicationset.inputs.admission import TEKTON_DRIVES, admitted_tags, require_autotests, tekton_drives
 from kubebus_applicationset.inputs.feeds import Feeds, selector_of
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage, Tag
+from kubebus_applicationset.models import CDPipeline, Stage, Tag
 from kubebus_applicationset.promotions.ledger import Deployed, Ledger, stable_tag
 from kubebus_applicationset.promotions.promotion import (
     APPROVED_BY,
@@ -25,6 +25,7 @@ from kubebus_applicationset.promotions.queue import rollback_target
 from kubebus_applicationset.promotions.syncing import OBSTACLES
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, elements_of, tag_of
 from kubebus_engine import ApiError, Client, Conflict, Manifest, UnknownKind, dig
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Reader, Stalled
 
 _POLL_SECONDS = (0.05, 1.0)

@@ -13,6 +13,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
 
+from kubebus.argo.applications import home
 from kubebus.errors import CommandError
 from kubebus.finding import read_inputs
 from kubebus.output.console import warn
@@ -90,12 +91,9 @@ class _Planner:
             Side(commit or None, read_tree(clone, commit or None, folder), folder / name, texts)
             for name, commit in zip(("base", "head"), commits, strict=True)
         )
-        changed, folders = (
-            changed_paths(base.tree, head.tree),
-            [self._inside(each, base, head) for each in request.paths],
-        )
-        namespace = os.environ.get("KUBEBUS_APPLICATION_NAMESPACE") or "argocd"
-        self.inputs = Inputs(base, head, changed, folders or [""], _extra(request.extra), namespace)
+        changed = changed_paths(base.tree, head.tree)
+        folders = [self._inside(each, base, head) for each in request.paths]
+        self.inputs = Inputs(base, head, changed, folders or [""], _extra(request.extra), home(None))
 
     async def plan(self) -> tuple[Plan, Wanted, Secrets]:
         inputs = self.inputs

@@ -164,11 +164,7 @@ def _portable(manifest: Manifest) -> Manifest:
     if kind == CRD:
         manifest = merge_patch(manifest, {"spec": {"conversion": None}})
     elif kind == ("", "Service") and isinstance(manifest.get("spec"), dict):
-        own = (
-            "clusterIPs",
-            "ipFamilies",
-            "ipFamilyPolicy",
-            *["clusterIP"] * (manifest["spec"].get("clusterIP") != "None"),
-        )
+        is_headless = manifest["spec"].get("clusterIP") == "None"
+        own = ["clusterIPs", "ipFamilies", "ipFamilyPolicy"] + ([] if is_headless else ["clusterIP"])
         manifest = merge_patch(manifest, {"spec": dict.fromkeys(own)})
     return manifest

@@ -2,7 +2,8 @@
 
 from prometheus_client import Counter, Histogram
 
-from kubebus_engine import Manifest, dig, key_of, normalize_git_url, without_login
+from kubebus_engine import Manifest, dig, is_terminating, key_of, normalize_git_url, without_login
+from kubebus_engine.core.argo_cd import is_automated, project_of, sources_of
 
 SYNCS = Counter(
     "argocd_app_sync", "Completed syncs.", ("namespace", "name", "project", "dest_server", "phase", "dry_run")
@@ -15,14 +16,13 @@ RECONCILES = Histogram(
 def app_info(application: Manifest, server: str) -> dict[str, dict[str, str]]:
     """For `Outcome.info`."""
     key, spec, status = key_of(application), application.get("spec"), application.get("status")
-    source = next(iter(dig(spec, "sources") or [dig(spec, "source")]))
-    automated = dig(spec, "syncPolicy", "automated")
-    operation = "delete" if dig(application, "metadata", "deletionTimestamp") else "sync" * ("operation" in application)
+    source = next(iter(sources_of(spec)), None)
+    operation = "delete" if is_terminating(application) else "sync" * ("operation" in application)
     labels = {
         "namespace": key.namespace,
         "name": key.name,
-        "project": dig(spec, "project") or "default",
-        "autosync_enabled": str(automated is not None and dig(automated, "enabled") is not False).lower(),
+        "project": project_of(spec),
+        "autosync_enabled": str(is_automated(spec)).lower(),
         "repo": normalize_git_url(without_login(str(dig(source, "repoURL", default="")))),
         "dest_server": server,
         "dest_namespace": dig(spec, "destination", "namespace", default=""),

@@ -2,32 +2,30 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 import durationpy
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from kubebus_engine import InputError, Manifest, dig
+from kubebus_engine.core.argo_cd import APP_PROJECT, APPLICATION, APPLICATION_SET
 from kubebus_runtime import Kind, Model, Resource, describe_errors
 
-_VERSION = "argoproj.io/v1alpha1"
 _MOST_PROBLEMS = 5
 PREFIX = "argocd.argoproj.io/"
-RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 SECRET, CONFIG_MAP = Kind("v1", "Secret"), Kind("v1", "ConfigMap")
 
 
 class Application(Resource):
-    KIND = Kind(_VERSION, "Application")
+    KIND = APPLICATION
 
 
 class ApplicationSet(Resource):
-    KIND = Kind(_VERSION, "ApplicationSet")
+    KIND = APPLICATION_SET
 
 
 class AppProject(Resource):
-    KIND = Kind(_VERSION, "AppProject")
+    KIND = APP_PROJECT
 
 
 class InvalidSpec(Exception):
@@ -64,11 +62,6 @@ def _seconds(text: Any) -> float:
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds)]
-
-
-def epoch(timestamp: str | None) -> float:
-    """A Kubernetes timestamp in seconds, or 0 for none."""
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
 
 
 class GoModel(Model):

@@ -9,9 +9,10 @@ from dataclasses import replace
 from cachetools import LRUCache
 
 from kubebus_application.inputs.clusters import RegisteredCluster
+from kubebus_application.inputs.home import running
 from kubebus_application.marks import Searches
 from kubebus_application.settings import Settings
-from kubebus_engine import Capabilities, Cluster, Key, Manifest, Recent, SharedWork, Sources, dig, key_of
+from kubebus_engine import Capabilities, Cluster, Key, Manifest, Recent, SharedWork, Sources
 from kubebus_runtime import Kind, Reader, RemoteCluster, Waiting
 
 _CONTROLLERS = (
@@ -71,9 +72,7 @@ class Replica:
 
 
 async def argo_cd_controller(reader: Reader, settings: Settings) -> Key | None:
-    """One of Argo CD's controllers that has pods, or is to have some."""
     for kind in _WORKLOADS:
-        for workload in await reader.list(kind, _CONTROLLERS, settings.namespace):
-            if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
-                return key_of(workload)
+        if controller := await running(reader, kind, _CONTROLLERS, settings):
+            return controller
     return None

@@ -13,7 +13,6 @@ from kubebus_applicationset import coverage
 from kubebus_runtime import DNS_NAME, DnsLabel, Kind, Model, Resource, is_dns_label, matching
 
 API_VERSION = "v2.edp.epam.com/v1"
-APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")
 LOCAL_CLUSTER = "in-cluster"
 FINALIZER = "kubebus.dev/applicationset"
 PIPELINE_LABEL = "app.edp.epam.com/cdPipelineName"

@@ -1,18 +1,11 @@
 from functools import partial
 
-from kubebus_applicationset.models import (
-    APPLICATION_SET,
-    FINALIZER,
-    CDPipeline,
-    Codebase,
-    CodebaseImageStream,
-    GitServer,
-    Stage,
-)
+from kubebus_applicationset.models import FINALIZER, CDPipeline, Codebase, CodebaseImageStream, GitServer, Stage
 from kubebus_applicationset.promotions.promotion import Promotion
 from kubebus_applicationset.reconcile import pipeline, promotion, stage
 from kubebus_applicationset.reconcile.status import pipeline_status, stage_status
 from kubebus_applicationset.settings import Settings
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Kind, Root, Worker, WorkerSettings, load_settings, stand_in_crd
 
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
+from kubebus_engine.core.wording import listed
 from kubebus_runtime import Emit
-
-
-def listed(items: Sequence[str], most: int = 20, separator: str = ", ") -> str:
-    return separator.join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def warning(reason: str, notes: Sequence[str]) -> list[Emit]:

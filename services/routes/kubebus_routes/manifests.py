@@ -7,9 +7,10 @@ import re
 from typing import Any
 
 from kubebus_engine import Kind, Manifest, dig
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes.inputs.certificates import PEM_FIELDS, Certificates
 from kubebus_routes.inputs.values import CHART_MANAGES_SECRETS, SWITCH, Values
-from kubebus_routes.models import APPLICATION, NAMESPACE, ROUTE, SECRET, Tenant
+from kubebus_routes.models import NAMESPACE, ROUTE, SECRET, Tenant
 from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY
 from kubebus_routes.settings import LABEL_VALUE, Settings
 

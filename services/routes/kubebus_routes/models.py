@@ -8,7 +8,6 @@ from pydantic import AfterValidator, StrictBool, model_validator
 from kubebus_routes import coverage
 from kubebus_runtime import DnsLabel, DnsName, Kind, Model, Resource, is_dns_label, matching
 
-APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
 CONFIG_MAP = Kind("v1", "ConfigMap")
 NAMESPACE = Kind("v1", "Namespace")
 ROUTE = Kind("route.openshift.io/v1", "Route")

@@ -1,7 +1,8 @@
 from functools import partial
 
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes.inputs.values import GitopsConfig
-from kubebus_routes.models import APPLICATION, ROUTE, Tenant
+from kubebus_routes.models import ROUTE, Tenant
 from kubebus_routes.ownership.children import may_delete
 from kubebus_routes.reconcile.deletion import finalize
 from kubebus_routes.reconcile.tenant import reconcile

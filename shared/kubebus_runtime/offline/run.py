@@ -131,7 +131,7 @@ class OfflineRun:
                         self.scheduler.due.update([Job(rank, key_of(manifest))] * wake(manifest))
 
     async def settle(self, skip: Callable[[Manifest], bool] = lambda _: False) -> None:
-        """A root that `skip` accepts costs nothing, and waits in `skipped` for a later call."""
+        """A root that `skip` accepts costs nothing, and stays due for a later call."""
         try:
             await self.scheduler.settle(self._take, lambda job: bool((root := self._root(job.key)) and skip(root)))
         except NotSettled as error:
@@ -140,11 +140,6 @@ class OfflineRun:
     def withdraw(self, key: Key) -> None:
         """For a document that turns out to be another root's raw material, and no root of its own."""
         self._withdrawn.add(key)
-
-    @property
-    def skipped(self) -> dict[Key, Manifest]:
-        due = {job.key for job in self.scheduler.due}
-        return {key: root for key in self.lineage() if key in due and (root := self._root(key))}
 
     def roots(self) -> dict[Key, RootResult]:
         """Those that have had a pass. If several workers have one root, it shows the one with a problem."""

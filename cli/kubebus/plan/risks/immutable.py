@@ -53,9 +53,8 @@ def immutable_fields(before: Manifest, after: Manifest) -> list[str]:
     if kind in (("", "Secret"), ("", "ConfigMap")) and before.get("immutable") is True:
         fields += ["data", "binaryData", "immutable"]
     found = [each for each in fields if _at(before, each) != _at(after, each)]
-    if kind == ("", "Service") and (_at(before, "spec.clusterIP") == "None") != (
-        _at(after, "spec.clusterIP") == "None"
-    ):
+    was_headless, is_headless = (_at(each, "spec.clusterIP") == "None" for each in (before, after))
+    if kind == ("", "Service") and was_headless != is_headless:
         found.append("spec.clusterIP")
     if kind == ("", "Pod") and _without_images(before) != _without_images(after):
         found.append("spec")

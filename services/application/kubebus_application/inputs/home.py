@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from kubebus_application.models import CONFIG_MAP, InvalidSpec, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Kind, Manifest, dig, key_of, matches
+from kubebus_engine import Key, Kind, Manifest, dig, key_of, matches
 from kubebus_runtime import Reader
 
 PART_OF_ARGO_CD = "app.kubernetes.io/part-of=argocd"
@@ -66,3 +66,11 @@ def names_namespace(patterns: Iterable[str], namespace: str) -> bool:
             return any(map(fits, patterns))
     except re.error as error:
         raise InvalidSpec(f"a list of source namespaces has a malformed regular expression: {error}") from None
+
+
+async def running(reader: Reader, kind: Kind, selector: str, settings: Settings) -> Key | None:
+    """One of Argo CD's workloads that has pods, or is to have some."""
+    for workload in await reader.list(kind, selector, settings.namespace):
+        if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
+            return key_of(workload)
+    return None

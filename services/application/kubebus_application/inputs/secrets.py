@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from kubebus_application.inputs.home import places
-from kubebus_application.models import PREFIX, SECRET, is_true, naming
+from kubebus_application.models import SECRET, is_true, naming
 from kubebus_application.settings import Settings
 from kubebus_engine import Manifest, decode_text, dig
+from kubebus_engine.core.argo_cd import SECRET_TYPE
 from kubebus_runtime import Reader, mounted_files
 
-_TYPE = f"{PREFIX}secret-type"
 _TYPES = ("repository", "repo-creds", "cluster")
 
 
@@ -42,8 +42,8 @@ async def read_secrets(reader: Reader, settings: Settings) -> Secrets:
     nearest: dict[str, list[Entry]] = {}
     for namespace in places(reader, settings):
         found: dict[str, list[Entry]] = {}
-        for secret in await reader.list(SECRET, f"{_TYPE} in ({','.join(_TYPES)})", namespace):
+        for secret in await reader.list(SECRET, f"{SECRET_TYPE} in ({','.join(_TYPES)})", namespace):
             entry = Entry(secret["metadata"], mounted_files(secret))
-            found.setdefault(dig(secret, "metadata", "labels", _TYPE), []).append(entry)
+            found.setdefault(dig(secret, "metadata", "labels", SECRET_TYPE), []).append(entry)
         nearest = found | nearest
     return Secrets(*(nearest.get(name, []) for name in _TYPES))

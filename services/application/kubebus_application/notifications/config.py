@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from kubebus_application.models import GoModel, InvalidSpec, naming, require_none
 from kubebus_application.notifications.coverage import NOTIFICATIONS
 from kubebus_engine import Manifest, load_yaml
+from kubebus_engine.core.objects import with_texts
 
 NAME, SECRET_NAME = "argocd-notifications-cm", "argocd-notifications-secret"
 _REFERENCE = re.compile(r"(^|\s)?\$([\w-]+)")
@@ -103,20 +104,15 @@ class Config:
                 return found[0]
             raise InvalidSpec(f"{NAME}: {key} uses ${found[2]}; add that key to the Secret {SECRET_NAME}")
 
-        def filled(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: filled(each) for name, each in value.items()}
-            if isinstance(value, list):
-                return list(map(filled, value))
-            return _REFERENCE.sub(value_of, value) if isinstance(value, str) else value
-
-        return filled(self._value(dict[str, Any], key))
+        return with_texts(self._value(dict[str, Any], key), partial(_REFERENCE.sub, value_of))
 
     def _value(self, shape: type[T], key: str, default: T | None = None) -> T:
         if default is None and key not in self._data:
             raise InvalidSpec(f"{NAME} has no key {key}")
-        found: T = parsed(shape, self._data.get(key, ""), f"{NAME}: {key}")  # type: ignore[arg-type]
-        return default if found is None and default is not None else _present(found, key)
+        found: T | None = parsed(shape, self._data.get(key, ""), f"{NAME}: {key}")  # type: ignore[arg-type]
+        if (value := default if found is None else found) is None:
+            raise InvalidSpec(f"{NAME}: {key} is empty")
+        return value
 
 
 @lru_cache(maxsize=256)
@@ -125,12 +121,6 @@ def parsed(shape: Any, text: str, place: str) -> Any:
     with naming(place):
         value = load_yaml(text, "its YAML")
         return None if value is None else TypeAdapter(shape).validate_python(value)
-
-
-def _present(value: T | None, key: str) -> T:
-    if value is None:
-        raise InvalidSpec(f"{NAME}: {key} is empty")
-    return value
 
 
 @cache

@@ -51,17 +51,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "matches": lambda text, pattern: re.search(pattern, text) is not None,
 }
 _OPERATORS = _COMPARISONS | {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_BINDING = dict.fromkeys(_COMPARISONS, 3) | {
-    "or": 1,
-    "||": 1,
-    "and": 2,
-    "&&": 2,
-    "+": 4,
-    "-": 4,
-    "*": 6,
-    "/": 6,
-    "??": 7,
-}
+_BY_PRECEDENCE = {1: ("or", "||"), 2: ("and", "&&"), 3: tuple(_COMPARISONS), 4: ("+", "-"), 6: ("*", "/"), 7: ("??",)}
+_BINDING = {name: level for level, names in _BY_PRECEDENCE.items() for name in names}
 _NOT_BINDING = 5
 
 

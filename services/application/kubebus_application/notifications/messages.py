@@ -13,6 +13,7 @@ from kubebus_application.notifications.config import NAME, Config, Template
 from kubebus_application.notifications.sending import Mail, MailServer, Request, SlackPost, basic_login
 from kubebus_application.notifications.subscriptions import Subscription
 from kubebus_engine import Manifest
+from kubebus_engine.core.objects import with_texts
 from kubebus_templates import Functions, TemplateError, render_isolated
 
 _FUNCTION = re.compile(r"\bcall\s+\$?(\.(?:repo|time|strings|sync)\.\w+)")
@@ -58,7 +59,8 @@ class _Parts:
 
     async def data(self, part: Callable[[Template], str], name: str) -> Any:
         """Argo CD's catalog puts messages between quotes as they are. If that breaks the JSON, they are escaped."""
-        for parts in (self, _Parts(self.templates, _escaped(self._variables))):
+        escaped = with_texts(self._variables, lambda text: json.dumps(text)[1:-1])
+        for parts in (self, _Parts(self.templates, escaped)):
             with contextlib.suppress(json.JSONDecodeError):
                 return json.loads((await parts.get(part)).strip() or "null")
         raise InvalidSpec(f"{name} does not render to JSON; check its commas and quotes")
@@ -103,14 +105,6 @@ async def _slack(options: Any, parts: _Parts, to: Subscription) -> Request:
     headers = {"Authorization": f"Bearer {slack.token}", "Content-Type": "application/json; charset=utf-8"}
     url = f"{slack.api_url.rstrip('/')}/chat.postMessage"
     return SlackPost("POST", url, headers, json.dumps(body), not slack.insecure_skip_verify)
-
-
-def _escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _escaped(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped, value))
-    return json.dumps(value)[1:-1] if isinstance(value, str) else value
 
 
 async def _webhook(options: Any, parts: _Parts, to: Subscription) -> Request:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from kubebus_application.inputs.home import config_map_data
+from kubebus_application.inputs.home import config_map_data, running
 from kubebus_application.inputs.parameters import read_parameters
-from kubebus_application.models import SECRET, AppProject, InvalidSpec, epoch
+from kubebus_application.models import SECRET, AppProject, InvalidSpec
 from kubebus_application.notifications.config import NAME, SECRET_NAME, Config, Rule
 from kubebus_application.notifications.expressions import evaluate
 from kubebus_application.notifications.messages import compose
@@ -19,7 +19,9 @@ from kubebus_application.notifications.sending import SECONDS, Mail, Request, Un
 from kubebus_application.notifications.subscriptions import Subscription, by_annotation, by_default
 from kubebus_application.sets.templating import as_go_prints
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, UnknownKind, dig, key_of, with_metadata
+from kubebus_engine import Manifest, UnknownKind, dig, with_metadata
+from kubebus_engine.core.argo_cd import project_of
+from kubebus_engine.core.objects import epoch
 from kubebus_runtime import Condition, Effect, Halt, Kind, Outcome, Reader, Resource, State, Steps, mounted_files
 
 _ARGO_CDS = "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component=notifications-controller"
@@ -148,9 +150,7 @@ class _Pass:
         """The objects whose subscriptions count for the root too."""
         spec = self._manifest.get("spec") or {}
         if not self._is_promotion:
-            project = await self._reader.get(
-                AppProject.KIND, spec.get("project") or "default", self._settings.namespace
-            )
+            project = await self._reader.get(AppProject.KIND, project_of(spec), self._settings.namespace)
             self._variables["appProject"] = project or {}
             return [project]
         stage = spec.get("stageObject") or f"{spec['pipeline']}-{spec['stage']}"
@@ -196,7 +196,6 @@ class _Pass:
 
 
 async def _require_no_argo_cd(reader: Reader, settings: Settings) -> None:
-    for workload in await reader.list(_DEPLOYMENT, _ARGO_CDS, settings.namespace):
-        if dig(workload, "spec", "replicas", default=1) or dig(workload, "status", "replicas"):
-            message = f"{key_of(workload)} sends the notifications; scale it to zero for kubebus to send them"
-            raise Halt(Condition(State.PAUSED, "ArgoCDIsNotifying", message))
+    if workload := await running(reader, _DEPLOYMENT, _ARGO_CDS, settings):
+        message = f"{workload} sends the notifications; scale it to zero for kubebus to send them"
+        raise Halt(Condition(State.PAUSED, "ArgoCDIsNotifying", message))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kubebus_application.inputs.setup import Setup, read_setup, require_not_skipped
 from kubebus_application.metrics import RECONCILES, app_info
-from kubebus_application.models import Application, InvalidSpec, epoch, revisions_in
+from kubebus_application.models import Application, InvalidSpec, revisions_in
 from kubebus_application.reconcile import automation, deletion
 from kubebus_application.reconcile.dependencies import ERROR, WARNING, Dependencies, read_dependencies
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, REFRESH, Deployment
@@ -33,6 +33,7 @@ from kubebus_engine import (
     dig,
     is_terminating,
 )
+from kubebus_engine.core.objects import epoch
 from kubebus_runtime import Cascade, Condition, Halt, Journal, Outcome, Reader, Steps, Sync
 
 _REMOTE_POLL_SECONDS = (1.0, 15.0)

@@ -6,7 +6,8 @@ from functools import partial
 
 from kubebus_application.inputs.home import has_only_files
 from kubebus_application.inputs.parameters import NAME
-from kubebus_application.models import PREFIX, RESOURCES_FINALIZER, Application, ApplicationSet, InvalidSpec, epoch
+from kubebus_application.models import PREFIX, Application, ApplicationSet, InvalidSpec
+from kubebus_application.reconcile.deployment import entry_for
 from kubebus_application.replica import Replica
 from kubebus_application.sets.plan import PROVEN_SELECTORS, Plan, name_of, read_applications
 from kubebus_application.sets.surroundings import Surroundings
@@ -20,6 +21,9 @@ from kubebus_engine import (
     is_terminating,
     key_of,
 )
+from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
+from kubebus_engine.core.objects import epoch
+from kubebus_engine.core.wording import counted
 from kubebus_runtime import (
     Attempt,
     Condition,
@@ -85,7 +89,7 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
         reader, resources=resources or None, resourcesCount=len(own) or None, conditions=_conditions(manifest, problem)
     )
     yield _annotated(reader, {_REFRESH: "", PROVEN_SELECTORS: plan.proven_selectors})
-    ready = Condition.ready(f"it has {len(own)} Application{'s' * (len(own) != 1)}")
+    ready = Condition.ready(f"it has {counted(len(own), 'Application')}")
     yield Outcome(
         (),
         Condition.stalled("ErrorOccurred", problem) if problem else ready,
@@ -171,9 +175,7 @@ def _conditions(manifest: Manifest, error: str, *, generated: bool = True) -> li
 
 def _resource(reader: Reader, name: str, live: Manifest | None) -> Manifest:
     sync, health = dig(live, "status", "sync", "status"), dig(live, "status", "health", "status")
-    group, version = Application.KIND.api_version.split("/")
-    entry: Manifest = {"group": group, "version": version, "kind": Application.KIND.kind}
-    entry |= {"namespace": reader.root.namespace, "name": name}
+    entry = entry_for(Application.KIND.key(name, reader.root.namespace), Application.KIND)
     return entry | ({"status": sync} if sync else {}) | ({"health": {"status": health}} if health else {})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubebus_application.inputs.clusters import IN_CLUSTER, RegisteredCluster, UnknownCluster
-from kubebus_application.models import RESOURCES_FINALIZER, InvalidSpec, epoch
+from kubebus_application.models import InvalidSpec
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment, with_approval
 from kubebus_application.reconcile.status import Draft
 from kubebus_engine import (
@@ -25,6 +25,9 @@ from kubebus_engine import (
     key_of,
     kind_of,
 )
+from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
+from kubebus_engine.core.objects import epoch
+from kubebus_engine.core.wording import listed
 from kubebus_runtime import (
     ORPHAN_MARKER_ANNOTATION,
     Cascade,
@@ -161,8 +164,7 @@ async def undeploy(deployment: Deployment, draft: Draft, report: Deletion, reade
         left = [f"{key} stays: {reason}" for key, reason in report.kept.items()] if deletes else []
         left += [f"more may stay: {warning}" for warning in report.warnings[:1]]
         if left:
-            more = f"; and {len(left) - _MOST_NAMED} more" if left[_MOST_NAMED:] else ""
-            yield Emit("ResourcesKept", "; ".join(left[:_MOST_NAMED]) + more, warning=True)
+            yield Emit("ResourcesKept", listed(left, _MOST_NAMED, "; "), warning=True)
         draft.set_finalizers(remove=FINALIZERS)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubebus_application.inputs.home import has_only_files
 from kubebus_application.inputs.setup import Setup
 from kubebus_application.marks import search
-from kubebus_application.models import PREFIX, HasSources, InvalidSpec, epoch, is_true, revisions_in
+from kubebus_application.models import PREFIX, HasSources, InvalidSpec, is_true, revisions_in
 from kubebus_application.reconcile.lookups import HELM_LOOKUP, left_out, look_up
 from kubebus_application.reconcile.polling import Rounds
 from kubebus_application.replica import Replica
@@ -33,6 +33,7 @@ from kubebus_engine import (
     kind_of,
     managed_by,
 )
+from kubebus_engine.core.objects import epoch
 from kubebus_runtime import Reader, RemoteCluster
 
 FIELD_MANAGER = "argocd-controller"  # under any other name, a field that leaves git would stay live

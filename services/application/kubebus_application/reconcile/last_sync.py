@@ -4,8 +4,9 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from kubebus_application.models import HasSources, epoch, revisions_in
+from kubebus_application.models import HasSources, revisions_in
 from kubebus_engine import Manifest, Phase, dig
+from kubebus_engine.core.objects import epoch
 
 _NOTE = "kubebus.dev/last-sync"
 

@@ -16,6 +16,7 @@ from kubebus_engine import (
     UnknownKind,
     annotation,
     key_of,
+    with_metadata,
 )
 
 HELM_LOOKUP = "kubebus.dev/helm-lookup"
@@ -41,7 +42,8 @@ async def look_up(setup: Setup, cluster: Cluster, question: Question) -> Answer:
         if error.status == 403:
             return Answer(refusal=str(error))
         raise SourceError(f"the lookup of a {kind.kind} failed: {error}") from None
-    return Answer(tuple(_without_managers(each) for each in found if each and not _refusal(setup, key_of(each))))
+    permitted = (each for each in found if each and not _refusal(setup, key_of(each)))
+    return Answer(tuple(with_metadata(each, managedFields=None) for each in permitted))
 
 
 def left_out(
@@ -62,7 +64,3 @@ def left_out(
 def _refusal(setup: Setup, key: Key) -> str | None:
     refusal = setup.rules.project.refusal(key, setup.cluster.destination) or setup.cluster.refusal(key)
     return refusal or ("argocd-cm excludes it" if setup.excludes(key) else None)
-
-
-def _without_managers(manifest: Manifest) -> Manifest:
-    return manifest | {"metadata": {k: v for k, v in manifest["metadata"].items() if k != "managedFields"}}

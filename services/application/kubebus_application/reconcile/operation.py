@@ -84,11 +84,8 @@ class OperationStep:
                     yield write
 
         journal = Journal(progress, deployment.objects, save)
-        targets, app, options = (
-            await deployment.targets(rendered),
-            deployment.app(rendered),
-            self._options(request.sync),
-        )
+        targets, app = await deployment.targets(rendered), deployment.app(rendered)
+        options = self._options(request.sync)
         yield Sync(targets, app, options, cluster=deployment.remote, manager=FIELD_MANAGER, journal=journal)
         if journal.error:
             raise journal.error

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from kubebus_application.inputs.setup import Setup
-from kubebus_application.models import epoch
 from kubebus_application.reconcile.automation import has_new_namespace_metadata
 from kubebus_application.reconcile.deployment import REFRESH, Deployment, entry_for, inventory_of, place_of
 from kubebus_engine import (
@@ -27,6 +26,7 @@ from kubebus_engine import (
     kind_of,
     wave_of,
 )
+from kubebus_engine.core.objects import epoch
 from kubebus_runtime import Reader, Steps, Update, timestamp
 
 COMPARISON_CONDITIONS = (

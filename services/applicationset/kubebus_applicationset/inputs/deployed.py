@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from kubebus_applicationset.inputs.lookup import FEW
 from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed
-from kubebus_applicationset.promotions.syncing import APPLICATION, parameters_of
+from kubebus_applicationset.promotions.syncing import parameters_of
 from kubebus_applicationset.sets.elements import Slot, deployed_keys
 from kubebus_applicationset.sets.history import START_AFRESH
 from kubebus_applicationset.sets.template import APPLICATION_LABEL, PIPELINE_LABEL, STAGE_LABEL
 from kubebus_engine import Selector, UnknownKind, dig, is_terminating, key_of
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_runtime import Manifest, Reader
 
 

@@ -5,7 +5,7 @@ import re
 from kubebus_applicationset.inputs.applications import read_applications
 from kubebus_applicationset.inputs.deployed import last_deployed
 from kubebus_applicationset.inputs.lookup import FEW
-from kubebus_applicationset.models import APPLICATION_SET, FINALIZER, PIPELINE_LABEL, CDPipeline, Stage
+from kubebus_applicationset.models import FINALIZER, PIPELINE_LABEL, CDPipeline, Stage
 from kubebus_applicationset.sets.elements import elements_of, stage_names
 from kubebus_applicationset.sets.history import START_AFRESH, History
 from kubebus_applicationset.sets.inputs import Inputs
@@ -13,6 +13,7 @@ from kubebus_applicationset.sets.owners import check_owner
 from kubebus_applicationset.sets.placement import renamed
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating, key_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
 

@@ -8,10 +8,11 @@ import hashlib
 from collections.abc import Collection, Sequence
 
 from kubebus_applicationset.inputs.lookup import Lookup
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Destination, Stage
+from kubebus_applicationset.models import CDPipeline, Destination, Stage
 from kubebus_applicationset.sets.elements import Slot, destination_of, elements_of
 from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_engine import Key, dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Manifest, Reader
 
 _PREFIX = "destinations.kubebus.dev/"
@@ -79,9 +80,8 @@ async def _sets_named_like(application_names: Collection[str], reader: Reader) -
 async def _pipelines_at(destination: Destination, reader: Reader, namespaces: Sequence[str]) -> list[Key]:
     selector, places = f"{_label(destination)}=true", namespaces or [""]
     keys = [key for each in places for key in await reader.names(CDPipeline, selector, each)]
-    if (
-        reader.root in keys
-    ):  # the names come from the API server's cache, which shows labels in the order of their writes
+    # The names come from the API server's cache, which shows labels in the order of their writes.
+    if reader.root in keys:
         return keys
     return [key_of(found) for each in places for found in await reader.list(CDPipeline.KIND, selector, each)]
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from kubebus_applicationset.models import Name, QualityGate, Stage, Tag
 from kubebus_engine import dig
+from kubebus_engine.core.wording import listed
 from kubebus_runtime import DnsName, Format, Kind, Manifest, Model, Resource, cel_rules, owner_reference
 
 # The admission policy makes each of these annotations the name of the user who set it.
@@ -147,6 +148,5 @@ def in_order(manifests: Iterable[Manifest]) -> list[Manifest]:
     return sorted(manifests, key=place)
 
 
-def describe(tags: Mapping[str, str], most: int = 6) -> str:
-    pairs = [f"{application}={tag}" for application, tag in sorted(tags.items())]
-    return ", ".join(pairs[:most]) + (f" and {len(pairs) - most} more" if pairs[most:] else "")
+def describe(tags: Mapping[str, str]) -> str:
+    return listed([f"{application}={tag}" for application, tag in sorted(tags.items())], 6)

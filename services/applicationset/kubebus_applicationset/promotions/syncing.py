@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from kubebus_applicationset.models import Tag
 from kubebus_engine import dig, is_terminating, key_of
-from kubebus_runtime import Condition, Kind, Manifest
+from kubebus_engine.core.argo_cd import sources_of
+from kubebus_runtime import Condition, Manifest
 
-APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
 TERMINATE = {"status": {"operationState": {"phase": "Terminating"}}}
 # The reasons for which a Promotion cannot reach the workloads until someone adds something.
 OBSTACLES = ("ProjectMissing", "ProjectRefuses", "GitLoginMissing", "SourceNamespaceMissing")
@@ -41,9 +41,8 @@ class Progress(NamedTuple):
 
 
 def parameters_of(holder: object) -> dict[str, str]:
-    """The Helm parameters of a spec, a comparison or a sync's result. Argo CD ignores `source` beside `sources`."""
-    sources = dig(holder, "sources") or [dig(holder, "source")]
-    parameters = [each for source in sources for each in dig(source, "helm", "parameters", default=())]
+    """The Helm parameters of a spec, a comparison or a sync's result."""
+    parameters = [each for source in sources_of(holder) for each in dig(source, "helm", "parameters", default=())]
     return {each.get("name", ""): each.get("value", "") for each in parameters}
 
 

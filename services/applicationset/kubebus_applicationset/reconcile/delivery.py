@@ -14,7 +14,7 @@ from kubebus_applicationset.inputs.admission import (
 from kubebus_applicationset.inputs.deployed import stage_applications
 from kubebus_applicationset.inputs.feeds import Feed, Feeds, selector_of
 from kubebus_applicationset.metrics import promotion_info
-from kubebus_applicationset.models import APPLICATION_SET, Stage, Tag
+from kubebus_applicationset.models import Stage, Tag
 from kubebus_applicationset.promotions import queue
 from kubebus_applicationset.promotions.automation import Standing, after_hold, next_tags
 from kubebus_applicationset.promotions.ledger import Deployed, Ledger, stable_tag
@@ -33,6 +33,7 @@ from kubebus_applicationset.reconcile.run import Run, Writes
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, elements_of, last_writer, tag_of
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import Cause, Evidence, UnknownKind, is_terminating
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import (
     Attempt,
     Condition,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubebus_applicationset.inputs.deployed import pipeline_applications
 from kubebus_applicationset.inputs.pipeline import labelled_stages, read_inputs
 from kubebus_applicationset.inputs.rivals import Wanted, destination_labels
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline, Stage
+from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed, StageOrder
 from kubebus_applicationset.promotions.syncing import obstacle_of
 from kubebus_applicationset.reconcile.verdicts import Verdicts
@@ -18,6 +18,7 @@ from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.plan import plan
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import Cause, Evidence, UnknownKind, is_label_value
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 

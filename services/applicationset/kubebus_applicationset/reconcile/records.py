@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator, Iterable, Mapping
 
 from kubebus_applicationset.inputs.feeds import Feeds, selector_of, tags_in, verified_name
-from kubebus_applicationset.models import APPLICATION_SET, CodebaseImageStream, Stage, Tag
+from kubebus_applicationset.models import CodebaseImageStream, Stage, Tag
 from kubebus_applicationset.promotions.promotion import labels_of
 from kubebus_applicationset.sets.elements import Slot, elements_of
 from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import Selector, annotation, dig, key_of, kind_of
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Create, Kind, Manifest, Patch, Reader, Stalled, Update, Write, owner_reference
 
 _STREAM, _SECRET, _CONFIG_MAP = CodebaseImageStream.KIND, Kind("v1", "Secret"), Kind("v1", "ConfigMap")

@@ -10,7 +10,7 @@ from datetime import datetime
 from kubebus_applicationset import metrics
 from kubebus_applicationset.inputs.deployed import stage_applications
 from kubebus_applicationset.inputs.feeds import Feeds
-from kubebus_applicationset.models import APPLICATION_SET, Stage, Tag
+from kubebus_applicationset.models import Stage, Tag
 from kubebus_applicationset.promotions import gates, syncing
 from kubebus_applicationset.promotions.automation import after_promotion
 from kubebus_applicationset.promotions.ledger import Ledger, stable_annotations, stable_tag
@@ -30,6 +30,8 @@ from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_
 from kubebus_applicationset.sets.owners import belongs_to, owners_of
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
+from kubebus_engine.core.argo_cd import APPLICATION_SET
+from kubebus_engine.core.wording import listed
 from kubebus_runtime import Attempt, Condition, Create, Emit, Manifest, Patch, Update, Write, owner_reference, timestamp
 
 Writes = AsyncIterator[Write]
@@ -218,7 +220,7 @@ class Run:
         if obstacle:
             return obstacle.reason, obstacle.message
         lines = [f"{name}: {each.message}" for name, each in sorted(progress.items())]
-        return "", "; ".join(lines[:3]) + (f"; and {len(lines) - 3} more" if lines[3:] else "")
+        return "", listed(lines, 3, "; ")
 
     async def _fail(self, reason: str, message: str, application_set: Manifest, untouched: Sequence[str]) -> Writes:
         """A tag that never reached the cluster is taken out of the set, so that no later sync deploys it unasked."""

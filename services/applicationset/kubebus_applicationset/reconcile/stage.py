@@ -4,7 +4,7 @@ import contextlib
 
 from kubebus_applicationset.inputs.feeds import Feeds
 from kubebus_applicationset.inputs.pipeline import all_stages
-from kubebus_applicationset.models import APPLICATION_SET, LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
+from kubebus_applicationset.models import LOCAL_CLUSTER, PIPELINE_LABEL, CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed, Ledger
 from kubebus_applicationset.reconcile import records
 from kubebus_applicationset.reconcile.delivery import Delivery
@@ -14,7 +14,8 @@ from kubebus_applicationset.sets.orphans import orphans_of, with_orphans
 from kubebus_applicationset.sets.owners import belongs_to, has_stale_owner, names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import reserved_namespace
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import InputError, UnknownKind, dig
+from kubebus_engine import InputError, UnknownKind, dig, is_terminating
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import (
     Condition,
     Create,
@@ -44,7 +45,7 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
         is_inherited = bool(manifest.get("status")) and stage.spec.trigger_type != "Manual"
         link["metadata"]["annotations"] = Ledger(is_inherited=is_inherited, uid=stage.metadata.uid).annotations()
     yield Patch(manifest, link, shown=False)
-    if pipeline is None or dig(pipeline, "metadata", "deletionTimestamp"):
+    if pipeline is None or is_terminating(pipeline):
         state = "is being deleted" if pipeline else "does not exist"
         raise Waiting("CDPipelineMissing", f"CDPipeline {stage.spec.cd_pipeline} {state}")
     if reserved := reserved_namespace(stage, settings.allowed_system_namespaces):
@@ -86,7 +87,7 @@ async def _without_elements(stage: Manifest, reader: Reader) -> Outcome:
     if has_stale_owner(owners_of(stage), pipeline, dig(await reader.get(CDPipeline.KIND, pipeline), "metadata", "uid")):
         return Outcome()  # the garbage collector has deleted a restored Stage, which nobody asked for
     for other in await all_stages(pipeline, reader):
-        if dig(other, "spec", "name") == name and not dig(other, "metadata", "deletionTimestamp"):
+        if dig(other, "spec", "name") == name and not is_terminating(other):
             return Outcome()
     kept = {slot: element for slot, element in elements_of(application_set).items() if slot.stage != name}
     return Outcome([Update(with_elements(application_set, kept))])
@@ -122,7 +123,7 @@ def _link_to_pipeline(stage: Manifest, pipeline_name: str, pipeline: Manifest | 
     metadata: Manifest = {"labels": {PIPELINE_LABEL: pipeline_name}}
     current = owners_of(stage)
     owners = [owner for owner in current if not names_pipeline(owner) or owner["name"] == pipeline_name]
-    adoptable = dig(pipeline, "metadata", "uid") and not dig(pipeline, "metadata", "deletionTimestamp")
+    adoptable = dig(pipeline, "metadata", "uid") and not is_terminating(pipeline)
     if pipeline and adoptable and not any(owner["uid"] == pipeline["metadata"]["uid"] for owner in owners):
         owners = [owner for owner in owners if not names_pipeline(owner)]
         owners.append(owner_reference(pipeline, controller=not any(owner.get("controller") for owner in owners)))

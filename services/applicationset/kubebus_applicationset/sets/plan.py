@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kubebus_applicationset.models import APPLICATION_SET, CDPipeline
+from kubebus_applicationset.models import CDPipeline
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, Slot, elements_of, slots_of_other_lists, with_elements
 from kubebus_applicationset.sets.inputs import Application, Inputs
 from kubebus_applicationset.sets.orphans import with_orphans
@@ -10,6 +10,7 @@ from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.template import has_extended_template, template, values_patch
 from kubebus_engine import dig
+from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Manifest, Stalled
 
 _MISSING_KEY_ERROR = "missingkey=error"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kubebus_engine import dig, merge_patch
+from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
 from kubebus_runtime import Manifest
 
 PIPELINE_LABEL, STAGE_LABEL = "app.edp.epam.com/pipeline", "app.edp.epam.com/stage"
@@ -13,7 +14,6 @@ _BASIC_REVISION = '{{ if eq .versionType "edp" }}' + _BUILD_TAG
 _EXTENDED_REVISION = '{{ if or (eq .versionType "edp") (eq .versionType "semver") }}' + _BUILD_TAG
 _PARAMETERS = {"image.tag": "{{ .imageTag }}", "image.repository": "{{ .imageRepository }}"}
 _EXTENDED_PARAMETERS = _PARAMETERS | {"image.digest": "{{ .imageDigest }}"}
-_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
 # Everything is inside the `if`: a patch that renders to a bare `spec:` wipes the Application's spec.
 _VALUES_PATCH = """\
@@ -53,7 +53,7 @@ def template(existing: object, pipeline: str, project: str, git_server_url: str 
     ours = {
         "metadata": {
             "name": _application_name(pipeline),
-            "finalizers": finalizers if _FINALIZER in finalizers else [*finalizers, _FINALIZER],
+            "finalizers": finalizers if RESOURCES_FINALIZER in finalizers else [*finalizers, RESOURCES_FINALIZER],
             "labels": {
                 APPLICATION_LABEL: "{{ .codebase }}",
                 PIPELINE_LABEL: pipeline,

@@ -24,10 +24,10 @@ from kubebus_engine import (
     scratch,
     secret_values,
 )
+from kubebus_engine.core.objects import epoch
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.inputs import lua
-from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.models import Feature
 from kubebus_runtime import Condition, Halt, Kind, Stalled, Watch
 
@@ -78,16 +78,11 @@ async def _problem(client: Cluster, check: HealthCheck, field: str) -> str | Non
 
 
 def selector_of(filters: Sequence[LabelFilter]) -> Selector:
-    return Selector(
-        tuple(
-            Requirement(
-                each.key,
-                frozenset([each.value]) if each.operation in ("Equal", "Different") else None,
-                negated=each.operation in ("Different", "DoesNotHave"),
-            )
-            for each in filters
-        )
-    )
+    def requirement(each: LabelFilter) -> Requirement:
+        values = frozenset([each.value]) if each.operation in ("Equal", "Different") else None
+        return Requirement(each.key, values, negated=each.operation in ("Different", "DoesNotHave"))
+
+    return Selector(tuple(map(requirement, filters)))
 
 
 async def failing_object(check: HealthCheck, objects: list[Manifest]) -> str | None:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of
+from kubebus_engine import Key, Manifest, UnknownKind, dig, is_terminating, key_of
 from kubebus_helm_template.clusters.windows import seconds_until_open
 from kubebus_helm_template.models import AnyProfile, ProfileSpec, SveltosCluster
 from kubebus_runtime import Kind, Reader
@@ -101,7 +101,7 @@ async def read_cluster(reader: Reader, cluster: ClusterId) -> Manifest | None:
 async def find_cluster(reader: Reader, cluster: ClusterId) -> Cluster | None:
     """None if it does not exist, or is being deleted."""
     found = await read_cluster(reader, cluster)
-    return Cluster(found) if found and not _is_deleting(found) else None
+    return Cluster(found) if found and not is_terminating(found) else None
 
 
 async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId, Cluster]:
@@ -109,7 +109,7 @@ async def chosen_clusters(reader: Reader, profile: AnyProfile) -> dict[ClusterId
     if selector := profile.spec.cluster_selector.selector():
         for cluster_type in _TYPES.values():
             listed = await _in_served_version(cluster_type, lambda kind: reader.list(kind, selector))
-            clusters += [Cluster(each) for each in listed or () if not _is_deleting(each)]
+            clusters += [Cluster(each) for each in listed or () if not is_terminating(each)]
     clusters += [found for each in named_by(profile.key, profile.spec) if (found := await find_cluster(reader, each))]
     return {cluster.id: cluster for cluster in clusters}
 
@@ -124,7 +124,3 @@ async def _in_served_version(cluster_type: str, read: Callable[[Kind], Awaitable
         with contextlib.suppress(UnknownKind):
             return await read(kind)
     return None
-
-
-def _is_deleting(manifest: Manifest) -> bool:
-    return bool(dig(manifest, "metadata", "deletionTimestamp"))

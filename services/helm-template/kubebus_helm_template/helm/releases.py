@@ -7,12 +7,12 @@ import gzip
 import math
 import zlib
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import StrEnum
 
 import orjson
 
 from kubebus_engine import Cause, Cluster, EngineError, Evidence, Manifest, Selector, delete_permitted, dig, key_of
+from kubebus_engine.core.objects import epoch
 from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.fields.charts import Options, ReleaseId, UninstallOptions
 from kubebus_helm_template.inputs.fields import seconds
@@ -223,7 +223,7 @@ def _release_in(secret: Manifest, statuses: set[str]) -> Release:
         version=dig(record, "chart", "metadata", "version", default=""),
         values=dig(record, "config", default={}),
         fingerprint=dig(secret, "metadata", "labels", FINGERPRINT),
-        started=datetime.fromisoformat(started).timestamp(),
+        started=epoch(started),
         manifest=dig(record, "manifest", default=""),
         secret=secret,
         never_deployed=is_unfinished and "deployed" not in statuses and (is_install or "superseded" not in statuses),

@@ -2,7 +2,6 @@
 
 import re
 import urllib.parse
-from datetime import datetime
 from typing import Any
 
 import durationpy
@@ -78,11 +77,6 @@ def seconds(text: str) -> float:
     if not 0 < total <= 24 * 3600:
         raise InputError("must be more than zero, and at most 24h")
     return total
-
-
-def epoch(timestamp: str | None) -> float:
-    """A Kubernetes timestamp in seconds, or 0 for none."""
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
 
 
 def patch_body(body: Any, *, has_target: bool) -> None:

@@ -33,6 +33,7 @@ from kubebus_engine import (
     server_diff,
     with_metadata,
 )
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
 from kubebus_helm_template.inputs.exclusions import ignore_rules
@@ -40,7 +41,6 @@ from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
 from kubebus_helm_template.wanted.objects import DesiredObject
-from kubebus_helm_template.wording import listed
 from kubebus_runtime import CRD, Create, Delete, Patch, Put, Steps
 
 FOUNDATIONS = (("", "Namespace"), (CRD.group, CRD.kind))  # other objects live in these, and go with them
@@ -166,11 +166,9 @@ class Applier:
             if kept_by_gate := await judge_deletion(self.cluster, live, _recreation(target, live)):
                 raise EngineError(f"an immutable field changes, and it is not deleted: {kept_by_gate.reason}") from None
             return Change(target, Action.UPDATE, _RECREATED)
-        return (
-            Change(target, Action.UPDATE, f"these fields change: {listed(paths)}")
-            if paths
-            else Change(target, Action.NONE)
-        )
+        if paths:
+            return Change(target, Action.UPDATE, f"these fields change: {listed(paths)}")
+        return Change(target, Action.NONE)
 
     async def _write(self, desired: DesiredObject, change: Change, live: Manifest | None) -> Steps:
         target, writes = change.identity, self.writes

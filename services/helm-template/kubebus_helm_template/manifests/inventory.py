@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubebus_engine import ApiError, Cluster, Kind, Manifest, UnknownKind, dig
+from kubebus_engine import ApiError, Cluster, Kind, Manifest, UnknownKind, managed_by
 from kubebus_helm_template.helm.objects import HELM, release_of
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
@@ -46,5 +46,4 @@ async def deployed_objects(
 
 def is_in_release(live: Manifest) -> bool:
     """Whether a chart has taken it over since."""
-    managers = (each.get("manager") for each in dig(live, "metadata", "managedFields", default=()))
-    return release_of(live) is not None and HELM in managers
+    return release_of(live) is not None and bool(managed_by(live, [HELM]))

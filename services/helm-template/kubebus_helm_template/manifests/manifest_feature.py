@@ -3,12 +3,12 @@
 import time
 
 from kubebus_engine import dig, is_terminating, key_of
+from kubebus_engine.core.objects import epoch
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.checks.health import require_checks
-from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.manifests.applying import Action
 from kubebus_helm_template.manifests.manifest_set import ManifestSet
 from kubebus_helm_template.records import configuration
-from kubebus_helm_template.wording import listed
 from kubebus_runtime import Condition, Emit, Halt, Steps, Waiting, timestamp
 
 _POLL_SECONDS = 2.0

@@ -42,9 +42,8 @@ class Pruning:
         left = []
         for live in sorted(self.outgoing, key=lambda each: key_of(each).group_kind in FOUNDATIONS):
             key = key_of(live)
-            if is_terminating(live) or (
-                key.group_kind in FOUNDATIONS and (self.awaited or self.doubt or not foundations)
-            ):
+            must_wait = key.group_kind in FOUNDATIONS and (self.awaited or self.doubt or not foundations)
+            if must_wait or is_terminating(live):
                 continue
             if gap := self.gap(live):
                 self.doubt = self.doubt or f"{key} is not pruned, because {gap}"

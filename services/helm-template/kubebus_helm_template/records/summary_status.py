@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from kubebus_engine import Manifest, backoff, dig, key_of
+from kubebus_engine import Manifest, backoff, dig, is_terminating, key_of
+from kubebus_engine.core.annotations import is_paused
+from kubebus_engine.core.objects import epoch
 from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash
 from kubebus_helm_template.fields.charts import ReleaseId
-from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.models import FIELD_OF_FEATURE, MANIFEST_FEATURES, ClusterSummary, Feature, ProfileSpec
 from kubebus_runtime import Condition, Halt, Patch, Stalled, State, timestamp
 
@@ -32,7 +33,7 @@ class SummaryStatus:
         self.uid: str = dig(summary, "metadata", "uid", default="")
         self.annotations: Mapping[str, str] = dig(summary, "metadata", "annotations", default={})
         self.raw_spec: Manifest = dig(summary, "spec", "clusterProfileSpec", default={})
-        self.deleting = bool(dig(summary, "metadata", "deletionTimestamp"))
+        self.deleting = is_terminating(summary)
         self.fields: dict[str, Any] = {name: dig(summary, "status", name) for name in _OWN_FIELDS}
         try:
             self.spec = ClusterSummary.parse(summary).spec.cluster_profile_spec
@@ -41,7 +42,7 @@ class SummaryStatus:
 
     @property
     def paused(self) -> bool:
-        return PAUSED in self.annotations or self.annotations.get("kubebus.dev/paused", "false").lower() != "false"
+        return PAUSED in self.annotations or is_paused(self.summary)
 
     @property
     def owners(self) -> list[Manifest]:

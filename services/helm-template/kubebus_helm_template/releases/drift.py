@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kubebus_engine import Cluster, GroupKind, Key, Manifest, concurrently, dig, drifted_fields
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
@@ -13,7 +14,6 @@ from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.exclusions import ignore_rules
-from kubebus_helm_template.wording import listed
 
 _IGNORE = "projectsveltos.io/driftDetectionIgnore"
 _REPAIRS = "kubebus.dev/drift-repairs"

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.helm.releases import Action
 from kubebus_helm_template.records import configuration
 from kubebus_helm_template.releases import extras
 from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.wanted.desired import Desired, known_releases
-from kubebus_helm_template.wording import listed
 from kubebus_runtime import Condition, Halt, Steps, timestamp
 
 _SHORTEST_REFRESH_SECONDS = 20.0

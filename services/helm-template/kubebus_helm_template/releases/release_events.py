@@ -1,10 +1,10 @@
 """What users are told about a release. Values are named and never shown: any of them may come from a Secret."""
 
 from kubebus_engine import Manifest
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.helm.releases import Release, dropped_values, is_edited_by_hand, same_version
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.wanted.desired import Chart, Desired
-from kubebus_helm_template.wording import listed
 from kubebus_runtime import Emit, Steps
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubebus_engine import MASK, Key, redact
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.wanted.desired import Chart
-from kubebus_helm_template.wording import listed
 
 
 def shown_diff(scope: Scope, chart: Chart, release: Release, diffs: Mapping[Key, str], limit: int) -> str:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from cachetools import TTLCache
 
 from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
+from kubebus_engine.core.wording import listed
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.releases import Action, Release, action_for, is_edited_by_hand
@@ -21,7 +22,6 @@ from kubebus_helm_template.releases.release import ReleaseReconciler
 from kubebus_helm_template.releases.release_events import deployed_version, values_at_risk
 from kubebus_helm_template.releases.shown_diff import shown_diff
 from kubebus_helm_template.wanted.desired import Chart, Desired
-from kubebus_helm_template.wording import listed
 from kubebus_runtime import Create, Emit, Patch, Steps, owner_reference
 
 _REPORTS: dict[Feature, str] = {"Resources": "resourceReports", "Kustomize": "kustomizeResourceReports"}

@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterable
 
 from kubebus_engine import Key, Manifest, dig, key_of, merge_patch
+from kubebus_engine.core.objects import epoch
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.releases import PROFILE, Action, Release, action_for
-from kubebus_helm_template.inputs.fields import epoch
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.manifests import applying, marks
 from kubebus_helm_template.manifests.inventory import kind_name

@@ -1,7 +1,7 @@
 """Who owns a Route or Secret. Argo CD's chart may use our names, and takes an object over by applying onto it."""
 
 from kubebus_engine import Key, Manifest, dig, key_of
-from kubebus_routes.models import APPLICATION
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_runtime import ROOT_ANNOTATION
 
 MANAGED_BY = "app.kubernetes.io/managed-by"

@@ -10,7 +10,8 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterable
 
 from kubebus_engine import Key, Manifest, dig
-from kubebus_routes.models import APPLICATION, Tenant
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import Tenant
 from kubebus_routes.ownership import restore
 from kubebus_routes.ownership.children import marked_for
 from kubebus_routes.ownership.restore import Refusal

@@ -6,7 +6,7 @@ Tenant's name. No other namespace is ever given both.
 
 import re
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, dig, is_terminating, key_of
 from kubebus_routes import manifests
 from kubebus_routes.models import Tenant
 from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY, marked_for
@@ -30,7 +30,7 @@ def refuse_if_reserved(name: str, settings: Settings) -> None:
 def writes(tenant: Tenant, stored: Manifest, live: Manifest | None, settings: Settings) -> list[Write]:
     """Creates the Tenant's namespace, or labels the one that exists. `stored` is the Tenant as raw data."""
     name, wanted = tenant.spec.namespace, manifests.namespace(tenant, settings)
-    if live and dig(live, "metadata", "deletionTimestamp"):
+    if live and is_terminating(live):
         raise Waiting("NamespaceTerminating", f"{key_of(live)} is being deleted; it is made again once it is gone")
     if live is None:
         is_borrowed = tenant.metadata.annotations.get(BORROWED) == name

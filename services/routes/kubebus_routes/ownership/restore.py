@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from kubebus_engine import Manifest, dig
+from kubebus_engine import Manifest, annotation, dig
 from kubebus_routes.models import Tenant
 from kubebus_runtime import Reader, Waiting
 
@@ -44,7 +44,7 @@ def held_before(tenant: Manifest | None) -> set[str]:
 async def wait_for_holder(tenant: Manifest, new_claims: Collection[str], reader: Reader) -> None:
     """Halts a restored Tenant that would take what it was refused, only because the holder is not back yet."""
     refusal = _from_backup(Refusal, REFUSAL, tenant)
-    if refusal is None or refusal.claim not in new_claims or _annotation(tenant, START_AFRESH) == "true":
+    if refusal is None or refusal.claim not in new_claims or annotation(tenant, START_AFRESH) == "true":
         return
     if await reader.get(Tenant.KIND, refusal.holder) is None:
         raise Waiting(
@@ -68,7 +68,7 @@ def _text(record: _Record, tenant: Manifest) -> str:
 
 def _from_backup(model: type[R], name: str, tenant: Manifest | None) -> R | None:
     try:
-        record = model.model_validate_json(_annotation(tenant, name))
+        record = model.model_validate_json(annotation(tenant, name))
     except ValidationError:
         return None  # absent, or edited by hand; the next pass writes it again
     identity = _identity(tenant)
@@ -77,7 +77,3 @@ def _from_backup(model: type[R], name: str, tenant: Manifest | None) -> R | None
 
 def _identity(tenant: Manifest | None) -> dict[str, str]:
     return {"tenant": dig(tenant, "metadata", "name"), "uid": dig(tenant, "metadata", "uid", default="")}
-
-
-def _annotation(tenant: Manifest | None, name: str) -> str:
-    return str(dig(tenant, "metadata", "annotations", name, default=""))

@@ -3,7 +3,8 @@
 from functools import partial
 
 from kubebus_engine import Cause, Evidence, Manifest, dig, key_of
-from kubebus_routes.models import APPLICATION, NAMESPACE
+from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_routes.models import NAMESPACE
 from kubebus_routes.ownership import namespaces
 from kubebus_routes.ownership.claims import held_by, namespace_claim
 from kubebus_routes.settings import Settings

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from kubebus_engine import Cause, Evidence, Key, Manifest, dig, key_of
+from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes import manifests
 from kubebus_routes.inputs.values import CHART_MANAGES_SECRETS, SWITCH, GitopsConfig, Values
-from kubebus_routes.models import APPLICATION, HTTP_ROUTE, NAMESPACE, Tenant
+from kubebus_routes.models import HTTP_ROUTE, NAMESPACE, Tenant
 from kubebus_routes.ownership import claims, hosts, namespaces
 from kubebus_routes.ownership.children import may_delete
 from kubebus_routes.reconcile.admission import admission_condition

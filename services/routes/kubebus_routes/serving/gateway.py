@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kubebus_engine import ApiError, Key, Manifest, dig, key_of
+from kubebus_engine import ApiError, Key, Manifest, dig, is_terminating, key_of
 from kubebus_routes.inputs.certificates import Certificates
 from kubebus_routes.inputs.pem import without_keys
 from kubebus_routes.manifests import chart_secrets, labelled
@@ -152,7 +152,7 @@ async def chart_has_policy(
     for policy in policies:
         targets = [target["name"] for target in policy["spec"]["targetRefs"]]
         refs = dig(policy, "spec", "validation", "caCertificateRefs", default=())
-        is_other = key_of(policy).name != BACKEND_POLICY and not dig(policy, "metadata", "deletionTimestamp")
+        is_other = key_of(policy).name != BACKEND_POLICY and not is_terminating(policy)
         if is_other and settings.service in targets and all([await exists(ref) for ref in refs]):
             return True
     return False

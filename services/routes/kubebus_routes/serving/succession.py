@@ -5,7 +5,7 @@ Being admitted is not the test: a router gives a host to the oldest Route, so th
 
 from collections.abc import Collection
 
-from kubebus_engine import Manifest, dig, key_of
+from kubebus_engine import Manifest, dig, is_terminating, key_of
 from kubebus_routes.inputs import pem
 from kubebus_routes.inputs.certificates import Certificates
 from kubebus_routes.serving.routes import hosts_of, is_openshift, is_passthrough, verdicts
@@ -21,7 +21,7 @@ def addresses(route: Manifest, survey: Survey, *, or_contested: bool = False) ->
 def why_not(new: Manifest, old: Manifest, host: str, survey: Survey, admitted_before: Collection[str]) -> str | None:
     """`admitted_before` has the digests of certificates that a router has taken, whatever our own checks say."""
     is_serving = bool(addresses(old, survey))
-    if dig(new, "metadata", "deletionTimestamp"):
+    if is_terminating(new):
         return "is being deleted"
     if flaw := (_flaw_in_route(new, old, survey) if is_openshift(new) else _flaw_in_gateway_route(new)):
         return flaw
