@@ -4,18 +4,8 @@ import secrets
 from collections.abc import AsyncIterator, Iterable
 from importlib.resources import files
 
-from kubebus_engine import (
-    Client,
-    Conflict,
-    Key,
-    Manifest,
-    NotFound,
-    UnknownKind,
-    finalizers_of,
-    key_of,
-    kind_of,
-    managed_by,
-)
+from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, UnknownKind, finalizers_of, key_of, kind_of
+from kubebus_engine.core.fields import managed_by
 from kubebus_engine.manifests.files import parse_documents
 from kubebus_runtime import Worker
 

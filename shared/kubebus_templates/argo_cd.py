@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kubebus_engine import dns_name_from
+from kubebus_engine.core.objects import dns_name_from
 from kubebus_templates.errors import SafeError
 
 

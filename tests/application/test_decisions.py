@@ -11,7 +11,9 @@ from kubebus_application.inputs.repositories import Repositories
 from kubebus_application.inputs.secrets import Entry, Secrets
 from kubebus_application.inputs.windows import blocking_window
 from kubebus_application.models import Target
-from kubebus_engine import IgnoreRule, InputError, Key, UnsupportedSource, with_live_values
+from kubebus_engine import IgnoreRule, InputError, Key
+from kubebus_engine.core.errors import UnsupportedSource
+from kubebus_engine.ssa.ignore import with_live_values
 from tests.application.manifests import project
 
 NOON = datetime(2026, 6, 1, 12, 30, tzinfo=UTC)

@@ -7,7 +7,8 @@ import pytest
 from kubebus_application.inputs.setup import is_served, read_setup
 from kubebus_application.models import InvalidSpec
 from kubebus_application.settings import Settings
-from kubebus_engine import Key, dig, key_of, merge_patch, with_live_values
+from kubebus_engine import Key, dig, key_of, merge_patch
+from kubebus_engine.ssa.ignore import with_live_values
 from kubebus_runtime import Halt, Reader
 from kubebus_runtime.api.state import Mode, PassState
 from kubebus_runtime.offline.simulation import Simulation

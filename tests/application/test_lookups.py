@@ -7,7 +7,10 @@ import pytest
 
 from kubebus.stack.programs import program
 from kubebus_application.reconcile.lookups import HELM_LOOKUP
-from kubebus_engine import Answer, Capabilities, Kind, RenderContext, Sources, SourceSettings, dig, key_of, workspace
+from kubebus_engine import Kind, RenderContext, Sources, SourceSettings, dig, key_of
+from kubebus_engine.client.protocol import Capabilities
+from kubebus_engine.sources.processes import workspace
+from kubebus_engine.sources.render.lookups import Answer
 from kubebus_runtime.offline.simulation import Simulation
 from tests.application.manifests import HOME, SELF_HEAL, application, project
 from tests.application.test_no_surprises import FAR, Shop

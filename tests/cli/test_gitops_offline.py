@@ -3,7 +3,8 @@ import subprocess
 
 from kubebus.agent.source import Source
 from kubebus.output.display import print_table
-from kubebus_engine import ConnectionOptions, PathOptions
+from kubebus_engine import ConnectionOptions
+from kubebus_engine.sources.local import PathOptions
 from tests.support.services import kubebus
 
 

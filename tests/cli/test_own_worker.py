@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import kubebus.testing
+import kubebus_engine
 import kubebus_runtime
 import kubebus_runtime.testing
 from kubebus_engine import Kind, load_yaml, read_manifests
@@ -30,9 +31,10 @@ def test_the_guide_holds_the_packaged_example():
         assert blocks(GUIDE, language)[index].text == (CHECKOUT / "examples" / "own-worker" / name).read_text()
 
 
-@pytest.mark.parametrize("package", [kubebus_runtime, kubebus_runtime.testing, kubebus.testing])
-def test_the_guide_covers_every_exported_name(package):
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", GUIDE.read_text()))))
+@pytest.mark.parametrize("package", [kubebus_engine, kubebus_runtime, kubebus_runtime.testing, kubebus.testing])
+def test_the_manual_covers_every_exported_name(package):
+    page = CHECKOUT / "docs" / "engine.md" if package is kubebus_engine else GUIDE
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", page.read_text()))))
     assert set(package.__all__) - words == set()
 
 

@@ -16,8 +16,9 @@ from kubebus.demo.fleet import CLUSTER
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import write_private
 from kubebus.workers import BUILT_IN, NAMES, load_worker
-from kubebus_engine import dig, dump_yaml, is_secret, key_of, kind_of, load_yaml, read_manifests
+from kubebus_engine import dig, dump_yaml, key_of, kind_of, load_yaml, read_manifests
 from kubebus_engine.core.annotations import finalizers_of
+from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_helm_template.records.configuration import KIND as CONFIGURATION
 from kubebus_runtime import WorkerSettings, stand_in_crd

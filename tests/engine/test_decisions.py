@@ -4,22 +4,12 @@ import asyncio
 
 import pytest
 
-from kubebus_engine import (
-    App,
-    Entry,
-    GroupKind,
-    Operation,
-    RecordedState,
-    SyncOptions,
-    SyncState,
-    compare,
-    key_of,
-    kind_of,
-)
+from kubebus_engine import App, Entry, GroupKind, RecordedState, SyncOptions, SyncState, compare, key_of, kind_of
 from kubebus_engine.cache import watch
 from kubebus_engine.cache.informer import Informer, Shared
 from kubebus_engine.cache.subscribers import Subscribers
 from kubebus_engine.core.hooks import SyncPhase, delete_policies
+from kubebus_engine.gitops.sync.operation import Operation
 from kubebus_engine.gitops.sync.readiness import is_awaited
 from kubebus_engine.gitops.sync.state import Code, Phase
 from kubebus_engine.gitops.sync.tasks import Task, plan

@@ -1,8 +1,8 @@
 import pytest
 
-from kubebus_engine import App, Entry, IgnoreRule, InputError, Tracking, unified_diff
+from kubebus_engine import App, Entry, IgnoreRule, InputError, Tracking
 from kubebus_engine.core.fields import within
-from kubebus_engine.ssa.diff import DiffOptions, local_diff
+from kubebus_engine.ssa.diff import DiffOptions, local_diff, unified_diff
 from kubebus_engine.ssa.ownership import is_applied
 from tests.engine.apps import config_map, deployment, thing, with_metadata
 

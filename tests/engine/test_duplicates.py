@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from kubebus_engine import dig, dump_yaml, without_duplicates
+from kubebus_engine import dig, dump_yaml
+from kubebus_engine.manifests.duplicates import without_duplicates
 from kubebus_engine.manifests.files import parse_documents
 from tests.engine.apps import deployment, thing
 from tests.support.services import kubebus

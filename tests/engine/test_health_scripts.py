@@ -2,8 +2,9 @@
 
 import pytest
 
-from kubebus_engine import GroupKind, HealthScripts, InputError, LuaLimits, health_of
+from kubebus_engine import GroupKind, HealthScripts, InputError, health_of
 from kubebus_engine.health import app_health, scripts
+from kubebus_engine.lua.sandbox import LuaLimits
 
 KEY = "resource.customizations"
 

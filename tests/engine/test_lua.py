@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubebus_engine import LuaError, LuaLimits, run_lua
+from kubebus_engine import run_lua
+from kubebus_engine.lua.sandbox import LuaError, LuaLimits
 
 TIGHT = LuaLimits(seconds=0.1, memory_bytes=2**22, output_bytes=1000)
 # An unknown escape, which only Lua 5.1 reads, sends a script to that dialect.

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubebus_engine import Destination, InputError, Key, Project
+from kubebus_engine import InputError, Key, Project
 from kubebus_engine.core.globs import matches
+from kubebus_engine.gitops.project import Destination
 from tests.engine.apps import project
 
 HERE = Destination(("https://one.example.com",), "one")

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubebus.stack.programs import program
-from kubebus_engine import MASK, redact, secret_values
+from kubebus_engine import redact
+from kubebus_engine.core.redaction import MASK
+from kubebus_engine.core.secrets import secret_values
 from tests.application.manifests import secret
 
 KUBECONFIG = """apiVersion: v1

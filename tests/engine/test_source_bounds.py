@@ -5,7 +5,9 @@ import socket
 
 import pytest
 
-from kubebus_engine import RepositoryUnavailable, SourceError, Sources, SourceSettings, StillConnecting
+from kubebus_engine import SourceError, Sources, SourceSettings
+from kubebus_engine.client.connections import StillConnecting
+from kubebus_engine.core.errors import RepositoryUnavailable
 from kubebus_engine.sources.settings import Programs
 from kubebus_engine.sources.sharing import SlowWork
 from tests.engine.apps import config_map

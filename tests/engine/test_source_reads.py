@@ -2,8 +2,9 @@
 
 import pytest
 
-from kubebus_engine import Checkout, RenderContext, SourceError, Sources, SourceSettings
+from kubebus_engine import RenderContext, SourceError, Sources, SourceSettings
 from kubebus_engine.sources import renderer as module
+from kubebus_engine.sources.settings import Checkout
 from tests.engine.apps import config_map
 from tests.engine.test_sources import CONTEXT, names
 from tests.support.git import Repository, write_files

@@ -7,18 +7,10 @@ import pytest
 
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
-from kubebus_engine import (
-    Access,
-    InputError,
-    LocalPaths,
-    PathOptions,
-    RenderContext,
-    RepositoryUnavailable,
-    SourceError,
-    Sources,
-    SourceSettings,
-    key_of,
-)
+from kubebus_engine import InputError, LocalPaths, RenderContext, SourceError, Sources, SourceSettings, key_of
+from kubebus_engine.core.errors import RepositoryUnavailable
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.local import PathOptions
 from tests.engine.apps import config_map, deployment
 from tests.support.git import Repository, over_http, over_ssh, ssh_folder, write_files
 

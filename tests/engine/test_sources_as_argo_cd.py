@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from kubebus.demo.chart_server import ChartServer
-from kubebus_engine import Access, RunFailed, SourceError, Sources, SourceSettings, matches
-from kubebus_engine.core.globs import matches_doublestar
+from kubebus_engine import SourceError, Sources, SourceSettings
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.globs import matches, matches_doublestar
+from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.render.kustomization import remote_base
 from tests.engine.apps import config_map
 from tests.engine.test_sources import CHART, CONTEXT, JSONNET, below, names, with_programs  # noqa: F401

@@ -1,6 +1,6 @@
 import pytest
 
-from kubebus_engine import without_login
+from kubebus_engine.core.urls import without_login
 
 
 @pytest.mark.parametrize(

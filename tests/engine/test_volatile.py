@@ -10,7 +10,9 @@ import bcrypt
 import pytest
 import trustme
 
-from kubebus_engine import dig, find_volatile, further_renders, hide_volatile, keep_live, key_of, volatile_fields
+from kubebus_engine import dig, key_of
+from kubebus_engine.manifests.generated import further_renders, hide_volatile, keep_live, volatile_fields
+from kubebus_engine.manifests.volatile import find_volatile
 
 _COUNTER = itertools.count(1000)
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from kubebus.stack.programs import program
-from kubebus_engine import ChartRef, InputError, load_yaml
+from kubebus_engine import InputError, load_yaml
 from kubebus_engine.core.secrets import with_data_only
 from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_helm_template.checks.health import failing_object, selector_of
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter

@@ -10,7 +10,11 @@ import pytest
 
 from kubebus.demo.chart_server import ChartServer
 from kubebus.stack.programs import program
-from kubebus_engine import Access, ChartRef, RunFailed, SourceError, load_yaml, scratch
+from kubebus_engine import SourceError, load_yaml
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.charts import ChartRef
+from kubebus_engine.sources.processes import scratch
 from kubebus_helm_template.helm.helm import Helm
 from kubebus_helm_template.settings import Settings
 from kubebus_helm_template.wanted.downloads import Downloads

@@ -14,7 +14,8 @@ from kubebus.crds import install_crds
 from kubebus.demo.chart_server import SIGNPOST
 from kubebus.demo.tour import example
 from kubebus.stack.programs import program
-from kubebus_engine import Kind, annotation, dig, dump_yaml, parse_manifests
+from kubebus_engine import Kind, annotation, dig, dump_yaml
+from kubebus_engine.manifests.files import parse_manifests
 from kubebus_runtime import CLUSTER_ANNOTATION
 from kubebus_runtime.api.crds import stand_in_crd
 from tests.helm_template.registry import PASSWORD, USER, running_registry

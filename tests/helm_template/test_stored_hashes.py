@@ -1,6 +1,7 @@
 """Summaries and releases store these hashes. If one changed, upgrading kubebus would deploy everything again."""
 
-from kubebus_engine import Access, ChartRef
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm.releases import receipt

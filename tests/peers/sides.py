@@ -13,8 +13,8 @@ from unittest import mock
 from kubebus_application.inputs.setup import read_setup
 from kubebus_application.models import InvalidSpec
 from kubebus_application.settings import Settings
-from kubebus_engine import ApiError, EngineError, Sources, dig, is_secret, is_terminating, key_of, with_metadata
-from kubebus_engine.core.secrets import with_data_only
+from kubebus_engine import ApiError, EngineError, Sources, dig, is_terminating, key_of, with_metadata
+from kubebus_engine.core.secrets import is_secret, with_data_only
 from kubebus_runtime import ORPHAN_MARKER_ANNOTATION, Reader
 from tests.application.manifests import APPLICATION, APPLICATION_SET, project
 from tests.engine.apps import A, thing

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from kubebus.finding import read_inputs
-from kubebus_engine import dig, key_of, kind_of, normalize_git_url
+from kubebus_engine import dig, key_of, kind_of
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from tests.application import sets
 from tests.application.manifests import APPLICATION, APPLICATION_SET, application, project
 from tests.engine.apps import thing

@@ -11,7 +11,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from kubebus_engine import App, Engine, HealthStatus, Manifest, RequestRecord, SyncOptions, SyncStatus, kind_of
+from kubebus_engine import App, Engine, HealthStatus, Manifest, SyncOptions, SyncStatus, kind_of
+from kubebus_engine.client.transport import RequestRecord
 
 _BUCKETS = (0.25, 0.5, 1, 2, 4, 8, 16)
 _in_round = ContextVar("in_round", default=False)  # the cache's own requests belong to no app

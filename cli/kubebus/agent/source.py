@@ -5,7 +5,8 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from kubebus_engine import Client, ConnectionOptions, LocalPaths, PathOptions, RenderContext
+from kubebus_engine import Client, ConnectionOptions, LocalPaths, RenderContext
+from kubebus_engine.sources.local import PathOptions
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubebus.errors import CommandError
-from kubebus_engine import Client, ConnectionOptions, Kind, Manifest, Selector, decode_text, dig
+from kubebus_engine import Client, ConnectionOptions, Kind, Manifest, Selector, dig
 from kubebus_engine.client.credentials import Credentials
 from kubebus_engine.core.argo_cd import SECRET_TYPE
+from kubebus_engine.manifests.files import decode_text
 from kubebus_runtime import mounted_files
 
 SECRET = Kind("v1", "Secret")

@@ -16,24 +16,24 @@ from kubebus_engine import (
     CacheSettings,
     Client,
     ClusterCache,
-    Destination,
     Engine,
     GroupKind,
     HealthScripts,
     IgnoreRule,
     InputError,
-    PathOptions,
     Project,
-    Span,
     Tracking,
     dig,
     read_manifests,
 )
 from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_engine.core.tracing import Span
 from kubebus_engine.gitops.engine import keep_tracked
+from kubebus_engine.gitops.project import Destination
 from kubebus_engine.health import HealthOverrides, application, reports_status
 from kubebus_engine.health.status import HealthRule, healthy
 from kubebus_engine.manifests.files import read_value
+from kubebus_engine.sources.local import PathOptions
 
 T = TypeVar("T")
 

@@ -21,8 +21,6 @@ from kubebus_engine import (
     Client,
     ConnectionOptions,
     Engine,
-    Node,
-    PathOptions,
     SyncOptions,
     SyncState,
     Tracking,
@@ -30,7 +28,9 @@ from kubebus_engine import (
     key_of,
     read_tree,
 )
+from kubebus_engine.gitops.tree import Node
 from kubebus_engine.manifests.files import read_documents
+from kubebus_engine.sources.local import PathOptions
 
 _AGENT = "With --watch"
 

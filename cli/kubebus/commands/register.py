@@ -17,19 +17,12 @@ from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
 from kubebus.output.console import Style, note, print_json, warn
 from kubebus.output.display import print_table
-from kubebus_engine import (
-    Client,
-    ConnectionOptions,
-    Evidence,
-    Fate,
-    decode_text,
-    delete_permitted,
-    dig,
-    key_of,
-    normalize_git_url,
-    without_login,
-)
+from kubebus_engine import Client, ConnectionOptions, Evidence, delete_permitted, dig, key_of
 from kubebus_engine.core.argo_cd import APPLICATION
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.manifests.files import decode_text
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
+from kubebus_engine.ssa.deletion import Fate
 
 if TYPE_CHECKING:
     from kubebus.argo.secrets import Registered

@@ -17,7 +17,8 @@ from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import BUILT_IN, is_application, offline_workers
-from kubebus_engine import Capabilities, Client, ConnectionOptions, Manifest, RenderContext, Sources, key_of, kind_of
+from kubebus_engine import Client, ConnectionOptions, Manifest, RenderContext, Sources, key_of, kind_of
+from kubebus_engine.client.protocol import Capabilities
 from kubebus_engine.core.argo_cd import sources_of
 from kubebus_engine.core.wording import counted
 from kubebus_engine.manifests.files import Document

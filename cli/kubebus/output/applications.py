@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 from kubebus.output.console import Style, print_json
 from kubebus.output.display import one_line, print_table
-from kubebus_engine import Key, Manifest, dig, key_of, without_login
+from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_engine.core.argo_cd import project_of, sources_of
+from kubebus_engine.core.urls import without_login
 
 
 def print_list(applications: Sequence[Manifest], notes: Callable[[Manifest], list[str]] = lambda _: []) -> None:

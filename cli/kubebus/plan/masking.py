@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from kubebus_engine import MASK, Manifest, dig, key_of
+from kubebus_engine import Manifest, dig, key_of
 from kubebus_engine.core.pods import containers_of, pod_template
-from kubebus_engine.core.redaction import redact
+from kubebus_engine.core.redaction import MASK, redact
 from kubebus_engine.core.secrets import is_secret, mask_secret, secret_values
 
 CHANGED = f"{MASK} (changed)"

@@ -34,9 +34,12 @@ from kubebus.plan.roots.rendering import Rendering
 from kubebus.plan.roots.selection import Selection
 from kubebus.stack.programs import program
 from kubebus.workers import offline_workers
-from kubebus_engine import Capabilities, Checkout, Sources, SourceSettings, scratch
+from kubebus_engine import Sources, SourceSettings
+from kubebus_engine.client.protocol import Capabilities
 from kubebus_engine.core.wording import counted
 from kubebus_engine.manifests.files import Document
+from kubebus_engine.sources.processes import scratch
+from kubebus_engine.sources.settings import Checkout
 from kubebus_runtime.offline.run import OfflineRun
 
 Progress = Callable[[str], None]

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from kubebus_engine import InputError, Plugins
+from kubebus_engine import InputError
+from kubebus_engine.sources.plugins import Plugins
 
 _SETTING = "KUBEBUS_APPLICATION_PLUGINS"
 

@@ -6,7 +6,8 @@ from kubebus.plan.comparison import Wanted, as_written
 from kubebus.plan.result import Failure
 from kubebus.plan.roots.inputs import Inputs
 from kubebus.plan.roots.selection import Selection
-from kubebus_engine import Key, without_login
+from kubebus_engine import Key
+from kubebus_engine.core.urls import without_login
 from kubebus_engine.core.wording import counted, listed
 from kubebus_runtime.offline.run import OfflineRun
 

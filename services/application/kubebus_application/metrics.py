@@ -2,8 +2,10 @@
 
 from prometheus_client import Counter, Histogram
 
-from kubebus_engine import Manifest, dig, is_terminating, key_of, normalize_git_url, without_login
+from kubebus_engine import Manifest, dig, is_terminating, key_of
 from kubebus_engine.core.argo_cd import is_automated, project_of, sources_of
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 
 SYNCS = Counter(
     "argocd_app_sync", "Completed syncs.", ("namespace", "name", "project", "dest_server", "phase", "dry_run")

@@ -12,18 +12,8 @@ from kubebus_application.models import InvalidSpec
 from kubebus_application.reconcile.deployment import Deployment
 from kubebus_application.replica import Replica, argo_cd_controller
 from kubebus_application.settings import Settings
-from kubebus_engine import (
-    ApiError,
-    Client,
-    Comparison,
-    InputError,
-    Key,
-    Manifest,
-    NoSuchChart,
-    Sources,
-    SourceSettings,
-    key_of,
-)
+from kubebus_engine import ApiError, Client, Comparison, InputError, Key, Manifest, Sources, SourceSettings, key_of
+from kubebus_engine.core.errors import NoSuchChart
 from kubebus_runtime import Reader, load_settings, mounted_files
 
 _NOBODY = Key("", "", "", "")  # the root of a Reader that serves no pass

@@ -12,7 +12,9 @@ from kubebus_application.inputs.clusters import RegisteredCluster
 from kubebus_application.inputs.home import running
 from kubebus_application.marks import Searches
 from kubebus_application.settings import Settings
-from kubebus_engine import Capabilities, Cluster, Key, Manifest, Recent, SharedWork, Sources
+from kubebus_engine import Cluster, Key, Manifest, Sources
+from kubebus_engine.client.protocol import Capabilities
+from kubebus_engine.sources.sharing import Recent, SharedWork
 from kubebus_runtime import Kind, Reader, RemoteCluster, Waiting
 
 _CONTROLLERS = (

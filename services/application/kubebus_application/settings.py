@@ -6,7 +6,8 @@ from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kubebus_application.inputs.logins import rules_of
-from kubebus_engine import InputError, Plugins, SourceSettings
+from kubebus_engine import InputError, SourceSettings
+from kubebus_engine.sources.plugins import Plugins
 from kubebus_runtime import CommaList, DnsLabel
 
 

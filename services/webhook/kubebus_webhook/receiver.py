@@ -7,7 +7,8 @@ from urllib.parse import parse_qs
 import orjson
 from aiohttp import web
 
-from kubebus_engine import Key, without_login
+from kubebus_engine import Key
+from kubebus_engine.core.urls import without_login
 from kubebus_runtime.process.logs import log
 from kubebus_webhook import metrics
 from kubebus_webhook.followers import Followers

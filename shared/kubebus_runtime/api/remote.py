@@ -17,20 +17,10 @@ from typing import TYPE_CHECKING, Self
 
 from cachetools import TTLCache
 
-from kubebus_engine import (
-    Cluster,
-    Connections,
-    GroupKind,
-    Key,
-    Kind,
-    Manifest,
-    Selector,
-    UnknownKind,
-    WatchPool,
-    dig,
-    key_of,
-)
+from kubebus_engine import Cluster, GroupKind, Key, Kind, Manifest, Selector, UnknownKind, dig, key_of
+from kubebus_engine.cache.pool import WatchPool
 from kubebus_engine.cache.versions import is_older
+from kubebus_engine.client.connections import Connections
 from kubebus_engine.client.wrapper import Answer, ClusterWrapper
 from kubebus_engine.core.annotations import still_stored
 from kubebus_runtime.api.reads import version_of

@@ -12,8 +12,9 @@ from collections.abc import Awaitable, Callable
 
 from cachetools import LRUCache
 
-from kubebus_engine import Cluster, Key, Kind, Manifest, Selector, is_secret, key_of, kind_of
+from kubebus_engine import Cluster, Key, Kind, Manifest, Selector, key_of, kind_of
 from kubebus_engine.client.wrapper import Answer, ClusterWrapper
+from kubebus_engine.core.secrets import is_secret
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.messages import Event, Report

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from kubebus_engine import RequestRecord
+from kubebus_engine.client.transport import RequestRecord
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.bus.messages import Event, now
 from kubebus_runtime.bus.spans import describe_pass

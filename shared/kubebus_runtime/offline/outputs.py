@@ -4,11 +4,12 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kubebus_engine import Cluster, Key, Manifest, Volatile, dig, key_of, kind_of
+from kubebus_engine import Cluster, Key, Manifest, dig, key_of, kind_of
 from kubebus_engine.client.wrapper import ClusterWrapper
 from kubebus_engine.core.annotations import LAST_APPLIED, annotation, with_metadata
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.core.secrets import MASK, mask_secret
+from kubebus_engine.manifests.volatile import Volatile
 from kubebus_runtime.api.outcome import (
     CLUSTER_ANNOTATION,
     Apply,

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine import Client, GroupKind, InputError, Key, Manifest, is_secret, is_terminating, key_of
+from kubebus_engine import Client, GroupKind, InputError, Key, Manifest, is_terminating, key_of
 from kubebus_engine.core.annotations import with_metadata
+from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.worker import Worker

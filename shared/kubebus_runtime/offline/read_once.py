@@ -5,7 +5,8 @@ import builtins
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
-from kubebus_engine import Capabilities, Client, GroupKind, Kind, Listing, Manifest, Selector, key_of
+from kubebus_engine import Client, GroupKind, Kind, Manifest, Selector, key_of
+from kubebus_engine.client.protocol import Capabilities, Listing
 
 
 class ReadOnce:

@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from kubebus_engine import Capabilities, InputError, Manifest, is_terminating, key_of, merge_patch
+from kubebus_engine import InputError, Manifest, is_terminating, key_of, merge_patch
+from kubebus_engine.client.protocol import Capabilities
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.outcome import CLUSTER_ANNOTATION
 from kubebus_runtime.api.worker import Worker

@@ -4,8 +4,8 @@ import builtins
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kubebus_engine import Cluster, Key, Kind, Listing, Manifest, Selector, key_of
-from kubebus_engine.client.protocol import Propagation
+from kubebus_engine import Cluster, Key, Kind, Manifest, Selector, key_of
+from kubebus_engine.client.protocol import Listing, Propagation
 from kubebus_engine.client.wrapper import ClusterWrapper
 
 

@@ -7,19 +7,8 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kubebus_engine import (
-    Capabilities,
-    EngineError,
-    InputError,
-    Key,
-    Manifest,
-    UnknownKind,
-    dig,
-    key_of,
-    kind_of,
-    redact,
-)
-from kubebus_engine.client.protocol import ClusterReader
+from kubebus_engine import EngineError, InputError, Key, Manifest, UnknownKind, dig, key_of, kind_of, redact
+from kubebus_engine.client.protocol import Capabilities, ClusterReader
 from kubebus_engine.core.annotations import with_metadata
 from kubebus_engine.manifests.files import Document
 from kubebus_engine.ssa.overlay import applied_over, likely_applier

@@ -10,8 +10,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
 
-from kubebus_engine import Capabilities, Cluster, Conflict, GroupKind, Key, Manifest, Selector, dig
-from kubebus_engine.client.protocol import ClusterReader
+from kubebus_engine import Cluster, Conflict, GroupKind, Key, Manifest, Selector, dig
+from kubebus_engine.client.protocol import Capabilities, ClusterReader
 from kubebus_engine.core.wording import listed
 from kubebus_runtime.api.outcome import State
 from kubebus_runtime.api.reader import Reader

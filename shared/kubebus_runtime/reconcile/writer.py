@@ -8,11 +8,9 @@ from kubebus_engine import (
     Cluster,
     Conflict,
     Evidence,
-    Fate,
     Key,
     Manifest,
     NotFound,
-    apply_object,
     delete_permitted,
     dig,
     key_of,
@@ -20,6 +18,8 @@ from kubebus_engine import (
     merge_patch,
 )
 from kubebus_engine.core.annotations import is_terminating, still_stored, with_metadata
+from kubebus_engine.ssa.apply import apply_object
+from kubebus_engine.ssa.deletion import Fate
 from kubebus_engine.ssa.ownership import is_applied
 from kubebus_runtime.api.outcome import Create, Delete, Effect, On, Patch, Put, Waiting
 from kubebus_runtime.api.reader import Reader

@@ -7,7 +7,7 @@ from pathlib import Path
 from kubebus.errors import CommandError
 from kubebus.plan.git.clone import Clone
 from kubebus.plan.git.trees import export, read_tree
-from kubebus_engine import Checkout
+from kubebus_engine.sources.settings import Checkout
 
 THIS_REPOSITORY = "https://this-repository.invalid"  # a clone need not have a remote
 

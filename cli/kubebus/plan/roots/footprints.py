@@ -11,10 +11,11 @@ from functools import cached_property
 from kubebus.plan.git.repositories import THIS_REPOSITORY
 from kubebus.plan.git.side import Side, folders_of
 from kubebus.plan.mentions import workers_in
-from kubebus_engine import InputError, Key, Manifest, Plugins, RenderContext, Sources, dig, key_of
+from kubebus_engine import InputError, Key, Manifest, RenderContext, Sources, dig, key_of
 from kubebus_engine.core.argo_cd import git_generators, sources_of
 from kubebus_engine.core.objects import maps_in
 from kubebus_engine.sources.fetch.git_access import repository_id
+from kubebus_engine.sources.plugins import Plugins
 from kubebus_engine.sources.render.tree import EVERYTHING
 
 _DOWNLOADS = {

@@ -9,7 +9,8 @@ from kubebus_application.inputs.config import Config
 from kubebus_application.inputs.logins import AwsAuth, ExecProvider, exec_section, for_eks
 from kubebus_application.inputs.secrets import Entry, Secrets
 from kubebus_application.models import PREFIX, GoModel, InvalidSpec, Target, is_true, naming
-from kubebus_engine import Destination, Key, Manifest, dig
+from kubebus_engine import Key, Manifest, dig
+from kubebus_engine.gitops.project import Destination
 from kubebus_runtime import Reader
 
 IN_CLUSTER = Entry({"name": ""}, {"name": b"in-cluster", "server": b"https://kubernetes.default.svc"})

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from kubebus_application.inputs.home import config_map_data
 from kubebus_application.models import GoModel, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import HealthScripts, IgnoreRule, InputError, Key, Manifest, Tracking, load_yaml, matches
+from kubebus_engine import HealthScripts, IgnoreRule, InputError, Key, Manifest, Tracking, load_yaml
+from kubebus_engine.core.globs import matches
 from kubebus_runtime import Reader
 
 _CUSTOMIZATIONS = "resource.customizations"

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 from kubebus_application.models import CONFIG_MAP, InvalidSpec, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Key, Kind, Manifest, dig, key_of, matches
+from kubebus_engine import Key, Kind, Manifest, dig, key_of
+from kubebus_engine.core.globs import matches
 from kubebus_runtime import Reader
 
 PART_OF_ARGO_CD = "app.kubernetes.io/part-of=argocd"

@@ -12,7 +12,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kubebus_application.models import GoModel, InvalidSpec
-from kubebus_engine import Manifest, matches
+from kubebus_engine import Manifest
+from kubebus_engine.core.globs import matches
 
 SETTING = "KUBEBUS_APPLICATION_LOGIN_COMMANDS"
 _PLAIN = r"(?!.*://)\w[\w:/.@+=,-]*"  # neither a flag nor a URL: the aws command reads a file:// value from that file

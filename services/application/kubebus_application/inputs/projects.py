@@ -7,7 +7,10 @@ from kubebus_application.inputs.home import assumes_setup, get_at_home
 from kubebus_application.inputs.secrets import Secrets
 from kubebus_application.models import AppProject, InvalidSpec, Part, naming, require_none
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, Project, Selector, dig, key_of, matches, normalize_git_url, without_login
+from kubebus_engine import Manifest, Project, Selector, dig, key_of
+from kubebus_engine.core.globs import matches
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_runtime import Reader
 
 _INHERITED = (

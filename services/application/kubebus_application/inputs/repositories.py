@@ -8,7 +8,9 @@ from kubebus_application.coverage import REPOSITORY_SECRET
 from kubebus_application.inputs.home import config_map_data
 from kubebus_application.inputs.secrets import Entry, Secrets
 from kubebus_application.settings import Settings
-from kubebus_engine import Access, UnsupportedSource, normalize_git_url
+from kubebus_engine.core.errors import UnsupportedSource
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_runtime import Reader
 
 _CREDENTIALS = ("username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData", "githubAppPrivateKey")

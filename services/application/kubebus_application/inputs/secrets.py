@@ -5,8 +5,9 @@ from typing import NamedTuple
 from kubebus_application.inputs.home import places
 from kubebus_application.models import SECRET, is_true, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, decode_text, dig
+from kubebus_engine import Manifest, dig
 from kubebus_engine.core.argo_cd import SECRET_TYPE
+from kubebus_engine.manifests.files import decode_text
 from kubebus_runtime import Reader, mounted_files
 
 _TYPES = ("repository", "repo-creds", "cluster")

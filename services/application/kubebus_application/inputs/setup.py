@@ -28,11 +28,9 @@ from kubebus_application.models import (
 from kubebus_application.settings import Settings
 from kubebus_engine import (
     App,
-    Capabilities,
     IgnoreRule,
     Key,
     Manifest,
-    Plugins,
     RenderContext,
     SyncOptions,
     annotation,
@@ -40,6 +38,8 @@ from kubebus_engine import (
     is_terminating,
     key_of,
 )
+from kubebus_engine.client.protocol import Capabilities
+from kubebus_engine.sources.plugins import Plugins
 from kubebus_runtime import Condition, Halt, Reader, State
 
 _SKIP = f"{PREFIX}skip-reconcile"

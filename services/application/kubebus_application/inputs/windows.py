@@ -9,7 +9,8 @@ from croniter import croniter
 from pydantic import ValidationError
 
 from kubebus_application.models import Seconds, Target
-from kubebus_engine import InputError, Manifest, matches
+from kubebus_engine import InputError, Manifest
+from kubebus_engine.core.globs import matches
 from kubebus_runtime import Model
 
 

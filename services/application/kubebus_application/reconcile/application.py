@@ -23,17 +23,17 @@ from kubebus_engine import (
     InputError,
     Manifest,
     Phase,
-    Rendered,
     SourceError,
-    StillConnecting,
     SyncState,
     SyncStatus,
-    UnsupportedSource,
     annotation,
     dig,
     is_terminating,
 )
+from kubebus_engine.client.connections import StillConnecting
+from kubebus_engine.core.errors import UnsupportedSource
 from kubebus_engine.core.objects import epoch
+from kubebus_engine.sources.rendered import Rendered
 from kubebus_runtime import Cascade, Condition, Halt, Journal, Outcome, Reader, Steps, Sync
 
 _REMOTE_POLL_SECONDS = (1.0, 15.0)

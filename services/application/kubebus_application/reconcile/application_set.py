@@ -11,16 +11,8 @@ from kubebus_application.reconcile.deployment import entry_for
 from kubebus_application.replica import Replica
 from kubebus_application.sets.plan import PROVEN_SELECTORS, Plan, name_of, read_applications
 from kubebus_application.sets.surroundings import Surroundings
-from kubebus_engine import (
-    Manifest,
-    SourceError,
-    StillConnecting,
-    annotation,
-    dig,
-    finalizers_of,
-    is_terminating,
-    key_of,
-)
+from kubebus_engine import Manifest, SourceError, annotation, dig, finalizers_of, is_terminating, key_of
+from kubebus_engine.client.connections import StillConnecting
 from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.core.wording import counted

@@ -16,16 +16,15 @@ from kubebus_engine import (
     InputError,
     Manifest,
     SourceError,
-    SyncPhase,
     SyncState,
     annotation,
     dig,
     finalizers_of,
-    hook_phases,
     key_of,
     kind_of,
 )
 from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
+from kubebus_engine.core.hooks import SyncPhase, hook_phases
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.core.wording import listed
 from kubebus_runtime import (

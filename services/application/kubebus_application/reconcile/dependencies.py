@@ -7,18 +7,8 @@ from typing import NamedTuple
 
 from kubebus_application.models import Application, ApplicationSpec, HasSources, InvalidSpec, revisions_in
 from kubebus_application.reconcile.deployment import REFRESH
-from kubebus_engine import (
-    HealthStatus,
-    Key,
-    Manifest,
-    Phase,
-    SyncStatus,
-    annotation,
-    dig,
-    is_terminating,
-    key_of,
-    normalize_git_url,
-)
+from kubebus_engine import HealthStatus, Key, Manifest, Phase, SyncStatus, annotation, dig, is_terminating, key_of
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
 from kubebus_runtime import Reader
 
 DEPENDS_ON = "kubebus.dev/depends-on"

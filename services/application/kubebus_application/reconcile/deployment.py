@@ -12,17 +12,13 @@ from kubebus_application.reconcile.lookups import HELM_LOOKUP, left_out, look_up
 from kubebus_application.reconcile.polling import Rounds
 from kubebus_application.replica import Replica
 from kubebus_engine import (
-    Answer,
     App,
-    Capabilities,
     Cluster,
     Comparison,
     Key,
     Kind,
     Manifest,
-    Question,
     RecordedState,
-    Rendered,
     SyncOptions,
     Tracking,
     UnknownKind,
@@ -31,9 +27,12 @@ from kubebus_engine import (
     dig,
     key_of,
     kind_of,
-    managed_by,
 )
+from kubebus_engine.client.protocol import Capabilities
+from kubebus_engine.core.fields import managed_by
 from kubebus_engine.core.objects import epoch
+from kubebus_engine.sources.render.lookups import Answer, Question
+from kubebus_engine.sources.rendered import Rendered
 from kubebus_runtime import Reader, RemoteCluster
 
 FIELD_MANAGER = "argocd-controller"  # under any other name, a field that leaves git would stay live

@@ -5,19 +5,18 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from kubebus_application.inputs.setup import Setup
 from kubebus_application.models import PREFIX
 from kubebus_engine import (
-    Answer,
     ApiError,
     Cluster,
     InputError,
     Key,
     Manifest,
-    Question,
     SourceError,
     UnknownKind,
     annotation,
     key_of,
     with_metadata,
 )
+from kubebus_engine.sources.render.lookups import Answer, Question
 
 HELM_LOOKUP = "kubebus.dev/helm-lookup"
 

@@ -10,7 +10,8 @@ from kubebus_application.models import HasSources, InvalidSpec, Request, SyncReq
 from kubebus_application.reconcile.deployment import FIELD_MANAGER, Deployment, with_approval
 from kubebus_application.reconcile.operation_state import OperationState
 from kubebus_application.reconcile.status import Draft
-from kubebus_engine import ApiError, InputError, Key, Manifest, Phase, Rendered, SourceError, SyncOptions, dig
+from kubebus_engine import ApiError, InputError, Key, Manifest, Phase, SourceError, SyncOptions, dig
+from kubebus_engine.sources.rendered import Rendered
 from kubebus_runtime import Journal, Steps, Sync
 
 _WINDOW_POLL_SECONDS = 20.0

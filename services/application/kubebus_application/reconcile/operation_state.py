@@ -7,8 +7,10 @@ from kubebus_application.models import HasSources, InvalidSpec, Request, revisio
 from kubebus_application.reconcile.deployment import place_of
 from kubebus_application.reconcile.last_sync import with_note
 from kubebus_application.reconcile.status import Draft
-from kubebus_engine import Code, Manifest, Phase, Result, SyncPhase, SyncState, dig
+from kubebus_engine import Manifest, Phase, SyncState, dig
+from kubebus_engine.core.hooks import SyncPhase
 from kubebus_engine.core.objects import epoch
+from kubebus_engine.gitops.sync.state import Code, Result
 from kubebus_runtime import timestamp
 
 _LONGEST_MESSAGE, _MOST_RESULTS = 4000, 1000

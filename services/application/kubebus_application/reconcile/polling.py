@@ -9,7 +9,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from kubebus_application.models import ApplicationSpec, revisions_in
-from kubebus_engine import Key, Manifest, Rendered, StillConnecting, merge_patch, normalize_git_url
+from kubebus_engine import Key, Manifest, merge_patch
+from kubebus_engine.client.connections import StillConnecting
+from kubebus_engine.sources.fetch.git_access import normalize_git_url
+from kubebus_engine.sources.rendered import Rendered
 from kubebus_runtime import Condition, Polled, timestamp
 
 _SPREAD = 0.25  # the part of a round over which the polls are spread, so that other work gets in between

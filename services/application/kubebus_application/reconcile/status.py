@@ -9,24 +9,22 @@ from kubebus_application.reconcile.automation import has_new_namespace_metadata
 from kubebus_application.reconcile.deployment import REFRESH, Deployment, entry_for, inventory_of, place_of
 from kubebus_engine import (
     Comparison,
-    HealthOverrides,
     HealthStatus,
     Key,
     Kind,
     Manifest,
-    Pair,
-    Rendered,
     SyncStatus,
-    app_health,
     dig,
     finalizers_of,
     health_of,
-    is_hook,
     key_of,
     kind_of,
-    wave_of,
 )
+from kubebus_engine.core.hooks import is_hook, wave_of
 from kubebus_engine.core.objects import epoch
+from kubebus_engine.gitops.comparison import Pair
+from kubebus_engine.health import HealthOverrides, app_health
+from kubebus_engine.sources.rendered import Rendered
 from kubebus_runtime import Reader, Steps, Update, timestamp
 
 COMPARISON_CONDITIONS = (

@@ -11,9 +11,10 @@ from kubebus_application.sets.generators import Generators, kind_of_generator
 from kubebus_application.sets.stored_form import normalized, stored_form
 from kubebus_application.sets.surroundings import Surroundings
 from kubebus_application.sets.templating import Templates
-from kubebus_engine import IgnoreRule, Manifest, dig, finalizers_of, key_of, load_yaml, merge_patch, with_live_values
+from kubebus_engine import IgnoreRule, Manifest, dig, finalizers_of, key_of, load_yaml, merge_patch
 from kubebus_engine.core.annotations import PAUSED
 from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
+from kubebus_engine.ssa.ignore import with_live_values
 from kubebus_runtime import ORPHAN_MARKER_ANNOTATION, owner_reference
 
 _PRESERVED = (

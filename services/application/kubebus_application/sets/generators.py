@@ -16,17 +16,12 @@ from kubebus_application.sets.findings import Findings
 from kubebus_application.sets.plugin_service import read_service
 from kubebus_application.sets.surroundings import Surroundings
 from kubebus_application.sets.templating import Templates, as_go_prints, as_go_reads, flattened
-from kubebus_engine import (
-    Manifest,
-    Requirement,
-    SourceError,
-    decode_text,
-    dig,
-    dns_name_from,
-    load_documents,
-    load_yaml,
-    matches,
-)
+from kubebus_engine import Manifest, SourceError, dig, load_yaml
+from kubebus_engine.core.globs import matches
+from kubebus_engine.core.objects import dns_name_from
+from kubebus_engine.core.selectors import Requirement
+from kubebus_engine.manifests.files import decode_text
+from kubebus_engine.manifests.yaml_load import load_documents
 from kubebus_runtime import Model
 from kubebus_templates import TextMap
 

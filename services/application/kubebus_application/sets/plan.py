@@ -11,7 +11,8 @@ from kubebus_application.models import Application, ApplicationSpec, InvalidSpec
 from kubebus_application.sets.applications import generate, updated
 from kubebus_application.sets.findings import Findings
 from kubebus_application.sets.surroundings import Surroundings
-from kubebus_engine import Cause, Evidence, Manifest, annotation, dig, is_label_value, is_terminating, key_of
+from kubebus_engine import Cause, Evidence, Manifest, annotation, dig, is_terminating, key_of
+from kubebus_engine.core.selectors import is_label_value
 from kubebus_runtime import DnsLabel, DnsName, Reader, is_owned_by
 
 PROVEN_SELECTORS = "kubebus.dev/matched-selectors"

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from kubebus_application.inputs.home import config_map_data, get_at_home
 from kubebus_application.models import SECRET, InvalidSpec, naming
 from kubebus_application.settings import Settings
-from kubebus_engine import Manifest, RepositoryUnavailable, decode_text, dig, redact
+from kubebus_engine import Manifest, dig, redact
+from kubebus_engine.core.errors import RepositoryUnavailable
+from kubebus_engine.manifests.files import decode_text
 from kubebus_runtime import Reader, mounted_files
 
 _SETTING = "KUBEBUS_APPLICATION_GENERATOR_URLS"

@@ -6,7 +6,8 @@ from kubebus_applicationset.inputs.lookup import Lookup
 from kubebus_applicationset.models import CDPipeline, Codebase, CodebaseImageStream, GitServer
 from kubebus_applicationset.promotions.promotion import STAGE_LABEL
 from kubebus_applicationset.sets.inputs import Application, Repository
-from kubebus_engine import dig, is_label_value, key_of
+from kubebus_engine import dig, key_of
+from kubebus_engine.core.selectors import is_label_value
 from kubebus_runtime import Manifest, Reader, Stalled, Waiting
 
 _VALUES_REPOSITORY = "app.edp.epam.com/codebaseType=system,app.edp.epam.com/systemType=gitops"

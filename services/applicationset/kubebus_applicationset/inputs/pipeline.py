@@ -12,8 +12,9 @@ from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_applicationset.sets.owners import check_owner
 from kubebus_applicationset.sets.placement import renamed
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import dig, finalizers_of, is_label_value, is_terminating, key_of
+from kubebus_engine import dig, finalizers_of, is_terminating, key_of
 from kubebus_engine.core.argo_cd import APPLICATION_SET
+from kubebus_engine.core.selectors import is_label_value
 from kubebus_runtime import DNS_NAME, Condition, Manifest, Reader, Stalled, Waiting
 
 

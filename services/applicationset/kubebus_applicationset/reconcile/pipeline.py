@@ -17,8 +17,9 @@ from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
 from kubebus_applicationset.sets.plan import plan
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import Cause, Evidence, UnknownKind, is_label_value
+from kubebus_engine import Cause, Evidence, UnknownKind
 from kubebus_engine.core.argo_cd import APPLICATION_SET
+from kubebus_engine.core.selectors import is_label_value
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 

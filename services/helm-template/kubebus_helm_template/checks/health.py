@@ -9,22 +9,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubebus_engine import (
-    Cluster,
-    InputError,
-    LuaError,
-    Manifest,
-    Requirement,
-    RunFailed,
-    Selector,
-    UnknownKind,
-    key_of,
-    redact,
-    run_process,
-    scratch,
-    secret_values,
-)
+from kubebus_engine import Cluster, InputError, Manifest, Selector, UnknownKind, key_of, redact
+from kubebus_engine.core.errors import RunFailed
 from kubebus_engine.core.objects import epoch
+from kubebus_engine.core.secrets import secret_values
+from kubebus_engine.core.selectors import Requirement
+from kubebus_engine.lua.sandbox import LuaError
+from kubebus_engine.sources.processes import run_process, scratch
 from kubebus_helm_template.fields.checks import HealthCheck, LabelFilter
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.inputs import lua

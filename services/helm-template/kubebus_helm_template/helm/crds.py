@@ -4,18 +4,10 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from kubebus_engine import (
-    ApplyOptions,
-    Cluster,
-    EngineError,
-    Manifest,
-    RunFailed,
-    apply_object,
-    dig,
-    key_of,
-    kind_of,
-    unpack,
-)
+from kubebus_engine import ApplyOptions, Cluster, EngineError, Manifest, dig, key_of, kind_of
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.sources.fetch.archives import unpack
+from kubebus_engine.ssa.apply import apply_object
 from kubebus_helm_template.inputs import fields
 from kubebus_runtime import CRD
 

@@ -1,6 +1,6 @@
 """A chart entry's options as helm 4 flags. Each value is joined to its flag, so it cannot become another."""
 
-from kubebus_engine import Capabilities
+from kubebus_engine.client.protocol import Capabilities
 from kubebus_helm_template.fields.charts import Options
 from kubebus_helm_template.helm.releases import FINGERPRINT
 from kubebus_helm_template.inputs import fields

@@ -11,16 +11,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from kubebus_engine import (
-    Manifest,
-    RunFailed,
-    SourceError,
-    Sources,
-    dump_json_as_yaml,
-    helm_environment,
-    run_process,
-    workspace,
-)
+from kubebus_engine import Manifest, SourceError, Sources
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine.sources.fetch.charts import helm_environment
+from kubebus_engine.sources.processes import run_process, workspace
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.settings import Settings
 

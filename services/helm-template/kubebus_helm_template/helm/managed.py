@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 
-from kubebus_engine import ApiError, Key, Manifest, RunFailed, Sources, merge_patch, scratch
+from kubebus_engine import ApiError, Key, Manifest, Sources, merge_patch
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.sources.processes import scratch
 from kubebus_helm_template.fields.charts import Options, ReleaseId
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.crds import apply_crds

@@ -12,18 +12,17 @@ from kubebus_engine import (
     Key,
     Manifest,
     UnknownKind,
-    concurrently,
     dig,
     dump_yaml,
-    judge_deletion,
     key_of,
     kind_of,
-    load_documents,
-    load_manifest_documents,
     merge_patch,
     redact,
-    secret_values,
 )
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.secrets import secret_values
+from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents
+from kubebus_engine.ssa.deletion import judge_deletion
 from kubebus_helm_template.fields.charts import ReleaseId
 
 HELM = "helm"  # its name as a field manager

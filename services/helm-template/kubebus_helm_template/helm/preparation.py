@@ -11,7 +11,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from kubebus_engine import (
-    CONFIG_DIGEST,
     ApiError,
     ApplyOptions,
     Cluster,
@@ -20,19 +19,18 @@ from kubebus_engine import (
     IgnoreRule,
     Key,
     Manifest,
-    apply_object,
-    concurrently,
     delete_permitted,
     dig,
-    find_holders,
-    find_volatile,
     key_of,
     merge_patch,
-    prepare_apply,
-    take_over,
-    with_live_values,
-    writable,
 )
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.manifests.volatile import CONFIG_DIGEST, find_volatile
+from kubebus_engine.ssa.apply import apply_object, prepare_apply
+from kubebus_engine.ssa.diff import writable
+from kubebus_engine.ssa.holders import find_holders
+from kubebus_engine.ssa.ignore import with_live_values
+from kubebus_engine.ssa.takeover import take_over
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects, releases

@@ -9,20 +9,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from kubebus_engine import (
-    Capabilities,
-    Manifest,
-    RunFailed,
-    decode_text,
-    dig,
-    dump_json_as_yaml,
-    further_renders,
-    load_yaml,
-    path_inside,
-    retarget_services,
-    scratch,
-    without_duplicates,
-)
+from kubebus_engine import Manifest, dig, load_yaml
+from kubebus_engine.client.protocol import Capabilities
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.manifests.duplicates import retarget_services, without_duplicates
+from kubebus_engine.manifests.files import decode_text
+from kubebus_engine.manifests.generated import further_renders
+from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
+from kubebus_engine.sources.fetch.archives import path_inside
+from kubebus_engine.sources.processes import scratch
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.crds import remove_templates, unpack_chart, unpack_whole
 from kubebus_helm_template.helm.flags import deadline_of, template_flags

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from kubebus_engine import InputError, Manifest, decode_text, dig, dump_yaml, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, dig, dump_yaml, key_of, load_yaml
+from kubebus_engine.manifests.files import decode_text
 from kubebus_helm_template.coverage import PATCH
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import DataRef

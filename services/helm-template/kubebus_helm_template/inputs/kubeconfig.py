@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from kubebus_engine import InputError, Manifest, decode_text, dig, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, dig, key_of, load_yaml
+from kubebus_engine.manifests.files import decode_text
 from kubebus_helm_template.inputs.documents import secret_data
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import SECRET, SveltosCluster

@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kubebus_engine import LuaError, LuaModule, Manifest, run_lua
+from kubebus_engine import Manifest, run_lua
+from kubebus_engine.lua.sandbox import LuaError, LuaModule
 from kubebus_helm_template.inputs.scope import Rendered, Scope
 
 

@@ -4,7 +4,10 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kubebus_engine import MASK, Key, Manifest, UnknownKind, dig, further_renders, is_secret, key_of, redact
+from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of, redact
+from kubebus_engine.core.redaction import MASK
+from kubebus_engine.core.secrets import is_secret
+from kubebus_engine.manifests.generated import further_renders
 from kubebus_helm_template.clusters.clusters import Cluster
 from kubebus_helm_template.models import ProfileSpec, TemplateResourceRef
 from kubebus_runtime import CRD, Kind, Reader, Stalled, Waiting

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kubebus_engine import MASK, Manifest
+from kubebus_engine import Manifest
+from kubebus_engine.core.redaction import MASK
 
 _ABSENT = object()
 

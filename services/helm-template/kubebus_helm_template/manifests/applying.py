@@ -13,27 +13,26 @@ from kubebus_engine import (
     Cause,
     Cluster,
     Conflict,
-    DiffOptions,
     EngineError,
     Evidence,
     Key,
     Kind,
     Manifest,
     UnknownKind,
-    Volatile,
     annotation,
     dig,
-    drifted_fields,
-    is_secret,
     is_terminating,
-    judge_deletion,
     key_of,
     kind_of,
     merge_patch,
-    server_diff,
     with_metadata,
 )
+from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.core.wording import listed
+from kubebus_engine.manifests.volatile import Volatile
+from kubebus_engine.ssa.deletion import judge_deletion
+from kubebus_engine.ssa.diff import DiffOptions, server_diff
+from kubebus_engine.ssa.drift import drifted_fields
 from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
 from kubebus_helm_template.inputs.exclusions import ignore_rules

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from kubebus_engine import ApiError, Cluster, Kind, Manifest, UnknownKind, managed_by
+from kubebus_engine import ApiError, Cluster, Kind, Manifest, UnknownKind
+from kubebus_engine.core.fields import managed_by
 from kubebus_helm_template.helm.objects import HELM, release_of
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner

@@ -4,7 +4,8 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from kubebus_engine import Key, Manifest, Selector, annotation, dig, merge_patch, writable
+from kubebus_engine import Key, Manifest, Selector, annotation, dig, merge_patch
+from kubebus_engine.ssa.diff import writable
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import Feature, ProfileSpec
 from kubebus_helm_template.wanted.objects import DesiredObject, Origin

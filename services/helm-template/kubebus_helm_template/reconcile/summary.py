@@ -2,7 +2,8 @@
 
 import math
 
-from kubebus_engine import Cause, Evidence, Manifest, StillConnecting, dig, is_terminating
+from kubebus_engine import Cause, Evidence, Manifest, dig, is_terminating
+from kubebus_engine.client.connections import StillConnecting
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from kubebus_engine import Manifest, backoff, dig, is_terminating, key_of
+from kubebus_engine import Manifest, dig, is_terminating, key_of
 from kubebus_engine.core.annotations import is_paused
+from kubebus_engine.core.backoff import backoff
 from kubebus_engine.core.objects import epoch
 from kubebus_helm_template.clusters.clusters import PAUSED
 from kubebus_helm_template.clusters.naming import profile_of, spec_hash

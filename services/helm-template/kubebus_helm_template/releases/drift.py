@@ -5,8 +5,10 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kubebus_engine import Cluster, GroupKind, Key, Manifest, concurrently, dig, drifted_fields
+from kubebus_engine import Cluster, GroupKind, Key, Manifest, dig
+from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.wording import listed
+from kubebus_engine.ssa.drift import drifted_fields
 from kubebus_helm_template.clusters.naming import status_hash
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from kubebus_engine import Manifest, RunFailed, dig, find_volatile, is_secret, merge_patch, with_metadata
+from kubebus_engine import Manifest, dig, merge_patch, with_metadata
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.secrets import is_secret
+from kubebus_engine.manifests.volatile import find_volatile
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.helm import objects, releases
 from kubebus_helm_template.helm.flags import template_flags

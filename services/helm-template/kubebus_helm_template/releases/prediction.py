@@ -11,17 +11,17 @@ from kubebus_engine import (
     Key,
     Kind,
     Manifest,
-    RunFailed,
     UnknownKind,
-    apply_object,
-    concurrently,
     dig,
     key_of,
     kind_of,
     merge_patch,
-    shares_address,
-    unified_diff,
 )
+from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.ssa.apply import apply_object
+from kubebus_engine.ssa.diff import unified_diff
+from kubebus_engine.ssa.holders import shares_address
 from kubebus_helm_template.helm import objects
 from kubebus_helm_template.helm.managed import ManagedCluster, command_for
 from kubebus_helm_template.helm.objects import Located

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubebus_engine import MASK, Key, redact
+from kubebus_engine import Key, redact
+from kubebus_engine.core.redaction import MASK
 from kubebus_engine.core.wording import listed
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.scope import Scope

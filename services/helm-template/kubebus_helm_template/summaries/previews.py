@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from kubebus_engine import Manifest, key_of, mask_secret
+from kubebus_engine import Manifest, key_of
+from kubebus_engine.core.secrets import mask_secret
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
 from kubebus_helm_template.wanted.artifacts import shown_url

@@ -4,19 +4,12 @@ import base64
 import contextlib
 from collections.abc import Iterator
 
-from kubebus_engine import (
-    Access,
-    Artifact,
-    InputError,
-    Manifest,
-    RepositoryUnavailable,
-    SourceError,
-    UnknownKind,
-    decode_text,
-    dig,
-    key_of,
-    without_login,
-)
+from kubebus_engine import InputError, Manifest, SourceError, UnknownKind, dig, key_of
+from kubebus_engine.core.errors import RepositoryUnavailable
+from kubebus_engine.core.urls import without_login
+from kubebus_engine.manifests.files import decode_text
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_helm_template.fields.manifests import RemoteUrl
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data

@@ -6,17 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from kubebus_engine import (
-    Access,
-    ChartRef,
-    InputError,
-    Manifest,
-    UnknownKind,
-    VolatileFields,
-    hide_volatile,
-    keep_live,
-    volatile_fields,
-)
+from kubebus_engine import InputError, Manifest, UnknownKind
+from kubebus_engine.manifests.generated import VolatileFields, hide_volatile, keep_live, volatile_fields
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.fields.charts import HelmChart, Options, ReleaseId
 from kubebus_helm_template.inputs import fields

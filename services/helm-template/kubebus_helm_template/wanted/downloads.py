@@ -3,7 +3,9 @@
 import urllib.parse
 from collections.abc import Sequence
 
-from kubebus_engine import Artifact, Manifest, RenderContext, Sources, SourceSettings, can_confine_files
+from kubebus_engine import Manifest, RenderContext, Sources, SourceSettings
+from kubebus_engine.sources.confinement import can_confine_files
+from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_helm_template.settings import Settings
 
 

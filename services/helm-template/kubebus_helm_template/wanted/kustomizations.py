@@ -3,7 +3,9 @@
 from functools import partial
 from typing import Any
 
-from kubebus_engine import Artifact, Manifest, further_renders, with_metadata
+from kubebus_engine import Manifest, with_metadata
+from kubebus_engine.manifests.generated import further_renders
+from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_helm_template.fields.manifests import KustomizationRef
 from kubebus_helm_template.inputs.documents import gather_variables
 from kubebus_helm_template.inputs.fields import FLUX_KINDS

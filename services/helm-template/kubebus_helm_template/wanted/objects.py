@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubebus_engine import Manifest, Volatile, is_secret, merge_patch, secret_values
+from kubebus_engine import Manifest, merge_patch
+from kubebus_engine.core.secrets import is_secret, secret_values
+from kubebus_engine.manifests.volatile import Volatile
 from kubebus_helm_template.fields.manifests import ManifestRef
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import hidden, masked

@@ -5,17 +5,9 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from kubebus_engine import (
-    InputError,
-    Manifest,
-    SourceError,
-    annotation,
-    decode_text,
-    key_of,
-    load_yaml,
-    parse_manifests,
-    path_inside,
-)
+from kubebus_engine import InputError, Manifest, SourceError, annotation, key_of, load_yaml
+from kubebus_engine.manifests.files import decode_text, parse_manifests
+from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_helm_template.fields.manifests import PolicyRef
 from kubebus_helm_template.inputs import lua
 from kubebus_helm_template.inputs.documents import gather_patches, is_template, require_profile_type, texts_of

@@ -8,18 +8,11 @@ import urllib.parse
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubebus_engine import (
-    Access,
-    Artifact,
-    InputError,
-    Manifest,
-    SourceError,
-    decode_text,
-    dig,
-    key_of,
-    load_yaml,
-    path_inside,
-)
+from kubebus_engine import InputError, Manifest, SourceError, dig, key_of, load_yaml
+from kubebus_engine.manifests.files import decode_text
+from kubebus_engine.sources.access import Access
+from kubebus_engine.sources.fetch.archives import path_inside
+from kubebus_engine.sources.fetch.artifacts import Artifact
 from kubebus_helm_template.clusters.naming import digest
 from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.common import SecretRef

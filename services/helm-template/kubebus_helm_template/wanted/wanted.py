@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from kubebus_engine import InputError, Manifest, find_volatile, key_of, with_metadata
+from kubebus_engine import InputError, Manifest, key_of, with_metadata
+from kubebus_engine.manifests.volatile import find_volatile
 from kubebus_helm_template.fields.manifests import ManifestRef, PolicyRef
 from kubebus_helm_template.inputs.exclusions import check_exclusion
 from kubebus_helm_template.inputs.fields import FLUX_KINDS

@@ -6,7 +6,8 @@ import json
 from dataclasses import astuple, dataclass, field
 from typing import Self
 
-from kubebus_engine import InputError, Manifest, decode_text, dig, key_of
+from kubebus_engine import InputError, Manifest, dig, key_of
+from kubebus_engine.manifests.files import decode_text
 from kubebus_routes.models import SECRET, Tenant
 from kubebus_routes.settings import Settings
 from kubebus_runtime import Reader, Stalled, Waiting, mounted_files
