@@ -1,4 +1,5 @@
-# make image push deploy IMAGE=registry.example.com/kubebus:0.1.0
+# make image push deploy IMAGE=registry.example.com/kubebus:VERSION
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 DOCKER ?= docker
 KUBECTL ?= kubectl
 # Any kustomization that builds on k8s/base.
@@ -10,14 +11,22 @@ CONTEXT ?=
 # Where test-containers looks for base images. For those that it lacks, or with `none`, stand-ins are built.
 REGISTRY ?= none
 
-.PHONY: image push deploy generate test-package test-containers
+.PHONY: check-tag wheel image push deploy generate test-package test-containers
 .NOTPARALLEL:
 
-NEED_IMAGE = $(if $(IMAGE),,$(error name an image that the cluster can pull: make $@ IMAGE=registry.example.com/kubebus:0.1.0))
+NEED_IMAGE = $(if $(IMAGE),,$(error name an image that the cluster can pull: make $@ IMAGE=registry.example.com/kubebus:$(VERSION)))
 IN_CONTEXT = $(if $(CONTEXT),--context '$(CONTEXT)')
 
+# make check-tag TAG=v1.2.3. The shell reads TAG from the environment, because a tag's name may hold quotes.
+check-tag:
+	@test "$$TAG" = v$(VERSION) || { echo "error: the tag '$$TAG' is not v$(VERSION), the version in pyproject.toml" >&2; exit 1; }
+	@grep -qxF '## $(VERSION)' CHANGELOG.md || { echo "error: CHANGELOG.md has no heading '## $(VERSION)'" >&2; exit 1; }
+
+wheel: | $(BIN)/uv
+	$(BIN)/uv build --python $(BIN)/python --out-dir dist
+
 image:
-	$(DOCKER) build --tag '$(or $(IMAGE),kubebus:0.1.0)' .
+	$(DOCKER) build --tag '$(or $(IMAGE),kubebus:$(VERSION))' --label org.opencontainers.image.version=$(VERSION) .
 
 push:
 	$(NEED_IMAGE)
@@ -37,7 +46,7 @@ generate: install
 	$(BIN)/python -m k8s.rights
 	$(BIN)/python -m docs.generate
 
-# Three clean installations, two of which run the whole demo.
+# Installs from a wheel and from a git URL, and runs the demo and a plan with each.
 test-package: install
 	$(BIN)/pytest tests/deploy/clean_installations.py $(PYTEST_ARGS)
 

@@ -9,7 +9,7 @@ x-locked-down: &locked-down
 
 x-image: &image
   <<: *locked-down
-  image: kubebus:0.1.0
+  image: kubebus:0.2.0
   pull_policy: never
   tmpfs: ["/tmp:exec,mode=1777"]
 

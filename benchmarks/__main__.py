@@ -2,6 +2,7 @@ import argparse
 import importlib
 import json
 import pkgutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchmarks.harness import Bench, say
 from kubebus.blocking import BlockingClient
 from kubebus.stack.lifecycle import interrupted_once
 from kubebus.stack.stack import Stack, StackOptions
+from tests.support.upstream_files import UpstreamMissing
 
 
 def main() -> None:
@@ -25,6 +27,7 @@ def main() -> None:
     if unknown := set(arguments.suite) - set(names):
         parser.error(f"no suite {', '.join(sorted(unknown))}")
     figures: dict[str, float] = {}
+    left_out: list[str] = []
     for name in arguments.suite or names:
         say(f"{name}:")
         started = time.monotonic()
@@ -33,9 +36,13 @@ def main() -> None:
             Stack(Path(folder), StackOptions(workers=())) as stack,
             BlockingClient(stack.kubeconfig, manager="bench") as cluster,
         ):
-            measured = importlib.import_module(f"{suites.__name__}.{name}").run(
-                Bench(stack, cluster, arguments.quick, runs)
-            )
+            suite = importlib.import_module(f"{suites.__name__}.{name}")
+            try:
+                measured = suite.run(Bench(stack, cluster, arguments.quick, runs))
+            except UpstreamMissing as error:
+                say(f"  left out: {error}")
+                left_out.append(name)
+                continue
         for figure, value in measured.items():
             # Several suites load a worker, and the figure is the largest of them.
             figures[figure] = round(max(value, figures.get(figure, 0)) if figure == "worker_mib" else value, 3)
@@ -43,6 +50,8 @@ def main() -> None:
         say(f"  took {time.monotonic() - started:.0f} s")
         if arguments.json:
             arguments.json.write_text(json.dumps(figures, indent=2) + "\n")
+    if left_out:
+        sys.exit(f"error: not measured, for lack of Argo CD's CRDs: {', '.join(left_out)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
-"""Writes the manifests that have another source: the CRDs and their policies, the namespace and the PrometheusRule."""
+"""Writes what has another source: the CRDs, their policies, the namespace, the PrometheusRule and the image's tag."""
 
+import re
+import tomllib
 from pathlib import Path
 
 from kubebus.crds import crds_of, delivery_policies
@@ -8,6 +10,8 @@ from kubebus.workers import built_in_workers
 from kubebus_engine import Manifest, dump_yaml, load_yaml
 
 _HERE = Path(__file__).parent
+VERSION = tomllib.loads((_HERE.parent / "pyproject.toml").read_text())["project"]["version"]
+_NAME_THE_IMAGE = (_HERE / "components" / "service" / "pod.yaml", _HERE.parent / "docker-compose.yml")
 
 
 def generated() -> dict[Path, str]:
@@ -26,7 +30,8 @@ def generated() -> dict[Path, str]:
             "spec": load_yaml((_HERE.parent / "dashboards" / "alerts.yaml").read_text()),
         }
     ]
-    return {
+    tagged = {path: re.sub(r"(?<=image: kubebus:)\S+", VERSION, path.read_text()) for path in _NAME_THE_IMAGE}
+    return tagged | {
         _HERE / name: "# Written by `make generate`.\n" + "---\n".join(map(dump_yaml, objects))
         for name, objects in documents.items()
     }

@@ -16,7 +16,8 @@ from tests.support.fast import FastTests, was_left_out
 from tests.support.nats_container import nats_container
 from tests.support.pages import CHECKOUT
 from tests.support.services import running
-from tests.support.upstream import SHARED, upstream_crds_installed
+from tests.support.upstream import upstream_crds_installed
+from tests.support.upstream_files import UpstreamMissing
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -53,18 +54,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item, call):
     report = yield
+    if call.excinfo and call.excinfo.errisinstance(UpstreamMissing):
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1] + 1, str(call.excinfo.value))
     if report.skipped and os.environ.get("CI") and not was_left_out(report):
         report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr[2]}"
     return report
-
-
-@pytest.fixture(scope="session")
-def shared():
-    if not (SHARED / "upstream").is_dir():
-        pytest.skip("the upstream CRDs and fixtures are not in ../shared")
-    return SHARED
 
 
 @pytest.fixture(scope="session")
@@ -115,7 +111,7 @@ def run_worker(stack):
 
 
 @pytest.fixture(scope="module")
-def upstream_crds(cluster, shared):
+def upstream_crds(cluster):
     """`upstream_crds("edp-*", ...)` installs those files in place of our CRDs until the module ends."""
     with contextlib.ExitStack() as installed:
         yield lambda *patterns: installed.enter_context(upstream_crds_installed(cluster, *patterns))

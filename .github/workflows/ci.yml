@@ -32,9 +32,8 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/kubebus
-          key: programs-${{ matrix.target }}-${{ hashFiles('cli/kubebus/stack/programs.py') }}
-      # The upstream CRDs are not in this repository. With CI empty, the tests that need them skip and do not fail.
-      - run: CI='' make "$TARGET"
+          key: programs-${{ matrix.target }}-${{ hashFiles('cli/kubebus/stack/programs.py', 'tests/support/upstream.yaml') }}
+      - run: make "$TARGET"
         env:
           TARGET: ${{ matrix.target }}
           CHAOS_ARGS: --faults 12 --failing-objects 300

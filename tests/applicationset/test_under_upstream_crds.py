@@ -72,18 +72,18 @@ def test_should_be_handled_is_cleared(cluster, namespace):
     eventually(lambda: "shouldBeHandled" not in live(cluster, stage)["status"])
 
 
-def test_the_examples_are_valid(cluster, shared):
+def test_the_examples_are_valid(cluster):
     for manifest in read_manifests("examples/pipeline.yaml")[1:]:
         manifest["metadata"]["namespace"] = "default"
         cluster.run(cluster.client.create(manifest, dry_run=True))  # raises if the schema refuses it
-    rendered = json.loads(kubebus("render", shared / "examples" / "pipeline.yaml", "--expand", "-o", "json").stdout)
+    rendered = json.loads(kubebus("render", "examples/pipeline.yaml", "--expand", "-o", "json").stdout)
     revisions = {
         each["metadata"]["name"]: each["spec"]["source"]["targetRevision"]
         for each in rendered["items"]
         if each["kind"] == "Application"
     }
-    expected = {"demo-dev-demo": "NaN", "demo-dev-myapp": "build/NaN"}
-    assert revisions == expected | {"demo-qa-demo": "NaN", "demo-qa-myapp": "build/NaN"}
+    expected = {"store-dev-cart": "NaN", "store-dev-web": "build/NaN"}
+    assert revisions == expected | {"store-qa-cart": "NaN", "store-qa-web": "build/NaN"}
 
 
 def test_argo_cd_generates_what_render_expands_in_both_shapes(stack, cluster, namespace):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from k8s.generate import VERSION
+from kubebus.demo.plan import prepare
 from kubebus.workers import BUILT_IN
 from tests.deploy.shipped import REPOSITORY, run
 
@@ -14,21 +16,34 @@ UV = Path(sys.executable).with_name("uv")
 PYTHON = Path(sys.base_prefix) / "bin" / "python3"
 
 
-def assert_demo_runs_after_installing(requirement, folder):
+def wheel(folder):
+    run(UV, "build", "--python", PYTHON, "--out-dir", folder)
+    return folder / f"kubebus-{VERSION}-py3-none-any.whl"
+
+
+def git_url(_):
+    return f"git+{REPOSITORY.as_uri()}@{run('git', 'rev-parse', 'HEAD').stdout.strip()}"
+
+
+@pytest.fixture(scope="module", params=[wheel, git_url])
+def kubebus(request, tmp_path_factory):
+    """The command, in an environment of its own that has nothing from the checkout."""
+    folder = tmp_path_factory.mktemp("installed")
     run(PYTHON, "-m", "venv", folder / "venv")
-    run(folder / "venv" / "bin" / "pip", "install", "--no-compile", requirement, cwd=folder)
-    (folder / "elsewhere").mkdir()
-    output = run(folder / "venv" / "bin" / "kubebus", "demo", cwd=folder / "elsewhere").stdout
+    run(folder / "venv" / "bin" / "pip", "install", "--no-compile", request.param(folder / "dist"), cwd=folder)
+    return folder / "venv" / "bin" / "kubebus"
+
+
+def test_it_knows_its_version_and_plans_a_change(kubebus, tmp_path):
+    assert run(kubebus, "--version", cwd=tmp_path).stdout == f"kubebus {VERSION}\n"
+    prepare(tmp_path / "gitops")
+    output = run(kubebus, "plan", cwd=tmp_path / "gitops").stdout
+    assert output.startswith("Plan: 2 to update, 1 to delete in 2 clusters")
+    assert "data-loss: PersistentVolumeClaim shop/archive on eu" in output
+
+
+def test_it_runs_the_demo(kubebus, tmp_path):
+    output = run(kubebus, "demo", cwd=tmp_path).stdout
     assert re.search(r"All \d+ steps happened", output)
     assert all(f"\n{worker}: " in output for worker in BUILT_IN)
-    assert not list((folder / "elsewhere").iterdir())
-
-
-def test_a_wheel_runs_the_demo(tmp_path):
-    run(UV, "build", "--python", PYTHON, "--out-dir", tmp_path / "dist")
-    assert_demo_runs_after_installing(*tmp_path.glob("dist/*.whl"), tmp_path)
-
-
-def test_an_install_from_git_runs_the_demo(tmp_path):
-    commit = run("git", "rev-parse", "HEAD").stdout.strip()
-    assert_demo_runs_after_installing(f"git+{REPOSITORY.as_uri()}@{commit}", tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -2,7 +2,7 @@
 
 import json
 import re
-from importlib.metadata import version
+import subprocess
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_generated_files_are_current():
     assert {*REPOSITORY.glob("k8s/crds/*"), *REPOSITORY.glob("dashboards/*.json")} <= wanted.keys()
 
 
-def test_the_workflow_passes_actionlint():
+def test_the_workflows_pass_actionlint():
     run(tool("actionlint"), *REPOSITORY.glob(".github/workflows/*.yml"))
 
 
@@ -45,10 +45,17 @@ def test_versions_agree():
         r"UV_VERSION := (\S+)", (REPOSITORY / "Makefile").read_text()
     )
     in_pods = {each["spec"]["template"]["spec"]["containers"][0]["image"] for each in _workloads("k8s")}
-    assert f"kubebus:{version('kubebus')}" in in_pods
+    assert f"kubebus:{manifests.VERSION}" in in_pods
     assert NATS_IMAGE in in_pods
     assert in_pods <= {service["image"] for service in compose_config()["services"].values()}
-    assert f"kubebus:{version('kubebus')}" in (REPOSITORY / "deploy.mk").read_text()
+    assert f"--tag 'kubebus:{manifests.VERSION}'" in run("make", "--dry-run", "image").stdout
+
+
+@pytest.mark.parametrize("tag", ["v0.0.1", manifests.VERSION, f"v{manifests.VERSION}-rc1", ""])
+def test_a_release_needs_the_tag_of_its_version(tag):
+    done = subprocess.run(["make", "check-tag", f"TAG={tag}"], cwd=REPOSITORY, capture_output=True, text=True)
+    assert (done.returncode, f"the tag '{tag}' is not v{manifests.VERSION}" in done.stderr) == (2, True)
+    run("make", "check-tag", f"TAG=v{manifests.VERSION}")
 
 
 def test_the_image_checks_its_downloads_and_runs_as_a_numbered_user():

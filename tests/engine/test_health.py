@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -7,6 +6,7 @@ from kubebus_engine import GroupKind, Health, HealthStatus, health_of, load_yaml
 from kubebus_engine.health import app_health, application, reports_status
 from kubebus_engine.manifests.files import read_documents
 from tests.engine.apps import A, config_map, deployment, pod
+from tests.support.upstream_files import upstream_folder
 
 VERSIONS = {
     "apps/v1": "Deployment StatefulSet DaemonSet ReplicaSet",
@@ -166,9 +166,45 @@ def test_a_partitioned_rollout(partition, expected):
     )
 
 
-def test_upstream_fixtures(shared):
-    folder = shared / "upstream" / "health"
-    expected = json.loads((folder / "expected.json").read_text())
+# The status that upstream's tests expect of each of their fixtures. None is for a kind that has no health.
+UPSTREAMS_VERDICTS = {
+    "Degraded": """
+        ApplicationSet/errorApplicationSetWithStatusMessage Cluster/degraded_failed Cluster/degraded_provisioning_error
+        CustomResourceDefinition/crd-v1-names-not-accepted-degraded Route/degraded
+        Subscription/catalog_sources_unhealthy Subscription/resolution_failed builtin/deployment-degraded
+        builtin/hpa-v1-degraded builtin/hpa-v2-degraded builtin/job-failed builtin/pod-crashloop builtin/pod-error
+        builtin/pod-imagepullbackoff builtin/pod-running-restart-never-with-ignore-annotation-backoff
+    """,
+    "Healthy": """
+        ApplicationSet/healthyApplicationSet Cluster/healthy_provisioned CustomResourceDefinition/crd-v1-healthy
+        Subscription/healthy Subscription/install_plan_missing builtin/apiservice-v1beta1-true
+        builtin/daemonset-ondelete builtin/hpa-v1-healthy-toofew builtin/hpa-v1-healthy builtin/hpa-v2-healthy
+        builtin/hpa-v2beta1-healthy-disabled builtin/hpa-v2beta1-healthy builtin/ingress-nonemptylist
+        builtin/job-succeeded builtin/nginx builtin/pod-running-restart-never-with-ignore-annotation
+        builtin/pod-succeeded builtin/statefulset builtin/svc-clusterip builtin/svc-loadbalancer-nonemptylist
+    """,
+    "Progressing": """
+        ApplicationSet/progressiveSyncApplicationSet Cluster/progressing_provisioning
+        CustomResourceDefinition/crd-v1-installing-progressing CustomResourceDefinition/crd-v1-no-conditions-progressing
+        CustomResourceDefinition/crd-v1-terminating-condition-progressing Route/progressing
+        Subscription/first_update_with_status Subscription/install_plan_pending builtin/apiservice-v1-false
+        builtin/apiservice-v1beta1-false builtin/deployment-progressing builtin/hpa-v1-progressing-with-no-annotations
+        builtin/ingress-unassigned builtin/pod-running-not-ready
+        builtin/pod-running-restart-never-hook-with-ignore-annotation builtin/pod-running-restart-onfailure
+        builtin/pvc-pending builtin/svc-loadbalancer-unassigned
+    """,
+    "Suspended": """
+        Cluster/suspended_paused builtin/job-suspended
+    """,
+    None: """
+        builtin/application-degraded builtin/application-healthy builtin/knative-service
+    """,
+}
+
+
+def test_upstream_fixtures():
+    folder = upstream_folder("health")
+    expected = {f"{name}.yaml": status for status, names in UPSTREAMS_VERDICTS.items() for name in names.split()}
     found = {name: health_of(read_documents([folder / name], need_names=False)[0].manifest) for name in expected}
     assert {name: health and health.status for name, health in found.items()} == expected
 

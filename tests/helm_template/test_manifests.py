@@ -10,7 +10,7 @@ from kubebus_helm_template.records import configuration
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import CONFIG_MAP, VALUES_SECRET
 from tests.support.services import assert_settled
-from tests.support.upstream import SHARED
+from tests.support.upstream_files import UpstreamMissing
 from tests.support.waiting import eventually, live
 
 NAMESPACE, CLUSTER_ROLE = Kind("v1", "Namespace"), Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
@@ -18,11 +18,11 @@ DRIFT = "ContinuousWithDriftDetection"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def their_crds(request, cluster):
+def their_crds(upstream_crds, cluster):
     """Sveltos's own CRDs, where they are at hand. They drop any status field that it lacks, and check the rest."""
-    if SHARED.exists():
-        request.getfixturevalue("upstream_crds")("sveltos-*")
-    else:
+    try:
+        upstream_crds("sveltos-*")
+    except UpstreamMissing:
         cluster.apply(stand_in_crd(configuration.KIND))
 
 

@@ -5,7 +5,7 @@ import pytest
 from docs.generate.inputs import coverage
 from kubebus_engine import Kind
 from kubebus_runtime import Fields, Keys, harmless, honoured, refused, under
-from tests.kinds.upstream import needs_upstream, schema_in, upstream_crds
+from tests.kinds.upstream import schema_in, upstream_crds
 
 TABLES = [table for tables in coverage().values() for table in tables]
 
@@ -32,7 +32,6 @@ def unclassified(fields, schema):
     return [path for path in leaves(schema) if fields.entry_for(path) is None]
 
 
-@needs_upstream
 def test_every_field_of_upstreams_crds_has_a_class():
     tables = {table.kind.group_kind: table for table in TABLES if isinstance(table, Fields)}
     for kind, crd in upstream_crds().items():

@@ -9,7 +9,7 @@ from kubebus.stored_fields import make_room
 from kubebus.workers import built_in_workers
 from kubebus_runtime import Kind, Model, Resource, Root, Worker
 from kubebus_runtime.api.formats import OPEN
-from tests.kinds.upstream import needs_upstream, our_crds, schema_in, upstream_crds
+from tests.kinds.upstream import our_crds, schema_in, upstream_crds
 
 TEXTS = ["", "5", "05%", "100%", "101%", "5 ", "%", "http://a", "https://a", "oci://a", "git://a", "a"]
 # Upstream requires it. Ours has always had a default.
@@ -40,7 +40,6 @@ def rules(schema, path=""):
             yield from rules(schema[name], f"{path}[]")
 
 
-@needs_upstream
 def test_ours_have_every_field_rule_default_and_short_name_of_upstreams():
     shared = our_crds().keys() & upstream_crds().keys()
     assert len(shared) >= 10

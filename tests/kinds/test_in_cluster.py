@@ -8,7 +8,7 @@ from kubebus.crds import install_crds
 from kubebus.installation import example_objects
 from kubebus_engine import ApiError, key_of, kind_of, merge_patch
 from kubebus_runtime import CRD, Kind, stand_in_crd
-from tests.kinds.upstream import needs_upstream, our_crds, upstream_crds
+from tests.kinds.upstream import our_crds, upstream_crds
 from tests.support.waiting import eventually
 
 EXAMPLES = {each["kind"]: each for each in example_objects()}
@@ -63,7 +63,6 @@ def admitted(cluster, manifest):
         return None
 
 
-@needs_upstream
 def test_ours_and_upstreams_admit_refuse_and_default_alike(cluster, namespace, install):
     kinds = [kind_of(EXAMPLES[name]).group_kind for name in ("Stage", "ClusterProfile")]
     install(*(moved(upstream_crds()[kind], "theirs") for kind in kinds))

@@ -2,14 +2,10 @@
 
 import functools
 
-import pytest
-
 from kubebus.crds import crds_of
 from kubebus.workers import built_in_workers
 from kubebus_engine import GroupKind, read_manifests
-from tests.support.upstream import SHARED
-
-needs_upstream = pytest.mark.skipif(not (SHARED / "upstream").is_dir(), reason="needs ../shared/upstream")
+from tests.support.upstream_files import upstream_folder
 
 
 def _by_kind(crds):
@@ -18,7 +14,7 @@ def _by_kind(crds):
 
 @functools.cache
 def upstream_crds():
-    return _by_kind(read_manifests(*sorted((SHARED / "upstream" / "crds").glob("*.yaml"))))
+    return _by_kind(read_manifests(*sorted(upstream_folder("crds").glob("*.yaml"))))
 
 
 @functools.cache

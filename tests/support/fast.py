@@ -14,6 +14,7 @@ import pytest
 from kubebus.stack import programs
 from kubebus.stack.supervisor import Supervisor
 
+REAL_INSTALL = programs.cached_install
 _SERVER_FIXTURES = {"stack", "container_nats_url", "browser"}
 _LEFT_OUT = "left out of the fast tests"
 # For child processes, which the audit hook does not see. No folder can be made below /dev/null.

@@ -1,20 +1,18 @@
-"""The upstream projects' own CRDs, which are read in place from beside the checkout."""
+"""The upstream projects' own CRDs, in place of ours."""
 
 import contextlib
-from pathlib import Path
 
 from kubebus.crds import install_crds
 from kubebus_engine import ApiError, Kind, dig, read_manifests
 from kubebus_runtime.api.crds import CRD, OURS
+from tests.support.upstream_files import upstream_folder
 from tests.support.waiting import eventually
-
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 
 
 @contextlib.contextmanager
 def upstream_crds_installed(cluster, *patterns):
     """Swaps them for ours in the running API server, and swaps back afterwards."""
-    files = [file for pattern in patterns for file in sorted((SHARED / "upstream" / "crds").glob(f"{pattern}.yaml"))]
+    files = [file for pattern in patterns for file in sorted(upstream_folder("crds").glob(f"{pattern}.yaml"))]
     assert files, patterns
     theirs = read_manifests(*files)
     installed = [cluster.get(CRD, crd["metadata"]["name"]) for crd in theirs]

@@ -16,7 +16,7 @@ from kubebus_engine import read_manifests
 from kubebus_routes.models import GATEWAY
 from tests.routes.certificates import PUBLIC_CA, SERVICE_CA
 from tests.routes.tenants import named
-from tests.support.upstream import SHARED
+from tests.support.upstream_files import upstream_folder
 from tests.traffic.network import BACKEND_ADDRESS
 
 PORT, ADDRESS = 9443, "gateway.example.net"
@@ -29,7 +29,7 @@ def traefik_program():
 
 @contextlib.contextmanager
 def traefik(stack, cluster):
-    cluster.run(install_crds(cluster.client, [], read_manifests(SHARED / "upstream" / "gateway-api")))
+    cluster.run(install_crds(cluster.client, [], read_manifests(upstream_folder("gateway-api"))))
     gateway_class = named(GATEWAY.api_version, "GatewayClass", "traefik")
     cluster.apply(
         named("v1", "Namespace", "infra"), gateway_class | {"spec": {"controllerName": "traefik.io/gateway-controller"}}

@@ -20,7 +20,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
       containers:
         - name: kubebus
-          image: kubebus:0.1.0
+          image: kubebus:0.2.0
           envFrom:
             - configMapRef: {name: kubebus-settings}
           env:
