@@ -24,7 +24,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# These take about half of the time. The split is fixed, so the same tests share a stack in the same order in every run.
+# The tests that use `stack` are split by folder, so the same ones share a stack in the same order in every run.
 _SECOND_PROCESS = {"engine", "helm_template", "plan", "routes", "runtime", "safety", "watcher"}
 
 
@@ -49,8 +49,17 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Each process starts on its fixed share. The other tests go, a file at a time, to whichever process is free."""
+    shares = {item: _fixed_share(item) for item in items}
+    items.sort(key=lambda item: shares[item] or "the rest")
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("second" if item.path.parent.name in _SECOND_PROCESS else "first"))
+        item.add_marker(pytest.mark.xdist_group(shares[item] or f"{item.path.parent.name}.{item.path.stem}"))
+
+
+def _fixed_share(item):
+    if "container_nats_url" not in item.fixturenames:  # a module's own fixture named `stack` does not use it
+        return None
+    return "second" if item.path.parent.name in _SECOND_PROCESS else "first"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,12 +7,19 @@ from kubebus_engine import NotFound
 from tests.application.manifests import APPLICATION, APPLICATION_SET, project
 from tests.application.site import Site
 from tests.engine.apps import thing
+from tests.support.upstream import upstream_crds_installed
+
+
+@pytest.fixture(scope="package")
+def argo_cds_crds(cluster):
+    """They are large, and swapping them in and out for each module would take longer than most modules do."""
+    with upstream_crds_installed(cluster, "argocd-*"):
+        yield
 
 
 @pytest.fixture(scope="module")
-def home(cluster, upstream_crds):
+def home(cluster, argo_cds_crds):
     """Argo CD's namespace, under its own CRDs."""
-    upstream_crds("argocd-*")
     name = f"argocd-{uuid.uuid4().hex[:6]}"
     cluster.apply(thing("v1", "Namespace", name), project(home=name))
     yield name

@@ -1,5 +1,7 @@
 """Real Argo CD as the oracle, as the one to take over from, and as a client."""
 
+import pytest
+
 from kubebus_engine import Kind, dig, key_of
 from tests.application import sets
 from tests.application.manifests import APPLICATION, SELF_HEAL
@@ -9,6 +11,7 @@ from tests.support.git import Repository
 from tests.support.services import kubebus, running
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.argo_cd
 KINDS = [CONFIG_MAP, Kind("v1", "Service"), Kind("apps/v1", "Deployment"), Kind("batch/v1", "Job")]
 
 

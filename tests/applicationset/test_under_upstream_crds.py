@@ -86,6 +86,7 @@ def test_the_examples_are_valid(cluster):
     assert revisions == expected | {"store-qa-cart": "NaN", "store-qa-web": "build/NaN"}
 
 
+@pytest.mark.argo_cd
 def test_argo_cd_generates_what_render_expands_in_both_shapes(stack, cluster, namespace):
     inputs = Inputs(namespace)
 

@@ -8,8 +8,9 @@ import pytest
 
 from k8s.generate import VERSION
 from kubebus.demo.plan import prepare
-from kubebus.workers import BUILT_IN
+from kubebus.workers import NAMES
 from tests.deploy.shipped import REPOSITORY, run
+from tests.support.services import processes_under
 
 pytestmark = pytest.mark.timeout(900)
 UV = Path(sys.executable).with_name("uv")
@@ -42,8 +43,9 @@ def test_it_knows_its_version_and_plans_a_change(kubebus, tmp_path):
     assert "data-loss: PersistentVolumeClaim shop/archive on eu" in output
 
 
-def test_it_runs_the_demo(kubebus, tmp_path):
-    output = run(kubebus, "demo", cwd=tmp_path).stdout
+def test_the_demo_shows_every_worker_and_leaves_nothing_behind(kubebus, tmp_path, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    output = run(kubebus, "demo", cwd=tmp_path, env={"TMPDIR": str(scratch)}).stdout
     assert re.search(r"All \d+ steps happened", output)
-    assert all(f"\n{worker}: " in output for worker in BUILT_IN)
-    assert not list(tmp_path.iterdir())
+    assert all(f"\n{worker}: " in output for worker in NAMES)
+    assert (processes_under(scratch), list(scratch.glob("kubebus-demo-*")), list(tmp_path.iterdir())) == ([], [], [])

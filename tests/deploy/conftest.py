@@ -19,7 +19,7 @@ def supervisor():
 def empty_plane(tmp_path_factory):
     """An API server that has never heard of kubebus."""
     folder = tmp_path_factory.mktemp("empty")
-    plane = ControlPlane(folder, State(folder))
+    plane = ControlPlane(folder, State(folder), throwaway=True)
     with contextlib.closing(Supervisor()) as supervisor:
         supervisor.start(plane.etcd())
         supervisor.start(plane.api_server())

@@ -10,10 +10,10 @@ from kubebus.crds import install_crds
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import free_port, write_private
 from kubebus.stack.supervisor import Process, answers
-from kubebus_engine import ApiError, Kind
+from kubebus_engine import ApiError, Kind, dump_yaml
 from kubebus_runtime.api.crds import stand_in_crd
 from tests.deploy.prometheus import assert_has_data, scraped
-from tests.deploy.shipped import OVERLAYS, OWN_NAMESPACE, SERVICES, kubectl, may, run, tool
+from tests.deploy.shipped import OVERLAYS, OWN_NAMESPACE, SERVICES, built, kubectl, may, run, tool
 from tests.support.waiting import eventually
 
 IMAGE = "registry.example.com:5000/platform/kubebus:1.2.3"
@@ -22,7 +22,7 @@ POD = Kind("v1", "Pod")
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    options = StackOptions(workers=(), watcher=False, prometheus=True)
+    options = StackOptions(workers=(), watcher=False, prometheus=True, throwaway=True)
     with Stack(tmp_path_factory.mktemp("installed"), options) as stack:
         kubectl(stack.kubeconfig, "apply", "-k", "k8s/namespace")
         variables = [f"IMAGE={IMAGE}", f"KUBECTL={tool('kubectl')}"]
@@ -53,8 +53,10 @@ def test_the_server_accepts_each_overlay_and_its_pods(stack, cluster, overlay):
     operator_kinds = [Kind("monitoring.coreos.com/v1", kind) for kind in ("PodMonitor", "PrometheusRule")]
     cluster.run(install_crds(cluster.client, [stand_in_crd(kind) for kind in operator_kinds]))
     cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    # The rest is installed already, and kubectl takes a tenth of a second for each object.
+    changed = "---\n".join(dump_yaml(each) for each in built(overlay) if each not in built("k8s"))
     # Pod Security answers a workload whose Pods it would refuse with a warning.
-    kubectl(stack.kubeconfig, "apply", "--dry-run=server", "--warnings-as-errors", "-k", overlay)
+    kubectl(stack.kubeconfig, "apply", "--dry-run=server", "--warnings-as-errors", "-f", "-", input=changed)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`up`, `down` and `demo`, as a user runs them."""
+"""`up`, `down` and `demo`, as a user runs them. `make test-package` runs the demo to its end."""
 
 import json
 import os
@@ -14,12 +14,11 @@ import pytest
 from kubebus.blocking import BlockingClient
 from kubebus.errors import CommandError
 from kubebus.stack import programs
-from kubebus.workers import NAMES
 from kubebus_applicationset.models import GitServer
 from kubebus_engine import read_manifests
 from kubebus_runtime.api.crds import CRD, OURS, stand_in_crd
 from tests.applicationset.pipelines import live_elements
-from tests.support.services import kubebus
+from tests.support.services import kubebus, processes_under
 from tests.support.waiting import eventually
 
 
@@ -28,15 +27,6 @@ def downloaded():
     """Fetches the stack's programs here, so that no command under test has to."""
     for name in programs.CONDA_FORGE:
         programs.program(name)
-
-
-def processes_under(folder):
-    """By their environment, which names the stack's folder in one way or another."""
-    return [
-        each
-        for each in psutil.process_iter(["environ", "status"])
-        if str(folder) in str(each.info["environ"]) and each.info["status"] != psutil.STATUS_ZOMBIE
-    ]
 
 
 def test_up_restarts_what_dies_keeps_its_state_and_goes_down(tmp_path, downloaded):
@@ -100,13 +90,6 @@ def test_down_spares_a_process_that_only_has_the_same_id(tmp_path):
         assert "no stack is running" in kubebus("down", "--dir", tmp_path).stderr
         bystander.communicate(b"\n")
     assert bystander.returncode == 0
-
-
-def test_the_demo_shows_every_worker_and_leaves_nothing_behind(tmp_path, downloaded):
-    result = kubebus("demo", env={"TMPDIR": str(tmp_path)})
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert all(f"\n{name}: " in result.stdout for name in NAMES)
-    assert (processes_under(tmp_path), list(tmp_path.glob("kubebus-demo-*"))) == ([], [])
 
 
 @pytest.mark.parametrize("sig", [signal.SIGINT, signal.SIGKILL], ids=lambda sig: sig.name)

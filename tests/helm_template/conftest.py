@@ -22,7 +22,8 @@ def helm_log(tmp_path_factory):
 def worker(run_worker, helm_log):
     helm = helm_log.with_name("helm")
     real, log = shlex.quote(str(program("helm"))), shlex.quote(str(helm_log))
-    helm.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec {real} "$@"\n')
+    # Collecting garbage takes a quarter of a short helm run's CPU.
+    helm.write_text(f'#!/bin/sh\necho "$@" >> {log}\nGOGC=800 exec {real} "$@"\n')
     helm.chmod(0o755)
     settings = {"KUBEBUS_HELM_TEMPLATE_HELM": str(helm), "KUBEBUS_HELM_TEMPLATE_RECHECK_SECONDS": "0.5"}
     settings["KUBEBUS_HELM_TEMPLATE_LOCAL"] = "all"

@@ -20,7 +20,7 @@ def worker(router, run_worker, tmp_path_factory):
     return run_worker("routes", ENV | {"KUBEBUS_ROUTES_SOURCE_REPO_URL": url})
 
 
-@pytest.fixture(scope="module", params=["application", "argocd"])
+@pytest.fixture(scope="module", params=["application", pytest.param("argocd", marks=pytest.mark.argo_cd)])
 def syncer(request, stack, cluster, router):
     with syncing(request.param, stack, cluster):
         yield

@@ -6,7 +6,7 @@ import uuid
 from kubebus_engine import Kind, dig
 from kubebus_runtime.reconcile.inventory import RECORD, RECORD_OF
 from tests.runtime.on_built_in_kinds import DEPLOYMENT, NAMESPACE, QUOTA, deployment
-from tests.support.services import log_lines, running, wait_until_quiet
+from tests.support.services import log_lines, wait_until_quiet
 from tests.support.waiting import eventually
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
@@ -17,10 +17,13 @@ DESCRIBE = {"example.com/describe": "yes"}
 def on_an_empty_bus(stack, *workers):
     """A new installation has no reports, as after NATS is wiped."""
     env = {"KUBEBUS_INSTALLATION": f"i{uuid.uuid4().hex[:8]}"}
-    with contextlib.ExitStack() as started:
-        started.enter_context(running(stack, "watcher", env))
-        names = [f"tests.runtime.on_built_in_kinds:{name}" for name in workers]
-        yield [process for name in names for process in started.enter_context(running(stack, name, env))]
+    names = ["watcher", *(f"tests.runtime.on_built_in_kinds:{name}" for name in workers)]
+    processes = [stack.service(name, env) for name in names]
+    try:
+        stack.supervisor.start(*processes)
+        yield processes[1:]
+    finally:
+        stack.supervisor.stop(*processes)
 
 
 def test_filters_cost_nothing_and_children_are_pruned_after_a_wipe(stack, cluster, namespace):

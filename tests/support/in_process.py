@@ -1,6 +1,7 @@
 """The command's entry point without a new interpreter, which saves about a second of imports on each call."""
 
 import contextlib
+import functools
 import io
 import logging
 import os
@@ -11,8 +12,11 @@ from unittest import mock
 
 import pytest
 import structlog
+import typer
 
 from kubebus.main import main
+
+_BUILT_ONCE = functools.cache(typer.main.get_command)
 
 
 def kubebus(*arguments, env=None, input=None, cwd=None):
@@ -25,6 +29,7 @@ def kubebus(*arguments, env=None, input=None, cwd=None):
         mock.patch.dict(os.environ, {name: str(value) for name, value in (env or {}).items()}),
         mock.patch.multiple(sys, argv=command, path=list(sys.path), stdin=stdin, stdout=stdout, stderr=stderr),
         mock.patch.object(logging.root, "handlers", []),  # pytest's own would keep warnings off standard error
+        mock.patch.object(typer.main, "get_command", _BUILT_ONCE),
         contextlib.chdir(cwd or "."),
         _process_settings_restored(),
         pytest.raises(SystemExit) as stopped,

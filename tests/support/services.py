@@ -10,6 +10,7 @@ import threading
 import time
 import urllib.request
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubebus_engine import key_of
@@ -67,6 +68,15 @@ def kubebus_process(*arguments, env=None, **options):
     command = [sys.executable, "-m", "kubebus", *map(str, arguments)]
     options = {"capture_output": True, "text": True, "timeout": 240} | options
     return subprocess.run(command, env=os.environ | (env or {}), check=False, **options)
+
+
+def processes_under(folder):
+    """By their environment, which names the stack's folder in one way or another."""
+    return [
+        each
+        for each in psutil.process_iter(["environ", "status"])
+        if str(folder) in str(each.info["environ"]) and each.info["status"] != psutil.STATUS_ZOMBIE
+    ]
 
 
 def fetch(url, seconds=10):
