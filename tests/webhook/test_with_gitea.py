@@ -38,6 +38,12 @@ ENABLED = false
 """
 
 
+@pytest.fixture(scope="module")
+def argo_cds_crds(upstream_crds):
+    """For `home`."""
+    upstream_crds("argocd-*")
+
+
 @pytest.fixture
 def gitea(stack, tmp_path):
     """Gives its URL."""
