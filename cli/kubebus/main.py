@@ -42,7 +42,8 @@ PANELS: dict[str, Sequence[Callable[..., None]]] = {
     _SHIP: (plan.plan, render.render),
     "Deploy files directly, without a worker": gitops.COMMANDS,
     "On call": (*inspect.COMMANDS, fleet.fleet),
-    "Install and run": (*installation.COMMANDS, run.run, rbac.rbac),
+    "Installation": installation.COMMANDS,
+    "Workers": (run.run, rbac.rbac),
 }
 for panel, commands in PANELS.items():
     for command in commands:
