@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-fast test-upgrade test-peers test-traffic docs lint format lock bench chaos soak clean
+.PHONY: install demo test test-fast test-argo-cd test-upgrade test-peers test-traffic docs lint format lock bench chaos soak clean
 
 install: .venv/.installed
 
@@ -21,10 +21,14 @@ demo: install
 
 # Two processes, each with a stack of its own. tests/conftest.py says which tests each one runs.
 test: install
-	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder -m "not argo_cd" $(PYTEST_ARGS)
 
 test-fast: install
 	$(BIN)/pytest --fast $(PYTEST_ARGS)
+
+# Takes over from a real Argo CD, hands back to it, and ships through it.
+test-argo-cd: install
+	$(BIN)/pytest -m argo_cd $(PYTEST_ARGS)
 
 # Installs the last release from git history, makes state with it, and runs this code on that state.
 test-upgrade: install

@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-upgrade, test-package, chaos]
+        target: [lint, test, test-argo-cd, docs, test-upgrade, test-package, chaos]
     steps:
       - uses: actions/checkout@v5
         with:
