@@ -1,5 +1,7 @@
 """The command's entry point. Exit codes: 0 success, 1 a finding, 2 bad usage, bad input or no connection."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -94,6 +96,7 @@ class _PrintWarning(logging.Handler):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python walks all our modules for garbage on its way out, which a user would wait for
     file_reader = logging.getLogger("kubebus_engine.manifests")
     file_reader.handlers, file_reader.propagate = [_PrintWarning()], False
     try:
