@@ -96,7 +96,7 @@ class _PrintWarning(logging.Handler):
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python walks all our modules for garbage on its way out, which a user would wait for
+    atexit.register(gc.freeze)  # spares the user the wait for a last search of all our modules for garbage
     file_reader = logging.getLogger("kubebus_engine.manifests")
     file_reader.handlers, file_reader.propagate = [_PrintWarning()], False
     try:
