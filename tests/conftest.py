@@ -48,8 +48,10 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Each process starts on its fixed share. The other tests go, a file at a time, to whichever process is free."""
+    if not hasattr(config, "workerinput"):  # there is only one process
+        return
     shares = {item: _fixed_share(item) for item in items}
     items.sort(key=lambda item: shares[item] or "the rest")
     for item in items:
