@@ -64,6 +64,7 @@ def test_a_slip_stalls_the_object(kind, edit, meant):
     ("api_version", "kind", "meant"),
     [
         ("v2.edp.epam.com/v1", "stage", "kind: Stage"),
+        ("v2.edp.epam.com/v1", "\uff33\uff54\uff41\uff47\uff45", "kind: Stage"),  # in full-width letters
         ("v2.edp.epam.com/v1", "Stages", "kind: Stage"),
         ("v2.edp.epam.com/v1", "CdPipeline", "kind: CDPipeline"),
         ("edp.epam.com/v1", "Stage", "apiVersion: v2.edp.epam.com/v1"),

@@ -1,5 +1,6 @@
 """Finds the documents that were meant for a worker, and that no pass would refuse because none would read them."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from kubebus_engine import GroupKind, Kind, Manifest, kind_of
@@ -34,7 +35,7 @@ def near_miss(manifest: Manifest, workers: Iterable[Worker]) -> str | None:
 
 
 def _is_near(given: Kind, ours: Kind) -> bool:
-    if given.kind.lower() == ours.kind.lower():
+    if unicodedata.normalize("NFKC", given.kind).lower() == ours.kind.lower():
         # With no dot in its group, it can be no other product's kind.
         is_same_product = given.group.split(".")[-2:] == ours.group.split(".")[-2:] or "." not in given.group
         return is_same_product or likeness(*(each.group.rpartition(".")[0] for each in (given, ours))) >= _ALIKE
