@@ -38,14 +38,13 @@ from kubebus_runtime.api.remote import RemoteCluster, RemoteClusters, Watch
 from kubebus_runtime.api.worker import Companion, Root, Worker
 from kubebus_runtime.process.settings import CommaList, ServiceSettings, WorkerSettings, load_settings
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION, ROOT_UID_ANNOTATION, is_owned_by, owner_reference
-from kubebus_runtime.reconcile.orphaning import ORPHAN_MARKER_ANNOTATION, Cascade, cascade_of, orphan_marker
+from kubebus_runtime.reconcile.orphaning import Cascade, cascade_of, orphan_marker
 from kubebus_runtime.reconcile.status import timestamp
 
 __all__ = [
     "CLUSTER_ANNOTATION",
     "CRD",
     "DNS_NAME",
-    "ORPHAN_MARKER_ANNOTATION",
     "ROOT_ANNOTATION",
     "ROOT_UID_ANNOTATION",
     "Apply",

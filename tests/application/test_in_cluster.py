@@ -346,6 +346,19 @@ def test_nothing_is_touched_beside_a_running_argo_cd(site, worker, app):
     site.shows()
 
 
+def test_a_deletion_that_may_have_been_an_orphaning_waits_for_the_command(site, app):
+    site.push(config_map("a"))
+    site.create(syncPolicy=SELF_HEAL)
+    site.shows(phase="Succeeded")
+    site.patch({"metadata": {"annotations": {A + "skip-reconcile": "true"}}, "status": {"observedAt": None}})
+    site.delete()
+    site.patch({"metadata": {"annotations": {A + "skip-reconcile": None}}})
+    eventually(lambda: "before its first pass" in str(site.read()["status"].get("conditions")))
+    assert site.config_maps() == {"a": ONE}
+    app("delete", site.name, "--yes")
+    assert (site.read(), site.config_maps()) == (None, {})
+
+
 def test_objects_of_a_version_that_is_no_longer_served_are_pruned_and_an_orphan_deletion_keeps_the_rest(site):
     definition = crd("Voucher", version="v1beta1")
     old = definition["spec"]["versions"][0] | {"storage": False}

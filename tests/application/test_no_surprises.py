@@ -78,15 +78,16 @@ def test_an_orphan_deletion_keeps_the_objects(shop, cascade, left):
 
 
 @pytest.mark.parametrize("cascade", ["orphan", "background"])
-@pytest.mark.parametrize("with_annotations", [False, True])
-def test_a_deletion_before_the_first_pass_waits_to_be_told_what_was_meant(shop, cascade, with_annotations):
+@pytest.mark.parametrize("with_status", [False, True])
+def test_a_deletion_before_the_first_pass_waits_to_be_told_what_was_meant(shop, cascade, with_status):
     shop.create(config_map("a"))
-    if with_annotations:
-        shop.manifest["metadata"]["annotations"] = shop.application["metadata"]["annotations"]
+    shop.manifest["metadata"]["creationTimestamp"] = "2021-01-01T00:00:00Z"
+    if with_status:
+        shop.manifest["status"] = shop.status
     shop.restore()
     shop.delete(cascade=cascade)
     assert (shop.names(), "kubebus app delete shop" in shop.condition("DeletionError")) == (["a"], True)
-    shop.patch({"metadata": {"annotations": {"kubebus.dev/orphan-marker": shop.application["metadata"]["uid"]}}})
+    shop.patch({"status": {"observedAt": shop.application["metadata"]["creationTimestamp"]}})
     assert (shop.application, shop.names()) == (None, [])
 
 

@@ -15,7 +15,7 @@ from kubebus_application.models import InvalidSpec
 from kubebus_application.settings import Settings
 from kubebus_engine import ApiError, EngineError, Sources, dig, is_terminating, key_of, with_metadata
 from kubebus_engine.core.secrets import is_secret, with_data_only
-from kubebus_runtime import ORPHAN_MARKER_ANNOTATION, Reader
+from kubebus_runtime import Reader
 from tests.application.manifests import APPLICATION, APPLICATION_SET, project
 from tests.engine.apps import A, thing
 from tests.support import argocd
@@ -91,9 +91,7 @@ class Side:
         for each in self.cluster.list(APPLICATION, self.home):
             metadata = each["metadata"]
             if metadata.get("ownerReferences") and not is_terminating(each):
-                marks = {name: metadata.get(name) for name in ("labels", "finalizers")}
-                notes = {k: v for k, v in metadata.get("annotations", {}).items() if k != ORPHAN_MARKER_ANNOTATION}
-                marks["annotations"] = notes
+                marks = {name: metadata.get(name) for name in ("labels", "annotations", "finalizers")}
                 found[metadata["ownerReferences"][0]["name"]][metadata["name"]] = marks | {"spec": each["spec"]}
         return found
 

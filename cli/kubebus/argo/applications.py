@@ -13,7 +13,6 @@ from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_engine.core.objects import without_empties
 
 REFRESH = "argocd.argoproj.io/refresh"
-ORPHAN_MARKER = "kubebus.dev/orphan-marker"
 _POLL_SECONDS, _WORTH_A_LIST = 0.2, 10
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.argo.applications import ORPHAN_MARKER, REFRESH, Applications, errors_of, is_paused
+from kubebus.argo.applications import REFRESH, Applications, errors_of, is_paused
 from kubebus.commands import app_flags as flags
 from kubebus.commands.app import HOME_FLAGS, Home, Labels, Name, Names, Revision, exit_on
 from kubebus.errors import CommandError
@@ -196,13 +196,12 @@ def delete(
                 "metadata": {"finalizers": [each for each in present if "finalizer.argocd.argoproj.io" not in each]}
             }
         is_held = is_terminating(application) or any(each.startswith(RESOURCES_FINALIZER) for each in present)
-        # The annotation tells the worker that this is no orphan deletion, even before the Application's first pass.
-        metadata = {"annotations": {ORPHAN_MARKER: application["metadata"]["uid"]}}
-        patch: Manifest = {"metadata": metadata | ({} if is_held else {"finalizers": [*present, RESOURCES_FINALIZER]})}
+        # This tells the worker that it is no orphan deletion, even before the Application's first pass.
+        status: Manifest = {"observedAt": application["metadata"]["creationTimestamp"]}
         if _deletion_error(application):  # the worker puts it back if it still holds
             others = [each for each in application["status"]["conditions"] if each["type"] != "DeletionError"]
-            patch["status"] = {"conditions": others or None}
-        return patch
+            status["conditions"] = others or None
+        return {"metadata": {} if is_held else {"finalizers": [*present, RESOURCES_FINALIZER]}, "status": status}
 
     async def remove(applications: Applications) -> dict[str, Manifest | None]:
         found = await applications.select(names, selector)

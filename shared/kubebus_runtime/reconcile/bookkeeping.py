@@ -8,7 +8,7 @@ from kubebus_runtime.api.outcome import Apply, Condition, Halt
 from kubebus_runtime.api.worker import Root
 from kubebus_runtime.reconcile.children import Children
 from kubebus_runtime.reconcile.inventory import InventoryRecord
-from kubebus_runtime.reconcile.orphaning import ORPHAN_MARKER_ANNOTATION, Cascade, OrphanMarker
+from kubebus_runtime.reconcile.orphaning import MARKED, Cascade, OrphanMarker
 from kubebus_runtime.reconcile.status import StatusWriter
 from kubebus_runtime.reconcile.writer import Writer
 
@@ -111,7 +111,7 @@ class Bookkeeping:
         drops_marker = cascade is not Cascade.DELETE and self._needs_marker()
         if drops_marker and self._marker.was_ever_made:
             # Another worker may hold this root too, and must not read the missing marker as a cascade.
-            metadata["annotations"] = {ORPHAN_MARKER_ANNOTATION: None}
+            metadata["annotations"] = {MARKED: None}
         await self._writer.patch(root, {"metadata": metadata})
         if drops_marker:
             await self._marker.delete()

@@ -15,7 +15,7 @@ from kubebus_engine.core.annotations import annotation, finalizers_of
 from kubebus_runtime.reconcile.children import is_owned_by, owner_reference
 from kubebus_runtime.reconcile.writer import Writer
 
-ORPHAN_MARKER_ANNOTATION = "kubebus.dev/orphan-marker"
+MARKED = "kubebus.dev/orphan-marker"
 # The markers of cluster-scoped roots live in kubebus's namespace, and go if that is deleted. This object goes with
 # them, so while it keeps its UID, only the garbage collector can have taken a marker.
 _WITNESS = "kubebus-orphan-markers"
@@ -30,23 +30,18 @@ class Cascade(Enum):
 def orphan_marker(root: Manifest, namespace: str = "") -> Manifest:
     """By default in the root's namespace. A worker that serves a finalizer itself can make and read it too."""
     uid = dig(root, "metadata", "uid", default="")
-    marks = {"ownerReferences": [owner_reference(root)], "annotations": {ORPHAN_MARKER_ANNOTATION: uid}}
+    marks = {"ownerReferences": [owner_reference(root)], "annotations": {MARKED: uid}}
     return _revision(f"kubebus-{uid}", namespace or key_of(root).namespace, **marks)
 
 
-def cascade_of(root: Manifest, marker: Manifest | None, proof: str = "") -> Cascade:
-    """How a root was deleted. `proof` is what its annotation says if it has had a marker: by default, its UID."""
+def cascade_of(root: Manifest, marker: Manifest | None, *, came_first: bool) -> Cascade:
+    """How a root was deleted. `came_first` says that it is known to have had its marker before that."""
     if "orphan" in finalizers_of(root):
         return Cascade.ORPHAN
     if "foregroundDeletion" in finalizers_of(root):
         return Cascade.DELETE
-    uid, recorded = dig(root, "metadata", "uid", default=""), annotation(root, ORPHAN_MARKER_ANNOTATION)
-    if marker is None:
-        return Cascade.DELETE if recorded == (proof or uid) else Cascade.UNKNOWN
-    if not is_owned_by(marker, root):
+    if marker and not is_owned_by(marker, root):
         return Cascade.ORPHAN
-    # A marker that lacks the annotation was made by a version that put none on the root either.
-    came_first = recorded.partition("/")[0] == uid or not annotation(marker, ORPHAN_MARKER_ANNOTATION)
     return Cascade.DELETE if came_first else Cascade.UNKNOWN
 
 
@@ -66,7 +61,7 @@ class OrphanMarker:
     @property
     def was_ever_made(self) -> bool:
         """Also true of a restored root, whose annotation names its earlier UID."""
-        return bool(annotation(self._root, ORPHAN_MARKER_ANNOTATION))
+        return bool(annotation(self._root, MARKED))
 
     async def ensure(self, root: Manifest) -> dict[str, str]:
         """Creates the marker if it is missing, and returns the annotation that `root` should have.
@@ -75,16 +70,20 @@ class OrphanMarker:
         """
         is_new = await self._writer.live(self._marker()) is None
         await self._writer.create(self._marker())
-        if not is_new and annotation(root, ORPHAN_MARKER_ANNOTATION).partition("/")[0] == self._uid:
-            return {ORPHAN_MARKER_ANNOTATION: annotation(root, ORPHAN_MARKER_ANNOTATION)}
+        if not is_new and annotation(root, MARKED).partition("/")[0] == self._uid:
+            return {MARKED: annotation(root, MARKED)}
         if self._is_cluster_scoped:
             await self._writer.create(_revision(_WITNESS, self._namespace))
-        return {ORPHAN_MARKER_ANNOTATION: await self._proof()}
+        return {MARKED: await self._proof()}
 
     async def cascade(self) -> Cascade:
         """How the root was deleted."""
-        marker = await self._writer.live(self._marker())
-        return cascade_of(self._root, marker, "" if marker else await self._proof())
+        recorded = annotation(self._root, MARKED)
+        if (marker := await self._writer.live(self._marker())) is None:
+            came_first = recorded == await self._proof()
+        else:  # a marker that lacks the annotation was made by a version that put none on the root either
+            came_first = recorded.partition("/")[0] == self._uid or not annotation(marker, MARKED)
+        return cascade_of(self._root, marker, came_first=came_first)
 
     async def delete(self) -> None:
         """An orphaned marker is the only record of the orphaning, so call this after the annotation has gone."""

@@ -17,7 +17,6 @@ from kubebus_engine import (
     Manifest,
     SourceError,
     SyncState,
-    annotation,
     dig,
     finalizers_of,
     key_of,
@@ -28,7 +27,6 @@ from kubebus_engine.core.hooks import SyncPhase, hook_phases
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.core.wording import listed
 from kubebus_runtime import (
-    ORPHAN_MARKER_ANNOTATION,
     Cascade,
     Create,
     Delete,
@@ -53,6 +51,9 @@ _HOOK_FINALIZERS = {
 _RESOURCE_FINALIZERS = tuple(RESOURCES_FINALIZER + suffix for suffix in ("", "/foreground", "/background"))
 FINALIZERS = (*_RESOURCE_FINALIZERS, *(name for names in _HOOK_FINALIZERS.values() for name in names))
 _MOST_NAMED = 5
+# Once the orphan marker is made, this status field has the Application's creation time, which a restore changes.
+# Argo CD's CRD has the field, and nothing else writes it. An annotation would be taken off by other set controllers.
+_MARKED = "observedAt"
 _MAY_BE_ORPHANED = (
     "nothing was deleted: this Application was deleted before its first pass, so nothing shows whether that was with "
     "--cascade=orphan; run `kubebus app delete {name} -n {namespace}` to delete its objects, "
@@ -75,27 +76,28 @@ async def ensure_orphan_marker(draft: Draft, reader: Reader) -> list[On]:
     """It lets a later pass see `--cascade=orphan`, which shows on the Application itself only for a moment.
 
     One with no finalizer gets it too, because people add the finalizer just before they delete. The draft is saved by
-    compare-and-set, so its annotation proves that the marker came before any deletion.
+    compare-and-set, so its record proves that the marker came before any deletion.
     """
-    if reader.is_preview or not (_record_marker(draft) or is_held(draft.manifest, *FINALIZERS)):
+    if reader.is_preview or (_is_marked(draft) and not is_held(draft.manifest, *FINALIZERS)):
         return []
+    draft.put(_MARKED, _created(draft))
     return [] if await _marker(draft.manifest, reader) else [On(None, Create(orphan_marker(draft.manifest)))]
 
 
 async def read_cascade(draft: Draft, reader: Reader) -> Cascade:
     """How the Application was deleted. A foreground deletion shows only for a moment too, so the draft records it."""
-    cascade = cascade_of(draft.manifest, await _marker(draft.manifest, reader))
+    cascade = cascade_of(draft.manifest, await _marker(draft.manifest, reader), came_first=_is_marked(draft))
     if cascade is Cascade.DELETE:
-        _record_marker(draft)
+        draft.put(_MARKED, _created(draft))
     return cascade
 
 
-def _record_marker(draft: Draft) -> bool:
-    """Returns whether that is news."""
-    metadata = draft.manifest["metadata"]
-    if is_news := annotation(draft.manifest, ORPHAN_MARKER_ANNOTATION) != metadata.get("uid", ""):
-        metadata["annotations"] = (metadata.get("annotations") or {}) | {ORPHAN_MARKER_ANNOTATION: metadata["uid"]}
-    return bool(is_news)
+def _is_marked(draft: Draft) -> bool:
+    return bool(draft.status.get(_MARKED) == _created(draft))
+
+
+def _created(draft: Draft) -> object:
+    return dig(draft.manifest, "metadata", "creationTimestamp", default="1970-01-01T00:00:00Z")  # a file has none
 
 
 async def release(draft: Draft, reader: Reader) -> Steps:

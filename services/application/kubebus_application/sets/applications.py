@@ -15,15 +15,9 @@ from kubebus_engine import IgnoreRule, Manifest, dig, finalizers_of, key_of, loa
 from kubebus_engine.core.annotations import PAUSED
 from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
 from kubebus_engine.ssa.ignore import with_live_values
-from kubebus_runtime import ORPHAN_MARKER_ANNOTATION, owner_reference
+from kubebus_runtime import owner_reference
 
-_PRESERVED = (
-    PAUSED,
-    ORPHAN_MARKER_ANNOTATION,
-    f"{PREFIX}refresh",
-    f"{PREFIX}hydrate",
-    "notified.notifications.argoproj.io",
-)
+_PRESERVED = (PAUSED, f"{PREFIX}refresh", f"{PREFIX}hydrate", "notified.notifications.argoproj.io")
 
 
 class Generated(NamedTuple):
