@@ -32,7 +32,9 @@ def run(bench: Bench) -> dict[str, float]:
     rates = bench.take_turns({name: partial(turn, name) for name in ("kubebus", "kopf", "bare", "reading")})
     rates |= bench.take_turns({"paced": partial(turn, "paced", rate=rates["kubebus"])})
     figures = {name: statistics.median(values) for name, values in also.items()}
+    own = sum(figures[f"cpu_ms_per_object_kubebus_{part}"] for part in ("worker", "watcher", "nats"))
     return {
+        "own_cpu_vs_kopf": own / figures["cpu_ms_per_object_kopf_worker"],
         "backlog_vs_kopf": rates["kubebus"] / rates["kopf"],
         "backlog_vs_limit": rates["kubebus"] / rates["bare"],
         "latency_vs_kopf": figures["latency_kubebus_p50_ms"] / figures["latency_kopf_p50_ms"],

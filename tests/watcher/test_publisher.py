@@ -20,6 +20,20 @@ async def test_routine_passes_wait_for_a_short_queue_and_a_change_goes_ahead_of_
 
 
 @in_a_scene
+async def test_the_next_routine_passes_are_sent_together_when_the_last_one_begins(scene):
+    await scene.settle(MANY)
+    await scene.register("new code")
+    await asyncio.sleep(5)
+    for name in MANY[:7]:
+        await scene.lease(name, "next")
+    await asyncio.sleep(0.002)
+    assert scene.bus.queued == 8
+    await scene.lease(MANY[7], "next")
+    await asyncio.sleep(0.002)
+    assert scene.bus.queued == 16
+
+
+@in_a_scene
 async def test_a_routine_pass_is_dropped_when_the_root_reports_meanwhile(scene):
     await scene.settle()
     scene.bus.queued = 100

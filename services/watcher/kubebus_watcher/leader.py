@@ -62,7 +62,8 @@ class Leader:
         async def on_restored() -> None:
             self._restores.notice("the cluster's resource version is lower than the watches have shown")
 
-        timings = WatchTimings(poll=_POLL_SECONDS if self.is_polling else None)
+        # Each renewal of the Lease looks for a restore, so the cache need not.
+        timings = WatchTimings(restore_check=None, poll=_POLL_SECONDS if self.is_polling else None)
         filters, namespaces = Filters(), self._settings.watch_namespaces
         settings = CacheSettings(namespaces, metadata_only=True, inspect=filters.inspect, timings=timings)
         async with ClusterCache(self._client, settings) as cache:

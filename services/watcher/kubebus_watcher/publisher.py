@@ -1,4 +1,7 @@
-"""Publishes events to the workers' queues: changes at once, and routine passes only while a queue is short."""
+"""Publishes events to the workers' queues: changes at once, and routine passes only while a queue is short.
+
+Whatever nobody waits for goes out in bursts. Waking NATS and a worker costs more than the message that wakes them.
+"""
 
 import asyncio
 import contextlib
@@ -13,6 +16,7 @@ from kubebus_watcher.index import Job
 _SENDERS = 8
 _SHORT_QUEUE = 8
 _MEASURE_SECONDS = 0.1
+_FEED_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 
 
@@ -24,6 +28,7 @@ class Publisher:
         self._routine: dict[str, OrderedDict[Job, str]] = defaultdict(OrderedDict)
         self._depth: Counter[str] = Counter()  # estimated between measurements
         self._has_routine = asyncio.Event()
+        self._feed: asyncio.Queue[Change] = asyncio.Queue()
 
     def publish(self, job: Job, change: Change) -> None:
         self._routine[job.worker].pop(job, None)
@@ -36,10 +41,14 @@ class Publisher:
         self._routine[job.worker].setdefault(job, reason)
         self._has_routine.set()
 
+    def announce(self, change: Change) -> None:
+        self._feed.put_nowait(change)
+
     def pass_began(self, worker: str) -> None:
         if self._routine.get(worker):
             self._depth[worker] = max(0, self._depth[worker] - 1)
-            self._top_up(worker)
+            if not self._depth[worker]:
+                self._top_up(worker)
 
     def drop_routine(self, job: Job) -> None:
         self._routine[job.worker].pop(job, None)
@@ -57,6 +66,7 @@ class Publisher:
             for _ in range(_SENDERS):
                 tasks.create_task(self._send())
             tasks.create_task(self._measure_queues())
+            tasks.create_task(self._write_feed())
 
     async def _send(self) -> None:
         while True:
@@ -71,6 +81,14 @@ class Publisher:
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
                 metrics.WAKES.labels(job.worker, change.type).inc()
+
+    async def _write_feed(self) -> None:
+        while True:
+            first = await self._feed.get()
+            await asyncio.sleep(_FEED_SECONDS)
+            for change in [first, *(self._feed.get_nowait() for _ in range(self._feed.qsize()))]:
+                with contextlib.suppress(*BUS_ERRORS):
+                    await self._bus.announce(change)
 
     async def _measure_queues(self) -> None:
         while True:

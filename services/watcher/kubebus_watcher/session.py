@@ -111,8 +111,7 @@ class Session:
         )
         self.triggers.changed(change, new, old)
         metrics.CHANGES.labels(str(entry.key.group_kind), change.type).inc()
-        with contextlib.suppress(*BUS_ERRORS):
-            await self._bus.announce(change)
+        self.publisher.announce(change)
 
     async def _on_kind_listed(self, kind: GroupKind) -> None:
         for worker in self.triggers.roots.get(kind, ()):

@@ -23,7 +23,7 @@ class WatchTimings:
     relist: float = 600.0
     first_retry: float = 1.0
     longest_retry: float = 5.0
-    restore_check: float = 10.0
+    restore_check: float | None = 10.0  # with None, only when a watch resumes
     poll: float | None = None  # list this often, and never watch
 
 

@@ -72,7 +72,8 @@ def kind_of(manifest: Manifest) -> Kind:
 
 def key_of(manifest: Manifest) -> Key:
     metadata = manifest.get("metadata") or {}
-    return kind_of(manifest).key(metadata.get("name") or "", metadata.get("namespace") or "")
+    group = (manifest.get("apiVersion") or "").rpartition("/")[0]  # a pass asks often, so no Kind is made on the way
+    return Key(group, manifest.get("kind") or "", metadata.get("namespace") or "", metadata.get("name") or "")
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:

@@ -100,8 +100,12 @@ class Handler:
                 log.warning("pass interrupted", error=repr(error))
                 delay = jitter(0.5)
             finally:
-                await holder.release()
-                await (message.ack() if delay is None else message.nak(delay))
+                if delay is None:
+                    holder.release_soon()
+                    await message.ack()
+                else:
+                    await holder.release()  # or the next delivery might find the lease still held
+                    await message.nak(delay)
 
     async def _decode(self, message: Msg) -> Event | None:
         with contextlib.suppress(ValidationError):

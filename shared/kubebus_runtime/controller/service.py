@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import math
 import os
 import signal
@@ -25,6 +26,8 @@ from kubebus_runtime.process.traces import exporting_traces
 
 _UNHEALTHY_AFTER_SECONDS = 120.0
 _STORAGE_CHECK_SECONDS = 0.25
+# Python's 700 is fewer than the passes under way hold, so each collection would go through them, and free nothing.
+_NEW_OBJECTS_PER_COLLECTION = 10_000
 
 
 class Probes:
@@ -69,6 +72,9 @@ def run_service(
     """The entry point of every service. Runs `main`, which must return soon after `stopping` is set."""
     patch_wait_for()
     configure_logging(name, settings.log_level)
+    gc.collect()
+    gc.freeze()  # what was imported stays, so no later collection need look at it
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     with exporting_traces(name):
         uvloop.run(_run(name, settings, main, Client(connection, manager=f"kubebus-{name}")))
 
