@@ -121,6 +121,7 @@ def test_with_our_application_worker(stack, cluster, namespace, worker, ship):
         eventually(lambda: not (ship.running("prod") or cluster.list(Promotion.KIND, namespace)))
 
 
+@pytest.mark.argo_cd
 def test_with_argo_cd(stack, cluster, namespace, ship):
     with (
         argocd.applicationset_controller(stack, cluster, namespace),
