@@ -1,16 +1,15 @@
 """From two forms of an object to a change: its diff, its images and its risks."""
 
-import difflib
 from collections.abc import Collection, Mapping, Sequence
 
 from kubebus.plan.masking import Secrets, masked
 from kubebus.plan.result import HOME, Action, Change, Image
 from kubebus.plan.risks import is_made_again, risks_of, template_of
 from kubebus.plan.risks.removal import Leftover
-from kubebus_engine import Key, Manifest, dig, dump_yaml, key_of
+from kubebus_engine import Key, Manifest, dig, key_of
 from kubebus_engine.core.objects import same_json
 from kubebus_engine.core.pods import containers_of
-from kubebus_engine.ssa.diff import normalise
+from kubebus_engine.ssa.diff import normalise, unified
 
 _NO_SECRETS = Secrets()
 
@@ -49,20 +48,13 @@ def change_between(
         key,
         owner,
         tuple(via),
-        secrets.hide_copies(_unified(key, *shown, context)),
+        secrets.hide_copies(unified(key, shown[0], shown[1], ("before", "after"), context)),
         {risk: secrets.hide_copies(reason) for risk, reason in risks.items()},
         _new_images(before, after),
         bool(after) and is_made_again(current, options or {}, refused=True),
         before,
         after,
     )
-
-
-def _unified(key: Key, before: Manifest | None, after: Manifest | None, context: int) -> str:
-    old, new = (dump_yaml(side, sort_keys=True).split("\n")[:-1] if side else [] for side in (before, after))
-    name = "/".join(filter(None, (str(key.group_kind), key.namespace, key.name))).replace("\n", " ")
-    lines = difflib.unified_diff(old, new, f"before/{name}", f"after/{name}", n=context, lineterm="")
-    return "".join(f"{line}\n" for line in lines)
 
 
 def _new_images(before: Manifest | None, after: Manifest | None) -> tuple[Image, ...]:

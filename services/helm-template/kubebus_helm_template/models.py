@@ -8,17 +8,10 @@ from pydantic.alias_generators import to_snake
 
 from kubebus_engine import Key, Manifest, dig
 from kubebus_helm_template import coverage
-from kubebus_helm_template.fields.charts import (
-    HelmChart,
-)
+from kubebus_helm_template.fields.charts import HelmChart
 from kubebus_helm_template.fields.checks import HealthCheck
 from kubebus_helm_template.fields.common import DataRef, Part, Reference
-from kubebus_helm_template.fields.manifests import (
-    DriftExclusion,
-    KustomizationRef,
-    KustomizePatch,
-    PolicyRef,
-)
+from kubebus_helm_template.fields.manifests import DriftExclusion, KustomizationRef, KustomizePatch, PolicyRef
 from kubebus_helm_template.fields.selection import LabelSelector, names_a_cluster, usable
 from kubebus_runtime import Kind, Model, Resource
 

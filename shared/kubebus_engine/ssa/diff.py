@@ -46,7 +46,9 @@ class Diff:
     predicted: Manifest | None
 
     def unified(self) -> str:
-        return _unified(self.key, self.live, self.predicted)
+        if same_json(self.live, self.predicted):
+            return ""
+        return unified(self.key, self.live, self.predicted, ("live", "new"))
 
 
 async def server_diff(
@@ -118,9 +120,9 @@ def _in_order(value: Any) -> Any:
     return value
 
 
-def _unified(key: Key, before: Manifest | None, after: Manifest | None) -> str:
-    if same_json(before, after):
-        return ""
+def unified(key: Key, before: Manifest | None, after: Manifest | None, sides: tuple[str, str], context: int = 3) -> str:
+    """A unified diff of an object's YAML. `sides` are the folders that its header puts the two versions in."""
     old, new = (dump_yaml(side, sort_keys=True).split("\n")[:-1] if side else [] for side in (before, after))
-    name = "/".join(filter(None, (str(key.group_kind), key.namespace, key.name)))
-    return "".join(f"{line}\n" for line in difflib.unified_diff(old, new, f"live/{name}", f"new/{name}", lineterm=""))
+    name = "/".join(filter(None, (str(key.group_kind), key.namespace, key.name))).replace("\n", " ")
+    lines = difflib.unified_diff(old, new, f"{sides[0]}/{name}", f"{sides[1]}/{name}", n=context, lineterm="")
+    return "".join(f"{line}\n" for line in lines)

@@ -1,12 +1,12 @@
 """Finds the outgoing objects that hold what a new one needs: a node port, a host name, a share of a quota."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from kubebus_engine.client.protocol import Cluster
 from kubebus_engine.core.errors import ApiError, NotFound
-from kubebus_engine.core.objects import SERVICE, Manifest, dig, key_of, kind_of, maps_in
+from kubebus_engine.core.objects import SERVICE, Manifest, dig, key_of, kind_of, maps_in, scalars_in
 from kubebus_engine.ssa.apply import ApplyOptions, apply_object
 
 _TAKEN = re.compile(r"\b(already|conflict\w*|in use|taken|claimed|duplicate\w*|unique|only one)\b", re.IGNORECASE)
@@ -73,7 +73,7 @@ def addresses_of(manifest: Manifest) -> set[str]:
         return set()
     values = [dig(manifest, "spec", name) for name in ("clusterIP", "clusterIPs", "healthCheckNodePort")]
     values += [port.get("nodePort") for port in maps_in(dig(manifest, "spec", "ports"))]
-    return set(_texts(values)) - {"None"}
+    return _texts(values) - {"None"}
 
 
 def _is_blamed(rival: Manifest, target: Manifest, refusal: ApiError) -> bool:
@@ -82,14 +82,10 @@ def _is_blamed(rival: Manifest, target: Manifest, refusal: ApiError) -> bool:
         return key_of(rival).namespace == key_of(target).namespace
     if "is already allocated" in str(refusal) or not is_taken(refusal):
         return False
-    shared = set(_texts(rival.get("spec"))) & set(_texts(target.get("spec")))
+    shared = _texts(rival.get("spec")) & _texts(target.get("spec"))
     claims = {key_of(rival).name, *shared} - {key_of(target).name}
     return not claims.isdisjoint(_WORD.findall(str(refusal)))
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value and not isinstance(value, bool):
-        yield str(value)
+def _texts(value: Any) -> set[str]:
+    return {str(each) for each in scalars_in(value) if each and each is not True}

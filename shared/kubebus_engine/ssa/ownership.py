@@ -30,9 +30,8 @@ def is_applied(desired: Manifest, live: Manifest, manager: str) -> bool:
             if metadata:
                 fields["metadata"] = metadata
             owned = entry.get("fieldsV1", {})
-            is_built_in = (
-                "." not in (group := kind_of(desired).group) or group.removesuffix(".k8s.io") in _BUILT_IN_GROUPS
-            )
+            group = kind_of(desired).group
+            is_built_in = "." not in group or group.removesuffix(".k8s.io") in _BUILT_IN_GROUPS
             return entry.get("apiVersion") == desired["apiVersion"] and _same(fields, live, owned, is_built_in)
     return False
 

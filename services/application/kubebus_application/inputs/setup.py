@@ -16,15 +16,7 @@ from kubebus_application.inputs.projects import Rules, read_rules
 from kubebus_application.inputs.repositories import Repositories, read_repositories
 from kubebus_application.inputs.secrets import read_secrets
 from kubebus_application.inputs.windows import blocking_window
-from kubebus_application.models import (
-    PREFIX,
-    ApplicationSpec,
-    HasSources,
-    InvalidSpec,
-    is_true,
-    naming,
-    require_none,
-)
+from kubebus_application.models import PREFIX, ApplicationSpec, HasSources, InvalidSpec, is_true, naming, require_none
 from kubebus_application.settings import Settings
 from kubebus_engine import (
     App,

@@ -21,12 +21,7 @@ from kubebus_helm_template.inputs.unsupported import refusal
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, kind_of_profile
 from kubebus_helm_template.profiles import rollout, summary_manifest, waves
 from kubebus_helm_template.profiles.rollout import Progress
-from kubebus_helm_template.profiles.status import (
-    first_failure,
-    overall_condition,
-    recorded_rollout,
-    status_fields,
-)
+from kubebus_helm_template.profiles.status import first_failure, overall_condition, recorded_rollout, status_fields
 from kubebus_helm_template.records import tokens
 from kubebus_helm_template.records.dependencies import find_cycle
 from kubebus_helm_template.records.summary_status import SummaryStatus

@@ -49,10 +49,8 @@ async def kustomized_objects(
 async def _artifact(scope: Scope, entry: KustomizationRef, path: str, downloads: Downloads) -> Artifact | None:
     if entry.remote_url:
         return await artifacts.remote_artifact(scope, entry.remote_url, downloads, path, optional=entry.optional)
-    name, namespace = (
-        await scope.place(entry.name, f"{path}.name"),
-        await scope.place(entry.namespace, f"{path}.namespace"),
-    )
+    name = await scope.place(entry.name, f"{path}.name")
+    namespace = await scope.place(entry.namespace, f"{path}.namespace")
     if (found := await artifacts.find_source(scope, entry.kind, name, namespace, optional=entry.optional)) is None:
         return None
     read = artifacts.flux_artifact if entry.kind in FLUX_KINDS else artifacts.stored_artifact

@@ -69,10 +69,8 @@ async def _read(scope: Scope, entry: PolicyRef, path: str, downloads: Downloads)
         url = artifacts.shown_url(remote.url)
         texts = await _files(scope, artifact.folder, "", f"{path} ({url}", _SUFFIXES)
         return _Source(Origin("", "", url), texts, remote.template)
-    name, namespace = (
-        await scope.place(entry.name, f"{path}.name"),
-        await scope.place(entry.namespace, f"{path}.namespace"),
-    )
+    name = await scope.place(entry.name, f"{path}.name")
+    namespace = await scope.place(entry.namespace, f"{path}.namespace")
     if (found := await artifacts.find_source(scope, entry.kind, name, namespace, optional=entry.optional)) is None:
         return None
     key = key_of(found)
