@@ -25,7 +25,7 @@ from kubebus.commands import (
     run,
     stack,
 )
-from kubebus.commands.groups import with_groups_expanded
+from kubebus.commands.flags.groups import with_groups_expanded
 from kubebus.commands.help import Command, Group
 from kubebus.output.console import warn
 from kubebus_engine import EngineError

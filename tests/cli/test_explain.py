@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubebus.commands.targets import resolve_key
+from kubebus.commands.flags.targets import resolve_key
 from kubebus.errors import CommandError
 from kubebus.insight.records import read_reports
 from kubebus_engine import Key, key_of

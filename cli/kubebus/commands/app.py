@@ -7,10 +7,10 @@ from typing import Annotated, NamedTuple, TypeVar
 import typer
 
 from kubebus.argo.applications import Applications, home, is_paused, shortfall
-from kubebus.commands import app_flags as flags
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
-from kubebus.commands.groups import flags_of
-from kubebus.commands.options import Repos
+from kubebus.commands.flags import app as flags
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.groups import flags_of
+from kubebus.commands.flags.options import Repos
 from kubebus.commands.render import command_sources
 from kubebus.output import applications as shown
 from kubebus.output.console import Format, Style, note, print_json, print_objects, warn

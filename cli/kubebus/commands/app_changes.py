@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from kubebus.argo.applications import REFRESH, Applications, errors_of, is_paused
-from kubebus.commands import app_flags as flags
 from kubebus.commands.app import HOME_FLAGS, Home, Labels, Name, Names, Revision, exit_on
+from kubebus.commands.flags import app as flags
 from kubebus.errors import CommandError
 from kubebus.output.applications import print_outcome
 from kubebus.output.console import Style, note

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_data, warn
 from kubebus.output.display import print_table

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from kubebus.agent.source import Source
-from kubebus.commands import app_flags as flags
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
-from kubebus.commands.options import Namespace, Paths
-from kubebus.commands.targets import Target, resolve_key
+from kubebus.commands.flags import app as flags
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.options import Namespace, Paths
+from kubebus.commands.flags.targets import Target, resolve_key
 from kubebus.errors import CommandError
 from kubebus.output.console import Style, note, print_json, warn
 from kubebus.output.display import one_line, print_table, print_tree

@@ -10,9 +10,9 @@ from typing import Annotated
 import durationpy
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
-from kubebus.commands.options import Namespace
-from kubebus.commands.targets import Target, resolve_key, resolve_kind
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.options import Namespace
+from kubebus.commands.flags.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_data
 from kubebus_engine import Client, ConnectionOptions, GroupKind

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_objects
 from kubebus.workers import built_in_workers, load_worker

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from kubebus.commands.app_flags import Output
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
-from kubebus.commands.groups import flags_of
+from kubebus.commands.flags.app import Output
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.groups import flags_of
 from kubebus.errors import CommandError
 from kubebus.output import pipelines as shown
 from kubebus.output.console import Style, note, print_json

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.options import Repos
+from kubebus.commands.flags.options import Repos
 from kubebus.errors import CommandError
 from kubebus.output.console import note
 from kubebus.plan.report import MAX_BYTES, Report, print_plan

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.options import Namespace, Repos
+from kubebus.commands.flags.options import Namespace, Repos
 from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
 from kubebus.finding import read_inputs

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubebus.argo.applications import home
-from kubebus.commands import app_flags as flags
 from kubebus.commands.app import Namespace
-from kubebus.commands.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags import app as flags
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
 from kubebus.output.console import Style, note, print_json, warn

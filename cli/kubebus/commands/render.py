@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS
-from kubebus.commands.options import Namespace, Repos
+from kubebus.commands.flags.connection import CONNECTION_FLAGS
+from kubebus.commands.flags.options import Namespace, Repos
 from kubebus.errors import CommandError
 from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn

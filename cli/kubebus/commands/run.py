@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubebus.commands.connection import CONNECTION_FLAGS
+from kubebus.commands.flags.connection import CONNECTION_FLAGS
 from kubebus.workers import NAMES, load_worker
 from kubebus_engine import Client, ConnectionOptions, EngineError
 

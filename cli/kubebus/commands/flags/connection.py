@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import durationpy
 import typer
 
-from kubebus.commands.groups import flags_of
+from kubebus.commands.flags.groups import flags_of
 from kubebus_engine import Client, ConnectionOptions
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from kubebus.commands.groups import flags_of
+from kubebus.commands.flags.groups import flags_of
 from kubebus.output.console import Style, note
 from kubebus_engine import (
     App,

@@ -1,0 +1,1 @@
+"""The flags and arguments that several commands share."""
