@@ -211,10 +211,9 @@ def delete(
         fate = f"and its {count} objects" if deletes_objects else "and leave its objects"
         if not yes and sys.stdin.isatty():
             typer.confirm(f"Delete {', '.join(key_of(each).name for each in found)}, {fate}?", abort=True, err=True)
-        for each in found:
-            await delete_permitted(
-                applications.client, await applications.edit(each, finalizers), Evidence.naming(each)
-            )
+        for index, each in enumerate(found):
+            found[index] = await applications.edit(each, finalizers)
+            await delete_permitted(applications.client, found[index], Evidence.naming(each))
         return {} if detach else await applications.follow(found, lambda each: bool(_deletion_error(each)), timeout)
 
     latest = place.run(remove)
