@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import Bench, say
-from benchmarks.measure import peak_rss_mib
+from benchmarks.measure import at_once, changes, peak_rss_mib
 from kubebus.blocking import wait_for
 from kubebus.stack.supervisor import Process
 from kubebus_engine import Kind, dig, dump_yaml
@@ -86,15 +86,17 @@ def _measure(bench: Bench, home: str, url: str, count: int, processes: list[Proc
     for each in apps:
         del each["metadata"]["finalizers"]
 
-    def are_synced() -> bool:
-        states = (dig(each, "status", "sync", "status") for each in cluster.list(APPLICATION, home))
-        return list(states) == ["Synced"] * count
+    async def deploy() -> float:
+        synced = set()
+        async with changes(cluster.client, APPLICATION, home) as next_change:
+            started = time.monotonic()
+            await at_once(cluster.client.apply, apps)
+            while len(synced) < count:
+                if dig(app := await next_change(), "status", "sync", "status") == "Synced":
+                    synced.add(app["metadata"]["name"])
+            return time.monotonic() - started
 
-    started = time.monotonic()
-    cluster.apply(*apps)
-    if not wait_for(are_synced, _PATIENCE, every=1):
-        raise RuntimeError(f"the Applications in {home} were not all Synced")
-    seconds = time.monotonic() - started
+    seconds = cluster.run(deploy())
     if sum(each["metadata"]["name"].startswith("app-") for each in cluster.list(CONFIG_MAP, home)) != count * _OBJECTS:
         raise RuntimeError(f"{home} does not hold every object")
     wait_for(lambda: not any("operation" in each for each in cluster.list(APPLICATION, home)), _PATIENCE, every=1)
