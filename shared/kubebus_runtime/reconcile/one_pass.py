@@ -17,7 +17,7 @@ from kubebus_engine import (
     UnknownKind,
     dig,
 )
-from kubebus_engine.core.annotations import finalizers_of, is_terminating
+from kubebus_engine.core.annotations import PAUSED, finalizers_of, is_paused, is_terminating
 from kubebus_runtime.api.models import describe_errors
 from kubebus_runtime.api.outcome import (
     Condition,
@@ -38,7 +38,6 @@ from kubebus_runtime.reconcile.orphaning import Cascade
 from kubebus_runtime.reconcile.status import MAX_MESSAGE, StatusWriter, ready_condition, standard_fields
 from kubebus_runtime.reconcile.writer import Writer
 
-PAUSED = "kubebus.dev/paused"
 OUT_OF_SCOPE = Condition(State.PAUSED, "OutOfScope", "outside KUBEBUS_NAMESPACES or KUBEBUS_SELECTOR")
 _LEFT_TO_OTHERS = Condition(State.PAUSED, "OutOfScope", "the worker's settings leave it to another controller")
 _HELD_BY_OTHERS = Condition.progressing("Deleting", "other finalizers hold it")
@@ -136,7 +135,7 @@ class Pass:
 
     async def _decide(self, manifest: Manifest) -> bool:
         """Returns whether the root has a status to report."""
-        if dig(manifest, "metadata", "annotations", PAUSED, default="false").lower() != "false":
+        if is_paused(manifest):
             self._result.condition = Condition(State.PAUSED, "Paused", f"remove the annotation {PAUSED} to resume")
             return True
         if is_terminating(manifest) and not self._root.reconciles_deleted:
