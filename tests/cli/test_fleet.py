@@ -63,6 +63,14 @@ CASES = {
         summary(TWO, [feature("Failed", failureMessage="down")], A),
         ["a 1.0.0 Failed down", "b Failed down"],
     ),
+    "a release is tried again": (
+        summary(TWO, [feature("Provisioning", consecutiveFailures=1)], [*A, release("b", failureMessage="no")]),
+        ["a 1.0.0 Deployed another release of the profile is in trouble", "b Failed no"],
+    ),
+    "a retry with no message of its own": (
+        summary(ONE, [feature("Provisioning", consecutiveFailures=2)], A),
+        ["a 1.0.0 Failed trying again after 2 failures"],
+    ),
     "a conflict": (
         summary(ONE, [feature("FailedNonRetriable")], [release("a", None, "Conflict", conflictMessage="theirs")]),
         ["a Conflict theirs"],

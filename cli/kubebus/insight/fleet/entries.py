@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from kubebus_engine import Key, Manifest, dig
+from kubebus_engine.core.wording import counted
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.clusters.naming import is_hash_of_another_spec
 from kubebus_helm_template.models import FIELD_OF_FEATURE
@@ -115,6 +116,9 @@ def _feature_state(status: SummaryStatus, feature: Manifest, pending: str | None
         return State(word)
     dependencies = stored.get("dependencies", "")
     waiting = dependencies if "not fully deployed" in dependencies else stored.get("failureMessage", "")
+    # A retry stores Provisioning until it ends. Only a success or a changed input resets the count.
+    if word == "Provisioning" and not waiting and (failures := feature.get("consecutiveFailures")):
+        return State("Failed", f"trying again after {counted(failures, 'failure')}")
     return State("Provisioning" if word == "Provisioned" else word, waiting)
 
 
