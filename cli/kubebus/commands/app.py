@@ -10,7 +10,7 @@ from kubebus.argo.applications import Applications, home, is_paused, shortfall
 from kubebus.commands.flags import app as flags
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.flags.groups import flags_of
-from kubebus.commands.flags.options import Repos
+from kubebus.commands.flags.options import Everywhere, ObjectFormat, Repos
 from kubebus.commands.render import command_sources
 from kubebus.output import applications as shown
 from kubebus.output.console import Format, Style, note, print_json, print_objects, warn
@@ -61,7 +61,7 @@ class Side(StrEnum):
 
 def list_applications(
     namespace: Namespace = None,
-    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")] = False,
+    everywhere: Everywhere = False,
     selector: Labels = "",
     output: flags.Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
@@ -132,7 +132,7 @@ def manifests(
     side: Annotated[Side, typer.Option("--source", help="As rendered, or as they are in the cluster.")] = Side.GIT,
     revision: Revision = "",
     repos: Repos = None,
-    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
+    output: ObjectFormat = Format.YAML,
 ) -> None:
     """Print an Application's objects, with Secret values masked.
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.options import DataFormat
 from kubebus.errors import CommandError
-from kubebus.output.console import Format, note, print_data, warn
+from kubebus.output.console import note, print_data, warn
 from kubebus.output.display import print_table
 from kubebus_engine import Client, ConnectionOptions, UnknownKind
 
@@ -36,9 +37,7 @@ def fleet(
         str, typer.Option("--namespace", "-n", metavar="NAME", help="Only the clusters in this namespace.")
     ] = "",
     rollouts: Annotated[bool, typer.Option("--rollouts", help="Show only how far each profile has got.")] = False,
-    output: Annotated[
-        Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")
-    ] = None,
+    output: DataFormat = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Show which version of each chart runs on which cluster.

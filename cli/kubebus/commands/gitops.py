@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,7 +32,9 @@ from kubebus_engine.gitops.tree import Node
 from kubebus_engine.manifests.files import read_documents
 from kubebus_engine.sources.local import PathOptions
 
-_AGENT = "With --watch"
+
+def _watch_flag(*names: str, **rest: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="With --watch", **rest)
 
 
 def health(
@@ -137,30 +139,15 @@ def sync(
     installation: flags.Installation = "",
     cluster_name: flags.ClusterName = "",
     watch: Annotated[bool, typer.Option("--watch", help="Stay, follow the files and repair drift.")] = False,
-    resync_seconds: Annotated[
-        float, typer.Option(min=1, metavar="N", help="Time between rounds.", rich_help_panel=_AGENT)
-    ] = 300,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where /metrics and /api/v1/sync listen.", rich_help_panel=_AGENT)
-    ] = "127.0.0.1",
+    resync_seconds: Annotated[float, _watch_flag(min=1, metavar="N", help="Time between rounds.")] = 300,
+    host: Annotated[str, _watch_flag(metavar="ADDRESS", help="Where /metrics and /api/v1/sync listen.")] = "127.0.0.1",
     port: Annotated[
         int | None,
-        typer.Option(
-            min=0,
-            max=65535,
-            metavar="N",
-            help="Their port. Default: 9001, or any if that is taken.",
-            rich_help_panel=_AGENT,
-        ),
+        _watch_flag(min=0, max=65535, metavar="N", help="Their port. Default: 9001, or any if that is taken."),
     ] = None,
-    namespaced: Annotated[
-        bool, typer.Option("--namespaced", help="Watch only the app's namespace.", rich_help_panel=_AGENT)
-    ] = False,
+    namespaced: Annotated[bool, _watch_flag("--namespaced", help="Watch only the app's namespace.")] = False,
     cluster_label: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=VALUE", help="A label for the metric argocd_cluster_labels.", rich_help_panel=_AGENT
-        ),
+        list[str] | None, _watch_flag(metavar="NAME=VALUE", help="A label for the metric argocd_cluster_labels.")
     ] = None,
     output: flags.Output = Style.TEXT,
     verbose: flags.Verbose = False,
@@ -275,9 +262,8 @@ def delete(
     else:
         note(f"the app {name} has no objects")
     warn(report.warnings)
-    for error in report.errors or (
-        [f"objects remain after {timeout:g} s; look at their finalizers"] if remaining else []
-    ):
+    overdue = [f"objects remain after {timeout:g} s; look at their finalizers"] if remaining else []
+    for error in report.errors or overdue:
         note(f"error: {one_line(error)}")
     if not report.complete:
         raise typer.Exit(1)

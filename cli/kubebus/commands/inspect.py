@@ -11,10 +11,10 @@ import durationpy
 import typer
 
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
-from kubebus.commands.flags.options import Namespace
+from kubebus.commands.flags.options import DataFormat, Namespace
 from kubebus.commands.flags.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
-from kubebus.output.console import Format, note, print_data
+from kubebus.output.console import note, print_data
 from kubebus_engine import Client, ConnectionOptions, GroupKind
 
 _MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
@@ -43,12 +43,9 @@ def _duration(description: str) -> object:
     return typer.Option(parser=_seconds, metavar="DURATION", help=description)
 
 
-Output = Annotated[Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")]
-
-
 def status(
     every_root: Annotated[bool, typer.Option("--all", "-a", help="List what is healthy too.")] = False,
-    output: Output = None,
+    output: DataFormat = None,
 ) -> None:
     """Show each service, its queue and what is failing.
 
@@ -77,7 +74,7 @@ def status(
 def explain(
     target: Target,
     namespace: Namespace = None,
-    output: Output = None,
+    output: DataFormat = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Show why an object is in its state, and what depends on it.

@@ -1,10 +1,10 @@
-import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.options import ObjectFormat
 from kubebus.errors import CommandError
 from kubebus.output.console import Format, note, print_objects
 from kubebus.workers import built_in_workers, load_worker
@@ -68,7 +68,7 @@ def install(
 def crds(
     only: Only = None,
     stand_ins: StandIns = False,
-    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
+    output: ObjectFormat = Format.YAML,
 ) -> None:
     """Print the CRDs that `install` would install.
 
@@ -123,16 +123,15 @@ def release(
 
     workers = _workers(only)
 
-    async def run() -> None:
+    async def run(client: Client) -> None:
         count = 0
-        async with Client(connection) as client:
-            async for key in release_roots(client, workers, namespace, selector, dry_run=dry_run):
-                count += 1
-                print(key, "would be released" if dry_run else "released")
+        async for key in release_roots(client, workers, namespace, selector, dry_run=dry_run):
+            count += 1
+            print(key, "would be released" if dry_run else "released")
         if not count:
             note("nothing holds a finalizer of ours")
 
-    asyncio.run(run())
+    connected(connection, run)
 
 
 def _workers(only: str | None) -> "list[Worker]":

@@ -10,6 +10,7 @@ import typer
 from kubebus.commands.flags.app import Output
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.flags.groups import flags_of
+from kubebus.commands.flags.options import Everywhere
 from kubebus.errors import CommandError
 from kubebus.output import pipelines as shown
 from kubebus.output.console import Style, note, print_json
@@ -109,7 +110,7 @@ _TARGET_FLAGS, _WAIT_FLAGS = flags_of(_Target), flags_of(_Wait)
 def status(
     pipeline: Annotated[str | None, typer.Argument(metavar="PIPELINE", help="The CDPipeline. Default: all.")] = None,
     namespace: Namespace = None,
-    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")] = False,
+    everywhere: Everywhere = False,
     output: Output = Style.TEXT,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.flags.options import Namespace, Repos
+from kubebus.commands.flags.options import Namespace, ObjectFormat, Repos
 from kubebus.commands.render import command_sources
 from kubebus.errors import CommandError
 from kubebus.finding import read_inputs
@@ -23,7 +23,7 @@ def rbac(
     ] = None,
     namespace: Namespace = None,
     repos: Repos = None,
-    output: Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")] = Format.YAML,
+    output: ObjectFormat = Format.YAML,
 ) -> None:
     """Print the roles that a worker needs for these files.
 
@@ -48,9 +48,8 @@ def rbac(
     except NotSettled as error:
         raise CommandError(str(error)) from None
     print_objects(roles.objects, output)
-    roles.notes += [
-        "these roles cover the kinds that the sources hold now; run this again when they gain one"
-    ] * deploys
+    if deploys:
+        roles.notes.append("these roles cover the kinds that the sources hold now; run this again when they gain one")
     for text in roles.notes:
         note(f"note: {text}")
     for problem in roles.problems:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -90,11 +89,8 @@ def add_repository(
         await store(client, secret, earlier)
 
     connected(connection, add)
-    note(
-        f"{url} is stored; a registry's login is first tried by a sync"
-        if is_registry
-        else f"{url} answered, and is stored"
-    )
+    outcome = "is stored; a registry's login is first tried by a sync" if is_registry else "answered, and is stored"
+    note(f"{url} {outcome}")
 
 
 def list_repositories(
@@ -147,7 +143,7 @@ def add_cluster(
     from kubebus_application import try_cluster
 
     async def add(client: Client) -> str:
-        options = replace(ConnectionOptions(kubeconfig=connection.kubeconfig), context=context_name, interactive=True)
+        options = ConnectionOptions(kubeconfig=connection.kubeconfig, context=context_name, interactive=True)
         server, config = await login_of(options)
         data = {"name": name or context_name, "server": server, "config": config, "project": project}
         secret = secret_for("cluster", home(namespace), server, data, flags.pairs(labels))

@@ -1,10 +1,11 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
+from kubebus.demo.applicationset import TAG, set_tag
 from kubebus.demo.tour import Tour, example
+from kubebus.stack.programs import KUBEBUS
 from kubebus_applicationset.models import CDPipeline
 from kubebus_engine import Kind, Manifest, dig, key_of, merge_patch
 from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
@@ -12,7 +13,6 @@ from kubebus_routes.settings import Settings
 
 _DEPLOYMENT, _SERVICE = Kind("apps/v1", "Deployment"), Kind("v1", "Service")
 _NAME, _NAMESPACE, _HOME = "store", "shop", "openshift-gitops"
-_TAG = "main-20260105-093000"
 # One folder stands in for every repository, so the demo needs neither git nor a network.
 _URLS = [*(f"ssh://git@forge.example.com:22/shop/{name}" for name in ("cart", "web")), Settings().source_repo_url]
 _CHECKOUTS = [f"{url}={Path(__file__).with_name('repository')}" for url in _URLS]
@@ -31,7 +31,7 @@ def walk(tour: Tour) -> None:
         return {str(key_of(each)): each["spec"]["template"]["spec"]["containers"][0]["image"] for each in found}
 
     def tagged() -> str | None:
-        return "\n".join(f"{key:<31} {image}" for key, image in images().items() if image.endswith(_TAG)) or None
+        return "\n".join(f"{key:<31} {image}" for key, image in images().items() if image.endswith(TAG)) or None
 
     def automate() -> str | None:
         if cluster.get(APPLICATION_SET, _NAME, _NAMESPACE):
@@ -40,21 +40,15 @@ def walk(tour: Tour) -> None:
         ready = [each for each in cluster.list(APPLICATION, _NAMESPACE) if dig(each, "spec", "syncPolicy")]
         return "four Applications, which deploy nothing until they have a tag" if len(ready) == 4 else None
 
-    def set_tag() -> None:
-        tag = [{"op": "replace", "path": "/spec/generators/0/list/elements/0/imageTag", "value": _TAG}]
-        cluster.patch(APPLICATION_SET, _NAME, _NAMESPACE, tag)
-
     def preview() -> str | None:
         stream = next(each for each in pipeline if key_of(each).name == "cart-main")
         moved = merge_patch(stream, {"spec": {"imageName": "mirror.example.com/shop/cart"}})
-        command = [sys.executable, "-P", "-m", "kubebus", "render", "-", "--diff", "--workloads", "-o", "json"]
-        env = os.environ | tour.stack.env | SETTINGS | {"PATH": f"{tour.stack.bin}{os.pathsep}{os.environ['PATH']}"}
+        command = [*KUBEBUS, "render", "-", "--diff", "--workloads", "-o", "json"]
+        env = os.environ | tour.stack.env | SETTINGS | {"PATH": tour.stack.search_path}
         done = subprocess.run(command, input=json.dumps(moved), env=env, capture_output=True, text=True, check=False)
         changes = [each for each in json.loads(done.stdout or "[]") if each["kind"] == "Deployment"]
-        return (
-            "\n".join(f"would {each['action']} Deployment {each['namespace']}/{each['name']}" for each in changes)
-            or None
-        )
+        lines = (f"would {each['action']} Deployment {each['namespace']}/{each['name']}" for each in changes)
+        return "\n".join(lines) or None
 
     def tenants_service() -> str | None:
         service = cluster.get(_SERVICE, "central", "tenant-globex")
@@ -68,7 +62,7 @@ def walk(tour: Tour) -> None:
         lambda: cluster.apply(tenant[1], *projects, *pipeline),
         automate,
     )
-    tour.step("Write a tag of cart into the set by hand: its Deployment follows", set_tag, tagged)
+    tour.step("Write a tag of cart into the set by hand: its Deployment follows", lambda: set_tag(cluster), tagged)
     tour.step("Ask `render --diff --workloads` what moving cart's image would touch", lambda: None, preview)
     tour.step("Apply the tenant again: its chart is synced too", lambda: cluster.apply(*tenant), tenants_service)
     tour.step(

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+from kubebus.blocking import BlockingClient
 from kubebus.demo.tour import Tour, example
 from kubebus_applicationset.models import CDPipeline, CodebaseImageStream, Stage
 from kubebus_applicationset.sets.elements import elements_of
@@ -8,7 +9,13 @@ from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime.reconcile.status import ready_condition
 
 _NAME, _NAMESPACE = "store", "shop"
-_TAG = "main-20260105-093000"
+TAG = "main-20260105-093000"
+
+
+def set_tag(cluster: BlockingClient) -> None:
+    """Writes TAG into the set by hand, for cart in dev."""
+    tag = [{"op": "replace", "path": "/spec/generators/0/list/elements/0/imageTag", "value": TAG}]
+    cluster.patch(APPLICATION_SET, _NAME, _NAMESPACE, tag)
 
 
 def walk(tour: Tour) -> None:
@@ -33,8 +40,7 @@ def walk(tour: Tour) -> None:
         return f"Ready={status}, {reason}: {dig(ready, 'message')}"
 
     def deploy_then_move_the_image() -> None:
-        tag = [{"op": "replace", "path": "/spec/generators/0/list/elements/0/imageTag", "value": _TAG}]
-        cluster.patch(APPLICATION_SET, _NAME, _NAMESPACE, tag)
+        set_tag(cluster)
         image = {"spec": {"imageName": "mirror.example.com/shop/cart"}}
         cluster.patch(CodebaseImageStream.KIND, "cart-main", _NAMESPACE, image)
 
@@ -42,7 +48,7 @@ def walk(tour: Tour) -> None:
         cluster.patch(CDPipeline.KIND, _NAME, _NAMESPACE, {"spec": {"applications": names}})
 
     def kept_tag(element: Manifest) -> bool:
-        return bool(element["imageTag"] == _TAG and element["imageRepository"].startswith("mirror."))
+        return bool(element["imageTag"] == TAG and element["imageRepository"].startswith("mirror."))
 
     four = ("dev/cart", "dev/web", "qa/cart", "qa/web")
     prod = objects[-1] | {

@@ -1,9 +1,9 @@
 import subprocess
-import sys
 from collections.abc import Callable
 
 from kubebus.blocking import wait_for
 from kubebus.demo.tour import StepFailed, Tour, example
+from kubebus.stack.programs import KUBEBUS
 from kubebus_applicationset.models import CodebaseImageStream, Stage
 from kubebus_applicationset.promotions.ledger import stable_tag
 from kubebus_engine import Kind, Manifest, dig, key_of, merge_patch
@@ -24,9 +24,7 @@ def walk(tour: Tour) -> None:
 
     def command(*words: str) -> None:
         arguments = ["pipeline", *words, "-n", _NAMESPACE, "--kubeconfig", str(tour.stack.kubeconfig)]
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "kubebus", *arguments], capture_output=True, text=True, check=False
-        )
+        done = subprocess.run([*KUBEBUS, *arguments], capture_output=True, text=True, check=False)
         if done.returncode:
             raise StepFailed(f"kubebus {' '.join(arguments)}: {done.stderr}")
         said.append(done.stdout.strip())

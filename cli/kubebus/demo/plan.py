@@ -1,12 +1,12 @@
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from kubebus.demo.tour import Tour
 from kubebus.errors import CommandError
 from kubebus.plan.git.clone import Clone
+from kubebus.stack.programs import KUBEBUS
 
 _URL = "https://forge.example.com/shop/gitops"
 _AUTHOR = {f"GIT_{role}_{part}": "demo" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
@@ -21,7 +21,7 @@ def walk(tour: Tour) -> None:
     tour.step(
         "Raise a tag in a chart that two clusters share, delete one's values file, and ask `kubebus plan`",
         lambda: prepare(folder),
-        lambda: summary(folder, f"{tour.stack.bin}{os.pathsep}{os.environ['PATH']}"),
+        lambda: summary(folder, tour.stack.search_path),
     )
 
 
@@ -36,7 +36,7 @@ def prepare(folder: Path) -> None:
 
 
 def summary(folder: Path, path: str) -> str:
-    command = [sys.executable, "-P", "-m", "kubebus", "plan", "--hide", "Deployment,PersistentVolumeClaim"]
+    command = [*KUBEBUS, "plan", "--hide", "Deployment,PersistentVolumeClaim"]
     done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     if done.returncode or "data-loss" not in done.stdout:
         raise CommandError(f"the plan does not name the claim that would go:\n{done.stdout}{done.stderr}")

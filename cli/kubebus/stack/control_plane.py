@@ -138,11 +138,5 @@ class ControlPlane:
         env = {"PATH": os.defpath, "HOME": str(self._folder)}
         if self._throwaway:
             env["GOGC"] = "400"  # fewer garbage collections, for about half as much memory again
-        return Process(
-            binary.removesuffix("-server"),
-            command,
-            self._folder / "logs" / f"{name}.log",
-            is_ready,
-            env,
-            stop_seconds=5,
-        )
+        log = self._folder / "logs" / f"{name}.log"
+        return Process(binary.removesuffix("-server"), command, log, is_ready, env, stop_seconds=5)

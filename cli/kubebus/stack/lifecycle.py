@@ -6,7 +6,6 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +16,7 @@ import psutil
 from kubebus.blocking import wait_for
 from kubebus.errors import CommandError
 from kubebus.output.console import note
+from kubebus.stack.programs import KUBEBUS
 from kubebus.stack.stack import Stack, StackOptions
 from kubebus.stack.state import write_private
 
@@ -52,19 +52,8 @@ def run_detached(folder: Path, options: StackOptions) -> None:
     if _running_process(_read_description(folder).get("supervisor", {})):
         raise CommandError(f"a stack is running in {folder}; stop it with `kubebus down --dir {folder}`")
     Stack(folder, options).prepare()  # before detaching, so that the user sees downloads and errors
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "kubebus",
-        "up",
-        f"--dir={folder}",
-        f"--replicas={options.replicas}",
-    ]
-    command += [
-        f"--only={','.join(options.workers) or 'none'}",
-        f"--managed-clusters={options.managed_clusters}",
-    ]
+    command = [*KUBEBUS, "up", f"--dir={folder}", f"--replicas={options.replicas}"]
+    command += [f"--only={','.join(options.workers) or 'none'}", f"--managed-clusters={options.managed_clusters}"]
     command += [f"--crds={options.crds}"] if options.crds else []
     try:
         log = write_private(folder / "logs" / "up.log", "")

@@ -25,6 +25,8 @@ CONDA_FORGE = {
     "helm": ("kubernetes-helm", "4.1.3"),  # 4.2.0 ignores a null that removes a subchart's default
     "prometheus": ("prometheus", "2.34.0"),
 }
+# This very kubebus. With -P, no module in the working folder can take its place.
+KUBEBUS = (sys.executable, "-P", "-m", "kubebus")
 _COMPOSE = "or use Docker Compose instead: docker compose up"
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from kubebus.blocking import BlockingClient
 from kubebus.crds import crds_of, install_crds, install_policies
 from kubebus.errors import CommandError
 from kubebus.stack.control_plane import ControlPlane
-from kubebus.stack.programs import program
+from kubebus.stack.programs import KUBEBUS, program
 from kubebus.stack.prometheus import Prometheus
 from kubebus.stack.state import State, lock_folder, write_private
 from kubebus.stack.supervisor import Process, Supervisor, answers
@@ -100,6 +99,11 @@ class Stack:
     def kubeconfig(self) -> Path:
         return self.control_plane.kubeconfig()
 
+    @property
+    def search_path(self) -> str:
+        """A PATH that finds the stack's kubectl and helm first."""
+        return f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+
     def processes(self, name: str) -> list[Process]:
         return [process for process in self.supervisor.processes if process.name == name]
 
@@ -109,13 +113,10 @@ class Stack:
         label = f"{name}-{self._started[name]}"
         address = f"127.0.0.1:{self.state.port(label)}"
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
-        own = {
-            "KUBEBUS_HTTP_ADDRESS": address,
-            "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-        }
+        own = {"KUBEBUS_HTTP_ADDRESS": address, "PATH": self.search_path}
         return Process(
             name,
-            [sys.executable, "-P", "-m", "kubebus", "run", name],
+            [*KUBEBUS, "run", name],
             self.folder / "logs" / f"{label}.log",
             answers(f"http://{address}/readyz"),
             inherited | self.env | own | dict(env or {}),

@@ -30,19 +30,8 @@ from kubebus_engine.gitops.tree import read_tree
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 
 _MAX_ROOTS = 500
-_FILES = (
-    "index.html",
-    "page.css",
-    "page.js",
-    "dom.js",
-    "flow.js",
-    "charts.js",
-    "detail.js",
-    "application.js",
-    "roots.js",
-    "fleet.js",
-    "pipelines.js",
-)
+_SCRIPTS = ("page", "dom", "flow", "charts", "detail", "application", "roots", "fleet", "pipelines")
+_FILES = ("index.html", "page.css", *(f"{name}.js" for name in _SCRIPTS))
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _NO_PROMETHEUS = "The charts need Prometheus: start `kubebus ui` with --prometheus URL or KUBEBUS_PROMETHEUS_URL."
 _OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
@@ -91,16 +80,12 @@ class _Site:
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._guard])
         application.add_routes(web.get(f"/{name}", self._file) for name in ("", *_FILES))
-        application.add_routes(
-            [
-                web.get("/api/overview", self._overview),
-                web.get("/api/history", self._history),
-                web.get("/api/explanation", self._explanation),
-                web.get("/api/fleet", self._fleet),
-                web.get("/api/pipelines", self._pipelines),
-                web.get("/api/tree", self._tree),
-            ]
-        )
+        application.router.add_get("/api/overview", self._overview)
+        application.router.add_get("/api/history", self._history)
+        application.router.add_get("/api/explanation", self._explanation)
+        application.router.add_get("/api/fleet", self._fleet)
+        application.router.add_get("/api/pipelines", self._pipelines)
+        application.router.add_get("/api/tree", self._tree)
         return application
 
     @web.middleware

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from kubebus.output.console import Format
+
 Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace, where none is named.")
 ]
@@ -12,3 +14,6 @@ Repos = Annotated[
     list[str] | None,
     typer.Option("--repo", metavar="URL=DIR", help="Read a local folder in place of a repository."),
 ]
+Everywhere = Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")]
+ObjectFormat = Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")]
+DataFormat = Annotated[Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")]
