@@ -54,11 +54,10 @@ def serve() -> None:
 def _answer(line: bytes) -> dict[str, Any]:
     try:
         source, data, functions, resources, strict, variant = json.loads(line, object_hook=untagged)
+        request = Request(source, data, Functions(functions), resources, strict, variant)
         # Loaded before the timer starts, so that imports do not count against the template.
-        function_table(Functions(functions), with_resources=resources is not None)
-        return {
-            "output": _execute_with_time_limit(Request(source, data, Functions(functions), resources, strict, variant))
-        }
+        function_table(request.functions, with_resources=resources is not None)
+        return {"output": _execute_with_time_limit(request)}
     except TemplateError as error:
         return {"problem": error.problem, "line": error.line, "limit": isinstance(error, LimitExceeded)}
     except OutOfTime:

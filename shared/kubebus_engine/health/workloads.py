@@ -12,12 +12,11 @@ from kubebus_engine.health.status import (
     find,
     healthy,
     is_stale,
+    not_seen_yet,
     progressing,
     suspended,
     unknown,
 )
-
-_UNSEEN = "the controller has not seen the latest spec"
 
 
 def _number(manifest: Manifest, *path: str) -> int | None:
@@ -35,7 +34,7 @@ def deployment(manifest: Manifest) -> Health:
     if dig(manifest, "spec", "paused"):
         return suspended("the rollout is paused")
     if is_stale(manifest):
-        return progressing(_UNSEEN)
+        return not_seen_yet()
     if dig(find(conditions_of(manifest), "Progressing"), "reason") == "ProgressDeadlineExceeded":
         return degraded("the rollout has passed its progress deadline")
     updated = count(manifest, "updatedReplicas")
@@ -49,7 +48,7 @@ def deployment(manifest: Manifest) -> Health:
 def stateful_set(manifest: Manifest) -> Health:
     replicas, strategy = _number(manifest, "spec", "replicas"), dig(manifest, "spec", "updateStrategy", default={})
     if count(manifest, "observedGeneration") == 0 or is_stale(manifest):
-        return progressing(_UNSEEN)
+        return not_seen_yet()
     if behind := _short_of(manifest, "readyReplicas", replicas, "ready"):
         return behind
     if strategy.get("type") == "RollingUpdate" and strategy.get("rollingUpdate") is not None:
@@ -64,7 +63,7 @@ def stateful_set(manifest: Manifest) -> Health:
 
 def daemon_set(manifest: Manifest) -> Health:
     if is_stale(manifest):
-        return progressing(_UNSEEN)
+        return not_seen_yet()
     if dig(manifest, "spec", "updateStrategy", "type") == "OnDelete":
         return healthy()
     wanted = count(manifest, "desiredNumberScheduled")
@@ -74,7 +73,7 @@ def daemon_set(manifest: Manifest) -> Health:
 
 def replica_set(manifest: Manifest) -> Health:
     if is_stale(manifest):
-        return progressing(_UNSEEN)
+        return not_seen_yet()
     if failure := find(conditions_of(manifest), "ReplicaFailure", "True"):
         return degraded(explain(failure))
     return _short_of(manifest, "availableReplicas", _number(manifest, "spec", "replicas"), "available") or healthy()

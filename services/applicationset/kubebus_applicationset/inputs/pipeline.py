@@ -1,6 +1,7 @@
 """Reads what a pipeline's set depends on, so that the cost does not grow with the namespace."""
 
 import re
+from collections.abc import Iterable
 
 from kubebus_applicationset.inputs.applications import read_applications
 from kubebus_applicationset.inputs.deployed import last_deployed
@@ -40,7 +41,7 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
     leaving: set[str] = set()
     if stage_names(elements_of(existing)) - {stage.spec.name for stage in stages} and not invalid:
         everyones = await reader.list(Stage.KIND)
-        manifests = _of_pipeline(list(everyones), name)
+        manifests = _of_pipeline(everyones, name)
         stages, invalid = _parse_stages(manifests)
         invalid |= await _strays([each for each in everyones if each not in manifests], history, existing, reader)
         leaving = {str(dig(each, "spec", "name")) for each in manifests if _is_leaving(each)}
@@ -71,15 +72,15 @@ async def labelled_stages(pipeline: str, reader: Reader) -> list[Manifest]:
     keys = await reader.names(Stage, selector)
     # To answer a live list, the API server may have to go through every Stage of the namespace.
     if len(keys) > FEW:
-        return _of_pipeline(list(await reader.list(Stage.KIND, selector)), pipeline)
+        return _of_pipeline(await reader.list(Stage.KIND, selector), pipeline)
     return _of_pipeline([await reader.get(Stage.KIND, key.name) for key in keys], pipeline)
 
 
 async def all_stages(pipeline: str, reader: Reader) -> list[Manifest]:
-    return _of_pipeline(list(await reader.list(Stage.KIND)), pipeline)
+    return _of_pipeline(await reader.list(Stage.KIND), pipeline)
 
 
-def _of_pipeline(stages: list[Manifest | None], pipeline: str) -> list[Manifest]:
+def _of_pipeline(stages: Iterable[Manifest | None], pipeline: str) -> list[Manifest]:
     return [stage for stage in stages if stage and _pipeline_of(stage) == pipeline]
 
 

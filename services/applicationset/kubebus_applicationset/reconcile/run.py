@@ -125,11 +125,8 @@ class Run:
     def _with_tags(self, application_set: Manifest, tags: Mapping[str, Tag]) -> Update:
         elements = elements_of(application_set)
         slots = {Slot(self._stage.spec.name, name): tag for name, tag in tags.items()}
-        return Update(
-            with_elements(
-                application_set, elements | {slot: with_tag(elements[slot], tag) for slot, tag in slots.items()}
-            )
-        )
+        tagged = {slot: with_tag(elements[slot], tag) for slot, tag in slots.items()}
+        return Update(with_elements(application_set, elements | tagged))
 
     async def _start(self) -> Writes:
         _, elements = await self._read_set()
@@ -238,9 +235,8 @@ class Run:
         if elements and (problem := _overwritten(self.status.tags, elements)):
             writes = self.finish(Phase.SUPERSEDED, "Overwritten", problem)
         else:
-            writes = (self._await_approval if gate.quality_gate_type == gates.MANUAL else self._run_job)(
-                gates.title(gate)
-            )
+            attend = self._await_approval if gate.quality_gate_type == gates.MANUAL else self._run_job
+            writes = attend(gates.title(gate))
         async for write in writes:
             yield write
 
