@@ -59,3 +59,10 @@ def new_object(
     if annotations:
         metadata["annotations"] = annotations
     return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **fields}
+
+
+def object_of(
+    gitlab: GitLab, component: str, kind: Kind, annotations: dict[str, str] | None = None, **fields: object
+) -> Manifest:
+    """With the component's name and labels."""
+    return new_object(kind, gitlab.name_of(component), labels(gitlab, component), annotations, **fields)

@@ -3,16 +3,8 @@
 import hashlib
 import json
 
-from kubebus_appserver.manifests.pod import (
-    CONFIG,
-    CONFIG_ENV,
-    Component,
-    PodInputs,
-    container,
-    mount,
-    rails_mounts,
-    rails_setup,
-)
+from kubebus_appserver.manifests import pod
+from kubebus_appserver.manifests.pod import CONFIG, CONFIG_ENV, Component, PodInputs
 from kubebus_appserver.models import GitLab
 from kubebus_appserver.objects import JOB, MIGRATIONS, labels, new_object
 from kubebus_appserver.secrets.credentials import SMTP_PASSWORD, SMTP_USERNAME
@@ -31,20 +23,18 @@ def migrations(inputs: PodInputs) -> Component:
         "items": [{"key": ROOT_PASSWORD.key, "path": _PASSWORD_FILE}],
         "defaultMode": 0o400,
     }
-    migrate = container(
+    mount = pod.mount("root-password", f"{CONFIG}/{_PASSWORD_FILE}", read_only=True, sub_path=_PASSWORD_FILE)
+    migrate = pod.container(
         "migrations",
         inputs.edition_image("toolbox"),
         {"cpu": "250m", "memory": "200Mi"},
         CONFIG_ENV | {"ENABLE_BOOTSNAP": "1", "BYPASS_SCHEMA_VERSION": "true"},
-        [
-            *rails_mounts(),
-            mount("root-password", f"{CONFIG}/{_PASSWORD_FILE}", read_only=True, sub_path=_PASSWORD_FILE),
-        ],
+        [*pod.rails_mounts(), mount],
         args=["/scripts/wait-for-deps", "/scripts/db-migrate"],
     )
     volumes = [{"name": "root-password", "secret": password}]
     # It sends no mail, so a new mail password does not run it again.
-    setup = rails_setup(inputs, [file for file in inputs.files if file.path not in (SMTP_USERNAME, SMTP_PASSWORD)])
+    setup = pod.rails_setup(inputs, [file for file in inputs.files if file.path not in (SMTP_USERNAME, SMTP_PASSWORD)])
     return Component(MIGRATIONS, setup, [migrate], volumes, fields={"restartPolicy": "OnFailure"})
 
 

@@ -4,31 +4,10 @@ from collections.abc import Sequence
 
 from kubebus_appserver.fields import versions
 from kubebus_appserver.fields.workloads import Shell
-from kubebus_appserver.manifests.pod import (
-    Component,
-    PodInputs,
-    Setup,
-    configure,
-    container,
-    http_get,
-    memory_volume,
-    mount,
-    ports,
-    probe,
-    projected_secrets,
-)
+from kubebus_appserver.manifests import pod
+from kubebus_appserver.manifests.pod import Component, PodInputs, Setup
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.objects import (
-    APPSERVER,
-    CONFIG_MAP,
-    SERVICE,
-    SHELL,
-    WORKHORSE,
-    Port,
-    labels,
-    new_object,
-    selector,
-)
+from kubebus_appserver.objects import APPSERVER, CONFIG_MAP, SERVICE, SHELL, WORKHORSE, Port, object_of, selector
 from kubebus_appserver.secrets.credentials import SecretFile
 from kubebus_appserver.secrets.generated import SHELL_FILE
 from kubebus_appserver.secrets.host_keys import FOLDER
@@ -44,14 +23,17 @@ _GRACE_SECONDS = 30
 def shell(inputs: PodInputs, options: Shell, config: Manifest, host_keys: Sequence[SecretFile]) -> Component:
     files = [*(file for file in inputs.files if file.path == SHELL_FILE), *host_keys]
     script = ["cd /init-config", f"cp -RLf shell {FOLDER} /init-secrets/", f"chmod 0400 /init-secrets/{FOLDER}/*"]
-    mounts = [mount("shell-init-secrets", "/init-config", read_only=True), mount("shell-secrets", "/init-secrets")]
+    mounts = [
+        pod.mount("shell-init-secrets", "/init-config", read_only=True),
+        pod.mount("shell-secrets", "/init-secrets"),
+    ]
     volumes = [
-        projected_secrets("shell-init-secrets", files),
-        memory_volume("shell-secrets"),
+        pod.projected_secrets("shell-init-secrets", files),
+        pod.memory_volume("shell-secrets"),
         {"name": "shell-config", "configMap": {"name": config["metadata"]["name"]}},
     ]
     version = options.version or versions.SHELL[inputs.gitlab.version.series]
-    main = container(
+    main = pod.container(
         "gitlab-shell",
         inputs.image("gitlab-shell", version.removeprefix("v")),
         {"memory": "6M"},
@@ -61,12 +43,12 @@ def shell(inputs: PodInputs, options: Shell, config: Manifest, host_keys: Sequen
             "CONFIG_DIRECTORY": "/srv/gitlab-shell",
             "KEYS_DIRECTORY": f"{_SECRETS}/{FOLDER}",
         },
-        [mount("shell-config", _TEMPLATES), mount("shell-secrets", _SECRETS, read_only=True)],
-        ports=ports(_SSH),
-        livenessProbe=probe(http_get("/health", _HEALTH), delay=10, period=10, timeout=3, failures=3),
-        readinessProbe=probe(http_get("/start", _HEALTH), delay=10, period=5, timeout=3, failures=2),
+        [pod.mount("shell-config", _TEMPLATES), pod.mount("shell-secrets", _SECRETS, read_only=True)],
+        ports=pod.ports(_SSH),
+        livenessProbe=pod.probe(pod.http_get("/health", _HEALTH), delay=10, period=10, timeout=3, failures=3),
+        readinessProbe=pod.probe(pod.http_get("/start", _HEALTH), delay=10, period=5, timeout=3, failures=2),
     )
-    setup = Setup(configure(inputs, script, mounts), volumes, inputs.digest([config], files))
+    setup = Setup(pod.configure(inputs, script, mounts), volumes, inputs.digest([config], files))
     return Component(SHELL, setup, [main], fields={"terminationGracePeriodSeconds": _GRACE_SECONDS})
 
 
@@ -88,11 +70,11 @@ def shell_config(gitlab: GitLab, host_keys: Sequence[SecretFile]) -> Manifest:
         },
     }
     data = {"config.yml.tpl": dump_yaml(settings)}
-    return new_object(CONFIG_MAP, gitlab.name_of(SHELL), labels(gitlab, SHELL), data=data)
+    return object_of(gitlab, SHELL, CONFIG_MAP, data=data)
 
 
 def shell_service(gitlab: GitLab, options: Shell) -> Manifest:
     port = {"name": _SSH.name, "port": options.port, "targetPort": _SSH.number, "protocol": "TCP"}
     port |= {"nodePort": options.service.node_port} if options.service.node_port else {}
     spec = {"type": options.service.type, "selector": selector(gitlab, SHELL), "ports": [port]}
-    return new_object(SERVICE, gitlab.name_of(SHELL), labels(gitlab, SHELL), options.service.annotations, spec=spec)
+    return object_of(gitlab, SHELL, SERVICE, options.service.annotations, spec=spec)

@@ -8,14 +8,14 @@ import json
 from typing import Any
 
 from kubebus_engine import dig
+from kubebus_engine.core.annotations import LAST_APPLIED
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _PATCHES = [("spec", "podTemplate"), *(("spec", part, "podTemplate") for part in ("appServer", "sidekiq", "shell"))]
 
 
 def with_applied_nulls(manifest: Any) -> Any:
     try:
-        applied = json.loads(dig(manifest, "metadata", "annotations", _LAST_APPLIED, default="{}"))
+        applied = json.loads(dig(manifest, "metadata", "annotations", LAST_APPLIED, default="{}"))
     except (ValueError, TypeError):
         return manifest
     for path in _PATCHES:

@@ -7,7 +7,7 @@ path, so it sends those to a closed port. A Service with no endpoints would not 
 from typing import get_args
 
 from kubebus_appserver.models import GitLab, MonitoringPath
-from kubebus_appserver.objects import APPSERVER, CLOSED, INGRESS, WORKHORSE, Port, labels, new_object
+from kubebus_appserver.objects import APPSERVER, CLOSED, INGRESS, WORKHORSE, Port, object_of
 from kubebus_runtime import Manifest
 
 _ANNOTATIONS = {
@@ -37,4 +37,4 @@ def ingress(gitlab: GitLab) -> Manifest:
         spec["ingressClassName"] = options.class_name
     if certificate := gitlab.spec.tls.certificate:
         spec["tls"] = [{"hosts": [url.host], "secretName": certificate.name}]
-    return new_object(INGRESS, name, labels(gitlab), _ANNOTATIONS | options.annotations, spec=spec)
+    return object_of(gitlab, APPSERVER, INGRESS, _ANNOTATIONS | options.annotations, spec=spec)

@@ -154,9 +154,8 @@ def pod_template(inputs: PodInputs, component: Component, enabled: Sequence[Comp
     }
     template = {"metadata": {"labels": labels(gitlab, component.name)}, "spec": spec}
     others = {name for other in enabled for name in other.container_names} - component.container_names
-    return patched(
-        gitlab, component, template, _without_containers(gitlab.spec.pod_template, others), "spec.podTemplate"
-    )
+    patch = _without_containers(gitlab.spec.pod_template, others)
+    return patched(gitlab, component, template, patch, "spec.podTemplate")
 
 
 def patched(gitlab: GitLab, component: Component, template: Manifest, patch: Manifest, path: str) -> Manifest:

@@ -1,7 +1,7 @@
 """The Service in front of the Deployment."""
 
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.objects import APPSERVER, CLOSED, METRICS, PUMA, SERVICE, WORKHORSE, labels, new_object, selector
+from kubebus_appserver.objects import APPSERVER, CLOSED, METRICS, PUMA, SERVICE, WORKHORSE, object_of, selector
 from kubebus_runtime import Manifest
 
 
@@ -12,4 +12,4 @@ def service(gitlab: GitLab) -> Manifest:
     ]
     ports.append({"name": CLOSED.name, "port": CLOSED.number, "targetPort": CLOSED.number, "protocol": "TCP"})
     spec = {"type": "ClusterIP", "selector": selector(gitlab), "ports": ports}
-    return new_object(SERVICE, gitlab.name_of(APPSERVER), labels(gitlab), spec=spec)
+    return object_of(gitlab, APPSERVER, SERVICE, spec=spec)

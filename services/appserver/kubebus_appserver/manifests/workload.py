@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kubebus_appserver.fields.workloads import Workload
 from kubebus_appserver.models import GitLab
-from kubebus_appserver.objects import AUTOSCALER, DEPLOYMENT, DISRUPTION_BUDGET, labels, new_object, selector
+from kubebus_appserver.objects import AUTOSCALER, DEPLOYMENT, DISRUPTION_BUDGET, object_of, selector
 from kubebus_engine import dig
 from kubebus_runtime import Manifest
 
@@ -18,7 +18,7 @@ def deployment(gitlab: GitLab, component: str, options: Workload, template: Mani
         "selector": {"matchLabels": selector(gitlab, component)},
         "template": template,
     }
-    return new_object(DEPLOYMENT, gitlab.name_of(component), labels(gitlab, component), spec=spec)
+    return object_of(gitlab, component, DEPLOYMENT, spec=spec)
 
 
 def keeping_replicas(wanted: Manifest, live: Manifest | None) -> Manifest:
@@ -47,14 +47,14 @@ def scaling(gitlab: GitLab, component: str, options: Workload) -> Iterator[Manif
             "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": target}}],
             "behavior": {"scaleDown": {"stabilizationWindowSeconds": _SCALE_DOWN_SECONDS}},
         }
-        yield new_object(AUTOSCALER, name, labels(gitlab, component), spec=spec)
+        yield object_of(gitlab, component, AUTOSCALER, spec=spec)
     if budget := options.disruption_budget:
         most = budget.max_unavailable
         spec = {
             "maxUnavailable": most if str(most).endswith("%") else int(most),
             "selector": {"matchLabels": selector(gitlab, component)},
         }
-        yield new_object(DISRUPTION_BUDGET, name, labels(gitlab, component), spec=spec)
+        yield object_of(gitlab, component, DISRUPTION_BUDGET, spec=spec)
 
 
 def _as_stored(cpu: str | float) -> str:

@@ -58,7 +58,7 @@ class History:
 async def read_history(gitlab: GitLab, reader: Reader) -> History:
     listed = await reader.list(JOB, Selector.of(selector(gitlab, MIGRATIONS)))
     jobs = [job for job in listed if dig(job, "metadata", "annotations", ROOT_ANNOTATION) == gitlab.key.path]
-    done = [job for job in jobs if _has_condition(job, "Complete")]
+    done = [job for job in jobs if "Complete" in _conditions(job)]
     latest = max(done, key=lambda job: dig(job, "status", "completionTime", default=""), default=None)
     config_map = await reader.get(CONFIG_MAP, gitlab.name_of("rails"))
     deployment = await reader.get(DEPLOYMENT, gitlab.name_of(APPSERVER))
@@ -84,17 +84,15 @@ def suspend_idle(jobs: list[Manifest]) -> list[Patch]:
 
 
 def _may_run(job: Manifest) -> bool:
-    if _has_condition(job, "Complete") or _has_condition(job, "Failed"):
+    if _conditions(job) & {"Complete", "Failed"}:
         return False
-    suspended = dig(job, "spec", "suspend") and _has_condition(job, "Suspended")
+    suspended = dig(job, "spec", "suspend") and "Suspended" in _conditions(job)
     return bool(not suspended or dig(job, "status", "active") or dig(job, "status", "terminating"))
 
 
-def _has_condition(job: Manifest, condition_type: str) -> bool:
-    conditions = dig(job, "status", "conditions", default=())
-    return any(
-        condition.get("type") == condition_type and condition.get("status") == "True" for condition in conditions
-    )
+def _conditions(job: Manifest) -> set[str]:
+    """The types of those that are true."""
+    return {each.get("type") for each in dig(job, "status", "conditions", default=()) if each.get("status") == "True"}
 
 
 def _version_of(manifest: Manifest | None) -> Version | None:

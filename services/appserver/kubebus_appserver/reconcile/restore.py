@@ -55,9 +55,8 @@ async def wait_for_host_keys(gitlab: GitLab, reader: Reader) -> None:
     name, annotations = generated_name(gitlab), gitlab.metadata.annotations
     if name is None or annotations.get(START_AFRESH) == "true" or await reader.get(SECRET, name):
         return
-    volumes = dig(
-        await reader.get(DEPLOYMENT, gitlab.name_of(SHELL)), "spec", "template", "spec", "volumes", default=()
-    )
+    shell = await reader.get(DEPLOYMENT, gitlab.name_of(SHELL))
+    volumes = dig(shell, "spec", "template", "spec", "volumes", default=())
     sources = [source for volume in volumes for source in dig(volume, "projected", "sources", default=())]
     is_restored = _HAS_HOST_KEYS in annotations and annotations.get(DEPLOYED_UID) != gitlab.metadata.uid
     if any(dig(source, "secret", "name") == name for source in sources) or (is_restored and not reader.offline):

@@ -39,7 +39,7 @@ async def look_up_credentials(gitlab: GitLab, reader: Reader) -> list[SecretFile
     """
     references = _references(gitlab)
     secrets = {name: await reader.get(SECRET, name) for _, name, _ in references}
-    if absent := [f"{SECRET.key(name, reader.root.namespace)}" for name, found in secrets.items() if not found]:
+    if absent := [SECRET.key(name, reader.root.namespace) for name, found in secrets.items() if not found]:
         raise Waiting("SecretMissing", "; ".join(f"{key} does not exist" for key in absent))
     files, lacking = [], []
     for path, name, key in references:
