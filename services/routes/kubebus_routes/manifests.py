@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from kubebus_engine import Kind, Manifest, dig
+from kubebus_engine.core.annotations import LAST_APPLIED
 from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_routes.inputs.certificates import PEM_FIELDS, Certificates
 from kubebus_routes.inputs.values import CHART_MANAGES_SECRETS, SWITCH, Values
@@ -15,7 +16,6 @@ from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY
 from kubebus_routes.settings import LABEL_VALUE, Settings
 
 HASH_LABEL = "last-applied-hash"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ROUTER = "haproxy.router.openshift.io"
 
 
@@ -86,7 +86,7 @@ def routes(tenant: Tenant, certificates: Certificates, settings: Settings) -> li
             "port": {"targetPort": int(settings.port) if settings.port.isdigit() else settings.port},
             "tls": tls,
         }
-        return labelled(ROUTE, name, tenant, settings, annotations) | {"spec": spec}
+        return labelled(ROUTE, name, tenant, settings, annotations=annotations) | {"spec": spec}
 
     reencrypt = {"termination": "reencrypt"} | {name: text for name, text in pem_fields(certificates).items() if text}
     ui_host, data_host = tenant.hosts
@@ -107,8 +107,8 @@ def stray_fields(wanted: Manifest, live: Manifest | None) -> Manifest:
     if tls:
         spec["tls"] = tls
     patch: Manifest = {"spec": spec} if spec else {}
-    if live and dig(live, "metadata", "annotations", _LAST_APPLIED) == _as_last_applied(live):
-        patch["metadata"] = {"annotations": {_LAST_APPLIED: None}}
+    if live and dig(live, "metadata", "annotations", LAST_APPLIED) == _as_last_applied(live):
+        patch["metadata"] = {"annotations": {LAST_APPLIED: None}}
     return patch
 
 
@@ -117,7 +117,7 @@ def open_to_takeover(route: Manifest) -> Manifest:
 
     Passthrough forbids certificates. A sync removes the fields that this annotation lists and its manifest lacks.
     """
-    return {"metadata": {"annotations": {_LAST_APPLIED: _as_last_applied(route)}}}
+    return {"metadata": {"annotations": {LAST_APPLIED: _as_last_applied(route)}}}
 
 
 def _as_last_applied(route: Manifest) -> str:
@@ -135,7 +135,8 @@ def chart_secrets(tenant: Tenant, certificates: Certificates, settings: Settings
     def secret(name: str, certificate: str, key: str) -> Manifest:
         data = {"tls.crt": _base64(certificate), "tls.key": _base64(key)}
         annotations = {"platform.stackrox.io/managed-services": "true"}
-        return labelled(SECRET, name, tenant, settings, annotations) | {"type": "kubernetes.io/tls", "data": data}
+        named = labelled(SECRET, name, tenant, settings, annotations=annotations)
+        return named | {"type": "kubernetes.io/tls", "data": data}
 
     return [
         secret(settings.chart_ca_secret, certificates.ca, ""),
@@ -143,10 +144,9 @@ def chart_secrets(tenant: Tenant, certificates: Certificates, settings: Settings
     ]
 
 
-def labelled(kind: Kind, name: str, tenant: Tenant, settings: Settings, annotations: dict[str, str]) -> Manifest:
+def labelled(kind: Kind, name: str, tenant: Tenant, settings: Settings, **metadata: Manifest) -> Manifest:
     labels = {MANAGED_BY: settings.managed_by}
-    extra = {"annotations": annotations} if annotations else {}
-    return _object(kind, name=name, namespace=tenant.spec.namespace, labels=labels, **extra)
+    return _object(kind, name=name, namespace=tenant.spec.namespace, labels=labels, **metadata)
 
 
 def _object(kind: Kind, **metadata: Any) -> Manifest:

@@ -1,12 +1,12 @@
 """Who owns a Route or Secret. Argo CD's chart may use our names, and takes an object over by applying onto it."""
 
 from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine.core.annotations import TRACKING_ID
 from kubebus_engine.core.argo_cd import APPLICATION
 from kubebus_runtime import ROOT_ANNOTATION
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 INSTANCE = "app.kubernetes.io/instance"
-TRACKING_ID = "argocd.argoproj.io/tracking-id"
 
 
 def marked_for(live: Manifest | None) -> str | None:

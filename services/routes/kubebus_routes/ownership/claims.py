@@ -15,7 +15,7 @@ from kubebus_routes.models import Tenant
 from kubebus_routes.ownership import restore
 from kubebus_routes.ownership.children import marked_for
 from kubebus_routes.ownership.restore import Refusal
-from kubebus_runtime import Condition, Halt, Outcome, Patch, Reader, Steps, Waiting
+from kubebus_runtime import Outcome, Patch, Reader, Stalled, Steps, Waiting
 
 _PREFIX = "claims.kubebus.dev/"
 _CACHE_DELAYS = (0, 0.02, 0.05, 0.1, 0.25, 0.5, 1)
@@ -49,19 +49,18 @@ async def acquire(
     """Takes all of the Tenant's claims, or halts the pass and takes none. `refuse_if_in_use` gets its new hosts."""
     stored = reader.root_manifest
     held, wanted = held_by(stored), wanted_by(tenant)
+    held_before = restore.held_before(stored)
     new = sorted(wanted - held, reverse=True)  # every pass uses this order, so that one of them gets all
-    claims = sorted(held | restore.held_before(stored) | wanted)
+    claims = sorted(held | held_before | wanted)
     await restore.wait_for_holder(stored, new, reader)
     refusal = await _refusal_by_application(tenant, application, reader)
     if refusal is None:
         yield _patch_metadata(stored, labels=_labels(stored, claims))
-        refusal = await _refusal_by_rivals(new, restore.held_before(stored), reader, argocd_namespace)
+        refusal = await _refusal_by_rivals(new, held_before, reader, argocd_namespace)
     if refusal:
         yield _patch_metadata(stored, annotations=restore.refusal_annotations(stored, refusal))
         kind, _, name = refusal.claim.partition("/")
-        raise Halt(
-            Condition.stalled(f"{kind.title()}Conflict", f"the {kind} {name} belongs to Tenant {refusal.holder}")
-        )
+        raise Stalled(f"{kind.title()}Conflict", f"the {kind} {name} belongs to Tenant {refusal.holder}")
     await refuse_if_in_use([host for host in tenant.hosts if host_claim(host) in new])
     yield Patch(stored, {"status": {"claims": claims}}, "status")
     yield _patch_metadata(stored, annotations=restore.holding_annotations(stored, claims))

@@ -6,7 +6,7 @@ Tenant's name. No other namespace is ever given both.
 
 import re
 
-from kubebus_engine import Manifest, dig, is_terminating, key_of
+from kubebus_engine import Manifest, dig, is_terminating, key_of, with_metadata
 from kubebus_routes import manifests
 from kubebus_routes.models import Tenant
 from kubebus_routes.ownership.children import INSTANCE, MANAGED_BY, marked_for
@@ -41,7 +41,7 @@ def writes(tenant: Tenant, stored: Manifest, live: Manifest | None, settings: Se
         labels = _labels_for_borrowed(labels, dig(live, "metadata", "labels", default={}), settings)
     record = Patch(stored, {"metadata": {"annotations": {BORROWED: name if is_borrowed else None}}}, shown=False)
     if live is None:
-        return [record, Create(wanted | {"metadata": wanted["metadata"] | {"labels": labels}})]
+        return [record, Create(with_metadata(wanted, labels=labels))]
     return [record, Patch(live, {"metadata": {"labels": labels}}, shown=False)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kubebus_engine import Key, Manifest, dig, key_of, kind_of
+from kubebus_engine import Key, Manifest, dig, key_of, kind_of, with_metadata
 from kubebus_routes import manifests
 from kubebus_routes.inputs.certificates import PEM_FIELDS, Certificates, read_certificates
 from kubebus_routes.inputs.values import Values
@@ -70,7 +70,8 @@ class Planner:
         for route in self.survey.ours:
             is_here = key_of(route).namespace == tenant.spec.namespace
             if certificates and is_here and is_openshift(route) and not is_passthrough(route):
-                self._rotate(route, certificates)
+                # It may be on its way out, and an apply would take back the fields that a sync is taking over.
+                plan.writes.append(Patch(route, {"spec": {"tls": manifests.pem_fields(certificates)}}, shown=False))
         found = await self._require_api()
         attachment = await gateway.attach(tenant, found, self.reader, settings) if found else None
         if attachment and found:
@@ -86,14 +87,12 @@ class Planner:
         if not attachment and any(route["kind"] == HTTP_ROUTE.kind for route in self.survey.ours):
             # An HTTPRoute that is being left behind still needs its policy, CA and certificate.
             plan.kept += [key for key in self._inventory if key.namespace == tenant.spec.namespace]
-        plan.kept += [key for key in self._inventory if key.namespace in self._namespaces_being_left()]
+        being_left = {key_of(route).namespace for route in self.survey.ours} - {tenant.spec.namespace}
+        plan.kept += [key for key in self._inventory if key.namespace in being_left]
 
     @property
     def _inventory(self) -> list[Key]:
         return listed_in(self.reader.root_manifest, "inventory")
-
-    def _namespaces_being_left(self) -> set[str]:
-        return {key_of(route).namespace for route in self.survey.ours} - {self.tenant.spec.namespace}
 
     async def _require_api(self) -> Manifest | None:
         """The Gateway, or None for Routes."""
@@ -181,10 +180,6 @@ class Planner:
                 elif dig(route, "metadata", "annotations", ROOT_UID_ANNOTATION, default="") != uid:
                     await self._apply([_copy_of(route)], first=True)  # fleetshard-sync's, or from before a restore
 
-    def _rotate(self, route: Manifest, certificates: Certificates) -> None:
-        """For a Route that is on its way out. An apply would take back the fields that a sync is taking over."""
-        self.plan.writes.append(Patch(route, {"spec": {"tls": manifests.pem_fields(certificates)}}, shown=False))
-
     async def _apply(self, children: Sequence[Manifest], *, first: bool = False) -> None:
         """Raises Waiting, and adds none of them, if the name of one is taken."""
         for child in children:
@@ -219,7 +214,7 @@ def ready_for_takeover(survey: Survey, settings: Settings, *, delegated: bool) -
 
 
 def _as_bridge(route: Manifest) -> Manifest:
-    return route | {"metadata": route["metadata"] | {"name": route["metadata"]["name"] + BRIDGE}}
+    return with_metadata(route, name=route["metadata"]["name"] + BRIDGE)
 
 
 def _copy_of(live: Manifest) -> Manifest:

@@ -53,7 +53,7 @@ class Attachment:
             (HTTP_ROUTE, settings.ui_route, ui_host, self.ui_listeners, http),
             (TLS_ROUTE, settings.data_route, data_host, self.data_listeners, {}),
         ):
-            route, key = labelled(kind, name, self.tenant, settings, {}), key_of(self.gateway)
+            route, key = labelled(kind, name, self.tenant, settings), key_of(self.gateway)
             route["metadata"]["labels"] |= [claims.label(claims.host_claim(host))]
             parent = {"group": GATEWAY.group, "kind": GATEWAY.kind, "namespace": key.namespace, "name": key.name}
             parents = [parent | {"sectionName": listener["name"]} for listener in listeners]
@@ -62,21 +62,18 @@ class Attachment:
         return found
 
     def backend_ca(self, certificates: Certificates) -> Manifest:
-        config_map = labelled(CONFIG_MAP, BACKEND_CA, self.tenant, self.settings, {})
+        config_map = labelled(CONFIG_MAP, BACKEND_CA, self.tenant, self.settings)
         return config_map | {"data": {CA_KEY: without_keys(certificates.ca)}}
 
     def backend_policy(self) -> Manifest:
         settings = self.settings
         target = {"group": "", "kind": "Service", "name": settings.service}
-        validation = {
-            "caCertificateRefs": [{"group": "", "kind": "ConfigMap", "name": BACKEND_CA}],
-            "hostname": settings.backend_hostname.format(
-                service=settings.service, namespace=self.tenant.spec.namespace
-            ),
-        }
+        hostname = settings.backend_hostname.format(service=settings.service, namespace=self.tenant.spec.namespace)
+        authority = {"group": "", "kind": "ConfigMap", "name": BACKEND_CA}
+        validation = {"caCertificateRefs": [authority], "hostname": hostname}
         section = {"sectionName": self.port["name"]} if self.port.get("name") else {}
         spec = {"targetRefs": [target | section], "validation": validation}
-        return labelled(BACKEND_TLS_POLICY, BACKEND_POLICY, self.tenant, settings, {}) | {"spec": spec}
+        return labelled(BACKEND_TLS_POLICY, BACKEND_POLICY, self.tenant, settings) | {"spec": spec}
 
     def listener_certificate(self, certificates: Certificates) -> list[Manifest]:
         """Our checked copy of the public pair, with the grant to read it, if a listener asks for that copy."""
@@ -87,18 +84,15 @@ class Attachment:
             "from": [{"group": GATEWAY.group, "kind": GATEWAY.kind, "namespace": key_of(self.gateway).namespace}],
             "to": [{"group": "", "kind": "Secret", "name": key_of(copy).name}],
         }
-        return [copy, labelled(REFERENCE_GRANT, CERTIFICATE_GRANT, self.tenant, self.settings, {}) | {"spec": spec}]
+        return [copy, labelled(REFERENCE_GRANT, CERTIFICATE_GRANT, self.tenant, self.settings) | {"spec": spec}]
 
     def not_carried_over(self, own_namespace: str) -> list[str]:
         """What a Route would do, and this Gateway does not."""
         settings, name = self.settings, self.tenant.spec.ui_endpoint.tls_secret_name
         found = ["rate limits: Gateway API has none"] * settings.enable_throttling
         found.append(f"idle timeout: {settings.timeout} limits a whole request")
-        ours = {
-            SECRET.key(name or "", own_namespace),
-            SECRET.key(settings.chart_tls_secret, self.tenant.spec.namespace),
-        }
-        if name and not ours & self._certificate_refs():
+        copy = SECRET.key(settings.chart_tls_secret, self.tenant.spec.namespace)
+        if name and not {SECRET.key(name, own_namespace), copy} & self._certificate_refs():
             found.append(f"spec.uiEndpoint.tlsSecretName: the listener {self.ui_listeners[0]['name']} has its own")
         return found
 
