@@ -17,6 +17,7 @@ from kubebus_runtime import Kind, Model, Resource
 
 _CONFIG = "config.projectsveltos.io/v1beta1"
 _READINESS = "spec.readinessChecks is"
+NAMESPACE = Kind("v1", "Namespace")
 SECRET = Kind("v1", "Secret")
 
 # Sveltos's word for one of the three ways in which a profile deploys. They are listed in the order in which they run.
@@ -138,11 +139,14 @@ def kind_of_profile(profile: Key) -> Kind:
     return Profile.KIND if profile.namespace else ClusterProfile.KIND
 
 
-class SummarySpec(Model):
+class ClusterPlace(Model):
     cluster_namespace: str
     """The cluster's namespace."""
     cluster_name: str
     """The cluster's name."""
+
+
+class SummarySpec(ClusterPlace):
     cluster_type: Literal["Capi", "Sveltos"]
     """Whether it is a Cluster of Cluster API, or a SveltosCluster."""
     cluster_profile_spec: ProfileSpec = Field(default_factory=ProfileSpec)
@@ -162,20 +166,13 @@ class ClusterSummary(Resource):
     spec: SummarySpec
 
 
-class ReportSpec(Model):
-    cluster_namespace: str
-    """The cluster's namespace."""
-    cluster_name: str
-    """The cluster's name."""
-
-
 class ClusterReport(Resource):
     """What a profile in DryRun would do on one cluster. The worker writes it."""
 
     KIND = Kind(_CONFIG, "ClusterReport")
     FORMAT = coverage.REPORT
 
-    spec: ReportSpec
+    spec: ClusterPlace
 
 
 class SveltosClusterSpec(Model):

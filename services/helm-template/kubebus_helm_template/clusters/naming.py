@@ -17,6 +17,7 @@ PREREQUISITE = "kubebus.dev/prerequisite"  # on a summary that exists only becau
 ABSENT_SOURCES = "kubebus.dev/absent-sources"  # see Wanted.gap
 ROLLOUT_TOKEN = "kubebus.dev/rollout-token"  # see records/tokens.py
 ROLLOUT_WAVE = "kubebus.dev/rollout-wave"  # on a cluster; see profiles/waves.py
+IGNORE_DRIFT = "projectsveltos.io/driftDetectionIgnore"  # on an object that is deployed
 NEEDS = "needs.kubebus.dev/"  # a summary has one such label for each of its prerequisites
 _PROFILE_LABELS = {
     "ClusterProfile": "projectsveltos.io/cluster-profile-name",

@@ -34,8 +34,9 @@ def unpack_whole(archive: Path, folder: Path) -> Path:
     return chart
 
 
-def remove_templates(chart: Path) -> Path:
-    """From a whole unpacked chart. helm can then pick the enabled CRDs, whatever the templates need."""
+def unpack_without_templates(archive: Path, folder: Path) -> Path:
+    """helm can then pick the enabled CRDs, whatever the templates need."""
+    chart = unpack_whole(archive, folder)
     for each in list(chart.rglob("Chart.yaml")):
         shutil.rmtree(each.with_name("templates"), ignore_errors=True)
     return chart

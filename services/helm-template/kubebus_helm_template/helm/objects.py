@@ -17,10 +17,9 @@ from kubebus_engine import (
     key_of,
     kind_of,
     merge_patch,
-    redact,
 )
+from kubebus_engine.core.annotations import HELM_HOOK, annotation
 from kubebus_engine.core.concurrency import concurrently
-from kubebus_engine.core.secrets import secret_values
 from kubebus_engine.manifests.yaml_load import load_documents, load_manifest_documents
 from kubebus_engine.ssa.deletion import judge_deletion
 from kubebus_helm_template.fields.charts import ReleaseId
@@ -128,15 +127,5 @@ def release_of(live: Manifest | None) -> ReleaseId | None:
     return ReleaseId(namespace, name) if namespace and name else None
 
 
-def without_secrets(message: str, manifest: Manifest) -> str:
-    """The API server may quote a value of the Secret that it refuses."""
-    return redact(message, secret_values(manifest))
-
-
 def is_hook(manifest: Manifest) -> bool:
-    return annotation(manifest, "helm.sh/hook") is not None
-
-
-def annotation(manifest: Manifest | None, name: str) -> str | None:
-    value: str | None = dig(manifest, "metadata", "annotations", name)
-    return value
+    return dig(manifest, "metadata", "annotations", HELM_HOOK) is not None

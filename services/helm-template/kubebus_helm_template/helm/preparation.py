@@ -206,10 +206,7 @@ def _earlier_managers(live: Manifest) -> list[str]:
 
 def _as_rendered(target: Manifest, located: Located) -> Manifest:
     """With the annotation by which helm remembers the object's template."""
-    template = {name: text for name, text in _annotations(located.rendered).items() if name == objects.TEMPLATE_FILE}
-    return target | {"metadata": target["metadata"] | {"annotations": _annotations(target) | template}}
-
-
-def _annotations(manifest: Manifest) -> Manifest:
-    found: Manifest = dig(manifest, "metadata", "annotations", default={})
-    return found
+    template = dig(located.rendered, "metadata", "annotations", objects.TEMPLATE_FILE)
+    annotations = dig(target, "metadata", "annotations", default={})
+    annotations = annotations if template is None else annotations | {objects.TEMPLATE_FILE: template}
+    return target | {"metadata": target["metadata"] | {"annotations": annotations}}

@@ -19,7 +19,7 @@ from kubebus_engine.manifests.yaml_dump import dump_json_as_yaml
 from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_engine.sources.processes import scratch
 from kubebus_helm_template.helm import objects
-from kubebus_helm_template.helm.crds import remove_templates, unpack_chart, unpack_whole
+from kubebus_helm_template.helm.crds import unpack_chart, unpack_whole, unpack_without_templates
 from kubebus_helm_template.helm.flags import deadline_of, template_flags
 from kubebus_helm_template.helm.helm import Helm
 from kubebus_helm_template.helm.post_render import post_renderer
@@ -83,15 +83,12 @@ class ChartRun:
 
     async def crds(self, kube_version: str, values: Manifest) -> list[Manifest]:
         """Those of the chart, and of the subcharts that these values enable."""
-        chart = await asyncio.to_thread(
-            lambda: remove_templates(unpack_whole(self.archive, self.archive.parent / "crds"))
-        )
+        chart = await asyncio.to_thread(unpack_without_templates, self.archive, self.archive.parent / "crds")
         if self.desired.options.dependency_update:
             _require_own_dependencies(chart)
         flags = template_flags(self.desired.options, Capabilities(kube_version))
-        output = await self._helm(
-            ["template", "--include-crds", "--skip-schema-validation", *flags], chart, values, None
-        )
+        arguments = ["template", "--include-crds", "--skip-schema-validation", *flags]
+        output = await self._helm(arguments, chart, values, None)
         text = output.read_text(encoding="utf-8")
         return await objects.parse(text[text.find("---") :])  # a dependency update reports its progress first
 

@@ -18,6 +18,8 @@ from kubebus_helm_template.inputs.scope import Rendered, Scope
 from kubebus_helm_template.inputs.values import hidden, masked, merged
 from kubebus_runtime import Kind, Stalled, describe_errors
 
+Patches = tuple[list[Manifest], list[Manifest]]
+
 _TEMPLATE = "projectsveltos.io/template"
 _SECRET_TYPE = "addons.projectsveltos.io/cluster-profile"
 
@@ -69,7 +71,7 @@ async def gather_values(scope: Scope, chart: HelmChart, path: str) -> tuple[Mani
     return values, shown
 
 
-async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
+async def gather_patches(scope: Scope) -> Patches:
     """As a kustomization lists them, and the same with whatever came from a Secret masked."""
     patches = []
     for index, patch in enumerate(scope.spec.patches):
@@ -83,19 +85,16 @@ async def gather_patches(scope: Scope) -> tuple[list[Manifest], list[Manifest]]:
             raise scope.invalid(document.path, describe_errors(error)) from None
         if unknown := PATCH.refusals(real):
             raise scope.invalid(document.path, unknown[0])
-        patches.append(
-            _patch(scope, patch, _Document(document.path, Rendered(patch.patch, dig(public, "patch", default=""))))
-        )
+        content = Rendered(patch.patch, dig(public, "patch", default=""))
+        patches.append(_patch(scope, patch, _Document(document.path, content)))
     return [real for real, _ in patches], [shown for _, shown in patches]
 
 
 def _patch(scope: Scope, patch: KustomizePatch, document: _Document) -> tuple[Manifest, Manifest]:
     body, public = _parsed(scope, document)
     target = patch.target.model_dump(by_alias=True, exclude_defaults=True) if patch.target else None
-    try:
+    with scope.checking(document.path):
         patch_body(body, has_target=target is not None)
-    except InputError as error:
-        raise scope.invalid(document.path, str(error)) from None
     if target is None:
         # Without a target kustomize fails on each chart that lacks the object.
         named = {"kind": body.get("kind")} | {part: body["metadata"].get(part) for part in ("name", "namespace")}

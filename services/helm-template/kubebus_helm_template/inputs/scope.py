@@ -1,10 +1,12 @@
 """What one profile may read for one cluster, and the rendering of its templates from that."""
 
 import base64
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kubebus_engine import Key, Manifest, UnknownKind, dig, key_of, redact
+from kubebus_engine import InputError, Key, Manifest, UnknownKind, dig, key_of, redact
 from kubebus_engine.core.redaction import MASK
 from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.generated import further_renders
@@ -60,6 +62,14 @@ class Scope:
 
     def invalid(self, path: str, problem: str, reason: str = "InvalidSpec") -> Stalled:
         return Stalled(reason, f"{self.profile} on {self.cluster.id}: {path}: {self.redact(problem)}")
+
+    @contextlib.contextmanager
+    def checking(self, path: str) -> Iterator[None]:
+        """Blames the field at `path` for an InputError."""
+        try:
+            yield
+        except InputError as error:
+            raise self.invalid(path, str(error)) from None
 
     async def fetch(self, kind: Kind, name: str, namespace: str = "", *, optional: bool = False) -> Manifest | None:
         """A Profile's references all resolve in its own namespace."""

@@ -16,7 +16,6 @@ from kubebus_engine import (
     EngineError,
     Evidence,
     Key,
-    Kind,
     Manifest,
     UnknownKind,
     annotation,
@@ -33,16 +32,18 @@ from kubebus_engine.manifests.volatile import Volatile
 from kubebus_engine.ssa.deletion import judge_deletion
 from kubebus_engine.ssa.diff import DiffOptions, server_diff
 from kubebus_engine.ssa.drift import drifted_fields
+from kubebus_helm_template.clusters.naming import IGNORE_DRIFT
 from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
 from kubebus_helm_template.inputs.exclusions import ignore_rules
 from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.models import NAMESPACE
 from kubebus_helm_template.wanted.objects import DesiredObject
 from kubebus_runtime import CRD, Create, Delete, Patch, Put, Steps
 
-FOUNDATIONS = (("", "Namespace"), (CRD.group, CRD.kind))  # other objects live in these, and go with them
+FOUNDATIONS = (NAMESPACE.group_kind, CRD.group_kind)  # other objects live in these, and go with them
 _IMMUTABLE = re.compile(
     r"immutable|may not change|cannot change|updates to \w+ spec|pod updates may not", re.IGNORECASE
 )
@@ -128,7 +129,7 @@ class Applier:
         if desired.is_local and (confined := self.owner.profile.namespace) and key.namespace != confined:
             raise EngineError(f"on the management cluster, a Profile may write only in its own namespace, {confined}")
         annotations = {*dig(manifest, "metadata", "annotations", default=()), *self.owner.spec.extra_annotations}
-        if self.only_drift and marks.IGNORE_DRIFT in annotations:
+        if self.only_drift and IGNORE_DRIFT in annotations:
             return Change(manifest, Action.NONE), None
         live = await self.cluster.get(kind_of(manifest), key.name, key.namespace)
         if is_masked and live and desired.is_local:
@@ -136,7 +137,7 @@ class Applier:
         if not is_masked:
             manifest = volatile.hide(manifest) if is_preview and not live else volatile.keep(manifest, live)
         target = self.owner.marked(desired, manifest, with_hash=not is_preview)
-        if key.group_kind == FOUNDATIONS[0] and (live is None or annotation(live, marks.CREATED)):
+        if key.group_kind == NAMESPACE.group_kind and (live is None or annotation(live, marks.CREATED)):
             target = merge_patch(target, {"metadata": {"annotations": {marks.CREATED: "true"}}})
         return await self._decide(target, live, desired), live
 
@@ -192,12 +193,12 @@ class Applier:
             if live and name in desired.manifest and merge_patch(live, part := {name: desired.manifest[name]}) != live:
                 yield writes.attempt(Patch(live, part, name, shown=False))
                 live = writes.result()
-        if change.key.group_kind == FOUNDATIONS[1] and not (self.only_drift and change.action is Action.NONE):
+        if change.key.group_kind == CRD.group_kind and not (self.only_drift and change.action is Action.NONE):
             await wait_until_established(self.cluster, [target], f"{_WAIT_SECONDS}s")
 
     async def _lacks_namespace(self, name: str) -> bool:
         with contextlib.suppress(ApiError):
-            return await self.cluster.get(Kind("v1", "Namespace"), name) is None
+            return await self.cluster.get(NAMESPACE, name) is None
         return False
 
     async def _wait_until_gone(self, live: Manifest) -> None:

@@ -4,14 +4,12 @@ import contextlib
 from dataclasses import dataclass
 
 from kubebus_engine import Cluster, Key, Manifest, UnknownKind, key_of
-from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.clusters.clusters import Cluster as FleetCluster
 from kubebus_helm_template.clusters.clusters import find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.manifests.applying import settled
 from kubebus_helm_template.manifests.marks import Owner
-from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary, ProfileSpec
+from kubebus_helm_template.models import MANIFEST_FEATURES, ClusterSummary
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.wanted.objects import DesiredObject
@@ -37,49 +35,38 @@ class Heirs:
 
     async def on_managed_cluster(self, scope: Scope, cluster: Cluster) -> dict[Key, Heir]:
         ownership, found = Ownership(scope, self.own), dict[Key, Heir]()
-        neighbours = [each for each in await ownership.all() if _is_active(each)]
+        neighbours = [each for each in await ownership.all() if each.is_active]
         for each in sorted(neighbours, key=lambda each: (each.spec.tier, each.name)):
-            profile = naming.profile_of(each.summary)
-            found = await self._wanted(profile, each.spec, scope.cluster, cluster, each, is_local=False) | found
-        frozen = {naming.profile_of(each.summary) for each in neighbours if each.spec.sync_mode == "OneTime"}
+            its_scope = Scope(self.reader, each.profile, scope.cluster, each.spec)
+            found = await self._wanted(its_scope, cluster, each, is_local=False) | found
+        frozen = {each.profile for each in neighbours if each.spec.sync_mode == "OneTime"}
         for other in await ownership.profiles_for_this_cluster():
             if other.key not in frozen and (other.key != scope.profile or self.own.deleting):
-                found = await self._wanted(other.key, other.spec, scope.cluster, cluster, None, is_local=False) | found
+                its_scope = Scope(self.reader, other.key, scope.cluster, other.spec)
+                found = await self._wanted(its_scope, cluster, None, is_local=False) | found
         return found
 
     async def on_management_cluster(self, cluster: Cluster) -> dict[Key, Heir]:
         """Any summary may want a `Local` object, even this profile's for another cluster."""
         found: dict[Key, Heir] = {}
-        namespace = naming.profile_of(self.own.summary).namespace
-        others = map(SummaryStatus, await self.reader.list(ClusterSummary.KIND, namespace=namespace, refresh=True))
-        for each in sorted(others, key=lambda each: each.spec.tier):
-            if each.uid == self.own.uid or not (_is_active(each) and each.spec.deploys_locally):
+        others = await self.reader.list(ClusterSummary.KIND, namespace=self.own.profile.namespace, refresh=True)
+        for each in sorted(map(SummaryStatus, others), key=lambda each: each.spec.tier):
+            if each.uid == self.own.uid or not (each.is_active and each.spec.deploys_locally):
                 continue
-            if its_cluster := await find_cluster(self.reader, naming.cluster_of(each.summary)):
-                profile = naming.profile_of(each.summary)
-                found = await self._wanted(profile, each.spec, its_cluster, cluster, each, is_local=True) | found
+            if its_cluster := await find_cluster(self.reader, each.cluster):
+                its_scope = Scope(self.reader, each.profile, its_cluster, each.spec)
+                found = await self._wanted(its_scope, cluster, each, is_local=True) | found
         return found
 
     async def _wanted(
-        self,
-        profile: Key,
-        spec: ProfileSpec,
-        managed: FleetCluster,
-        cluster: Cluster,
-        status: SummaryStatus | None,
-        *,
-        is_local: bool,
+        self, scope: Scope, cluster: Cluster, status: SummaryStatus | None, *, is_local: bool
     ) -> dict[Key, Heir]:
         """A profile that cannot be rendered wants nothing, so that it blocks no removal."""
-        found, features = {}, list(filter(spec.references, MANIFEST_FEATURES))
+        found, features = {}, list(filter(scope.spec.references, MANIFEST_FEATURES))
+        owner, downloads = Owner(scope.profile, scope.cluster.id, scope.spec), self.clusters.downloads
         with contextlib.suppress(Halt, UnknownKind):
-            scope, downloads = Scope(self.reader, profile, managed, spec), self.clusters.downloads
             for desired in (await read_wanted(scope, features, downloads)).all_objects if features else ():
                 if desired.is_local == is_local:
                     manifest = await settled(cluster, desired.manifest)
-                    found[key_of(manifest)] = Heir(Owner(profile, managed.id, spec), desired, manifest, status)
+                    found[key_of(manifest)] = Heir(owner, desired, manifest, status)
         return found
-
-
-def _is_active(status: SummaryStatus) -> bool:
-    return not status.deleting and status.spec.sync_mode != "DryRun"

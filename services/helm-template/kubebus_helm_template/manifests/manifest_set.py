@@ -33,7 +33,7 @@ class ManifestSet:
 
     def __post_init__(self) -> None:
         self.status, self.reader = status, reader = self.heirs.own, self.heirs.reader
-        self._owner = Owner(naming.profile_of(status.summary), naming.cluster_of(status.summary), status.spec)
+        self._owner = Owner(status.profile, status.cluster, status.spec)
         self._objects = self.wanted.objects.get(self.feature, [])
         self._remote = [Writes(reader, self.cluster.followed, marks.MANAGER)] if self.cluster else []
         is_allowed = self.heirs.clusters.settings.allows_local(self._owner.profile)
@@ -52,7 +52,7 @@ class ManifestSet:
                 yield step
         losers = {each.loser for _, each in self.changes if each.loser}
         for other in await Ownership(self.cluster.scope, self.status).all() if losers and self.cluster else ():
-            if (profile := naming.profile_of(other.summary)) and (profile.kind, profile.name) in losers:
+            if (other.profile.kind, other.profile.name) in losers:
                 for feature in set(other.features) - {"Helm"}:
                     other.set_state("Provisioning", feature)
                 yield other.save()

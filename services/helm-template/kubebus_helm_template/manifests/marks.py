@@ -13,7 +13,7 @@ from kubebus_helm_template.wanted.objects import DesiredObject, Origin
 MANAGER = "application/apply-patch"  # Sveltos's field manager; under another, the fields that it set would never go
 _PREFIX = "projectsveltos.io/"
 HASH, CLUSTER = _PREFIX + "hash", _PREFIX + "clustersummary"
-FORCE, IGNORE_DRIFT = _PREFIX + "forceRecreate", _PREFIX + "driftDetectionIgnore"
+FORCE = _PREFIX + "forceRecreate"
 CREATED = "kubebus.dev/created-by-profile"  # on a Namespace that was not there before
 _REASON, _TYPE = _PREFIX + "reason", _PREFIX + "deploymenttype"
 _REFERENCE = tuple(f"{_PREFIX}reference-{part}" for part in ("kind", "namespace", "name", "tier"))

@@ -11,7 +11,7 @@ from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Change
 from kubebus_helm_template.manifests.heirs import Heir
 from kubebus_helm_template.manifests.inventory import is_in_release, kind_name
 from kubebus_helm_template.manifests.marks import Owner
-from kubebus_helm_template.models import ClusterSummary
+from kubebus_helm_template.models import NAMESPACE, ClusterSummary
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.wording import warning
 from kubebus_runtime import Delete, On, Outcome, Patch, Steps
@@ -70,7 +70,7 @@ class Pruning:
     async def _reason_to_leave(self, live: Manifest) -> str | None:
         if is_in_release(live):
             return "a Helm release has taken it over"
-        if key_of(live).group_kind == FOUNDATIONS[0] and not annotation(live, marks.CREATED):
+        if key_of(live).group_kind == NAMESPACE.group_kind and not annotation(live, marks.CREATED):
             return "nothing shows that this profile made it"
         return await reason_to_keep(self.writes.view, live, self._evidence)
 

@@ -17,7 +17,7 @@ from kubebus_helm_template.clusters.clusters import (
 )
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.unsupported import refusal
+from kubebus_helm_template.inputs.unsupported import refusal, require_unpaused
 from kubebus_helm_template.models import AnyProfile, ClusterSummary, ProfileSpec, kind_of_profile
 from kubebus_helm_template.profiles import rollout, summary_manifest, waves
 from kubebus_helm_template.profiles.rollout import Progress
@@ -28,14 +28,14 @@ from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.summaries import restores
 from kubebus_helm_template.summaries.deployment import has_current_inputs
 from kubebus_helm_template.wanted.static_checks import mistakes_in
-from kubebus_runtime import Attempt, Condition, Delete, Halt, Outcome, Reader, State, Steps, Update
+from kubebus_runtime import Attempt, Condition, Delete, Outcome, Reader, State, Steps, Update
 
 
 async def reconcile(
     profile: AnyProfile, reader: Reader, *, namespaces: Sequence[str], shared: ManagedClusters
 ) -> Steps:
     manifest, spec = reader.root_manifest, profile.spec
-    _require_unpaused(manifest)
+    require_unpaused(manifest)
     clusters = await _clusters(reader, profile, namespaces)
     summaries = await _summaries(reader, profile.key, namespaces)
     cycle = await find_cycle(reader, profile.key)
@@ -53,9 +53,8 @@ async def reconcile(
     limit = rollout.limit_of(spec.max_update, len(clusters)) if spec.limits_updates and not reader.is_preview else 0
     for key in waves.to_check(progress) if limit and spec.sync_mode != "OneTime" else ():
         scope = Scope(reader, profile.key, clusters[key], summaries[key].spec)
-        progress[key] = replace(
-            progress[key], has_current_inputs=await has_current_inputs(scope, summaries[key], shared)
-        )
+        is_current = await has_current_inputs(scope, summaries[key], shared)
+        progress[key] = replace(progress[key], has_current_inputs=is_current)
     plan = waves.advance_in_waves(previous, progress, limit)
     # The cluster with the mistake may be the canary, so nobody goes ahead of it.
     unordered = [key for key, cluster in clusters.items() if spec.limits_updates and waves.wave_of(cluster) is None]
@@ -135,7 +134,7 @@ async def reconcile(
 
 
 async def finalize(profile: Manifest, reader: Reader, *, namespaces: Sequence[str]) -> Outcome:
-    _require_unpaused(profile)
+    require_unpaused(profile)
     # `--cascade=orphan` shows on the profile only for a moment, but it strips the summaries' owner references for good.
     summaries = await _summaries(reader, reader.root, namespaces)
     owned = {key: status for key, status in summaries.items() if restores.is_owned(status, profile)}
@@ -155,11 +154,6 @@ def _evidence(cause: Cause, profile: Key) -> Evidence:
 def _has_unused_patches(spec: ProfileSpec) -> bool:
     """Sveltos does not apply them there, whatever its CRD says, and a takeover must change nothing."""
     return bool(spec.kustomization_refs and (spec.patches or spec.patches_from))
-
-
-def _require_unpaused(profile: Manifest) -> None:
-    if naming.PROFILE_PAUSED in dig(profile, "metadata", "annotations", default={}):
-        raise Halt(Condition(State.PAUSED, "Paused", f"{profile['kind']} is paused"))
 
 
 async def _clusters(reader: Reader, profile: AnyProfile, namespaces: Sequence[str]) -> dict[ClusterId, Cluster]:

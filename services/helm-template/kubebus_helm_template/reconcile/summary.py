@@ -8,7 +8,7 @@ from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
 from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.inputs.unsupported import refusal
+from kubebus_helm_template.inputs.unsupported import refusal, require_unpaused
 from kubebus_helm_template.manifests.heirs import Heirs
 from kubebus_helm_template.models import (
     FIELD_OF_FEATURE,
@@ -37,13 +37,13 @@ def finalize(summary: Manifest, reader: Reader, *, clusters: ManagedClusters) ->
 
 
 async def _deploy(reader: Reader, status: SummaryStatus, clusters: ManagedClusters) -> Steps:
-    spec, cluster_id = status.spec, naming.cluster_of(status.summary)
+    spec, cluster_id = status.spec, status.cluster
     is_finished = spec.sync_mode == "OneTime" and status.provisioned and not reader.is_preview
     if is_finished and not restores.is_restored(status):
         return
     if (cluster := await find_cluster(reader, cluster_id)) is None:
         raise Halt(Condition.progressing("ClusterGone", f"{cluster_id} does not exist, or is being deleted"))
-    scope = Scope(reader, naming.profile_of(status.summary), cluster, spec)
+    scope = Scope(reader, status.profile, cluster, spec)
     if is_finished:
         yield Outcome(await restores.confirmation(scope, status, clusters.settings))
         return
@@ -61,14 +61,13 @@ async def _deploy(reader: Reader, status: SummaryStatus, clusters: ManagedCluste
             await require_prerequisites(scope, status)
         async for step in _recover_records(scope, status, clusters):
             yield step
-    async for step in (deployment.predict if spec.sync_mode == "DryRun" else deployment.deploy)(
-        scope, status, clusters
-    ):
+    act = deployment.predict if spec.sync_mode == "DryRun" else deployment.deploy
+    async for step in act(scope, status, clusters):
         yield step
 
 
 async def _withdraw(reader: Reader, status: SummaryStatus, clusters: ManagedClusters) -> Steps:
-    key = naming.profile_of(status.summary)
+    key = status.profile
     profile = await reader.get(kind_of_profile(key), key.name, key.namespace)
     if restores.has_stale_owner(status, profile):
         # The garbage collector deleted this summary. No profile asked for its releases to go.
@@ -81,7 +80,7 @@ async def _withdraw(reader: Reader, status: SummaryStatus, clusters: ManagedClus
     spec = dig(profile, "spec", default={}) if profile else status.raw_spec
     if dig(spec, "syncMode") == "DryRun":
         return
-    found = await find_cluster(reader, naming.cluster_of(status.summary))
+    found = await find_cluster(reader, status.cluster)
     scope, heirs = Scope(reader, key, found, status.spec) if found else None, Heirs(reader, status, clusters)
     if dig(spec, "stopMatchingBehavior", default="WithdrawPolicies") != "WithdrawPolicies":
         async for step in withdrawal.leave(heirs, scope):
@@ -119,8 +118,7 @@ async def _require_whole_profile(scope: Scope, manifest: Manifest | None, cluste
     if manifest is None or is_terminating(manifest):
         return
     spec = (Profile if scope.profile.namespace else ClusterProfile).parse(manifest, reason="InvalidSpec").spec
-    if naming.PROFILE_PAUSED in dig(manifest, "metadata", "annotations", default={}):
-        raise Halt(Condition(State.PAUSED, "Paused", f"{manifest['kind']} is paused"))
+    require_unpaused(manifest)
     if refused := refusal(manifest, dig(manifest, "spec", default={})):
         raise Stalled("Unsupported", refused)
     if scope.cluster.is_chosen_by(scope.profile, spec):
@@ -152,5 +150,5 @@ async def _with_status(steps: Steps, status: SummaryStatus) -> Steps:
 
 
 async def _report_of(reader: Reader, status: SummaryStatus) -> Manifest | None:
-    name = naming.report_name(naming.profile_of(status.summary), naming.cluster_of(status.summary))
+    name = naming.report_name(status.profile, status.cluster)
     return await reader.get(ClusterReport.KIND, name) if await reader.serves(ClusterReport) else None

@@ -73,7 +73,7 @@ async def _edit(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
 
 
 async def _write(writes: Writes, status: SummaryStatus, edit: _Edit) -> Steps:
-    profile, cluster_id = naming.profile_of(status.summary), naming.cluster_of(status.summary)
+    profile, cluster_id = status.profile, status.cluster
     field, key = (
         ("profileResources", "profileName") if profile.namespace else ("clusterProfileResources", "clusterProfileName")
     )

@@ -66,16 +66,13 @@ class Ownership:
         for each in sorted(await self.all(), key=lambda each: (not each.manages(release), each.spec.tier, each.name)):
             if each.manages(release):
                 return each
-            active = not each.deleting and each.spec.sync_mode != "DryRun"
-            if active and (
-                release in each.entries or await self._wants(naming.profile_of(each.summary), each.spec, release)
-            ):
+            if each.is_active and (release in each.entries or await self._wants(each.profile, each.spec, release)):
                 return each
         return None
 
     async def expected(self, release: ReleaseId) -> list[Key]:
         """The profiles that want this release here, although their summaries do not say so yet."""
-        frozen = {naming.profile_of(each.summary) for each in await self.all() if each.spec.sync_mode == "OneTime"}
+        frozen = {each.profile for each in await self.all() if each.spec.sync_mode == "OneTime"}
         return [
             profile.key
             for profile in await self.profiles_for_this_cluster()

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from kubebus_engine import Manifest, dig, is_terminating, key_of
+from kubebus_engine import Key, Manifest, dig, is_terminating, key_of
 from kubebus_engine.core.annotations import is_paused
 from kubebus_engine.core.backoff import backoff
 from kubebus_engine.core.objects import epoch
-from kubebus_helm_template.clusters.clusters import PAUSED
-from kubebus_helm_template.clusters.naming import profile_of, spec_hash
+from kubebus_helm_template.clusters.clusters import PAUSED, ClusterId
+from kubebus_helm_template.clusters.naming import cluster_of, profile_of, spec_hash
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.models import FIELD_OF_FEATURE, MANIFEST_FEATURES, ClusterSummary, Feature, ProfileSpec
 from kubebus_runtime import Condition, Halt, Patch, Stalled, State, timestamp
@@ -42,6 +42,18 @@ class SummaryStatus:
             self.spec = ProfileSpec()  # its own pass reports the invalid spec, and it keeps its releases
 
     @property
+    def profile(self) -> Key:
+        return profile_of(self.summary)
+
+    @property
+    def cluster(self) -> ClusterId:
+        return cluster_of(self.summary)
+
+    @property
+    def is_active(self) -> bool:
+        return not self.deleting and self.spec.sync_mode != "DryRun"
+
+    @property
     def paused(self) -> bool:
         return PAUSED in self.annotations or is_paused(self.summary)
 
@@ -49,7 +61,7 @@ class SummaryStatus:
     def owners(self) -> list[Manifest]:
         """Its owner references to a profile."""
         references = dig(self.summary, "metadata", "ownerReferences", default=())
-        return [each for each in references if each["kind"] == profile_of(self.summary).kind]
+        return [each for each in references if each["kind"] == self.profile.kind]
 
     @property
     def features(self) -> list[Feature]:

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kubebus_engine import Cluster, GroupKind, Key, Manifest, dig
+from kubebus_engine import Cluster, GroupKind, Key, Manifest, annotation, dig
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.wording import listed
 from kubebus_engine.ssa.drift import drifted_fields
-from kubebus_helm_template.clusters.naming import status_hash
+from kubebus_helm_template.clusters.naming import IGNORE_DRIFT, status_hash
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects
@@ -17,7 +17,6 @@ from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.releases import Release
 from kubebus_helm_template.inputs.exclusions import ignore_rules
 
-_IGNORE = "projectsveltos.io/driftDetectionIgnore"
 _REPAIRS = "kubebus.dev/drift-repairs"
 _MOST_REPAIRS_OF_A_PROGRAM, _MOST_REPAIRS = 2, 5
 _MOST_OBJECTS, _MOST_FIELDS = 5, 6
@@ -44,7 +43,7 @@ class Repairs(dict[str, int]):
     @classmethod
     def of(cls, release: Release) -> "Repairs":
         with contextlib.suppress(ValueError, TypeError, AttributeError):
-            stored = json.loads(objects.annotation(release.secret, _REPAIRS) or "{}")
+            stored = json.loads(annotation(release.secret, _REPAIRS) or "{}")
             return cls({name: int(count) for name, count in stored.items()})
         return cls()
 
@@ -71,7 +70,9 @@ async def find_drift(
     """What an upgrade would put back. `client` has to be helm's field manager."""
 
     async def check(located: Located) -> list[Drift]:
-        if any(objects.annotation(each, _IGNORE) is not None for each in (located.rendered, located.live)):
+        if any(
+            dig(each, "metadata", "annotations", IGNORE_DRIFT) is not None for each in (located.rendered, located.live)
+        ):
             return []
         if located.live is None:
             return [] if _is_meant_to_go(located) else [Drift(located.key)]

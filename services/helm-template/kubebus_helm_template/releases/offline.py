@@ -1,9 +1,8 @@
 """The offline form of running helm: the writes that it would make, for a cluster in memory."""
 
-from typing import Any
-
 from kubebus_engine import Manifest, dig, merge_patch, with_metadata
 from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.objects import with_texts
 from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.manifests.volatile import find_volatile
 from kubebus_helm_template.fields.charts import ReleaseId
@@ -12,7 +11,6 @@ from kubebus_helm_template.helm.flags import template_flags
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import Release
-from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.releases.extras import extras_of
 from kubebus_runtime import Create, Delete, On, Put, Steps, timestamp
 
@@ -62,23 +60,15 @@ async def _render(cluster: ManagedCluster, deployment: Deployment) -> list[Manif
     """A preview is printed, so it has no generated value, and nothing that came from a Secret outside of one."""
     scope, capabilities = cluster.scope, await cluster.client.capabilities()
     capabilities = capabilities._replace(kube_version=scope.cluster.version or capabilities.kube_version)
-    async with cluster.chart_run(
-        deployment.desired.with_values_of(None) if scope.reader.is_preview else deployment.desired
-    ) as run:
+    desired = deployment.desired.with_values_of(None) if scope.reader.is_preview else deployment.desired
+    async with cluster.chart_run(desired) as run:
         command = ["template", *template_flags(run.desired.options, capabilities)]
         first = await run.rendered(command)
         repeats = await run.repeats(command)
     if scope.reader.is_preview:
         first, volatile = find_volatile([first, *repeats], run.chart.values)
-        first = [each if is_secret(each) else _redacted(scope, each) for each in map(volatile.hide, first)]
+        hidden = map(volatile.hide, first)
+        first = [each if is_secret(each) else with_texts(each, scope.redact_manifest) for each in hidden]
     else:
         first = await Preparation(cluster.client, deployment, repeats).keeping_generated(first)
     return list(map(objects.without_template_name, first))
-
-
-def _redacted(scope: Scope, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _redacted(scope, each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_redacted(scope, each) for each in value]
-    return scope.redact_manifest(value) if isinstance(value, str) else value

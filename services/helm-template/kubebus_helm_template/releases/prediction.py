@@ -9,16 +9,17 @@ from kubebus_engine import (
     Cluster,
     GroupKind,
     Key,
-    Kind,
     Manifest,
     UnknownKind,
     dig,
     key_of,
     kind_of,
     merge_patch,
+    redact,
 )
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.secrets import secret_values
 from kubebus_engine.ssa.apply import apply_object
 from kubebus_engine.ssa.diff import unified_diff
 from kubebus_engine.ssa.holders import shares_address
@@ -27,9 +28,9 @@ from kubebus_helm_template.helm.managed import ManagedCluster, command_for
 from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import last_deployed
+from kubebus_helm_template.models import NAMESPACE
 from kubebus_runtime import CRD
 
-_NAMESPACE = Kind("v1", "Namespace")
 _MALFORMED = (400, 422)
 
 
@@ -62,8 +63,9 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
         for each in located:
             if not each.is_served and each.key.group_kind not in {*expected, *_kinds_of(crds)}:
                 raise UnknownKind(kind_of(each.target))
-        if deployment.installs and not options.install_options.create_namespace:
-            await _require_namespace(client, desired.id.namespace)
+        needs_namespace = deployment.installs and not options.install_options.create_namespace
+        if needs_namespace and await client.get(NAMESPACE, name := desired.id.namespace) is None:
+            raise RunFailed(f"the namespace {name} does not exist, and installOptions.createNamespace is false")
         previous = None if deployment.installs else await last_deployed(client, desired.id)
         before = await objects.locate_stored(client, previous.manifest if previous else "", desired.id)
         staying = {each.key for each in located}
@@ -76,11 +78,6 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
 def _kinds_of(manifests: list[Manifest]) -> set[GroupKind]:
     crds = (each for each in manifests if kind_of(each).group_kind == CRD.group_kind)
     return {GroupKind(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")) for crd in crds}
-
-
-async def _require_namespace(client: Cluster, name: str) -> None:
-    if await client.get(_NAMESPACE, name) is None:
-        raise RunFailed(f"the namespace {name} does not exist, and installOptions.createNamespace is false")
 
 
 async def _validate(client: Cluster, located: Located, deployment: Deployment, leaving: list[Manifest]) -> None:
@@ -100,7 +97,8 @@ async def _validate(client: Cluster, located: Located, deployment: Deployment, l
     except ApiError as error:
         # Other refusals, such as a missing ServiceAccount, may end once the objects before this one exist.
         if error.status in _MALFORMED or "failed to create typed patch object" in str(error):
-            raise RunFailed(f"{located.key}: {objects.without_secrets(str(error), target)}") from None
+            # The API server may quote a value of the Secret that it refuses.
+            raise RunFailed(f"{located.key}: {redact(str(error), secret_values(target))}") from None
 
 
 def _diffs(before: list[Located], after: list[Located], deployment: Deployment) -> dict[Key, str]:

@@ -102,8 +102,7 @@ async def confirmation(scope: Scope, status: SummaryStatus, settings: Settings) 
 async def wait_for_late_inputs(reconciler: ReleaseReconciler, grace_seconds: float) -> Steps:
     """Halts if helm would act on a picture that may be incomplete, until the summary is `grace_seconds` old."""
     scope, status, wanted = reconciler.scope, reconciler.status, reconciler.wanted
-    seconds_left = _created(status.summary) + grace_seconds - time.time()
-    if status.annotations.get(naming.CONFIRMED_UID) == status.uid or seconds_left <= 0:
+    if (seconds_left := _grace_left(status, grace_seconds)) <= 0:
         return
     found = [(desired, await reconciler.cluster.release(desired.id)) for desired in wanted]
     if not is_restored(status) and not any(_predates_cluster(release, scope) for _, release in found):
@@ -134,8 +133,7 @@ async def wait_for_late_manifests(
     scope: Scope, status: SummaryStatus, sets: Iterable[ManifestSet], grace_seconds: float
 ) -> None:
     """Halts if an optional reference is absent, and objects would be pruned or, in a restored summary, changed."""
-    seconds_left = _created(status.summary) + grace_seconds - time.time()
-    if status.annotations.get(naming.CONFIRMED_UID) == status.uid or seconds_left <= 0 or not scope.absent_references:
+    if (seconds_left := _grace_left(status, grace_seconds)) <= 0 or not scope.absent_references:
         return
     harmful = {applying.Action.DELETE, *([applying.Action.UPDATE] if is_restored(status) else [])}
     for objects in sets:
@@ -144,6 +142,11 @@ async def wait_for_late_manifests(
         ):
             status.set_state("Provisioning", objects.feature)
             raise _waiting_for(f"the optional {scope.absent_references[0]}", grace_seconds, seconds_left)
+
+
+def _grace_left(status: SummaryStatus, grace_seconds: float) -> float:
+    is_confirmed = status.annotations.get(naming.CONFIRMED_UID) == status.uid
+    return 0 if is_confirmed else _created(status.summary) + grace_seconds - time.time()
 
 
 def _waiting_for(what: str, grace_seconds: float, seconds_left: float) -> Halt:

@@ -5,11 +5,9 @@ writes the summaries. So a shard handles only summaries. It writes only their st
 replaces their annotations.
 """
 
-from kubebus_engine import Key, Manifest, dig, key_of
+from kubebus_engine import Manifest, dig
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import read_cluster
-from kubebus_helm_template.inputs.scope import Scope
-from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Condition, Halt, Reader, State
 
 SHARD_KEY = "sharding.projectsveltos.io/key"
@@ -35,14 +33,3 @@ async def handles_summary(shard_key: str, summary: Manifest, reader: Reader) -> 
 
 def _out_of_scope(why: str) -> Halt:
     return Halt(Condition(State.PAUSED, "OutOfScope", why))
-
-
-def dependents(scope: Scope, neighbours: list[SummaryStatus]) -> list[Key]:
-    """The summaries that depend on this profile. Those that Sveltos writes have no label that says so."""
-    return [
-        key_of(each.summary)
-        for each in neighbours
-        if naming.profile_of(each.summary).kind == scope.profile.kind
-        and scope.profile.name in each.spec.depends_on
-        and each.spec.sync_mode != "DryRun"
-    ]

@@ -15,7 +15,6 @@ from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.releases import helm_feature
 from kubebus_helm_template.releases.release import ReleaseReconciler
-from kubebus_helm_template.summaries import sharding
 from kubebus_helm_template.wanted.wanted import Wanted
 from kubebus_runtime import Condition, Halt, On, Patch, Stalled, Steps
 
@@ -28,7 +27,7 @@ def has_work(status: SummaryStatus) -> bool:
 async def withdraw(heirs: Heirs, cluster: ManagedCluster | None) -> Steps:
     """Manifests go first, then charts, and Namespaces last. Without a `cluster`, only `Local` objects are left."""
     status, sets, waiting = heirs.own, _sets(heirs, cluster), ""
-    _require_removable(status, cluster, heirs.clusters.settings.allows_local(naming.profile_of(status.summary)))
+    _require_removable(status, cluster, heirs.clusters.settings.allows_local(status.profile))
     if cluster and (dependents := await _dependents(cluster, status)):
         waiting = f"waiting for {dependents[0]}, which depends on {key_of(status.summary)}, to go"
     if cluster and _has_charts(status):
@@ -86,6 +85,12 @@ def _require_removable(status: SummaryStatus, cluster: ManagedCluster | None, ma
 
 async def _dependents(cluster: ManagedCluster, status: SummaryStatus) -> list[Key]:
     scope = cluster.scope
-    if cluster.clusters.settings.shard_key:
-        return sharding.dependents(scope, await Ownership(scope, status).all())
+    if cluster.clusters.settings.shard_key:  # the summaries that Sveltos writes have no label for a prerequisite
+        return [
+            key_of(each.summary)
+            for each in await Ownership(scope, status).all()
+            if each.profile.kind == scope.profile.kind
+            and scope.profile.name in each.spec.depends_on
+            and each.spec.sync_mode != "DryRun"
+        ]
     return await scope.reader.names(ClusterSummary.KIND, naming.dependents_on(scope.profile, scope.cluster.id))

@@ -10,7 +10,7 @@ from kubebus_engine.core.urls import without_login
 from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.sources.access import Access
 from kubebus_engine.sources.fetch.artifacts import Artifact
-from kubebus_helm_template.fields.manifests import RemoteUrl
+from kubebus_helm_template.fields.manifests import ManifestRef, RemoteUrl
 from kubebus_helm_template.inputs import fields
 from kubebus_helm_template.inputs.documents import require_profile_type, secret_data
 from kubebus_helm_template.inputs.scope import Scope
@@ -34,12 +34,17 @@ def reading(scope: Scope, path: str) -> Iterator[None]:
 
 
 async def find_source(scope: Scope, kind: str, name: str, namespace: str, *, optional: bool = False) -> Manifest | None:
+    api_version = _FLUX_API if kind in fields.FLUX_KINDS else "v1"
     try:
-        return await scope.fetch(
-            Kind(_FLUX_API if kind in fields.FLUX_KINDS else "v1", kind), name, namespace, optional=optional
-        )
+        return await scope.fetch(Kind(api_version, kind), name, namespace, optional=optional)
     except UnknownKind:
         raise Waiting("ReferenceMissing", f"{kind} {name} does not exist: the cluster has no {_FLUX_API}") from None
+
+
+async def source_of(scope: Scope, entry: ManifestRef, path: str) -> Manifest | None:
+    name = await scope.place(entry.name, f"{path}.name")
+    namespace = await scope.place(entry.namespace, f"{path}.namespace")
+    return await find_source(scope, entry.kind, name, namespace, optional=entry.optional)
 
 
 async def flux_artifact(scope: Scope, source: Manifest, downloads: Downloads, path: str) -> Artifact:

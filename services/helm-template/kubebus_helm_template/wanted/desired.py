@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
 
 from kubebus_engine import InputError, Manifest, UnknownKind
 from kubebus_engine.manifests.generated import VolatileFields, hide_volatile, keep_live, volatile_fields
@@ -13,15 +12,12 @@ from kubebus_engine.sources.fetch.charts import ChartRef
 from kubebus_helm_template.clusters.naming import digest, status_hash
 from kubebus_helm_template.fields.charts import HelmChart, Options, ReleaseId
 from kubebus_helm_template.inputs import fields
-from kubebus_helm_template.inputs.documents import gather_patches, gather_values
+from kubebus_helm_template.inputs.documents import Patches, gather_patches, gather_values
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.inputs.values import masked
 from kubebus_helm_template.wanted.downloads import Downloads
 from kubebus_helm_template.wanted.repository import ChartFolder, flux_chart, read_access
 from kubebus_runtime import Halt
-
-A = TypeVar("A")
-T = TypeVar("T")
 
 _MOST_CHARTS = 200  # each has an entry in the summary's status, with room for an error
 _HASHED_ACCESS = ("username", "password", "ca", "keyring", "insecure", "plain_http", "pass_credentials")
@@ -132,13 +128,7 @@ async def _identity(scope: Scope, entry: HelmChart, path: str) -> ReleaseId:
     )
 
 
-async def _chart(
-    scope: Scope,
-    entry: HelmChart,
-    path: str,
-    patches: tuple[list[Manifest], list[Manifest]],
-    downloads: Downloads | None,
-) -> Chart:
+async def _chart(scope: Scope, entry: HelmChart, path: str, patches: Patches, downloads: Downloads | None) -> Chart:
     url = await _field(scope, entry.repository_url, f"{path}.repositoryURL", fields.repository_url)
     alias = await scope.word(entry.repository_name, f"{path}.repositoryName")
     values, shown = await gather_values(scope, entry, path)
@@ -156,7 +146,8 @@ async def _chart(
 
 async def _options(scope: Scope, options: Options, path: str) -> Options:
     timeout = await scope.word(options.timeout, f"{path}.timeout", public=True) or Options().timeout
-    _checked(scope, f"{path}.timeout", fields.seconds, timeout)
+    with scope.checking(f"{path}.timeout"):
+        fields.seconds(timeout)
     labels = {
         await scope.word(name, f"{path}.labels", public=True): await scope.word(value, f"{path}.labels", public=True)
         for name, value in options.labels.items()
@@ -164,7 +155,8 @@ async def _options(scope: Scope, options: Options, path: str) -> Options:
     description = await scope.word(options.description, f"{path}.description", public=True)
     if "\0" in description or len(description) > 4096:
         raise scope.invalid(f"{path}.description", "must be text of at most 4096 characters")
-    _checked(scope, f"{path}.labels", fields.release_labels, labels)
+    with scope.checking(f"{path}.labels"):
+        fields.release_labels(labels)
     return options.model_copy(update={"timeout": timeout, "labels": labels, "description": description})
 
 
@@ -177,11 +169,5 @@ async def _field(scope: Scope, source: str, path: str, check: Callable[[str], st
             raise scope.invalid(path, "is not valid, and comes from a Secret") from None
         scope.secret_words.add(checked)
         return checked
-    return _checked(scope, path, check, text)
-
-
-def _checked(scope: Scope, path: str, check: Callable[[A], T], value: A) -> T:
-    try:
-        return check(value)
-    except InputError as error:
-        raise scope.invalid(path, str(error)) from None
+    with scope.checking(path):
+        return check(text)

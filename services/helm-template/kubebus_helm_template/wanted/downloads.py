@@ -32,6 +32,3 @@ class Downloads:
         context = RenderContext(kustomize_options=options, remote_bases=False)
         block = {"path": path or ".", "kustomize": {"components": list(components)}}
         return (await self.sources.render_folder(artifact, block, context)).manifests
-
-    async def patched(self, objects: list[Manifest], patches: list[Manifest]) -> list[Manifest]:
-        return await self.sources.patched(objects, patches, in_order=True)

@@ -38,9 +38,8 @@ async def kustomized_objects(
         try:
             manifest = await _filled(each, real, scope.variant) if variables else each
         except TemplateError as error:
-            raise scope.invalid(
-                f"{path} ({each['kind']} {each['metadata']['name']})", error.problem, "TemplateError"
-            ) from None
+            place = f"{path} ({each['kind']} {each['metadata']['name']})"
+            raise scope.invalid(place, error.problem, "TemplateError") from None
         known = None if entry.kind == "Secret" else manifest if real == public else await _public(each, public)
         objects.append(DesiredObject(manifest, masked_object(scope, manifest, known), "Kustomize", origin, entry))
     return objects
@@ -49,9 +48,7 @@ async def kustomized_objects(
 async def _artifact(scope: Scope, entry: KustomizationRef, path: str, downloads: Downloads) -> Artifact | None:
     if entry.remote_url:
         return await artifacts.remote_artifact(scope, entry.remote_url, downloads, path, optional=entry.optional)
-    name = await scope.place(entry.name, f"{path}.name")
-    namespace = await scope.place(entry.namespace, f"{path}.namespace")
-    if (found := await artifacts.find_source(scope, entry.kind, name, namespace, optional=entry.optional)) is None:
+    if (found := await artifacts.source_of(scope, entry, path)) is None:
         return None
     read = artifacts.flux_artifact if entry.kind in FLUX_KINDS else artifacts.stored_artifact
     return await read(scope, found, downloads, path)

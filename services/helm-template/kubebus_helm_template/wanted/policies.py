@@ -5,7 +5,8 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from kubebus_engine import InputError, Manifest, SourceError, annotation, key_of, load_yaml
+from kubebus_engine import InputError, Manifest, SourceError, key_of, load_yaml
+from kubebus_engine.core.annotations import annotation_items
 from kubebus_engine.manifests.files import decode_text, parse_manifests
 from kubebus_engine.sources.fetch.archives import path_inside
 from kubebus_helm_template.fields.manifests import PolicyRef
@@ -46,19 +47,13 @@ async def policy_objects(scope: Scope, entry: PolicyRef, path: str, downloads: D
     patches, shown_patches = await gather_patches(scope)
     is_open = public == manifests and patches == shown_patches
     with artifacts.reading(scope, path):
-        manifests = await downloads.patched(manifests, patches)
+        manifests = await downloads.sources.patched(manifests, patches, in_order=True)
     known = {key_of(each): each for each in public}
-    return [
-        DesiredObject(
-            each,
-            masked_object(scope, each, each if is_open else known.get(key_of(each))),
-            "Resources",
-            source.origin,
-            entry,
-            source.subresources,
-        )
-        for each in manifests
-    ]
+    objects = []
+    for each in manifests:
+        shown = masked_object(scope, each, each if is_open else known.get(key_of(each)))
+        objects.append(DesiredObject(each, shown, "Resources", source.origin, entry, source.subresources))
+    return objects
 
 
 async def _read(scope: Scope, entry: PolicyRef, path: str, downloads: Downloads) -> _Source | None:
@@ -69,9 +64,7 @@ async def _read(scope: Scope, entry: PolicyRef, path: str, downloads: Downloads)
         url = artifacts.shown_url(remote.url)
         texts = await _files(scope, artifact.folder, "", f"{path} ({url}", _SUFFIXES)
         return _Source(Origin("", "", url), texts, remote.template)
-    name = await scope.place(entry.name, f"{path}.name")
-    namespace = await scope.place(entry.namespace, f"{path}.namespace")
-    if (found := await artifacts.find_source(scope, entry.kind, name, namespace, optional=entry.optional)) is None:
+    if (found := await artifacts.source_of(scope, entry, path)) is None:
         return None
     key = key_of(found)
     if entry.kind in FLUX_KINDS:
@@ -80,7 +73,7 @@ async def _read(scope: Scope, entry: PolicyRef, path: str, downloads: Downloads)
     else:
         require_profile_type(scope, found, path)
         texts = {f"{path} ({key}, key {each})": text for each, text in texts_of(scope, found, path).items()}
-    subresources = tuple(filter(None, map(str.strip, annotation(found, _SUBRESOURCES).split(","))))
+    subresources = tuple(annotation_items(found, _SUBRESOURCES))
     is_lua = _LUA in (found["metadata"].get("annotations") or ())
     return _Source(Origin(key.kind, key.namespace, key.name), texts, is_template(found), is_lua, subresources)
 

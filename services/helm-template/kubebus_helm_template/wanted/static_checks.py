@@ -52,11 +52,8 @@ def _chart_checks(chart: HelmChart) -> Iterator[_Check]:
         if url.lower().startswith(tuple(f"{each.lower()}:" for each in fields.FLUX_KINDS)):
             return  # the folder is the chart, so its name and version select nothing
         if "{{" not in url + alias:
-            yield (
-                "chartName",
-                partial(fields.chart_name, alias=alias, oci=url.startswith("oci:")),
-                chart.chart_name.strip(),
-            )
+            check_name = partial(fields.chart_name, alias=alias, oci=url.startswith("oci:"))
+            yield "chartName", check_name, chart.chart_name.strip()
         yield "chartVersion", fields.version, chart.chart_version.strip()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from kubebus_engine import InputError, Manifest, key_of, with_metadata
+from kubebus_engine import Manifest, key_of, with_metadata
 from kubebus_engine.manifests.volatile import find_volatile
 from kubebus_helm_template.fields.manifests import ManifestRef, PolicyRef
 from kubebus_helm_template.inputs.exclusions import check_exclusion
@@ -73,10 +73,8 @@ async def read_wanted(scope: Scope, features: Iterable[Feature], downloads: Down
     """Where nothing may be downloaded, it leaves out whatever needs credentials or the network."""
     await scope.resources()
     for index, exclusion in enumerate(scope.spec.drift_exclusions):
-        try:
+        with scope.checking(f"spec.driftExclusions[{index}]"):
             check_exclusion(exclusion)
-        except InputError as error:
-            raise scope.invalid(f"spec.driftExclusions[{index}]", str(error)) from None
     wanted = Wanted()
     for feature in features:
         try:
