@@ -53,7 +53,6 @@ class Run:
             self.checks.expect_the_final_inputs()
             if problems := self.converge(time.monotonic() + _START_SECONDS):
                 raise SystemExit(f"the installation did not come up: {problems}")
-            self.traffic.delivery.forgive()
             self.checks.harm()  # sets the baseline
             yield
 
@@ -163,6 +162,7 @@ def main():
         exits.callback(lambda: report(run, caught, time.monotonic() - started))
         for safeguard, symptom in () if arguments.no_broken_builds else _SYMPTOMS.items():
             caught[safeguard] = catches(run, safeguard, symptom)
+        run.traffic.delivery.forgive()
         if arguments.only:
             chosen = [_BY_NAME[name] for name in arguments.only]
             with run.installation(servers=3 if set(chosen) & set(NEED_A_NATS_CLUSTER) else 1):

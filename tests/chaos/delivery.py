@@ -57,6 +57,7 @@ class Delivery:
     def forgive(self):
         """What a build without gates has let through stays in the streams, and is no fault of the next one."""
         self.approved.update(range(1, self.builds + 1))
+        self._problems.clear()
 
     def harm(self):
         problems, self._problems = list(dict.fromkeys(self._problems)), []
