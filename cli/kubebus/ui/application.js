@@ -1,6 +1,6 @@
 // The part of the detail that only an Application has: its sources, its destination and its objects.
 
-import { badge, doubted, element, fact, label, link, list, quiet, remark } from "./dom.js";
+import { badge, counted, doubted, element, fact, label, link, list, quiet, remark } from "./dom.js";
 
 const short = (revision) => (/^[0-9a-f]{40}$/.test(revision) ? revision.slice(0, 7) : revision);
 

@@ -1,6 +1,6 @@
 // The diagram from the API server, through the watcher and the queues, to the workers.
 
-import { badge, byId, doubted, duration, element, fill, quiet } from "./dom.js";
+import { badge, byId, counted, doubted, duration, element, fill, quiet } from "./dom.js";
 
 const RATE_SECONDS = 5;
 const STATES = ["failed", "stalled", "waiting", "overdue", "paused", "progressing", "ready"];
@@ -41,7 +41,7 @@ export function showApiServerDown() {
 
 function showApiServer({ kinds }) {
   const objects = kinds.reduce((sum, each) => sum + each.objects, 0);
-  fill("cluster", element("h2", "", "API server"), lines(counted(kinds.length, "watched kind")(objects, "object")));
+  fill("cluster", element("h2", "", "API server"), lines(counted(kinds.length, "watched kind"), counted(objects, "object")));
   byId("cluster").classList.remove("down");
   byId("cluster").title = kinds.map((each) => `${each.kind}: ${each.objects}`).join("\n");
 }

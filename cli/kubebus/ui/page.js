@@ -2,7 +2,7 @@
 
 import { showCharts, showChartsError } from "./charts.js";
 import { showExplanation, showTree } from "./detail.js";
-import { age, badge, byId, clock, doubtedWorkers, element, fill, notice } from "./dom.js";
+import { age, badge, byId, clock, counted, doubtedWorkers, element, fill, notice } from "./dom.js";
 import { showFleet, showFleetError } from "./fleet.js";
 import { showApiServerDown, showFlow } from "./flow.js";
 import { showPipelines, showPipelinesError } from "./pipelines.js";
@@ -38,7 +38,7 @@ function banner({ text, since, detail, severe = true }) {
 function verdict(isStale, problems) {
   if (isStale) return badge("failed", overview ? "stale" : "offline");
   if (!overview) return badge("loading");
-  if (problems.length) return badge(problems.some((each) => each.severe) ? "failed" : "waiting"(problems.length, "problem"));
+  if (problems.length) return badge(problems.some((each) => each.severe) ? "failed" : "waiting", counted(problems.length, "problem"));
   return overview.troubled ? badge("waiting", `live, ${counted(overview.troubled, "root")} in trouble`) : badge("live");
 }
 

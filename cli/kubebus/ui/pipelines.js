@@ -1,6 +1,6 @@
 // For each pipeline, a grid of applications by Stages. It stays hidden where there is no pipeline.
 
-import { age, badge, byId, doubted, element, fill, heading, link, notice, quiet, remark } from "./dom.js";
+import { age, badge, byId, counted, doubted, element, fill, heading, link, notice, quiet, remark } from "./dom.js";
 
 const EDP = "v2.edp.epam.com";
 const TONES = { Succeeded: "ready", Failed: "failed", Superseded: "paused", Recorded: "paused", Pending: "waiting", AwaitingApproval: "waiting" };
