@@ -138,6 +138,7 @@ class FakeBus:
     """`events` has everything that was published. Of those, `queued` wait for a worker."""
 
     reconnects = 0
+    room = -1  # a queue's size limit, where each event takes one byte
 
     def __init__(self):
         self.reports, self.leases, self.replicas = FakeBucket(), FakeBucket(), FakeBucket()
@@ -173,7 +174,8 @@ class FakeBus:
         return worker
 
     async def _stream_info(self, name):
-        return SimpleNamespace(config=SimpleNamespace(num_replicas=1, max_bytes=-1), cluster=None)
+        config = SimpleNamespace(num_replicas=1, max_bytes=self.room)
+        return SimpleNamespace(config=config, state=SimpleNamespace(bytes=self.queued), cluster=None)
 
     async def _do_nothing(self, *_):
         return 0

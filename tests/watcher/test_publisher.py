@@ -45,6 +45,19 @@ async def test_a_routine_pass_is_dropped_when_the_root_reports_meanwhile(scene):
 
 
 @in_a_scene
+async def test_every_root_gets_a_pass_after_its_queue_was_full(scene):
+    await scene.settle()
+    scene.bus.room, scene.bus.queued = 100, 89
+    await asyncio.sleep(6)
+    scene.bus.queued = 0
+    assert await scene.woken(within=6) == []
+    scene.bus.queued = 100
+    await asyncio.sleep(6)
+    scene.bus.queued = 0
+    assert await scene.woken(within=6) == ["a sweep", "b sweep"]
+
+
+@in_a_scene
 async def test_changes_to_one_root_that_wait_together_make_one_event(scene):
     await scene.settle()
     for _ in range(5):

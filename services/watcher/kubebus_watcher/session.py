@@ -46,6 +46,7 @@ class Session:
         self.publisher = Publisher(bus)
         self.triggers = Triggers(cache, self._wake, clock)
         self.replication = Replication(bus, settings, clock)
+        self.replication.after_full_queue = self._sweep_roots_of
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
@@ -197,13 +198,16 @@ class Session:
         delay = 0.0 if self._sweep_first else jitter(self._sweep_seconds)
         while True:
             await asyncio.sleep(delay)
-            for kind, workers in self.triggers.roots.items():
-                for entry in self._cache.select(kind):
-                    for worker in workers:
-                        self._wake_when_idle(Job(worker, entry.key), "sweep")
+            for worker in self.workers():
+                self._sweep_roots_of(worker)
             if delay:
                 self._unwatch_unread_kinds()
             delay = jitter(self._sweep_seconds)
+
+    def _sweep_roots_of(self, worker: str) -> None:
+        for kind, workers in self.triggers.roots.items():
+            for entry in self._cache.select(kind) if worker in workers else ():
+                self._wake_when_idle(Job(worker, entry.key), "sweep")
 
     def _unwatch_unread_kinds(self) -> None:
         for kind in self._cache.watched:
