@@ -24,6 +24,7 @@ from tests.support.waiting import eventually
 
 _QUIET_SECONDS = 1.0
 _SETTLING_SECONDS = 15
+_DELIVERY_SECONDS = 30  # after the services have recovered, builds still have two Stages and a gate to pass
 _START_SECONDS = 120
 _BY_NAME = {fault.name: fault for fault in FAULTS}
 _SYMPTOMS = {"lease": "overlapped", "reports": "is not as rendered", "cache check": "is not as rendered"}
@@ -102,12 +103,16 @@ class Run:
 
     def converge(self, deadline):
         while True:
+            undelivered = []
             try:
-                problems = self.world.unmet() or [*self.traffic.delivery.differences(), *self.checks.differences()]
+                if not (problems := self.world.unmet()):
+                    undelivered = list(self.traffic.delivery.differences())
+                    problems = list(self.checks.differences())
             except EngineError as error:
                 problems = [str(error)]
-            if not problems or time.monotonic() > deadline:
-                return problems
+            is_late = time.monotonic() > deadline + (0 if problems else _DELIVERY_SECONDS)
+            if is_late or not (problems or undelivered):
+                return [*undelivered, *problems]
             time.sleep(0.5)
 
 
