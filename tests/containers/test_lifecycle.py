@@ -26,6 +26,8 @@ from tests.support.waiting import live
 HIGH_AVAILABILITY = "k8s/overlays/high-availability"
 CONFIG_MAP, SECRET = Kind("v1", "ConfigMap"), Kind("v1", "Secret")
 _NUMBERS = itertools.count()
+# Changes must not outrun the workers for long. On a slow machine, the backlog would starve the Pods that are starting.
+_MOST_WAITING, _CHANGE_SECONDS = 6, 2
 
 
 def elsewhere(name, namespace):
@@ -103,11 +105,12 @@ def changing_inputs(installation, cluster, charts, released):
         stop, names = threading.Event(), []
 
         def keep_changing():
-            for turn in itertools.count():
-                names.append(change(next(_NUMBERS)))
-                if turn % 5 == 0:
-                    set_values(names[-1])
-                if stop.wait(1):
+            while True:
+                if len(names) < _MOST_WAITING or cluster.get(APPLICATION_SET, names[-_MOST_WAITING], "busy"):
+                    names.append(change(next(_NUMBERS)))
+                    if len(names) % 5 == 1:
+                        set_values(names[-1])
+                if stop.wait(_CHANGE_SECONDS):
                     return
 
         with ThreadPoolExecutor(1) as pool:
