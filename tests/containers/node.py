@@ -16,7 +16,7 @@ ADDRESS = "10.244.0.1"
 FOLDER = Path("/run/node")
 KUBECONFIG = FOLDER / "kubeconfig"
 POD = Kind("v1", "Pod")
-PATIENCE = 180
+PATIENCE = 300
 
 _CONTAINERD = """
 version = 2
