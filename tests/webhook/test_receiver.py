@@ -1,5 +1,6 @@
 """The service's HTTP side, with each git server's headers and a cluster in memory."""
 
+import asyncio
 import hmac
 import io
 import json
@@ -13,6 +14,7 @@ from kubebus_application import build_worker
 from kubebus_engine import kind_of
 from kubebus_engine.cache import watch
 from kubebus_runtime.testing import Harness
+from kubebus_webhook import receiver
 from kubebus_webhook.followers import Followers
 from kubebus_webhook.providers import PROVIDERS, Push
 from kubebus_webhook.receiver import Receiver
@@ -78,6 +80,7 @@ def woken(*manifests, ref=MAIN, files=()):
 class Server:
     def __init__(self):
         self.harness, self.woken = Harness(build_worker(), namespace=HOME), []
+        self.followers = following(app())
         self.set_secrets({each.key: f"{SECRET}\n" for each in PROVIDERS})
 
     def set_secrets(self, data):
@@ -94,7 +97,7 @@ class Server:
 @pytest.fixture
 async def server():
     server = Server()
-    runner = Receiver(LiveRules(server.harness.scheduler.home, HOME), following(app()), server.wake).runner()
+    runner = Receiver(LiveRules(server.harness.scheduler.home, HOME), server.followers, server.wake).runner()
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     server.url = f"http://127.0.0.1:{runner.addresses[0][1]}/api/webhook"
@@ -108,6 +111,21 @@ async def test_a_push_counts_only_with_the_right_secret(server, sender):
     body = json.dumps(event).encode()
     assert (await server.post(body, headers(body, "a guess")), server.woken) == (401, [])
     assert (await server.post(body, headers(body, SECRET)), server.woken) == (200, ["shop"])
+
+
+async def test_the_application_whose_folder_has_changed_gets_a_head_start(server, monkeypatch):
+    cart = app("cart", path="cart")
+    server.followers.take(kind_of(cart).group_kind, watch.Changed("ADDED", cart))
+    shop = app(path="shop")
+    server.followers.take(kind_of(shop).group_kind, watch.Changed("MODIFIED", shop))
+    body = json.dumps(GITHUB | {"commits": [{"modified": ["cart/values.yaml"]}]}).encode()
+    monkeypatch.setattr(receiver, "_HEAD_START_SECONDS", 3600)
+    assert (await server.post(body, from_github(body)), server.woken) == (200, ["cart"])
+    monkeypatch.setattr(receiver, "_HEAD_START_SECONDS", 0)
+    await server.post(body, from_github(body))
+    while len(server.woken) < 3:
+        await asyncio.sleep(0.01)
+    assert server.woken == ["cart", "cart", "shop"]
 
 
 async def test_with_no_secret_nothing_is_taken(server):

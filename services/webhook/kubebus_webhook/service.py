@@ -1,4 +1,4 @@
-"""One replica. Replicas share nothing, and hold nothing that a restart would lose."""
+"""One replica. Replicas share nothing, and a restart loses at most the last seconds' events."""
 
 import asyncio
 from collections.abc import Sequence
