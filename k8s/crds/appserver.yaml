@@ -502,7 +502,7 @@ spec:
                               - plain
                               - start_tls
                               - simple_tls
-                              description: GitLab's default is plain.
+                              description: The default is simple_tls on port 636, and otherwise start_tls. A server deployed with none stays plain.
                             bindDn:
                               type: string
                               maxLength: 4096

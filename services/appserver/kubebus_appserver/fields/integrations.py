@@ -109,7 +109,7 @@ class LdapServer(Model):
     base: Line | None = None
     """Where the search for users starts."""
     encryption: Literal["plain", "start_tls", "simple_tls"] | None = None
-    """GitLab's default is plain."""
+    """The default is simple_tls on port 636, and otherwise start_tls. A server deployed with none stays plain."""
     bind_dn: Line | None = None
     """The user that GitLab binds as."""
     user_filter: Line | None = None
