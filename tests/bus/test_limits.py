@@ -110,20 +110,16 @@ async def test_a_stream_that_does_not_fit_names_the_setting_and_is_retried(with_
     assert isinstance(raised.value, BUS_ERRORS)
 
 
-async def test_a_full_queue_refuses_more_is_noticed_and_grows_with_the_setting(with_limits, connect):
+async def test_a_full_queue_refuses_more_and_grows_with_the_setting(with_limits, connect):
     bus = await connect(url := with_limits(), nats_storage="1MiB")
     await set_up_and_use(bus)
     with pytest.raises(APIError):
         for number in range(1000):
             await bus.enqueue("w", event(f"root-{number}"))
     assert "raise KUBEBUS_NATS_STORAGE" in bus.js.storage_problem
-    noticed = []
     for setting in ("2MiB", "1MiB"):  # the second is an old Pod's
         replication = Replication(await connect(url), ServiceSettings(nats_storage=setting), lambda: 0)
-        replication.after_full_queue = noticed.append
         await replication.check([], ["w"])
-        await replication.check([], ["w"])
-    assert noticed == ["w"]
     assert await sizes(bus) == [MIB, *[MIB // 16] * 4]
     await bus.enqueue("w", event("one-more"))
 

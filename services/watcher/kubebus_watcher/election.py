@@ -100,11 +100,8 @@ class Election:
         stamp = now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         ours = {"holderIdentity": self._identity, "leaseDurationSeconds": _LEASE_SECONDS, "renewTime": stamp}
         if lease is None:
-            metadata = {"name": self._name, "namespace": self._namespace}
-            lease = {"apiVersion": _LEASE.api_version, "kind": _LEASE.kind, "metadata": metadata}
-            self.written_version = version_of(
-                await self._client.create(lease | {"spec": ours | {"acquireTime": stamp}})
-            )
+            lease = _LEASE.manifest(self._name, self._namespace) | {"spec": ours | {"acquireTime": stamp}}
+            self.written_version = version_of(await self._client.create(lease))
             return True
         spec = lease.get("spec") or {}
         if spec != self._observed[0]:

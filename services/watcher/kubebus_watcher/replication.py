@@ -19,8 +19,6 @@ from kubebus_watcher.clock import Clock
 _CHECK_SECONDS = 5.0
 # Long enough for every replica to register again after a restart of its own, or of NATS.
 _AGREEMENT_SECONDS = 4 * REGISTRATION_SECONDS
-# A queue that was full a moment ago is still above this share of its size limit at the next check.
-_NEARLY_FULL = 0.9
 
 
 class ReplicaTarget:
@@ -46,10 +44,6 @@ class ReplicaTarget:
 class Replication:
     def __init__(self, bus: Bus, settings: ServiceSettings, clock: Clock) -> None:
         self.streams: list[StreamCopies] = []
-        # Called with a worker whose queue has room again, and may have lost events. NATS should refuse a message that
-        # does not fit. But 2.9 leaves the subject out of that test, and then drops the oldest message to make room.
-        self.after_full_queue: Callable[[str], None] = lambda _: None
-        self._full: set[str] = set()
         self._bus = bus
         self._settings = settings
         self._target = ReplicaTarget(clock)
@@ -74,10 +68,7 @@ class Replication:
             info = await self._bus.js.stream_info(name)
             configured, current = info.config.num_replicas or 1, _current_copies(info.cluster)
             wanted = self._target.wanted(configured)
-            limit = info.config.max_bytes or 0
-            if worker:
-                self._note_queue(worker, is_full=limit > 0 and info.state.bytes > limit * _NEARLY_FULL)
-            await self._grow(name, limit)
+            await self._grow(name, info.config.max_bytes or 0)
             if wanted > 1 and not (info.cluster and info.cluster.name):
                 # NATS 2.9 would accept the update here, and still keep one copy.
                 return StreamCopies(name=name, wanted=wanted, current=current, error="this NATS is not a cluster")
@@ -89,13 +80,6 @@ class Replication:
         except BUS_ERRORS as error:
             return StreamCopies(name=name, wanted=wanted, current=current, error=describe(error))
         return StreamCopies(name=name, wanted=wanted, current=current)
-
-    def _note_queue(self, worker: str, *, is_full: bool) -> None:
-        if is_full:
-            self._full.add(worker)
-        elif worker in self._full:
-            self._full.remove(worker)
-            self.after_full_queue(worker)
 
     async def _grow(self, name: str, max_bytes: int) -> None:
         """Follows a raised KUBEBUS_NATS_STORAGE. A limit is never lowered or added, as that could drop messages."""

@@ -30,6 +30,8 @@ from kubebus_watcher.triggers import Triggers
 _KIND_POLL_SECONDS = 1.0
 _COMPARISONS_PER_TURN = 200
 _MARKER_SECONDS = 60.0
+_QUEUE_CHECK_SECONDS = 1.0
+_NEARLY_FULL = 0.9  # of its size limit; a queue that was full a moment ago is still above that at the next check
 
 
 class Session:
@@ -46,7 +48,6 @@ class Session:
         self.publisher = Publisher(bus)
         self.triggers = Triggers(cache, self._wake, clock)
         self.replication = Replication(bus, settings, clock)
-        self.replication.after_full_queue = self._sweep_roots_of
         self.loaded = asyncio.Event()
         self._bus = bus
         self._cache = cache
@@ -72,6 +73,7 @@ class Session:
             stack.callback(self._cache.on_kind_listed(self._on_kind_listed))
             for work in (self.publisher.run, self.triggers.run, self._await_kinds, self._sweep, self._purge_markers):
                 tasks.create_task(work())
+            tasks.create_task(self._sweep_after_full_queues())
             tasks.create_task(self.replication.run(self.replicas, self.workers))
             for kind in self._cache.watched:
                 await self._on_kind_listed(kind)
@@ -203,6 +205,20 @@ class Session:
             if delay:
                 self._unwatch_unread_kinds()
             delay = jitter(self._sweep_seconds)
+
+    async def _sweep_after_full_queues(self) -> None:
+        """NATS should refuse a message that does not fit, but 2.9 may drop the oldest one to make room for it."""
+        were_full: set[str] = set()
+        while True:
+            await asyncio.sleep(_QUEUE_CHECK_SECONDS)
+            for worker in self.workers():
+                with contextlib.suppress(*BUS_ERRORS):
+                    info = await self._bus.js.stream_info(self._bus.queue_stream(worker))
+                    if 0 < (info.config.max_bytes or 0) * _NEARLY_FULL < info.state.bytes:
+                        were_full.add(worker)
+                    elif worker in were_full:
+                        were_full.remove(worker)
+                        self._sweep_roots_of(worker)
 
     def _sweep_roots_of(self, worker: str) -> None:
         for kind, workers in self.triggers.roots.items():
