@@ -19,6 +19,25 @@ from tests.support.waiting import condition, eventually, live
 pytestmark = pytest.mark.usefixtures("mirror_crd")
 
 
+def test_an_event_with_a_delay_lets_a_later_one_go_first(stack, cluster, namespace):
+    with running(stack, WORKER, ENV) as replicas:
+        first, second = cluster.apply(mirror(namespace, "first"), mirror(namespace, "second"))
+        for root in (first, second):
+            condition(cluster, root, "Reconciled")
+        wait_until_quiet(replicas)
+
+        def pushed():
+            return [line["root"] for line in log_lines(*replicas) if "pushed" in str(line.get("cause"))]
+
+        async def push(bus):
+            for key, delay in ((key_of(first), 3), (key_of(second), 0)):
+                await bus.enqueue("mirror", Event(root=key, cause=Change(object=key, type="pushed"), delay=delay))
+
+        on_bus(stack, push)
+        eventually(lambda: len(set(pushed())) == 2)
+        assert [each.rpartition("/")[2] for each in dict.fromkeys(pushed())] == ["second", "first"]
+
+
 def test_three_replicas_never_run_one_key_at_once(stack, cluster, namespace, tmp_path):
     journal = tmp_path / "journal"
     with running(stack, WORKER, ENV, replicas=3) as replicas:

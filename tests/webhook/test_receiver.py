@@ -1,20 +1,20 @@
 """The service's HTTP side, with each git server's headers and a cluster in memory."""
 
-import asyncio
 import hmac
 import io
 import json
+from unittest.mock import AsyncMock
 from urllib.parse import urlencode
 
 import aiohttp
 import pytest
-from aiohttp import web
 
 from kubebus_application import build_worker
 from kubebus_engine import kind_of
 from kubebus_engine.cache import watch
+from kubebus_runtime.controller.service import listening
 from kubebus_runtime.testing import Harness
-from kubebus_webhook import receiver
+from kubebus_webhook import service
 from kubebus_webhook.followers import Followers
 from kubebus_webhook.providers import PROVIDERS, Push
 from kubebus_webhook.receiver import Receiver
@@ -97,12 +97,10 @@ class Server:
 @pytest.fixture
 async def server():
     server = Server()
-    runner = Receiver(LiveRules(server.harness.scheduler.home, HOME), server.followers, server.wake).runner()
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    server.url = f"http://127.0.0.1:{runner.addresses[0][1]}/api/webhook"
-    yield server
-    await runner.cleanup()
+    routes = Receiver(LiveRules(server.harness.scheduler.home, HOME), server.followers, server.wake).routes()
+    async with listening(routes, "127.0.0.1:0", "") as address:
+        server.url = f"http://{address}/api/webhook"
+        yield server
 
 
 @pytest.mark.parametrize("sender", SENDERS)
@@ -111,21 +109,6 @@ async def test_a_push_counts_only_with_the_right_secret(server, sender):
     body = json.dumps(event).encode()
     assert (await server.post(body, headers(body, "a guess")), server.woken) == (401, [])
     assert (await server.post(body, headers(body, SECRET)), server.woken) == (200, ["shop"])
-
-
-async def test_the_application_whose_folder_has_changed_gets_a_head_start(server, monkeypatch):
-    cart = app("cart", path="cart")
-    server.followers.take(kind_of(cart).group_kind, watch.Changed("ADDED", cart))
-    shop = app(path="shop")
-    server.followers.take(kind_of(shop).group_kind, watch.Changed("MODIFIED", shop))
-    body = json.dumps(GITHUB | {"commits": [{"modified": ["cart/values.yaml"]}]}).encode()
-    monkeypatch.setattr(receiver, "_HEAD_START_SECONDS", 3600)
-    assert (await server.post(body, from_github(body)), server.woken) == (200, ["cart"])
-    monkeypatch.setattr(receiver, "_HEAD_START_SECONDS", 0)
-    await server.post(body, from_github(body))
-    while len(server.woken) < 3:
-        await asyncio.sleep(0.01)
-    assert server.woken == ["cart", "cart", "shop"]
 
 
 async def test_with_no_secret_nothing_is_taken(server):
@@ -194,9 +177,14 @@ def test_several_sources_and_nested_generators():
     assert woken(*manifests) == ["nested", "templated", "several"]
 
 
-def test_those_whose_folder_has_changed_go_first():
-    apps = [app(name, path=f"./apps/{name}/") for name in "abc"]
-    assert woken(*apps, files=["apps/c/templates/x.yaml"]) == ["c", "a", "b"]
+@pytest.mark.parametrize(
+    ("changed", "queued"),
+    [("apps/c/templates/x.yaml", [("c", 0), ("a", 2), ("b", 2)]), ("README.md", [("a", 0), ("b", 0), ("c", 0)])],
+)
+async def test_those_whose_folder_has_changed_get_a_head_start(changed, queued):
+    followers, bus = following(*(app(name, path=f"./apps/{name}/") for name in "abc")), AsyncMock()
+    await service._wake(bus, followers.of(Push([URL], [MAIN], "main", frozenset([changed]))))
+    assert [(call.args[1].root.name, call.args[1].delay) for call in bus.enqueue.await_args_list] == queued
 
 
 def test_what_is_deleted_or_missing_from_a_new_list_is_forgotten():

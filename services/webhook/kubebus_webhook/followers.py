@@ -51,7 +51,7 @@ class Followers:
                 self._sources[kind][key_of(manifest)] = _sources_of(manifest)
 
     def of(self, push: Push) -> dict[Key, bool]:
-        """With whether the push has changed its own folder. Those come first."""
+        """With whether the push has changed its own folder."""
         repositories = {"", *map(_repository, push.urls)}
         folders = {str(folder) for file in push.files for folder in PurePosixPath(file).parents}
         is_touched: dict[Key, bool] = {}
@@ -60,7 +60,7 @@ class Followers:
                 for source in (each for each in sources if each.repository in repositories):
                     if any(source.is_moved_by(ref, push.default_branch) for ref in push.refs):
                         is_touched[key] = is_touched.get(key, False) or source.path in folders
-        return dict(sorted(is_touched.items(), key=lambda each: not each[1]))
+        return is_touched
 
 
 def _sources_of(manifest: Manifest) -> list[Source]:

@@ -1,8 +1,7 @@
 """`POST /api/webhook`. Nothing in a body is read before its sender is known."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import parse_qs
 
 import orjson
@@ -18,8 +17,6 @@ from kubebus_webhook.rules import SIZE_KEY, LiveRules
 
 _BODIES_AT_ONCE = 8
 _BODY_SECONDS = 10.0  # git servers give up after about as long
-# Most other Applications only write the new revision into status, and hundreds of those writes would slow a sync down.
-_HEAD_START_SECONDS = 2.0
 
 
 class Refusal(Exception):
@@ -30,22 +27,19 @@ class Refusal(Exception):
 
 class Receiver:
     def __init__(
-        self, rules: LiveRules, followers: Followers, wake: Callable[[Sequence[Key]], Awaitable[None]]
+        self, rules: LiveRules, followers: Followers, wake: Callable[[Mapping[Key, bool]], Awaitable[None]]
     ) -> None:
         self._rules, self._followers, self._wake = rules, followers, wake
         self._room = asyncio.Semaphore(_BODIES_AT_ONCE)
-        self._waiting: set[asyncio.Task[None]] = set()
 
-    def runner(self) -> web.AppRunner:
-        application = web.Application()
-        application.add_routes([web.post("/api/webhook", self._answer)])
-        return web.AppRunner(application, access_log=None, shutdown_timeout=2, auto_decompress=False)
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/api/webhook", self._answer)]
 
     async def _answer(self, request: web.Request) -> web.Response:
         try:
             push = await self._read(request)
             roots = self._followers.of(push)
-            await self._wake_touched_first(roots)
+            await self._wake(roots)
             status, text = 200, f"refreshing {len(roots)} Applications and sets" if push.refs else "not a push; ignored"
             if push.urls:
                 log.info("push", repository=without_login(push.urls[0]), refs=push.refs, refreshed=len(roots))
@@ -54,18 +48,6 @@ class Receiver:
             log.info("refused a request", status=status, error=text)
         metrics.REQUESTS.labels(status).inc()
         return web.Response(status=status, text=f"{text}\n")
-
-    async def _wake_touched_first(self, roots: dict[Key, bool]) -> None:
-        first = [key for key, is_touched in roots.items() if is_touched] or list(roots)
-        await self._wake(first)
-        if others := list(roots)[len(first) :]:
-            self._waiting.add(task := asyncio.create_task(self._wake_later(others)))
-            task.add_done_callback(self._waiting.discard)
-
-    async def _wake_later(self, roots: Sequence[Key]) -> None:
-        await asyncio.sleep(_HEAD_START_SECONDS)
-        with contextlib.suppress(Refusal):  # the sender has its answer, and the next poll will find the push
-            await self._wake(roots)
 
     async def _read(self, request: web.Request) -> Push:
         headers = request.headers

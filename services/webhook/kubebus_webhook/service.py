@@ -1,17 +1,16 @@
-"""One replica. Replicas share nothing, and a restart loses at most the last seconds' events."""
+"""One replica. Replicas share nothing, and a push is answered once all of its events are on the queue."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 
-from aiohttp import web
-
-from kubebus_engine import ConnectionOptions, GroupKind, InputError, Key, UnknownKind
+from kubebus_engine import ConnectionOptions, GroupKind, Key, UnknownKind
 from kubebus_engine.cache import watch
+from kubebus_engine.core.concurrency import concurrently
 from kubebus_runtime import load_settings
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 from kubebus_runtime.bus.messages import Change, Event, now
-from kubebus_runtime.controller.service import Service, run_service, until_set
+from kubebus_runtime.controller.service import Service, listening, run_service, until_set
 from kubebus_runtime.process.logs import log
 from kubebus_webhook import metrics
 from kubebus_webhook.followers import KINDS, Followers
@@ -20,7 +19,8 @@ from kubebus_webhook.rules import LiveRules
 from kubebus_webhook.settings import WebhookSettings
 
 _WORKER = "application"
-_EVENTS_AT_ONCE = 32
+# Most other Applications only write the new revision into status, and hundreds of those writes would slow a sync down.
+_HEAD_START_SECONDS = 2.0
 
 
 def run_webhook(connection: ConnectionOptions | None = None) -> None:
@@ -31,20 +31,13 @@ def run_webhook(connection: ConnectionOptions | None = None) -> None:
 
 async def _serve(settings: WebhookSettings, service: Service) -> None:
     followers, rules = Followers(), LiveRules(service.client, settings.application_namespace)
-    runner = Receiver(rules, followers, partial(_wake, service.bus)).runner()
+    receiver = Receiver(rules, followers, partial(_wake, service.bus))
     for kind in KINDS:
         service.probes.report(kind.kind, "not listed yet")
-    await runner.setup()
-    host, port = settings.http_address.rpartition(":")[0].strip("[]"), settings.webhook_port
-    try:
-        try:
-            await web.TCPSite(runner, host or None, port).start()
-        except OSError as error:
-            raise InputError(f"cannot listen on port {port}: {error}; set KUBEBUS_WEBHOOK_PORT") from None
-        log.info("taking push events", port=port)
+    address = f"{settings.http_address.rpartition(':')[0]}:{settings.webhook_port}"
+    async with listening(receiver.routes(), address, "KUBEBUS_WEBHOOK_PORT"):
+        log.info("taking push events", port=settings.webhook_port)
         await until_set(service.stopping, asyncio.gather(*(_follow(service, kind, followers) for kind in KINDS)))
-    finally:
-        await runner.cleanup()
 
 
 async def _follow(service: Service, kind: GroupKind, followers: Followers) -> None:
@@ -57,13 +50,17 @@ async def _follow(service: Service, kind: GroupKind, followers: Followers) -> No
             service.probes.report(kind.kind, problem, restart_helps=False)
 
 
-async def _wake(bus: Bus, roots: Sequence[Key]) -> None:
+async def _wake(bus: Bus, is_touched: Mapping[Key, bool]) -> None:
+    """Those whose own folder has changed go first."""
     seen_at = now()  # the same for all, so that one look at the repository serves them all
-    events = [Event(root=root, cause=Change(object=root, type="pushed", seen_at=seen_at)) for root in roots]
+    others_delay = _HEAD_START_SECONDS * any(is_touched.values())
+
+    async def wake(root: Key) -> None:
+        cause = Change(object=root, type="pushed", seen_at=seen_at)
+        await bus.enqueue(_WORKER, Event(root=root, cause=cause, delay=0 if is_touched[root] else others_delay))
+        metrics.REFRESHES.labels(root.kind).inc()
+
     try:
-        for start in range(0, len(events), _EVENTS_AT_ONCE):
-            await asyncio.gather(*(bus.enqueue(_WORKER, each) for each in events[start : start + _EVENTS_AT_ONCE]))
+        await concurrently(wake, sorted(is_touched, key=lambda root: not is_touched[root]))
     except BUS_ERRORS:
         raise Refusal(503, "the application worker's queue does not answer; the next poll will find the push") from None
-    for root in roots:
-        metrics.REFRESHES.labels(root.kind).inc()

@@ -38,7 +38,6 @@ class Grant(NamedTuple):
 class Leases:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
-        self.releasing: set[asyncio.Task[None]] = set()  # asyncio does not keep a task alive
         # The revisions of our recent releases. Each saves two round trips when we want that lease again.
         self._released: TTLCache[str, int] = TTLCache(_REMEMBERED_RELEASES, LEASE_SECONDS)
 
@@ -164,8 +163,3 @@ class Holder:
     async def release(self) -> None:
         while self._revisions:
             await self._leases.release(*self._revisions.popitem())
-
-    def release_soon(self) -> None:
-        """Saves a round trip: the release leaves in one packet with whatever the caller sends next."""
-        self._leases.releasing.add(task := asyncio.create_task(self.release()))
-        task.add_done_callback(self._leases.releasing.discard)

@@ -46,6 +46,7 @@ class Event(BaseModel, frozen=True):
     version: int = 1
     root: Key
     cause: Change
+    delay: float = 0.0  # seconds for which it lets others go first
 
 
 class ListRead(BaseModel, frozen=True):

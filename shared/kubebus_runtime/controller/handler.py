@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from kubebus_engine import Cluster, Conflict, Key
 from kubebus_engine.core.backoff import jitter
+from kubebus_engine.core.concurrency import in_background
 from kubebus_runtime.api.outcome import Condition
 from kubebus_runtime.api.reader import Reader
 from kubebus_runtime.api.remote import RemoteClusters
@@ -68,6 +69,9 @@ class Handler:
         if event is None or root is None:
             await message.term()
             return
+        if event.delay and message.metadata.num_delivered == 1:
+            await message.nak(event.delay)
+            return
         name, holder = self._worker.name, Holder(self._leases, secrets.token_hex(6))
         delay: float | None = 0.0  # until the next delivery; if we are cancelled, another replica takes over at once
         with (
@@ -101,7 +105,7 @@ class Handler:
                 delay = jitter(0.5)
             finally:
                 if delay is None:
-                    holder.release_soon()
+                    in_background(holder.release())  # which then leaves in one packet with the ack
                     await message.ack()
                 else:
                     await holder.release()  # or the next delivery might find the lease still held

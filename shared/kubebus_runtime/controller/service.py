@@ -9,7 +9,8 @@ import signal
 import socket
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 import uvloop
@@ -131,8 +132,7 @@ async def until_set(event: asyncio.Event, work: Awaitable[object]) -> bool:
         await asyncio.gather(working, waiting, return_exceptions=True)
 
 
-@contextlib.asynccontextmanager
-async def serve_http(address: str, probes: Probes) -> AsyncIterator[str]:
+def serve_http(address: str, probes: Probes) -> AbstractAsyncContextManager[str]:
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
@@ -140,16 +140,23 @@ async def serve_http(address: str, probes: Probes) -> AsyncIterator[str]:
         problems = probes.unready() if request.path == "/readyz" else probes.unhealthy()
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
 
+    routes = [web.get("/metrics", metrics), web.get("/healthz", probe), web.get("/readyz", probe)]
+    return listening(routes, address, "KUBEBUS_HTTP_ADDRESS")
+
+
+@contextlib.asynccontextmanager
+async def listening(routes: Iterable[web.RouteDef], address: str, setting: str) -> AsyncIterator[str]:
+    """Serves HTTP until the block ends, and gives the address with its real port. `setting` chooses the address."""
     application = web.Application()
-    application.add_routes([web.get("/metrics", metrics), web.get("/healthz", probe), web.get("/readyz", probe)])
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    application.add_routes(routes)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, auto_decompress=False)
     await runner.setup()
     host, _, port = address.rpartition(":")
     try:
         try:
             await web.TCPSite(runner, host.strip("[]") or None, int(port)).start()
         except (OSError, OverflowError) as error:
-            raise InputError(f"cannot listen on {address}: {error}; set KUBEBUS_HTTP_ADDRESS") from None
+            raise InputError(f"cannot listen on {address}: {error}; set {setting}") from None
         yield f"{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
