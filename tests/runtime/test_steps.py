@@ -1,8 +1,10 @@
 """Passes that take several steps or rounds. They need no cluster: `render` runs the same pass."""
 
+from kubebus_engine import Conflict, with_metadata
 from kubebus_engine.manifests.files import Document
-from kubebus_runtime import Condition, Delete, Halt, Outcome, Root, Worker
+from kubebus_runtime import Attempt, Condition, Create, Delete, Halt, On, Outcome, Patch, Root, Worker
 from kubebus_runtime.offline.render import render
+from kubebus_runtime.testing import Harness
 from tests.runtime.mirror import CONFIG_MAP, Mirror
 from tests.runtime.mirror import worker as mirror_worker
 from tests.support.mirrors import config_map, mirror
@@ -53,6 +55,47 @@ async def test_steps_clean_up_as_soon_as_a_write_fails():
 
     assert "neither a write nor a manifest" in result.problems[0]
     assert events == ["start", "clean-up"] * (len(events) // 2)
+
+
+async def test_steps_may_yield_steps_and_catch_what_those_raise():
+    async def first_and_halt():
+        yield config_map("default", "first")
+        raise Halt(Condition.waiting("NoInput", "caught"))
+
+    async def reconcile(root, reader):
+        try:
+            yield first_and_halt()
+        except Halt as halt:
+            yield config_map("default", "second", word=halt.condition.message)
+
+    result = await rendered(reconcile)
+
+    assert [each["metadata"]["name"] for each in result.objects] == ["first", "second"]
+    assert (result.objects[1]["data"], result.problems) == ({"word": "caught"}, [])
+
+
+async def test_an_attempt_gives_the_object_or_raises_the_refusal_where_it_was_yielded():
+    async def reconcile(root, reader):
+        found = await reader.get(CONFIG_MAP, "made")
+        made = found or (yield Attempt(On(None, Create(config_map("default", "made", word="one")))))
+        stale = with_metadata(made, resourceVersion="999")
+        try:
+            yield Attempt(On(None, Patch(stale, {"data": {"word": "two"}})))
+        except Conflict:
+            yield Outcome(condition=Condition.stalled("Outdated", f"it still says {made['data']['word']}"))
+
+    assert (await rendered(reconcile)).problems == ["m.yaml:1: Mirror default/m: it still says one"]
+
+
+def test_a_status_is_read_when_the_pass_ends_even_if_it_halts():
+    async def reconcile(root, reader):
+        yield Outcome(status=(status := {"step": "begun"}))
+        status["step"] = "halted"
+        raise Halt(Condition.waiting("NoInput", "there is no input"))
+
+    harness = Harness(Worker("steps", [Root(Mirror, reconcile)]))
+    harness.apply(mirror("default"))
+    assert harness.run().get(Mirror.KIND, "m")["status"]["step"] == "halted"
 
 
 async def test_render_follows_a_long_chain_of_roots_to_its_end():

@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator
 
 from kubebus_engine.client.client import Client
+from kubebus_engine.core.concurrency import in_background
 from kubebus_engine.core.errors import ConnectionFailed, EngineError
 from kubebus_engine.core.objects import Manifest
 
@@ -26,6 +27,7 @@ class StillConnecting(Exception):
     """The first probe has not ended yet. The longer it has run, the longer a pass should stay away."""
 
     def __init__(self, retry_after: float) -> None:
+        super().__init__("waiting for its cluster or repository to answer")
         self.retry_after = retry_after
 
 
@@ -66,7 +68,6 @@ class _Connection:
 class Connections:
     def __init__(self) -> None:
         self._open: dict[bytes, _Connection] = {}
-        self._keepers: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def to(self, kubeconfig: Manifest, *, probe: bool = False) -> AsyncIterator[Client]:
@@ -74,8 +75,7 @@ class Connections:
         key = hashlib.sha256(json.dumps(kubeconfig, sort_keys=True).encode()).digest()
         if (connection := self._open.get(key)) is None:
             connection = self._open[key] = _Connection(kubeconfig)
-            self._keepers.add(keeper := asyncio.create_task(self._close_when_idle(key, connection)))
-            keeper.add_done_callback(self._keepers.discard)
+            in_background(self._close_when_idle(key, connection))
         connection.users += 1
         try:
             if probe:

@@ -3,7 +3,7 @@
 import builtins
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
-from kubebus_engine.core.objects import GroupKind, Kind, Manifest
+from kubebus_engine.core.objects import GroupKind, Kind, Manifest, key_of, kind_of
 from kubebus_engine.core.selectors import Selector
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
@@ -66,3 +66,9 @@ class Cluster(ClusterReader, Protocol):
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
     ) -> Manifest | None: ...
+
+
+async def read_live(cluster: ClusterReader, manifest: Manifest) -> Manifest | None:
+    """The live object that has this one's kind, namespace and name."""
+    key = key_of(manifest)
+    return await cluster.get(kind_of(manifest), key.name, key.namespace)

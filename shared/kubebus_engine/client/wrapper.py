@@ -4,7 +4,7 @@ import builtins
 import copy
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kubebus_engine.client.protocol import Capabilities, Cluster, Listing, Propagation
 from kubebus_engine.core.objects import GroupKind, Kind, Manifest, key_of
@@ -13,12 +13,26 @@ from kubebus_engine.core.selectors import Selector
 Answer = TypeVar("Answer", bound=Manifest | None)
 
 
+class Request(NamedTuple):
+    """A write. `verb` is as in RBAC, where `apply` is a `patch` that may also create."""
+
+    verb: str
+    target: Manifest
+    body: Any
+    dry_run: bool = False
+    subresource: str = ""
+
+
 class ClusterWrapper:
     def __init__(self, inner: Cluster) -> None:
         self.inner = inner
 
+    async def around(self, request: Request, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Every write comes through here."""
+        return await (send() if request.dry_run else self.around_write(request.target, send))
+
     async def around_write(self, target: Manifest, send: Callable[[], Awaitable[Answer]]) -> Answer:
-        """Every write comes through here, except dry runs."""
+        """The same, except for dry runs."""
         return await send()
 
     @property
@@ -61,37 +75,31 @@ class ClusterWrapper:
         return await self.inner.get(kind, name, namespace)
 
     async def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        selector: Selector = Selector(),
-        metadata_only: bool = False,
-        cached: bool = False,
+        self, kind: Kind, namespace: str = "", *, selector: Selector = Selector(), **options: bool
     ) -> builtins.list[Manifest]:
-        return await self.inner.list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
+        return await self.inner.list(kind, namespace, selector=selector, **options)
 
     async def create(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
         send = partial(self.inner.create, manifest, dry_run=dry_run, validate=validate)
-        return await (send() if dry_run else self.around_write(manifest, send))
+        return await self.around(Request("create", manifest, manifest, dry_run), send)
 
     async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
         send = partial(self.inner.apply, manifest, dry_run=dry_run, validate=validate)
-        return await (send() if dry_run else self.around_write(manifest, send))
+        return await self.around(Request("apply", manifest, manifest, dry_run), send)
 
     async def replace(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
         send = partial(self.inner.replace, manifest, dry_run=dry_run, validate=validate)
-        return await (send() if dry_run else self.around_write(manifest, send))
+        return await self.around(Request("update", manifest, manifest, dry_run), send)
 
     async def patch(self, target: Manifest, patch: Any, *, subresource: str = "", dry_run: bool = False) -> Manifest:
         send = partial(self.inner.patch, target, patch, subresource=subresource, dry_run=dry_run)
-        return await (send() if dry_run else self.around_write(target, send))
+        return await self.around(Request("patch", target, patch, dry_run, subresource), send)
 
     async def delete(
         self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
     ) -> Manifest | None:
         send = partial(self.inner.delete, live, if_unchanged=if_unchanged, propagation=propagation)
-        return await self.around_write(live, send)
+        return await self.around(Request("delete", live, None), send)
 
 
 class ReadOnly(ClusterWrapper):

@@ -1,7 +1,7 @@
 """Kubernetes objects as plain JSON data, and the names that identify them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -27,11 +27,20 @@ class Kind(NamedTuple):
         return self.api_version.rpartition("/")[0]
 
     @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    @property
     def group_kind(self) -> GroupKind:
         return GroupKind(self.group, self.kind)
 
     def key(self, name: str, namespace: str = "") -> "Key":
         return Key(self.group, self.kind, namespace, name)
+
+    def manifest(self, name: str, namespace: str = "", **metadata: object) -> Manifest:
+        """An object with only its metadata. Add the rest with `|`."""
+        named = {"name": name, "namespace": namespace} if namespace else {"name": name}
+        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": named | metadata}
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.api_version})"
@@ -159,3 +168,9 @@ def merge_patch_between(old: Manifest, new: Manifest) -> Manifest:
 def dns_name_from(text: str) -> str:
     """Any text as an object's name, in the way of Argo CD's `normalize`."""
     return re.sub("[^-a-z0-9.]", "-", text.lower())[:253].strip("-.")
+
+
+def coming_kinds(targets: Iterable[Manifest]) -> dict[GroupKind, Manifest]:
+    """The kinds that the CRDs among these objects define, each with its CRD's spec."""
+    specs = (dig(target, "spec", default={}) for target in targets if kind_of(target).group_kind == CRD)
+    return {GroupKind(str(dig(spec, "group")), str(dig(spec, "names", "kind"))): spec for spec in specs}

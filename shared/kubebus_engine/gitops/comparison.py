@@ -17,12 +17,11 @@ from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, EngineError, InputError, UnknownKind
 from kubebus_engine.core.hooks import DELETE_PHASES, hook_phases, is_hook, is_ordinary
 from kubebus_engine.core.objects import (
-    CRD,
     VOLUMES,
-    GroupKind,
     Key,
     Kind,
     Manifest,
+    coming_kinds,
     dig,
     key_of,
     kind_of,
@@ -195,7 +194,7 @@ async def _place(targets: list[Manifest], comparison: Comparison) -> set[Key]:
         target = without_duplicates(given, comparison.warnings.append)
         kind, scope, problem = kind_of(target), scopes[kind_of(target)], ""
         if isinstance(scope, UnknownKind) and kind.group_kind in coming:
-            scope = coming[kind.group_kind]
+            scope = dig(coming[kind.group_kind], "scope") != "Cluster"
         target = with_metadata(target, namespace=key_of(target).namespace or app.namespace if scope else None)
         key = key_of(target)
         keys = [key] if isinstance(scope, bool) else [key, key._replace(namespace="")]
@@ -255,15 +254,6 @@ async def _diff(comparison: Comparison) -> None:
         for pair in comparison.pairs
         if pair.ignored_changes
     ]
-
-
-def coming_kinds(targets: Iterable[Manifest]) -> dict[GroupKind, bool]:
-    """The kinds that the CRDs among these targets define, and whether each is namespaced."""
-    specs = (target.get("spec") for target in targets if kind_of(target).group_kind == CRD)
-    return {
-        GroupKind(str(dig(spec, "group")), str(dig(spec, "names", "kind"))): dig(spec, "scope") != "Cluster"
-        for spec in specs
-    }
 
 
 def _sync_hooks(comparison: Comparison) -> set[Key]:

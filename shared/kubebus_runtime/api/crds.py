@@ -4,6 +4,8 @@ A model with a FORMAT gives a closed CRD, with all its rules. Any other may decl
 kind's fields, so its CRD checks their types and keeps the rest.
 """
 
+import copy
+
 from kubebus_engine import Kind, Manifest
 from kubebus_runtime.api.formats import OPEN, schema_of
 from kubebus_runtime.api.models import Resource
@@ -55,26 +57,17 @@ def stand_in_crd(
     """The least that lets an API server store another product's kind. The last version is stored."""
     kind = versions[-1]
     plural = plural or plural_of(kind.kind)
-    return {
-        "apiVersion": CRD.api_version,
-        "kind": CRD.kind,
-        "metadata": {"name": f"{plural}.{kind.group}", "labels": {OURS: role}},
-        "spec": {
-            "group": kind.group,
-            "names": {"kind": kind.kind, "plural": plural, "singular": kind.kind.lower()},
-            "scope": "Namespaced" if namespaced else "Cluster",
-            "versions": [
-                {
-                    "name": version.api_version.rpartition("/")[2],
-                    "served": True,
-                    "storage": version == kind,
-                    "schema": {"openAPIV3Schema": {"type": "object", **_KEEP}},
-                    **({"subresources": {"status": {}}} if status else {}),
-                }
-                for version in versions
-            ],
-        },
+    stored: Manifest = {"schema": {"openAPIV3Schema": {"type": "object", **_KEEP}}}
+    stored |= {"subresources": {"status": {}}} if status else {}
+    spec = {
+        "group": kind.group,
+        "names": {"kind": kind.kind, "plural": plural, "singular": kind.kind.lower()},
+        "scope": "Namespaced" if namespaced else "Cluster",
+        "versions": [
+            {"name": each.version, "served": True, "storage": each == kind} | copy.deepcopy(stored) for each in versions
+        ],
     }
+    return CRD.manifest(f"{plural}.{kind.group}", labels={OURS: role}) | {"spec": spec}
 
 
 def plural_of(kind: str) -> str:

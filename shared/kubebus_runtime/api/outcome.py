@@ -1,9 +1,9 @@
 """What a worker decides: writes in order, and a condition. The runtime carries it out."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from kubebus_engine import (
     App,
@@ -164,15 +164,13 @@ class Put:
 class On:
     """A write in a cluster from `Reader.connect`, or in ours if that is None, under the field manager `manager`.
 
-    Nothing is read again: the write is conditional on the object that it names. `done` is given what the server
-    made of that object, or None once it is gone.
+    Nothing is read again: the write is conditional on the object that it names.
     """
 
     cluster: Cluster | None
     write: Put | Create | Patch | Delete
     _: KW_ONLY
     manager: str = ""
-    done: Callable[[Manifest | None], object] = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -192,14 +190,14 @@ class Effect:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A write that the API server may refuse without ending the pass. `refused` is told why.
+    """A write that the API server may refuse without ending the pass.
 
-    If the object has changed since it was read, the pass starts again, unless there is an `outdated` to be told.
+    `refused` is told why, and the pass starts again if the object has changed since it was read. Without `refused`,
+    the refusal or the Conflict is raised where the Attempt was yielded.
     """
 
     write: Create | Update | Patch | Delete | On
-    refused: Callable[[str], None]
-    outdated: Callable[[], None] | None = None
+    refused: Callable[[str], None] | None = None
 
 
 @dataclass
@@ -280,9 +278,10 @@ Poll = Callable[[Manifest, float], Awaitable[Polled | None]]
 class Outcome:
     """Writes to make, and how the root stands afterwards. A bare manifest in `writes` is an Apply.
 
-    Each field of `status` replaces the root's, and None removes it. `requeue_after` asks for another
-    pass, in seconds. `notes` are printed by `kubebus render`. With `dry_run_first`, the server checks
-    every changed child before the first write, so a refusal changes nothing.
+    Each field of `status` replaces the root's, and None removes it. It is read when the pass ends, however it ends,
+    so it may be a working copy. `requeue_after` asks for another pass, in seconds. `notes` are printed by
+    `kubebus render`. With `dry_run_first`, the server checks every changed child before the first write, so a
+    refusal changes nothing.
 
     `children` are objects that the worker manages by other means than `Apply`, to be shown below the root.
     One that an earlier pass applied stays as it is, and is not pruned.
@@ -304,6 +303,7 @@ class Outcome:
 
 # A pass that decides, writes and decides again is an async generator. It resumes once what it
 # yielded is written, and the reader then returns what the server made of it. The status of all
-# its outcomes is merged, and the last one gives the condition.
-Steps = AsyncIterator[Outcome | Write | Manifest]
+# its outcomes is merged, and the last one gives the condition. Yielding other Steps runs them, as
+# `yield from` would. Yielding an `On` gives what the server made of the object, or None if it is gone.
+Steps: TypeAlias = AsyncGenerator["Outcome | Write | Manifest | Steps", Any]
 Decision = Awaitable[Outcome | Sequence[Write | Manifest]] | Steps

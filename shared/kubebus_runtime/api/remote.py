@@ -23,6 +23,7 @@ from kubebus_engine.cache.versions import is_older
 from kubebus_engine.client.connections import Connections
 from kubebus_engine.client.wrapper import Answer, ClusterWrapper
 from kubebus_engine.core.annotations import still_stored
+from kubebus_engine.core.concurrency import in_background
 from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.state import Wake
 from kubebus_runtime.bus.messages import ABSENT
@@ -59,7 +60,6 @@ class _Triggers:
         self._wake = wake
         self._began = time.monotonic()
         self._held: dict[Key, Manifest | None] | None = {}  # changes during the pass, often its own writes
-        self._waking: asyncio.Task[None] | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -117,7 +117,8 @@ class _Triggers:
             await wake(key)
 
         if self._wake and not self.is_spent:
-            self.is_spent, self._waking = True, asyncio.create_task(wake_later(self._wake))
+            self.is_spent = True
+            in_background(wake_later(self._wake))
 
 
 def _edits_of(manifest: Manifest | None) -> int:

@@ -7,9 +7,10 @@ report shows the old version, and the watcher asks for another pass, as it does 
 
 import builtins
 import contextlib
-import json
+import zlib
 from collections.abc import Awaitable, Callable
 
+import orjson
 from cachetools import LRUCache
 
 from kubebus_engine import Cluster, Key, Kind, Manifest, Selector, key_of, kind_of
@@ -19,12 +20,12 @@ from kubebus_runtime.api.reads import version_of
 from kubebus_runtime.api.state import PassState
 from kubebus_runtime.bus.messages import Event, Report
 
-_REMEMBERED_BYTES = 24 * 2**20
+_REMEMBERED_BYTES = 12 * 2**20
 _BYTES_PER_ENTRY = 400
 
 
 class Bodies:
-    """The latest body of each object that this replica has read or written, as JSON. Secrets are left out."""
+    """The latest body of each object that this replica has read or written, compressed. Secrets are left out."""
 
     def __init__(self) -> None:
         self._bodies: LRUCache[Key, tuple[str, str, bytes]] = LRUCache(
@@ -33,13 +34,17 @@ class Bodies:
 
     def put(self, manifest: Manifest | None) -> None:
         if manifest and not is_secret(manifest):
-            text = json.dumps(manifest, separators=(",", ":")).encode()
+            text = zlib.compress(orjson.dumps(manifest), 1)
             with contextlib.suppress(ValueError):  # too large to keep
                 self._bodies[key_of(manifest)] = (kind_of(manifest).api_version, version_of(manifest), text)
 
     def get(self, kind: Kind, key: Key, version: str) -> Manifest | None:
         entry = self._bodies.get(key)
-        return dict(json.loads(entry[2])) if entry and entry[:2] == (kind.api_version, version) else None
+        return (
+            dict(orjson.loads(zlib.decompress(entry[2])))
+            if entry and entry[:2] == (kind.api_version, version)
+            else None
+        )
 
 
 class Remembering(ClusterWrapper):
@@ -70,24 +75,22 @@ class Remembering(ClusterWrapper):
         return found
 
     async def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        selector: Selector = Selector(),
-        metadata_only: bool = False,
-        cached: bool = False,
+        self, kind: Kind, namespace: str = "", *, selector: Selector = Selector(), **options: bool
     ) -> builtins.list[Manifest]:
         members = self._members.pop((kind.group_kind, namespace, str(selector)), None)
         cause = self._event.cause
         # An edit may have moved the named object into a selector's reach or out of it.
         is_named = cause.object.group_kind == kind.group_kind and (selector.requirements or cause.type != "modified")
-        if cached and metadata_only and members is not None and not (is_named or self._is_over):
+        if (
+            options.get("cached")
+            and options.get("metadata_only")
+            and members is not None
+            and not (is_named or self._is_over)
+        ):
             self._state.has_old_reads = True
-            typed = {"apiVersion": kind.api_version, "kind": kind.kind}
-            return [typed | {"metadata": {"namespace": place, "name": name}} for place, name in members]
-        found = await super().list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
-        for each in () if metadata_only else found:
+            return [kind.manifest(name, place) for place, name in members]
+        found = await self.inner.list(kind, namespace, selector=selector, **options)
+        for each in () if options.get("metadata_only") else found:
             self._bodies.put(each)
         return found
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from kubebus_engine import GroupKind, Kind, Manifest, dig, kind_of
-from kubebus_engine.core.objects import CRD, maps_in
+from kubebus_engine import GroupKind, Kind, Manifest, dig
+from kubebus_engine.core.objects import coming_kinds, maps_in
 from kubebus_runtime.api.crds import plural_of
 from kubebus_runtime.api.worker import Worker
 
@@ -48,8 +48,7 @@ class Kinds:
         return other
 
     def learn(self, manifests: Iterable[Manifest]) -> None:
-        for spec in (dig(each, "spec", default={}) for each in manifests if kind_of(each).group_kind == CRD):
-            kind = GroupKind(str(dig(spec, "group")), str(dig(spec, "names", "kind")))
+        for kind, spec in coming_kinds(manifests).items():
             self._specs[kind], self._scopes[kind] = spec, dig(spec, "scope") != "Cluster"
             self._defined.add(kind)
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kubebus_engine import GroupKind, InputError, Manifest, kind_of
+from kubebus_engine import GroupKind, InputError, Kind, Manifest, kind_of
 from kubebus_engine.manifests.files import Document
 from kubebus_runtime.api.crds import is_custom
 from kubebus_runtime.api.worker import Worker
@@ -76,7 +76,7 @@ async def roles_for(
         lease | {"verbs": ["create"]},
         lease | {"resourceNames": [f"{settings.installation}-watcher"], "verbs": ["get", "update"]},
     ]
-    roles = Roles([{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": own, "namespace": home}}])
+    roles = Roles([Kind("v1", "ServiceAccount").manifest(own, home)])
     roles.objects += _granted("ClusterRole", own, needs.rules("everywhere"), own, home)
     roles.objects += _granted("Role", own, needs.rules("home"), own, home)
     roles.objects += _granted("ClusterRole", watch, needs.rules("watcher"), _WATCHER, home)
@@ -143,12 +143,9 @@ def _rule(name: str, verbs: set[str]) -> Manifest:
 def _granted(kind: str, name: str, rules: list[Manifest], account: str, namespace: str) -> Iterator[Manifest]:
     """A role and its binding, unless it would be empty."""
     if rules:
-        metadata = {"name": name} | ({"namespace": namespace} if kind == "Role" else {})
-        yield {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules}
-        yield {
-            "apiVersion": f"{_RBAC}/v1",
-            "kind": f"{kind}Binding",
-            "metadata": dict(metadata),
+        place = namespace if kind == "Role" else ""
+        yield Kind(f"{_RBAC}/v1", kind).manifest(name, place) | {"rules": rules}
+        yield Kind(f"{_RBAC}/v1", f"{kind}Binding").manifest(name, place) | {
             "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
         }

@@ -1,12 +1,13 @@
 """What a pass asks of a cluster, in the terms of RBAC. Offline, triggers and roles both follow from it."""
 
 import builtins
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from kubebus_engine import Cluster, Key, Kind, Manifest, Selector, key_of
-from kubebus_engine.client.protocol import Listing, Propagation
-from kubebus_engine.client.wrapper import ClusterWrapper
+from kubebus_engine.client import wrapper
+from kubebus_engine.client.protocol import Listing
+from kubebus_engine.client.wrapper import Answer, ClusterWrapper
 
 
 class Request(NamedTuple):
@@ -39,24 +40,6 @@ class Recorded(ClusterWrapper):
         self._record(Request("list", Key("*", "*", namespace, "")))
         return await self.inner.list_all(namespace)
 
-    async def create(self, manifest: Manifest, **options: bool) -> Manifest:
-        self._record(Request("create", key_of(manifest)))
-        return await self.inner.create(manifest, **options)
-
-    async def apply(self, manifest: Manifest, **options: bool) -> Manifest:
-        self._record(Request("apply", key_of(manifest)))
-        return await self.inner.apply(manifest, **options)
-
-    async def replace(self, manifest: Manifest, **options: bool) -> Manifest:
-        self._record(Request("update", key_of(manifest)))
-        return await self.inner.replace(manifest, **options)
-
-    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "", dry_run: bool = False) -> Manifest:
-        self._record(Request("patch", key_of(target), subresource))
-        return await self.inner.patch(target, patch, subresource=subresource, dry_run=dry_run)
-
-    async def delete(
-        self, live: Manifest, *, if_unchanged: bool = False, propagation: Propagation = "Background"
-    ) -> Manifest | None:
-        self._record(Request("delete", key_of(live)))
-        return await self.inner.delete(live, if_unchanged=if_unchanged, propagation=propagation)
+    async def around(self, request: wrapper.Request, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        self._record(Request(request.verb, key_of(request.target), request.subresource))
+        return await send()

@@ -27,7 +27,7 @@ from kubebus_engine import (
     key_of,
     kind_of,
 )
-from kubebus_engine.client.protocol import Capabilities, ClusterReader, Listing, Propagation
+from kubebus_engine.client.protocol import Capabilities, ClusterReader, Listing, Propagation, read_live
 from kubebus_engine.core.annotations import finalizers_of, is_terminating, with_metadata
 from kubebus_engine.core.objects import CRD, NAMESPACE, maps_in, merge_patch, same_json
 from kubebus_engine.core.secrets import with_data_only
@@ -205,8 +205,7 @@ class Simulation:
 
     async def _current(self, target: Manifest, request: Manifest) -> Manifest | None:
         """Raises Conflict unless it has the UID and the version that the request names."""
-        key = key_of(target)
-        current = await self.get(kind_of(target), key.name, key.namespace)
+        key, current = key_of(target), await read_live(self, target)
         for field in ("uid", "resourceVersion") if current else ():
             if (dig(request, "metadata", field) or dig(current, "metadata", field)) != dig(current, "metadata", field):
                 raise Conflict(409, "Conflict", f"{key} has changed since it was read")

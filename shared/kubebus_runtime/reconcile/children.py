@@ -141,10 +141,10 @@ class Children:
         return (annotation(live, ROOT_ANNOTATION), annotation(live, ROOT_UID_ANNOTATION)) == (self._key.path, self._uid)
 
     def _is_ours(self, live: Manifest, entry: Manifest) -> bool:
-        if not self._has_marks(live):
-            return False
-        being_deleted = dig(self._root, "metadata", "deletionTimestamp")
-        return not being_deleted or entry.get("ownerReference") is False or is_owned_by(live, self._root)
+        is_orphan = (
+            is_terminating(self._root) and entry.get("ownerReference", True) and not is_owned_by(live, self._root)
+        )
+        return self._has_marks(live) and not is_orphan
 
     def _why_not_ours(self, live: Manifest, adopt: bool) -> str | None:
         if dig(live, "metadata", "deletionTimestamp"):
@@ -157,13 +157,9 @@ class Children:
                 return None
             if owner.get("controller"):
                 return f"belongs to {owner['kind']} {owner['name']}"
-        return (
-            None
-            if adopt
-            else f"is not ours; delete it, or annotate it {ROOT_ANNOTATION}={self._key.path} to hand it over"
-        )
+        handover = f"annotate it {ROOT_ANNOTATION}={self._key.path} to hand it over"
+        return None if adopt else f"is not ours; delete it, or {handover}"
 
 
 def _stub(entry: Manifest) -> Manifest:
-    metadata = {"name": entry["name"], "namespace": entry.get("namespace", "")}
-    return {"apiVersion": entry["apiVersion"], "kind": entry["kind"], "metadata": metadata}
+    return kind_of(entry).manifest(entry["name"], entry.get("namespace", ""))

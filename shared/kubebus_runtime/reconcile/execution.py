@@ -1,7 +1,8 @@
 """Carries out what a worker decides: each step's writes, in order."""
 
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from kubebus_runtime.api.outcome import (
     Outcome,
     Patch,
     Poll,
+    Steps,
     Sync,
     Undeploy,
     Update,
@@ -51,7 +53,7 @@ class Result:
     group: str = ""  # see Root.group
     requeue_after: float | None = None
     writes: list[Write] = field(default_factory=list)  # as decided, whether or not they were needed
-    status: dict[str, Any] = field(default_factory=dict)  # the worker's own fields
+    status: ChainMap[str, Any] = field(default_factory=ChainMap)  # the worker's own fields
     children: list[Key] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     info: dict[str, Mapping[str, str]] = field(default_factory=dict)
@@ -80,17 +82,45 @@ class Execution:
 
     async def follow(self, decision: Decision) -> None:
         """Carries out what the worker returns, or each step that it yields."""
-        if not isinstance(decision, AsyncIterator):
+        if not isinstance(decision, AsyncGenerator):
             returned = await decision
             await self._carry_out(returned if isinstance(returned, Outcome) else Outcome(list(returned)))
-            return
-        # If a write fails, the generator's own clean-up runs now and not at some later garbage collection.
-        async with contextlib.aclosing(decision) if isinstance(decision, AsyncGenerator) else contextlib.nullcontext():
-            async for step in decision:
-                await (self._carry_out(step) if isinstance(step, Outcome) else self._write_all([step]))
+        elif error := await self._run(decision):
+            raise error
+
+    async def _run(self, steps: Steps) -> Exception | None:
+        """Returns what the steps raise, for their caller to handle. A write that fails ends the pass instead."""
+        answer: object = None
+        async with contextlib.aclosing(steps):  # so that their clean-up runs now, and not at some garbage collection
+            while True:
+                try:
+                    step = await (steps.athrow(answer) if isinstance(answer, Exception) else steps.asend(answer))
+                except StopAsyncIteration:
+                    return None
+                except Exception as error:
+                    return error
+                answer = await self._take(step)
+
+    async def _take(self, step: Outcome | Write | Manifest | Steps) -> object:
+        """Returns what the worker's `yield` is to give, or the exception that it is to raise."""
+        match step:
+            case AsyncGenerator():
+                return await self._run(step)
+            case Outcome():
+                await self._carry_out(step)
+            case On():
+                return await self._write(step)
+            case Attempt(write, refused=None):
+                try:
+                    return await self._take(write)
+                except (ApiError, DeletionRefused) as error:
+                    return error
+            case _:
+                await self._write_all([step])
+        return None
 
     async def _carry_out(self, outcome: Outcome) -> None:
-        self._result.status |= outcome.status
+        self._result.status.maps.insert(0, outcome.status)  # type: ignore[arg-type]
         self._result.notes += outcome.notes
         self._result.children += outcome.children
         self._books.children.spare(outcome.children)
@@ -155,7 +185,8 @@ class Execution:
         else:
             raise TypeError("a Sync keeps its progress in status, so the worker must own its root's status")
 
-    async def _write(self, write: Write) -> None:
+    async def _write(self, write: Write) -> Manifest | None:
+        self._is_new, answer = False, None
         match write:
             case Apply(manifest):
                 await self._writer.apply(manifest)
@@ -168,17 +199,15 @@ class Execution:
             case Delete(target, evidence):
                 await self._writer.delete(target, evidence)
             case On():
-                await self._writer.on(write)
-            case Attempt(inner, refused, outdated):
+                answer = await self._writer.on(write)
+            case Attempt(inner, refused):
                 try:
                     await self._write(await self._prepared(inner))
-                except Conflict:
-                    if outdated is None:
-                        raise
-                    outdated()
                 except (ApiError, DeletionRefused) as error:
+                    if refused is None or isinstance(error, Conflict):
+                        raise
                     refused(self._reader.redact(str(error)))
-                return
+                return None
             case Effect():
                 await self._writer.run(write)
                 if write.offline and self._reader.offline:
@@ -186,7 +215,7 @@ class Execution:
             case Sync() | Undeploy():
                 self._result.writes.append(write)  # now, because a sync that has to wait ends the pass
                 await self._step(write)
-                return
+                return None
             case Emit(message=message):
                 if root := await self._books.root():
                     await self._statuses.emit(root, replace(write, message=self._reader.redact(message)))
@@ -195,3 +224,4 @@ class Execution:
         self._result.writes.append(write)
         if isinstance(write, Create) or (isinstance(write, Update) and not write.as_status):
             self._result.children.append(key_of(write.manifest))
+        return answer

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 from cachetools import LRUCache
 
-from kubebus_engine import Cluster, Key, Manifest, dig, key_of, kind_of
-from kubebus_engine.client.wrapper import ClusterWrapper
+from kubebus_engine import Cluster, Key, Manifest, dig, key_of
+from kubebus_engine.client.protocol import read_live
+from kubebus_engine.client.wrapper import Answer, ClusterWrapper, Request
 from kubebus_engine.core import fields
 from kubebus_engine.ssa.diff import writable
 from kubebus_runtime.api.outcome import Condition, Halt
@@ -64,25 +64,15 @@ class Damped(ClusterWrapper):
         super().__init__(inner)
         self._fights = fights
 
-    async def apply(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
-        send = partial(self.inner.apply, manifest, dry_run=dry_run, validate=validate)
-        return await (send() if dry_run else self._send(manifest, manifest, send))
-
-    async def replace(self, manifest: Manifest, *, dry_run: bool = False, validate: bool = True) -> Manifest:
-        send = partial(self.inner.replace, manifest, dry_run=dry_run, validate=validate)
-        return await (send() if dry_run else self._send(manifest, manifest, send))
-
-    async def patch(self, target: Manifest, patch: Any, *, subresource: str = "", dry_run: bool = False) -> Manifest:
-        send = partial(self.inner.patch, target, patch, subresource=subresource, dry_run=dry_run)
-        is_plain = isinstance(patch, dict) and subresource != "status" and not dry_run
+    async def around(self, request: Request, send: Callable[[], Awaitable[Answer]]) -> Answer:
+        verb, target, body, dry_run, subresource = request
+        is_plain = verb != "create" and isinstance(body, dict) and subresource != "status" and not dry_run
         # A patch of managedFields alone prepares an apply, and must not break that apply's streak.
-        changes_content = is_plain and any(writable(patch).values())
-        return await (self._send(target, patch, send) if changes_content else send())
-
-    async def _send(self, target: Manifest, body: Manifest, send: Callable[[], Awaitable[Manifest]]) -> Manifest:
+        if not (is_plain and any(writable(body).values())):
+            return await send()
         key, content = key_of(target), hash(orjson.dumps(writable(body), default=str, option=orjson.OPT_NON_STR_KEYS))
         if pause := self._fights.pause(self.server, key, content):
-            live = await self.inner.get(kind_of(target), key.name, key.namespace)
+            live = await read_live(self.inner, target)
             message = f"{key}: {_culprit(body, live, self.manager)}; it is written back at growing intervals"
             raise HeldBack(Condition.failed("FieldConflict", message), pause)
         answer = await send()

@@ -8,7 +8,7 @@ import hashlib
 import json
 from typing import Any
 
-from kubebus_engine import ApiError, Cluster, Key, Kind, Manifest, Selector, dig, key_of
+from kubebus_engine import ApiError, Cluster, Key, Kind, Manifest, Selector, key_of, merge_patch
 from kubebus_engine.core.annotations import annotation
 from kubebus_runtime.reconcile.children import ROOT_ANNOTATION
 from kubebus_runtime.reconcile.writer import Writer
@@ -16,6 +16,10 @@ from kubebus_runtime.reconcile.writer import Writer
 RECORD = Kind("apps/v1", "ControllerRevision")
 RECORD_OF = "kubebus.dev/inventory-of"  # a label, whose value is the worker's name
 _ENTRIES = "kubebus.dev/inventory"
+
+
+def revision(name: str, namespace: str, **metadata: object) -> Manifest:
+    return RECORD.manifest(name, namespace, **metadata) | {"revision": 1, "data": {}}
 
 
 async def recorded_roots(cluster: Cluster, worker: str, namespace: str) -> list[Key]:
@@ -30,9 +34,7 @@ class InventoryRecord:
         self.namespace = namespace
         self._writer = writer
         name = f"kubebus-{worker}-{hashlib.blake2b(root.path.encode(), digest_size=12).hexdigest()}"
-        marks = {"labels": {RECORD_OF: worker}, "annotations": {ROOT_ANNOTATION: root.path}}
-        metadata = {"name": name, "namespace": namespace} | marks
-        self._empty: Manifest = {"apiVersion": RECORD.api_version, "kind": RECORD.kind, "metadata": metadata}
+        self._empty = revision(name, namespace, labels={RECORD_OF: worker}, annotations={ROOT_ANNOTATION: root.path})
         self._is_forbidden = False
 
     async def load(self) -> list[Any]:
@@ -46,16 +48,15 @@ class InventoryRecord:
         """A root with no children has no record."""
         if not self._writer.state.mode.keeps_books:
             return
-        live, text = await self._live(), json.dumps(entries, separators=(",", ":"))
+        live = await self._live()
+        patch = {"metadata": {"annotations": {_ENTRIES: json.dumps(entries, separators=(",", ":"))}}}
         try:
             if live and not entries:
                 await self._writer.delete(live)
             elif live:
-                await self._writer.patch(live, {"metadata": {"annotations": {_ENTRIES: text}}})
+                await self._writer.patch(live, patch)
             elif entries:
-                metadata = self._empty["metadata"]
-                metadata = metadata | {"annotations": dig(metadata, "annotations") | {_ENTRIES: text}}
-                await self._writer.create(self._empty | {"metadata": metadata, "revision": 1, "data": {}})
+                await self._writer.create(merge_patch(self._empty, patch))
         finally:
             self._writer.state.reads.forget(key_of(self._empty))
 

@@ -17,6 +17,7 @@ from kubebus_engine import (
     UnknownKind,
     dig,
 )
+from kubebus_engine.client.connections import StillConnecting
 from kubebus_engine.core.annotations import PAUSED, finalizers_of, is_paused, is_terminating
 from kubebus_runtime.api.models import describe_errors
 from kubebus_runtime.api.outcome import (
@@ -111,6 +112,8 @@ class Pass:
         except (Conflict, Busy, LeaseLost):
             raise
         except Exception as error:
+            if isinstance(error, StillConnecting):
+                error = Halt(Condition.progressing("Connecting", str(error)), error.retry_after)
             self._result.condition, self._result.poll = self._condition_for(error), None
             self._result.requeue_after = error.requeue_after if isinstance(error, Halt) else None
             return None

@@ -13,6 +13,7 @@ from enum import Enum, auto
 from kubebus_engine import Manifest, dig, key_of
 from kubebus_engine.core.annotations import annotation, finalizers_of
 from kubebus_runtime.reconcile.children import is_owned_by, owner_reference
+from kubebus_runtime.reconcile.inventory import revision
 from kubebus_runtime.reconcile.writer import Writer
 
 MARKED = "kubebus.dev/orphan-marker"
@@ -31,7 +32,7 @@ def orphan_marker(root: Manifest, namespace: str = "") -> Manifest:
     """By default in the root's namespace. A worker that serves a finalizer itself can make and read it too."""
     uid = dig(root, "metadata", "uid", default="")
     marks = {"ownerReferences": [owner_reference(root)], "annotations": {MARKED: uid}}
-    return _revision(f"kubebus-{uid}", namespace or key_of(root).namespace, **marks)
+    return revision(f"kubebus-{uid}", namespace or key_of(root).namespace, **marks)
 
 
 def cascade_of(root: Manifest, marker: Manifest | None, *, came_first: bool) -> Cascade:
@@ -43,11 +44,6 @@ def cascade_of(root: Manifest, marker: Manifest | None, *, came_first: bool) -> 
     if marker and not is_owned_by(marker, root):
         return Cascade.ORPHAN
     return Cascade.DELETE if came_first else Cascade.UNKNOWN
-
-
-def _revision(name: str, namespace: str, **metadata: object) -> Manifest:
-    metadata |= {"name": name, "namespace": namespace}
-    return {"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": 1, "data": {}}
 
 
 class OrphanMarker:
@@ -73,7 +69,7 @@ class OrphanMarker:
         if not is_new and annotation(root, MARKED).partition("/")[0] == self._uid:
             return {MARKED: annotation(root, MARKED)}
         if self._is_cluster_scoped:
-            await self._writer.create(_revision(_WITNESS, self._namespace))
+            await self._writer.create(revision(_WITNESS, self._namespace))
         return {MARKED: await self._proof()}
 
     async def cascade(self) -> Cascade:
@@ -92,7 +88,7 @@ class OrphanMarker:
     async def _proof(self) -> str:
         if not self._is_cluster_scoped:
             return str(self._uid)
-        witness = await self._writer.live(_revision(_WITNESS, self._namespace))
+        witness = await self._writer.live(revision(_WITNESS, self._namespace))
         return f"{self._uid}/{dig(witness, 'metadata', 'uid')}"
 
     def _marker(self) -> Manifest:

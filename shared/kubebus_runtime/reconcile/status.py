@@ -6,7 +6,8 @@ from typing import Any
 
 from cachetools import LRUCache, TTLCache
 
-from kubebus_engine import ApiError, Cluster, Conflict, EngineError, GroupKind, Manifest, NotFound, dig, key_of
+from kubebus_engine import ApiError, Cluster, Conflict, EngineError, GroupKind, Kind, Manifest, NotFound, dig, key_of
+from kubebus_engine.health.status import conditions_of
 from kubebus_runtime.api.crds import is_custom
 from kubebus_runtime.api.outcome import Condition, Emit, State
 from kubebus_runtime.api.worker import Root
@@ -30,7 +31,7 @@ def timestamp() -> str:
 
 
 def ready_condition(manifest: Manifest | None) -> Manifest | None:
-    return next((each for each in _conditions(manifest) if each.get("type") == "Ready"), None)
+    return next((each for each in conditions_of(manifest or {}) if each.get("type") == "Ready"), None)
 
 
 def standard_fields(root: Manifest, condition: Condition) -> Manifest:
@@ -46,7 +47,7 @@ def standard_fields(root: Manifest, condition: Condition) -> Manifest:
         "observedGeneration": generation,
         "lastTransitionTime": (previous.get("status") == status and previous.get("lastTransitionTime")) or timestamp(),
     }
-    conditions = [ready if each.get("type") == "Ready" else each for each in _conditions(root)]
+    conditions = [ready if each.get("type") == "Ready" else each for each in conditions_of(root)]
     return {"conditions": conditions if previous else [*conditions, ready], "observedGeneration": generation}
 
 
@@ -136,10 +137,7 @@ class StatusWriter:
         elif condition.state is State.READY:
             news = previous is not None and previous.get("status") != "True"
         else:
-            same = previous and (previous.get("reason"), previous.get("message")) == (
-                condition.reason,
-                condition.message,
-            )
+            same = (dig(previous, "reason"), dig(previous, "message")) == (condition.reason, condition.message)
             news = not same and condition.state is not State.PROGRESSING
         if news:
             await self.emit(after, Emit(condition.reason, condition.message, condition.state in _TROUBLE))
@@ -154,10 +152,7 @@ class StatusWriter:
     def _event(self, root: Manifest, event: Emit) -> Manifest:
         key, time = key_of(root), timestamp()
         name = f"{key.name[:200].rstrip('-.')}.{uuid.uuid4().hex[:16]}"
-        return {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": name, "namespace": key.namespace or "default"},
+        return Kind("v1", "Event").manifest(name, key.namespace or "default") | {
             "involvedObject": owner_reference(root) | {"namespace": key.namespace},
             "type": "Warning" if event.warning else "Normal",
             "reason": event.reason,
@@ -175,11 +170,6 @@ def _lacks_required_field(error: ApiError) -> bool:
         cause.get("reason") == "FieldValueRequired" and cause.get("field", "").rpartition(".")[0] == "status"
         for cause in error.details.get("causes") or ()
     )
-
-
-def _conditions(manifest: Manifest | None) -> list[Manifest]:
-    conditions = dig(manifest, "status", "conditions")
-    return [each for each in conditions if isinstance(each, dict)] if isinstance(conditions, list) else []
 
 
 def _replacing(old: Manifest, new: Manifest) -> Manifest:

@@ -60,18 +60,12 @@ class Tracked(ClusterWrapper):
         return found
 
     async def list(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        selector: Selector = Selector(),
-        metadata_only: bool = False,
-        cached: bool = False,
+        self, kind: Kind, namespace: str = "", *, selector: Selector = Selector(), **options: bool
     ) -> builtins.list[Manifest]:
         with self._awaiting_if_unknown(kind):
-            found = await super().list(kind, namespace, selector=selector, metadata_only=metadata_only, cached=cached)
+            found = await self.inner.list(kind, namespace, selector=selector, **options)
         self._reads.listed(kind.group_kind, namespace, selector, {key_of(each) for each in found})
-        for manifest in () if metadata_only else sorted(found, key=key_of):
+        for manifest in () if options.get("metadata_only") else sorted(found, key=key_of):
             self._reads.read(key_of(manifest), manifest)
         return found
 

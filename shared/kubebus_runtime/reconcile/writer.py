@@ -123,12 +123,12 @@ class Writer:
         self._require_live_reads()
         await self._write("delete", target, live, _send(self.cluster, Delete(live, evidence)))
 
-    async def on(self, placed: On) -> None:
+    async def on(self, placed: On) -> Manifest | None:
         write = placed.write
         target = write.manifest if isinstance(write, Put | Create) else write.target
         self.state.keep_secret(target)
-        if cluster := self.destination(placed.cluster, placed.manager, key_of(target)):
-            placed.done(still_stored(await _send(cluster, write)))
+        cluster = self.destination(placed.cluster, placed.manager, key_of(target))
+        return still_stored(await _send(cluster, write)) if cluster else None
 
     def destination(self, cluster: Cluster | None, manager: str, what: Key | str) -> Cluster | None:
         """The cluster for a write that names one, with its writes fenced and logged. None in a dry run."""

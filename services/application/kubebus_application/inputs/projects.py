@@ -77,7 +77,7 @@ async def read_rules(reader: Reader, settings: Settings, config: Config, secrets
     if manifest is None:
         if not assumes_setup(reader):
             raise InvalidSpec(f"spec.project: there is no AppProject {name} in the namespace {settings.namespace}")
-        return Rules(_unchecked(name))
+        return Rules(AppProject.KIND.manifest(name) | {"spec": _UNCHECKED})
     Rules(manifest)  # names a malformed list before anything is added to it
     spec, additions = dict(dig(manifest, "spec", default={})), [_scoped_to(name, secrets)]
     for entry in config.global_projects:
@@ -89,11 +89,6 @@ async def read_rules(reader: Reader, settings: Settings, config: Config, secrets
     for addition in additions:
         spec |= {field: [*(spec.get(field) or ()), *addition[field]] for field in _INHERITED if addition.get(field)}
     return Rules(manifest | {"spec": spec})
-
-
-def _unchecked(name: str) -> Manifest:
-    kind = AppProject.KIND
-    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}, "spec": _UNCHECKED}
 
 
 def _scoped_to(project: str, secrets: Secrets) -> Manifest:

@@ -78,8 +78,7 @@ async def reconcile(_: Resource, reader: Reader, *, notifier: Notifier) -> Steps
     await one.decide()
     if one.subscriptions and (one.due or one.record.has_changed):
         await _require_no_argo_cd(reader, notifier.settings)
-        async for write in one.act():
-            yield write
+        yield one.act()
     yield one.outcome()
 
 

@@ -30,7 +30,6 @@ from kubebus_engine import (
     dig,
     is_terminating,
 )
-from kubebus_engine.client.connections import StillConnecting
 from kubebus_engine.core.errors import UnsupportedSource
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.sources.rendered import Rendered
@@ -53,20 +52,15 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     if not is_terminating(manifest):
         yield Outcome(await deletion.ensure_orphan_marker(one.draft, reader))
     elif await deletion.read_cascade(one.draft, reader) is Cascade.ORPHAN:
-        async for write in deletion.release(one.draft, reader):
-            yield write
+        yield deletion.release(one.draft, reader)
         yield Outcome((), Condition.progressing("Deleting", "its objects stay, as --cascade=orphan asks"))
         return
     try:
         one.setup = setup = await read_setup(manifest, reader, replica.settings)
         async with replica.connect(reader, setup.cluster) as remote:
             with RECONCILES.labels(reader.root.namespace, setup.cluster.server).time():
-                async for write in one.run(Deployment(replica, setup, reader, remote)):
-                    yield write
+                yield one.run(Deployment(replica, setup, reader, remote))
             one.must_poll = remote is not None and not remote.is_watched
-    except StillConnecting as connecting:
-        waiting = Condition.progressing("Connecting", "waiting for its cluster or repository to answer")
-        raise Halt(waiting, connecting.retry_after) from None
     except (InvalidSpec, ConnectionFailed) as error:
         if isinstance(error, ConnectionFailed) and (one.setup is None or one.setup.cluster.is_local):
             raise
@@ -74,12 +68,10 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
         if isinstance(error, ConnectionFailed) and one.setup:
             cause = ConnectionFailed(f"{error}; its address and login are in {one.setup.cluster.secret}")
         if is_terminating(manifest):
-            async for write in deletion.without_cluster(one.draft, cause):
-                yield write
+            yield deletion.without_cluster(one.draft, cause)
         else:
             one.give_up(cause)
-    async for write in one.draft.save():
-        yield write
+    yield one.draft.save()
     yield one.outcome()
 
 
@@ -123,8 +115,7 @@ class _Pass:
             self.draft.list_found(found, self._replica.settings.namespace)
         rendered = await self._render(deployment)
         if self._operation.is_due:
-            async for write in self._step(deployment, rendered):
-                yield write
+            yield self._step(deployment, rendered)
             if not self._operation.is_running:  # it may have synced a commit that is newer than the one we knew
                 rendered = await self._render(deployment, fresh=True)
             elif deployment.may_look_up:
@@ -136,8 +127,7 @@ class _Pass:
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
         if verdict.operation:
             self.draft.manifest["operation"] = verdict.operation
-            async for write in self._step(deployment, rendered):
-                yield write
+            yield self._step(deployment, rendered)
             if deployment.may_look_up:  # it may have looked up what it has just written
                 rendered = await self._render(deployment)
             verdict = self._decide(deployment, await self._compare(deployment, rendered))
@@ -145,8 +135,7 @@ class _Pass:
         self._note_dependencies()
         self._waits += [0] if verdict.operation else [verdict.wait] if verdict.wait else []
         self.draft.conclude()
-        async for write in self.draft.save():
-            yield write
+        yield self.draft.save()
         # A refresh that was asked for during this one changed nothing that we could have seen.
         if refresh and rendered and await self._has_moved(deployment, rendered):
             self._waits.append(0)
@@ -174,17 +163,14 @@ class _Pass:
         if self._operation.is_due:
             self._operation.start()
             self._operation.fields["phase"] = str(Phase.TERMINATING)
-            async for write in self._step(deployment, None):
-                yield write
+            yield self._step(deployment, None)
         self.draft.set_health(HealthStatus.PROGRESSING)
-        async for write in deletion.undeploy(deployment, self.draft, self._deletion, self._reader):
-            yield write
+        yield deletion.undeploy(deployment, self.draft, self._deletion, self._reader)
 
     async def _step(self, deployment: Deployment, rendered: Rendered | None) -> Steps:
         step = OperationStep(deployment, self.draft)
         obstacle = self._dependencies.obstacle(deployment.setup.spec, rendered.revisions if rendered else ())
-        async for write in step.take(rendered, obstacle):
-            yield write
+        yield step.take(rendered, obstacle)
         self._waiting = obstacle if step.is_held else ""
         self._waits += [] if step.wait is None else [step.wait]
 

@@ -1,7 +1,6 @@
 """An ApplicationSet's pass. Its status lists its Applications before they are made, so that none is forgotten."""
 
 import time
-from collections.abc import AsyncIterator
 from functools import partial
 
 from kubebus_application.inputs.home import has_only_files
@@ -12,7 +11,6 @@ from kubebus_application.replica import Replica
 from kubebus_application.sets.plan import PROVEN_SELECTORS, Plan, name_of, read_applications
 from kubebus_application.sets.surroundings import Surroundings
 from kubebus_engine import Manifest, SourceError, annotation, dig, finalizers_of, is_terminating, key_of
-from kubebus_engine.client.connections import StillConnecting
 from kubebus_engine.core.argo_cd import RESOURCES_FINALIZER
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.core.wording import counted
@@ -57,8 +55,6 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
         await plan.make(max_age=0 if annotation(manifest, _REFRESH) else longest_age)
         if plan.findings.polls and (plan.writes or (plan.strays and not plan.evidence.gaps)):
             await plan.make(max_age=0)  # another replica may have acted on a later commit than this one knows
-    except StillConnecting as connecting:
-        raise Halt(Condition.progressing("Connecting", "waiting for git"), connecting.retry_after) from None
     except (InvalidSpec, SourceError) as error:
         yield _status(reader, conditions=_conditions(manifest, str(error), generated=False))
         yield _annotated(reader, {_REFRESH: ""})
@@ -71,8 +67,7 @@ async def reconcile(_: ApplicationSet, reader: Reader, *, replica: Replica) -> S
         yield _status(reader, resources=[_resource(reader, name, plan.live.get(name)) for name in names])
     for application in plan.writes:
         yield Attempt(Update(application), partial(plan.refuse, name_of(application)))
-    async for step in _delete_strays(plan, reader):
-        yield step
+    yield _delete_strays(plan, reader)
     live = await read_applications(reader, [*plan.live, *new])
     own = {name: each for name, each in live.items() if is_owned_by(each, manifest)}
     problem = _summary(plan)
@@ -105,7 +100,7 @@ async def _known_applications(reader: Reader) -> list[str]:
     return recorded
 
 
-async def _delete_strays(plan: Plan, reader: Reader) -> AsyncIterator[Attempt | Patch | Emit]:
+async def _delete_strays(plan: Plan, reader: Reader) -> Steps:
     evidence = plan.evidence
     for stray in () if evidence.gaps else plan.strays:
         name, doomed = name_of(stray), stray

@@ -104,8 +104,7 @@ async def release(draft: Draft, reader: Reader) -> Steps:
     """Lets the Application go, and leaves its objects."""
     marker = await _marker(draft.manifest, reader)
     draft.set_finalizers(remove=FINALIZERS)
-    async for write in draft.save():
-        yield write
+    yield draft.save()
     if marker and not is_owned_by(marker, draft.manifest):
         yield Delete(marker, Evidence.naming(marker, Cause.SPENT))
 
@@ -133,8 +132,7 @@ async def undeploy(deployment: Deployment, draft: Draft, report: Deletion, reade
         for phase in _HOOK_FINALIZERS.keys() - report.hooks_due:
             draft.set_finalizers(remove=_HOOK_FINALIZERS[phase])
         if is_held(draft.manifest, *FINALIZERS):
-            async for write in draft.save():
-                yield write
+            yield draft.save()
 
     try:
         if deletes:

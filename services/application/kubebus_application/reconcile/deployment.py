@@ -203,5 +203,4 @@ def place_of(entry: Mapping[str, str]) -> tuple[Key, Kind]:
 
 
 def entry_for(key: Key, kind: Kind) -> Manifest:
-    named = {"group": key.group, "version": kind.api_version.rpartition("/")[2], "kind": key.kind}
-    return named | {"namespace": key.namespace, "name": key.name}
+    return key.as_json() | {"version": kind.version}

@@ -33,8 +33,7 @@ class OperationStep:
         self._state.start()
         try:
             if self._may_go_on(wanted, obstacle):
-                async for write in self._sync(self._state.request, wanted):
-                    yield write
+                yield self._sync(self._state.request, wanted)
         except (InvalidSpec, SourceError, InputError, ApiError) as error:
             self._end(Phase.ERROR, str(error))
 
@@ -81,8 +80,7 @@ class OperationStep:
                 saved_hooks = hooks
                 self._draft.list_upcoming(upcoming)
                 state.record(progress)
-                async for write in self._draft.save():
-                    yield write
+                yield self._draft.save()
 
         journal = Journal(progress, deployment.objects, save)
         targets, app = await deployment.targets(rendered), deployment.app(rendered)

@@ -1,7 +1,7 @@
 """Whether a Promotion may run. The worker decides that, and the commands ask the same before they make one."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from kubebus_applicationset.inputs.feeds import Feeds, tags_in
 from kubebus_applicationset.models import API_VERSION, CDPipeline, Stage, Tag
@@ -11,6 +11,7 @@ from kubebus_applicationset.promotions.ledger import stable_tag
 from kubebus_applicationset.promotions.promotion import Promotion, PromotionSpec
 from kubebus_applicationset.promotions.queue import successes
 from kubebus_engine import key_of
+from kubebus_engine.core.wording import listed
 from kubebus_runtime import Kind, Manifest, Reader, Stalled, Waiting
 
 _STAGE_DEPLOY = Kind(API_VERSION, "CDStageDeploy")
@@ -45,7 +46,7 @@ async def admitted_tags(spec: PromotionSpec, feeds: Feeds, earlier: Sequence[Pro
     """Each tag as its stream has it. Raises Stalled or Waiting with the reason to refuse."""
     applications = feeds.pipeline.spec.applications
     if unknown := sorted(spec.tags.keys() - set(applications)):
-        problem = f"CDPipeline {spec.pipeline} has no application {unknown[0]}; it has {_some(applications)}"
+        problem = f"CDPipeline {spec.pipeline} has no application {unknown[0]}; it has {listed(applications, 8)}"
         raise Stalled("UnknownApplication", problem)
     if spec.rollback_to:
         return _rollback_tags(spec, earlier)
@@ -98,15 +99,10 @@ async def _known_tags(spec: PromotionSpec, feeds: Feeds) -> dict[str, Tag]:
         if name not in passed and name not in stable:
             where = key_of(branches[name]) if name in branches else "its CodebaseImageStream"
             newest = sorted(tags_in(branches.get(name)), key=lambda tag: tag.time, reverse=True)
-            known = _some(tag.name for tag in newest) or "none yet"
+            known = listed(list(dict.fromkeys(tag.name for tag in newest)), 8) or "none yet"
             raise Stalled("UnknownTag", f"{name} has no tag {spec.tags[name]}; {where} has {known}")
         found[name] = Tag(name=spec.tags[name])
     if previous and not spec.force and (early := sorted(set(promoted) - passed - set(stable))):
         problem = f"{early[0]}={spec.tags[early[0]]} has not passed the Stage {previous.spec.name}"
         raise Stalled("OutOfOrder", f"{problem}; deploy it there first, or give --force --reason TEXT")
     return found
-
-
-def _some(names: Iterable[str], most: int = 8) -> str:
-    listed = list(dict.fromkeys(names))
-    return ", ".join(listed[:most]) + (", ..." if listed[most:] else "")

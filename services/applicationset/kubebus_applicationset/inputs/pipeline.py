@@ -29,7 +29,7 @@ async def read_inputs(pipeline: CDPipeline, reader: Reader, settings: Settings) 
     existing = await reader.get(APPLICATION_SET, name)
     if existing is not None:
         check_owner(existing, pipeline)
-    history = History.of(pipeline, existing)
+    history = History.beside(pipeline, existing)
     if history.awaits_set:
         # A restore skips an object that exists, so a new set would take the place of the one with the tags.
         raise Waiting(

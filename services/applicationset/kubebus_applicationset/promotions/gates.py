@@ -58,11 +58,10 @@ def job_for(promotion: Promotion, owner: Manifest, cron_job: Manifest, stage: St
         for container in dig(spec, "template", "spec", group, default=()):
             container["env"] = env + [each for each in container.get("env") or () if each["name"] not in told]
     labels = dig(template, "metadata", "labels", default={}) | labels_of(promotion.spec.pipeline, promotion.spec.stage)
-    metadata = {"name": job_name(promotion), "namespace": promotion.metadata.namespace, "labels": labels}
-    metadata |= {"ownerReferences": [owner_reference(owner, controller=True)]}
+    metadata = {"labels": labels, "ownerReferences": [owner_reference(owner, controller=True)]}
     if annotations := dig(template, "metadata", "annotations"):
         metadata["annotations"] = annotations
-    return {"apiVersion": JOB.api_version, "kind": JOB.kind, "metadata": metadata, "spec": spec}
+    return JOB.manifest(job_name(promotion), promotion.metadata.namespace, **metadata) | {"spec": spec}
 
 
 def ending_of(job: Manifest | None) -> Manifest | None:

@@ -1,35 +1,18 @@
-"""What delivery keeps in annotations. Upstream's CRDs leave no room for it in status, and a restore may drop that."""
+"""What delivery keeps on a pipeline and on its Stages."""
 
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, Self
+from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from kubebus_applicationset.annotations import Annotation
 from kubebus_applicationset.models import Stage, Tag
-from kubebus_runtime import Manifest, Meta
+from kubebus_runtime import Manifest
 
 _STABLE = "app.edp.epam.com/"
 
 
-class _Annotation(BaseModel):
-    NAME: ClassVar[str]
-
-    @classmethod
-    def find(cls, metadata: Meta) -> Self | None:
-        try:
-            return cls.model_validate_json(metadata.annotations.get(cls.NAME, ""))
-        except ValidationError:
-            return None  # absent, or edited by hand
-
-    @classmethod
-    def of(cls, metadata: Meta) -> Self:
-        return cls.find(metadata) or cls()
-
-    def annotations(self) -> Manifest:
-        return {self.NAME: self.model_dump_json(exclude_defaults=True)}
-
-
-class StageOrder(_Annotation):
+class StageOrder(Annotation):
     """On the pipeline, so that a Stage finds the one before it, and is not woken by all the others."""
 
     NAME = "kubebus.dev/stage-order"
@@ -40,7 +23,7 @@ class StageOrder(_Annotation):
         return cls(stages=dict(sorted((stage.metadata.name, stage.spec.order) for stage in stages)))
 
 
-class Deployed(_Annotation):
+class Deployed(Annotation):
     """On a Stage: the pipeline's copy of the keys that only the set has. A lost set is made again from it."""
 
     NAME = "kubebus.dev/deployed"
@@ -64,7 +47,7 @@ class Hold(BaseModel):
     tags: dict[str, Tag]  # those that were rolled back
 
 
-class Ledger(_Annotation):
+class Ledger(Annotation):
     """On a Stage: what its automation goes by. Each map's keys are applications."""
 
     NAME = "kubebus.dev/delivery"

@@ -123,17 +123,9 @@ def new_promotion(stage: Manifest, suffix: str, tags: Mapping[str, Tag], **spec:
         "tags": {application: tag.name for application, tag in tags.items()},
         "digests": {application: tag.digest for application, tag in tags.items() if tag.digest},
     }
-    return {
-        "apiVersion": Promotion.KIND.api_version,
-        "kind": Promotion.KIND.kind,
-        "metadata": {
-            "name": f"{pipeline}-{name}-{suffix}",
-            "namespace": parsed.metadata.namespace,
-            "labels": labels_of(pipeline, name),
-            "ownerReferences": [owner_reference(stage)],
-        },
-        "spec": {field: value for field, value in (fields | spec).items() if value},
-    }
+    marks = {"labels": labels_of(pipeline, name), "ownerReferences": [owner_reference(stage)]}
+    manifest = Promotion.KIND.manifest(f"{pipeline}-{name}-{suffix}", parsed.metadata.namespace, **marks)
+    return manifest | {"spec": {field: value for field, value in (fields | spec).items() if value}}
 
 
 def in_order(manifests: Iterable[Manifest]) -> list[Manifest]:

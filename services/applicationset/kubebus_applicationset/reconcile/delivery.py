@@ -29,7 +29,7 @@ from kubebus_applicationset.promotions.promotion import (
 )
 from kubebus_applicationset.promotions.syncing import OBSTACLES
 from kubebus_applicationset.reconcile import records
-from kubebus_applicationset.reconcile.run import Run, Writes
+from kubebus_applicationset.reconcile.run import Run
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, elements_of, last_writer, tag_of
 from kubebus_applicationset.settings import Settings
 from kubebus_engine import Cause, Evidence, UnknownKind, is_terminating
@@ -65,25 +65,22 @@ class Delivery:
         """`condition` is the Stage's so far. Trouble elsewhere in the pipeline must not stand in a rollback's way."""
         is_tektons = await tekton_drives(self._reader)
         has_promotions = await self._read_promotions()
-        for step in (self._work(is_tektons), self._guard_applications()) if has_promotions else ():
-            async for write in step:
-                yield write
+        if has_promotions:
+            yield self._work(is_tektons)
+            yield self._guard_applications()
         try:
             uid = self._stage.metadata.uid
-            async for write in records.prepare(self._feeds, for_all=is_tektons, adopt=self._ledger.uid != uid):
-                yield write
+            yield records.prepare(self._feeds, for_all=is_tektons, adopt=self._ledger.uid != uid)
             yield self._store(uid=uid)
             feed = await self._feeds.feed() if self._is_automatic else Feed({}, {}, None)
-            async for write in self._label_triggers(feed):
-                yield write
+            yield self._label_triggers(feed)
             if is_tektons:  # if we take over one day, the tags that are there by then are no news
                 yield self._store(is_inherited=self._is_automatic)
             else:
                 check_stage(self._stage, self._feeds.pipeline)
                 if self._is_automatic and not has_promotions:
                     raise Waiting("KindNotServed", "automation needs the Promotion CRD; run `kubebus install`")
-                async for write in self._automate(feed):
-                    yield write
+                yield self._automate(feed)
             if feed.gap:
                 raise feed.gap
         except (Waiting, Stalled) as halt:
@@ -128,34 +125,28 @@ class Delivery:
                 self._runs.append(run)
         return True
 
-    async def _work(self, is_tektons: bool) -> Writes:
+    async def _work(self, is_tektons: bool) -> Steps:
         # Automation numbers each as it makes it. One with no number is from a backup or a crash, and may be stale.
         for run in self._unfinished:
             if run.promotion.spec.trigger == "Automation" and not run.status.number:
                 run.set(number=self._next_number)
-                async for write in run.finish(Phase.SUPERSEDED, "", "it is made again if it is still due"):
-                    yield write
+                yield run.finish(Phase.SUPERSEDED, "", "it is made again if it is still due")
         if not (is_tektons or self._reader.is_preview):
-            async for write in self._record_hand_written():
-                yield write
+            yield self._record_hand_written()
         for run in self._unfinished[:1]:
             if run.status.phase is Phase.AWAITING_APPROVAL:  # a decision that was made counts before any newcomer
-                async for write in run.advance(self._runs):
-                    yield write
+                yield run.advance(self._runs)
         for run in self._unfinished:
-            async for write in self._admit(run, is_tektons):
-                yield write
+            yield self._admit(run, is_tektons)
         for run in self._unfinished:
             if (first := self._unfinished[0]) is run:
-                async for write in run.advance(self._runs):
-                    yield write
+                yield run.advance(self._runs)
             else:
                 run.set(message=f"waiting for Promotion {first.promotion.name}")
                 yield run.save()
-        async for write in self._tidy():
-            yield write
+        yield self._tidy()
 
-    async def _admit(self, run: Run, is_tektons: bool) -> Writes:
+    async def _admit(self, run: Run, is_tektons: bool) -> Steps:
         """Gives a new Promotion its place, and lets it take over from those that it makes pointless."""
         spec, earlier = run.promotion.spec, self._runs[: self._runs.index(run)]
         if not run.status.number:
@@ -173,18 +164,16 @@ class Delivery:
                     await require_autotests(self._stage, self._reader)
             except Halt as halt:
                 phase = Phase.RECORDED if halt.condition.state is State.READY else Phase.FAILED
-                async for write in run.finish(phase, halt.condition.reason, halt.condition.message):
-                    yield write
+                yield run.finish(phase, halt.condition.reason, halt.condition.message)
                 return
         for older in (each for each in earlier if not each.status.phase.is_final):
             if queue.supersedes(run.promotion, older.promotion):
                 if older.status.started and not spec.rollback_to:  # its tags are deployed, and still need the gates
                     run.set(tags=older.status.tags | run.status.tags, replaced=older.status.replaced)
                 yield run.save()
-                async for write in older.finish(Phase.SUPERSEDED, "", f"Promotion {run.promotion.name} took its place"):
-                    yield write
+                yield older.finish(Phase.SUPERSEDED, "", f"Promotion {run.promotion.name} took its place")
 
-    async def _create(self, tags: Mapping[str, Tag], **spec: object) -> Writes:
+    async def _create(self, tags: Mapping[str, Tag], **spec: object) -> Steps:
         number = self._next_number
         manifest = new_promotion(self._reader.root_manifest, str(number), tags, **spec)
         while await self._reader.get(Promotion.KIND, manifest["metadata"]["name"]):
@@ -195,10 +184,9 @@ class Delivery:
         self._runs.insert(
             sum(bool(each.status.number) for each in self._runs), run := Run(made, self._feeds, self._settings)
         )
-        async for write in self._admit(run, is_tektons=False):
-            yield write
+        yield self._admit(run, is_tektons=False)
 
-    async def _record_hand_written(self) -> Writes:
+    async def _record_hand_written(self) -> Steps:
         """The Stage's copy of its elements says when to look. Only the set itself says what to record."""
         recorded = self._ledger.recorded
         expected = {(name, tag) for run in self._unfinished for name, tag in run.promotion.tags.items()}
@@ -219,10 +207,9 @@ class Delivery:
         ):
             writer = last_writer(application_set)
             reason = f"written into the ApplicationSet by {writer}" if writer else "found in the ApplicationSet"
-            async for write in self._create(tags, trigger="ByHand", reason=reason):
-                yield write
+            yield self._create(tags, trigger="ByHand", reason=reason)
 
-    async def _automate(self, feed: Feed) -> Writes:
+    async def _automate(self, feed: Feed) -> Steps:
         if self._ledger.is_inherited:
             # An earlier release or another operator had this Stage. Only what arrives from now on is deployed.
             if not feed.gap:
@@ -246,24 +233,22 @@ class Delivery:
             wanted = Promotion.parse(new_promotion(self._reader.root_manifest, "0", tags)).spec
             await admitted_tags(wanted, self._feeds, ())
             await require_autotests(self._stage, self._reader)
-            async for write in self._create(tags, trigger="Automation"):
-                yield write
+            yield self._create(tags, trigger="Automation")
             for run in self._unfinished:
-                async for write in run.advance(self._runs):
-                    yield write
+                yield run.advance(self._runs)
 
-    async def _label_triggers(self, feed: Feed) -> Writes:
+    async def _label_triggers(self, feed: Feed) -> Steps:
         """The ledger says whether there may be labels, which saves every Manual Stage a list."""
         if self._is_automatic:
             yield self._store(has_trigger_labels=True)
         if self._ledger.has_trigger_labels:
-            for patch in await records.trigger_labels(
-                self._stage.spec.cd_pipeline, self._stage.spec.name, feed.streams.values(), self._reader
-            ):
-                yield patch
+            spec = self._stage.spec
+            yield Outcome(
+                await records.trigger_labels(spec.cd_pipeline, spec.name, feed.streams.values(), self._reader)
+            )
             yield self._store(has_trigger_labels=self._is_automatic)
 
-    async def _guard_applications(self) -> Writes:
+    async def _guard_applications(self) -> Steps:
         """Makes the pipeline a second owner of each deployed Application, which then outlives a deleted set."""
         digest = hashlib.blake2b(
             repr((self._feeds.pipeline.metadata.uid, self._deployed)).encode(), digest_size=6
@@ -278,7 +263,7 @@ class Delivery:
         if applications.keys() == self._deployed.keys():
             yield self._store(guarded=digest)
 
-    async def _tidy(self) -> Writes:
+    async def _tidy(self) -> Steps:
         hold = self._ledger.hold
         expired = {each.name for each in queue.expired(self._promotions, hold.promotion if hold else None)}
         for run in self._runs:

@@ -20,6 +20,7 @@ from kubebus_applicationset.settings import Settings
 from kubebus_engine import Cause, Evidence, UnknownKind
 from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_engine.core.selectors import is_label_value
+from kubebus_engine.core.wording import counted
 from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, Reader, Steps, Update, is_owned_by
 
 
@@ -32,23 +33,21 @@ async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings, na
         placement = Placement(inputs)
         application_set = plan(inputs, placement)
     except Halt as halt:
-        yield _patch_metadata(reader, annotations=Verdicts(halted=halt.condition).annotations(pipeline))
+        halted = Verdicts(pipeline_uid=pipeline.metadata.uid, halted=halt.condition)
+        yield _patch_metadata(reader, annotations=halted.annotations())
         raise
     yield Update(application_set)
 
     written = await reader.get(APPLICATION_SET, pipeline.metadata.name)
     verdicts = Verdicts.about(inputs.stages, pipeline, placement.problems)
-    annotations = placement.history.annotations(pipeline, written)
+    annotations = placement.history.stamped(pipeline, written)
     if not settings.beside_upstream:
         verdicts.obstacle = obstacle_of(written)
         order = StageOrder.among(placement.stages.values()).annotations()
         annotations |= order if pipeline.spec.applications_to_promote else dict.fromkeys(order)
         yield Outcome(await _copies_on_stages(placement.stages, written, reader))
-    yield _patch_metadata(
-        reader,
-        labels=destination_labels(reader.root_manifest, written, inputs.stages),
-        annotations=annotations | verdicts.annotations(pipeline),
-    )
+    labels = destination_labels(reader.root_manifest, written, inputs.stages)
+    yield _patch_metadata(reader, labels=labels, annotations=annotations | verdicts.annotations())
     yield Outcome(condition=_condition(pipeline, placement), requeue_after=0 if _has_freed(inputs, placement) else None)
 
 
@@ -77,8 +76,7 @@ def _condition(pipeline: CDPipeline, placement: Placement) -> Condition:
         problems.append(Condition.waiting("StageMissing", message + "they stay until it is restored or created"))
     if problems:
         return replace(problems[0], message="; ".join(problem.message for problem in problems))
-    count = len(placement.elements)
-    return Condition.ready(f"ApplicationSet {name} has {count} element{'s' * (count != 1)}")
+    return Condition.ready(f"ApplicationSet {name} has {counted(len(placement.elements), 'element')}")
 
 
 def _has_freed(inputs: Inputs, placement: Placement) -> bool:
@@ -112,12 +110,9 @@ async def _disown_applications(name: str, pipeline: Manifest, reader: Reader) ->
     """
     if not is_label_value(name):
         return []
-    owned = [each for each in await pipeline_applications(name, reader) if is_owned_by(each, pipeline)]
-    return [
-        Patch(
-            each,
-            {"metadata": {"ownerReferences": [one for one in owners_of(each) if not names_pipeline(one)] or None}},
-            shown=False,
-        )
-        for each in owned
-    ]
+    patches = []
+    for each in await pipeline_applications(name, reader):
+        if is_owned_by(each, pipeline):
+            others = [owner for owner in owners_of(each) if not names_pipeline(owner)]
+            patches.append(Patch(each, {"metadata": {"ownerReferences": others or None}}, shown=False))
+    return patches

@@ -1,6 +1,6 @@
 """What the upstream operator makes for a Stage, which EDP's portal and Tekton read."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from kubebus_applicationset.inputs.feeds import Feeds, selector_of, tags_in, verified_name
 from kubebus_applicationset.models import CodebaseImageStream, Stage, Tag
@@ -8,9 +8,9 @@ from kubebus_applicationset.promotions.promotion import labels_of
 from kubebus_applicationset.sets.elements import Slot, elements_of
 from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import Selector, annotation, dig, key_of, kind_of
+from kubebus_engine import Selector, annotation, dig, key_of, kind_of, with_metadata
 from kubebus_engine.core.argo_cd import APPLICATION_SET
-from kubebus_runtime import Create, Kind, Manifest, Patch, Reader, Stalled, Update, Write, owner_reference
+from kubebus_runtime import Create, Kind, Manifest, Patch, Reader, Stalled, Steps, Update, owner_reference
 
 _STREAM, _SECRET, _CONFIG_MAP = CodebaseImageStream.KIND, Kind("v1", "Secret"), Kind("v1", "ConfigMap")
 _RBAC = "rbac.authorization.k8s.io"
@@ -25,33 +25,26 @@ async def config_map(stage: Stage, reader: Reader) -> Create | Patch:
     # One that we made has lost its owner to a restore. Any other is somebody's own, and must not go with the Stage.
     if found and not owners_of(found) and labels.items() <= dig(found, "metadata", "labels", default={}).items():
         return Patch(found, {"metadata": owned})
-    metadata = {"name": stage.metadata.name, "namespace": stage.metadata.namespace, "labels": labels}
-    return Create({"apiVersion": "v1", "kind": _CONFIG_MAP.kind, "metadata": metadata | owned})
+    return Create(_CONFIG_MAP.manifest(stage.metadata.name, stage.metadata.namespace, labels=labels, **owned))
 
 
-async def grant_access(stage: Stage, reader: Reader, settings: Settings) -> AsyncIterator[Write]:
+async def grant_access(stage: Stage, reader: Reader, settings: Settings) -> Steps:
     tenant, namespace = stage.metadata.namespace, stage.target_namespace
     if settings.tenant_admin:
         groups = [f"{tenant}-oidc-admins", f"{tenant}-oidc-developers"]
-        yield Create(
-            {
-                "apiVersion": f"{_RBAC}/v1",
-                "kind": "RoleBinding",
-                "metadata": {"name": "tenant-admin", "namespace": namespace},
-                "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "admin"},
-                "subjects": [{"apiGroup": _RBAC, "kind": "Group", "name": name} for name in groups],
-            }
-        )
+        role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "admin"}
+        subjects = [{"apiGroup": _RBAC, "kind": "Group", "name": name} for name in groups]
+        binding = Kind(f"{_RBAC}/v1", "RoleBinding").manifest("tenant-admin", namespace)
+        yield Create(binding | {"roleRef": role, "subjects": subjects})
     if settings.copy_pull_secret and namespace != tenant:
         source = await reader.require(_SECRET, _PULL_SECRET)
-        metadata = {"name": _PULL_SECRET, "namespace": namespace, "annotations": {_COPIED_FROM: tenant}}
-        fresh = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": source.get("type", "Opaque")}
-        copy = await reader.get(_SECRET, _PULL_SECRET, namespace) or fresh
+        fresh = _SECRET.manifest(_PULL_SECRET, namespace, annotations={_COPIED_FROM: tenant})
+        copy = await reader.get(_SECRET, _PULL_SECRET, namespace) or fresh | {"type": source.get("type", "Opaque")}
         if annotation(copy, _COPIED_FROM) == tenant:  # any other is its namespace's own
             yield Update(copy | {"data": source.get("data", {})})
 
 
-async def prepare(feeds: Feeds, *, for_all: bool, adopt: bool) -> AsyncIterator[Write]:
+async def prepare(feeds: Feeds, *, for_all: bool, adopt: bool) -> Steps:
     """Makes the -verified streams that a later Stage or Tekton waits on. Any other comes with its first tag.
 
     With `adopt`, those that exist are given this Stage as their owner, which they lack after a restore.
@@ -69,7 +62,7 @@ async def prepare(feeds: Feeds, *, for_all: bool, adopt: bool) -> AsyncIterator[
         yield await _verified_stream(feeds, name, branch["spec"].get("imageName", ""), None)
 
 
-async def verify(feeds: Feeds, tags: Mapping[str, Tag]) -> AsyncIterator[Write]:
+async def verify(feeds: Feeds, tags: Mapping[str, Tag]) -> Steps:
     """Adds each tag to its -verified stream. It keeps the time of its build, so the latest stays the latest."""
     await feeds.verified(feeds.stage, tags)  # one list, where there are many
     elements = elements_of(await feeds.reader.get(APPLICATION_SET, feeds.stage.spec.cd_pipeline))
@@ -86,12 +79,8 @@ async def passed_tags(feeds: Feeds, tags: Mapping[str, Tag]) -> set[str]:
 
 async def _verified_stream(feeds: Feeds, application: str, image: str, tag: Tag | None) -> Update:
     stage, name = feeds.stage, verified_name(feeds.stage, application)
-    stream = await feeds.reader.get(_STREAM, name) or {
-        "apiVersion": _STREAM.api_version,
-        "kind": _STREAM.kind,
-        "metadata": {"name": name, "namespace": stage.metadata.namespace},
-        "spec": {"codebase": application, "imageName": image},
-    }
+    spec: Manifest = {"codebase": application, "imageName": image}
+    stream = await feeds.reader.get(_STREAM, name) or _STREAM.manifest(name, stage.metadata.namespace) | {"spec": spec}
     strangers = [each for each in owners_of(stream) if (each["kind"], each["name"]) != ("Stage", stage.metadata.name)]
     if dig(stream, "spec", "codebase") != application or any(each.get("controller") for each in strangers):
         raise Stalled("NameTaken", f"{key_of(stream)} is not this Stage's stream of {application}; rename one of them")
@@ -103,9 +92,7 @@ async def _verified_stream(feeds: Feeds, application: str, image: str, tag: Tag 
     ):
         entry = {"name": tag.name, "created": tag.created} | ({"digest": tag.digest} if tag.digest else {})
         spec["tags"] = [*(each for each in spec.get("tags") or () if each.get("name") != tag.name), entry]
-    return Update(
-        stream | {"metadata": stream["metadata"] | {"labels": labels, "ownerReferences": owners}, "spec": spec}
-    )
+    return Update(with_metadata(stream, labels=labels, ownerReferences=owners) | {"spec": spec})
 
 
 async def trigger_labels(pipeline: str, stage: str, streams: Iterable[Manifest], reader: Reader) -> list[Patch]:

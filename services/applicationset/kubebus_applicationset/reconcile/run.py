@@ -4,7 +4,7 @@ All progress is in its status, and each step may be repeated, so any replica can
 """
 
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from kubebus_applicationset import metrics
@@ -32,9 +32,18 @@ from kubebus_applicationset.settings import Settings
 from kubebus_engine import dig
 from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_engine.core.wording import listed
-from kubebus_runtime import Attempt, Condition, Create, Emit, Manifest, Patch, Update, Write, owner_reference, timestamp
-
-Writes = AsyncIterator[Write]
+from kubebus_runtime import (
+    Attempt,
+    Condition,
+    Create,
+    Emit,
+    Manifest,
+    Patch,
+    Steps,
+    Update,
+    owner_reference,
+    timestamp,
+)
 
 # How long a set may be without a status before we conclude that no controller serves its namespace.
 _SET_CONTROLLER_SECONDS = 15
@@ -64,19 +73,17 @@ class Run:
         cleared = dict.fromkeys(PromotionStatus().model_dump(by_alias=True))
         return Patch(self.manifest, {"status": cleared | status | {"phase": self.status.phase.value}}, "status")
 
-    async def advance(self, all_runs: Sequence["Run"]) -> Writes:
+    async def advance(self, all_runs: Sequence["Run"]) -> Steps:
         steps = {Phase.PENDING: self._start, Phase.DEPLOYING: self._deploy}
         before = None
         while not self.status.phase.is_final and before != (before := self._position):
             if self.status.phase in steps or self.status.gate < len(self.status.gates):
-                writes = steps.get(self.status.phase, self._pass_gate)()
+                yield steps.get(self.status.phase, self._pass_gate)()
             else:
-                writes = self._succeed([each.promotion for each in all_runs])
-            async for write in writes:
-                yield write
+                yield self._succeed([each.promotion for each in all_runs])
         yield self.save()
 
-    async def finish(self, phase: Phase, reason: str, message: str, verified: Mapping[str, Tag] = {}) -> Writes:
+    async def finish(self, phase: Phase, reason: str, message: str, verified: Mapping[str, Tag] = {}) -> Steps:
         """The Stage is written first. If the pass stops there, the next one comes to the same end."""
         status = self.status
         left = {name: tag.name for name, tag in (status.tags | status.restoring).items()} if status.started else {}
@@ -128,11 +135,10 @@ class Run:
         tagged = {slot: with_tag(elements[slot], tag) for slot, tag in slots.items()}
         return Update(with_elements(application_set, elements | tagged))
 
-    async def _start(self) -> Writes:
+    async def _start(self) -> Steps:
         _, elements = await self._read_set()
         if absent := sorted(self.status.tags.keys() - elements.keys()):
-            async for write in self._await_elements(absent):
-                yield write
+            yield self._await_elements(absent)
             return
         before = {name: tag_of(elements[name]) for name in self.status.tags}
         has_gates = not self.promotion.spec.rollback_to
@@ -148,31 +154,27 @@ class Run:
         if not self._reader.offline:
             metrics.count_start(self.promotion)
 
-    async def _await_elements(self, absent: Sequence[str]) -> Writes:
+    async def _await_elements(self, absent: Sequence[str]) -> Steps:
         problem = f"ApplicationSet {self.promotion.spec.pipeline} has no element for {absent[0]} in this Stage"
         self.set(message=f"{problem}; see the Stage's status", step_started=self.status.step_started or timestamp())
         has_left = absent[0] not in self._feeds.pipeline.spec.applications
         if has_left or not self._has_time(self._settings.promotion_seconds):
-            async for write in self.finish(Phase.FAILED, "NotInSet", problem):
-                yield write
+            yield self.finish(Phase.FAILED, "NotInSet", problem)
 
-    async def _deploy(self) -> Writes:
+    async def _deploy(self) -> Steps:
         application_set, elements = await self._read_set()
         tags = self.status.restoring or self.status.tags
         if absent := sorted(tags.keys() - elements.keys()):
-            writes = self._await_elements(absent)
+            yield self._await_elements(absent)
         elif not self.status.is_written:
             yield self._with_tags(application_set, tags)
             self.set(is_written=True)
-            return
         elif problem := _overwritten(tags, elements):
-            writes = self.finish(Phase.SUPERSEDED, "Overwritten", problem)
+            yield self.finish(Phase.SUPERSEDED, "Overwritten", problem)
         else:
-            writes = self._sync(application_set, tags)
-        async for write in writes:
-            yield write
+            yield self._sync(application_set, tags)
 
-    async def _sync(self, application_set: Manifest, tags: Mapping[str, Tag]) -> Writes:
+    async def _sync(self, application_set: Manifest, tags: Mapping[str, Tag]) -> Steps:
         applications = await stage_applications(self._stage, tags, self._reader)
         token = self.promotion.name + " (rejected)" * bool(self.status.restoring)
         progress = {name: syncing.progress_of(applications.get(name), tag, token) for name, tag in tags.items()}
@@ -197,16 +199,11 @@ class Run:
                     yield Patch(applications[name], syncing.TERMINATE)
             message = message if failed else f"not done after {self._settings.promotion_seconds:g} s; {message}"
             untouched = [name for name, each in unfinished.items() if each.step in (Step.GENERATE, Step.UNTOUCHED)]
-            writes = self._fail(
-                reason or ("DeployFailed" if failed else "TimedOut"), message, application_set, untouched
-            )
+            yield self._fail(reason or ("DeployFailed" if failed else "TimedOut"), message, application_set, untouched)
         elif self.status.restoring:
-            writes = self.finish(Phase.FAILED, "Rejected", self.status.message.replace("putting back", "put back"))
+            yield self.finish(Phase.FAILED, "Rejected", self.status.message.replace("putting back", "put back"))
         else:
             self._begin_step(Phase.VERIFYING, reason="", message="")
-            return
-        async for write in writes:
-            yield write
 
     def _summary(self, progress: Mapping[str, Progress], application_set: Manifest) -> tuple[str, str]:
         obstacle: Condition | None = next((each.obstacle for each in progress.values() if each.obstacle), None)
@@ -219,28 +216,25 @@ class Run:
         lines = [f"{name}: {each.message}" for name, each in sorted(progress.items())]
         return "", listed(lines, 3, "; ")
 
-    async def _fail(self, reason: str, message: str, application_set: Manifest, untouched: Sequence[str]) -> Writes:
+    async def _fail(self, reason: str, message: str, application_set: Manifest, untouched: Sequence[str]) -> Steps:
         """A tag that never reached the cluster is taken out of the set, so that no later sync deploys it unasked."""
         if self.status.restoring:
             reason, message = "Rejected", f"{self.status.message}, which failed: {message}"
         elif untouched:
             self.set(restoring={name: self.status.replaced[name] for name in untouched})
             yield self._with_tags(application_set, self.status.restoring)
-        async for write in self.finish(Phase.FAILED, reason, message):
-            yield write
+        yield self.finish(Phase.FAILED, reason, message)
 
-    async def _pass_gate(self) -> Writes:
+    async def _pass_gate(self) -> Steps:
         gate = self.status.gates[self.status.gate]
         _, elements = await self._read_set()
         if elements and (problem := _overwritten(self.status.tags, elements)):
-            writes = self.finish(Phase.SUPERSEDED, "Overwritten", problem)
+            yield self.finish(Phase.SUPERSEDED, "Overwritten", problem)
         else:
             attend = self._await_approval if gate.quality_gate_type == gates.MANUAL else self._run_job
-            writes = attend(gates.title(gate))
-        async for write in writes:
-            yield write
+            yield attend(gates.title(gate))
 
-    async def _await_approval(self, gate: str) -> Writes:
+    async def _await_approval(self, gate: str) -> Steps:
         annotations, status = self.promotion.metadata.annotations, self.status
         # A signature counts only for a gate that was already waiting. The admission policy sees to the same.
         is_open = dig(self.manifest, "status", "phase") == Phase.AWAITING_APPROVAL
@@ -250,24 +244,19 @@ class Run:
             # A first tag has nothing to go back to, and NaN over a running workload would be untrue.
             if earlier := {name: tag for name, tag in changed.items() if tag.name != NEVER_DEPLOYED}:
                 message += f"; putting back {describe({name: tag.name for name, tag in earlier.items()})}"
-                self._begin_step(
-                    Phase.DEPLOYING, restoring=earlier, is_written=False, reason="Rejected", message=message
-                )
+                rejected = {"reason": "Rejected", "message": message}
+                self._begin_step(Phase.DEPLOYING, restoring=earlier, is_written=False, **rejected)
                 yield self.save()
-                return
-            writes = self.finish(Phase.FAILED, "Rejected", message)
+            else:
+                yield self.finish(Phase.FAILED, "Rejected", message)
         elif is_open and (user := annotations.get(f"{APPROVED_BY}{status.gate}")):
             self._begin_step(Phase.VERIFYING, gate=status.gate + 1, approved_by=(*status.approved_by, user))
-            return
         elif self._has_time(limit := self._settings.approval_seconds):
             self.set(phase=Phase.AWAITING_APPROVAL, message=f"the gate {gate} waits for an approval")
-            return
         else:
-            writes = self.finish(Phase.FAILED, "TimedOut", f"nobody approved the gate {gate} within {limit:g} s")
-        async for write in writes:
-            yield write
+            yield self.finish(Phase.FAILED, "TimedOut", f"nobody approved the gate {gate} within {limit:g} s")
 
-    async def _run_job(self, gate: str) -> Writes:
+    async def _run_job(self, gate: str) -> Steps:
         name, problems = gates.job_name(self.promotion), list[str]()
         source = self.status.gates[self.status.gate].autotest_name
         job = await self._reader.get(gates.JOB, name)
@@ -286,22 +275,19 @@ class Run:
         elif not self._has_time(self._settings.promotion_seconds):
             problems.append(f"Job {name} is not done after {self._settings.promotion_seconds:g} s")
         if problems:
-            async for write in self.finish(Phase.FAILED, "GateFailed", f"the gate {gate} failed: {problems[0]}"):
-                yield write
+            yield self.finish(Phase.FAILED, "GateFailed", f"the gate {gate} failed: {problems[0]}")
 
-    async def _succeed(self, promotions: Sequence[Promotion]) -> Writes:
+    async def _succeed(self, promotions: Sequence[Promotion]) -> Steps:
         tags = self.status.tags
         if self.promotion.spec.rollback_to:  # it has run no gate, so it verifies nothing that had not passed them
             passed = await records.passed_tags(self._feeds, tags)
             tags = {
                 name: tag for name, tag in tags.items() if name in passed or stable_tag(self._stage, name) == tag.name
             }
-        async for write in records.verify(self._feeds, tags):
-            yield write
+        yield records.verify(self._feeds, tags)
         self.set(settled=settled_tags(promotions) | self.status.tags)
         message = f"{describe(self.promotion.tags)} in {self._stage.spec.name}"
-        async for write in self.finish(Phase.SUCCEEDED, "", message, tags):
-            yield write
+        yield self.finish(Phase.SUCCEEDED, "", message, tags)
 
 
 def _overwritten(tags: Mapping[str, Tag], elements: Mapping[str, Manifest]) -> str | None:

@@ -52,23 +52,20 @@ async def reconcile(stage: Stage, reader: Reader, settings: Settings) -> Steps:
         raise Halt(reserved)
 
     if stage.spec.cluster_name == LOCAL_CLUSTER and settings.create_namespaces:
-        metadata = {"name": stage.target_namespace, "labels": {_TENANT_LABEL: stage.metadata.namespace}}
-        yield Create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        yield Create(_NAMESPACE.manifest(stage.target_namespace, labels={_TENANT_LABEL: stage.metadata.namespace}))
 
     if settings.beside_upstream:
         return
     parsed = CDPipeline.parse(pipeline)
     condition = await _condition(stage, parsed, pipeline, reader)
     # Until the pipeline has judged this Stage, another of the same name may be the one that has the elements.
-    if not Verdicts.of(parsed).lets_deliver(stage, parsed):
+    if not Verdicts.of(parsed.metadata).lets_deliver(stage, parsed):
         yield Outcome(condition=condition)
         return
     yield await records.config_map(stage, reader)
-    async for step in Delivery(Feeds(stage, parsed, reader), settings).steps(condition):
-        yield step
+    yield Delivery(Feeds(stage, parsed, reader), settings).steps(condition)
     if stage.spec.cluster_name == LOCAL_CLUSTER and condition.state is State.READY:
-        async for write in records.grant_access(stage, reader, settings):
-            yield write
+        yield records.grant_access(stage, reader, settings)
 
 
 async def finalize(stage: Manifest, reader: Reader) -> Steps:
@@ -135,7 +132,7 @@ def _link_to_pipeline(stage: Manifest, pipeline_name: str, pipeline: Manifest | 
 async def _condition(stage: Stage, pipeline: CDPipeline, manifest: Manifest, reader: Reader) -> Condition:
     if stage.spec.cluster_name == LOCAL_CLUSTER and not await reader.get(_NAMESPACE, stage.target_namespace):
         raise Waiting("NamespaceMissing", f"Namespace {stage.target_namespace} does not exist; create it")
-    name, verdicts = pipeline.metadata.name, Verdicts.of(pipeline)
+    name, verdicts = pipeline.metadata.name, Verdicts.of(pipeline.metadata)
     is_decided = verdicts.covers(stage, pipeline)
     if problem := verdicts.halted or (verdicts.problems.get(stage.metadata.name) if is_decided else None):
         return problem

@@ -6,16 +6,15 @@ A Stage's pass reads that, and neither the set nor the pipeline's inputs. So a d
 import hashlib
 from collections.abc import Iterable, Mapping
 
-from pydantic import BaseModel, ValidationError
-
+from kubebus_applicationset.annotations import Annotation
 from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed
-from kubebus_runtime import Condition, Manifest
-
-VERDICTS = "kubebus.dev/stage-verdicts"
+from kubebus_runtime import Condition, Meta
 
 
-class Verdicts(BaseModel):
+class Verdicts(Annotation):
+    NAME = "kubebus.dev/stage-verdicts"
+
     pipeline_uid: str = ""
     halted: Condition | None = None  # what stops the whole pipeline
     obstacle: Condition | None = None  # what keeps the set from reaching any workload
@@ -23,17 +22,15 @@ class Verdicts(BaseModel):
     problems: dict[str, Condition] = {}
 
     @classmethod
-    def of(cls, pipeline: CDPipeline) -> "Verdicts":
-        try:
-            verdicts = cls.model_validate_json(pipeline.metadata.annotations.get(VERDICTS, ""))
-        except ValidationError:
-            return cls()  # absent, or edited by hand
-        return verdicts if verdicts.pipeline_uid == pipeline.metadata.uid else cls()
+    def of(cls, pipeline: Meta) -> "Verdicts":
+        verdicts = super().of(pipeline)
+        return verdicts if verdicts.pipeline_uid == pipeline.uid else cls()
 
     @classmethod
     def about(cls, stages: Iterable[Stage], pipeline: CDPipeline, problems: Mapping[str, Condition]) -> "Verdicts":
         digests = {stage.metadata.name: _digest(stage, pipeline) for stage in stages}
-        return cls(stages=digests, problems={name: problems[name] for name in digests if name in problems})
+        problems = {name: problems[name] for name in digests if name in problems}
+        return cls(pipeline_uid=pipeline.metadata.uid, stages=digests, problems=problems)
 
     def covers(self, stage: Stage, pipeline: CDPipeline) -> bool:
         """False for a Stage that is new, or that has been edited since."""
@@ -46,10 +43,6 @@ class Verdicts(BaseModel):
         if problem := self.problems.get(stage.metadata.name):
             return problem.reason != "DuplicateStage" and bool(Deployed.in_stage(stage))
         return self.covers(stage, pipeline)
-
-    def annotations(self, pipeline: CDPipeline) -> Manifest:
-        stamped = self.model_copy(update={"pipeline_uid": pipeline.metadata.uid})
-        return {VERDICTS: stamped.model_dump_json(exclude_defaults=True)}
 
 
 def _digest(stage: Stage, pipeline: CDPipeline) -> str:

@@ -7,19 +7,19 @@ and its set's. A restore changes those. Everything on the list is then awaited u
 from collections.abc import Collection, Mapping
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
-
+from kubebus_applicationset.annotations import Annotation
 from kubebus_applicationset.models import CDPipeline
 from kubebus_applicationset.sets.elements import deployed_keys, elements_of
 from kubebus_engine import Key, dig
 from kubebus_runtime import Manifest
 
-HISTORY = "kubebus.dev/history"
 START_AFRESH = "kubebus.dev/start-afresh"
 
 
-class History(BaseModel):
+class History(Annotation):
     """Each map's keys are stage names, as in `spec.name` and in the elements."""
+
+    NAME = "kubebus.dev/history"
 
     pipeline_uid: str = ""
     set_uid: str = ""
@@ -30,11 +30,9 @@ class History(BaseModel):
     awaits_set: bool = False
 
     @classmethod
-    def of(cls, pipeline: CDPipeline, application_set: Manifest | None) -> Self:
-        try:
-            history = cls.model_validate_json(pipeline.metadata.annotations.get(HISTORY, ""))
-        except ValidationError:
-            return cls()  # absent, or edited by hand
+    def beside(cls, pipeline: CDPipeline, application_set: Manifest | None) -> Self:
+        if (history := cls.find(pipeline.metadata)) is None:
+            return cls()
         set_uid = dig(application_set, "metadata", "uid", default=history.set_uid)
         if pipeline.metadata.uid and (history.pipeline_uid, history.set_uid) != (pipeline.metadata.uid, set_uid):
             history = cls(
@@ -72,6 +70,6 @@ class History(BaseModel):
             awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if rival not in other_sets},
         )
 
-    def annotations(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
+    def stamped(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
         uids = {"pipeline_uid": pipeline.metadata.uid, "set_uid": dig(application_set, "metadata", "uid", default="")}
-        return {HISTORY: self.model_copy(update=uids).model_dump_json(exclude_defaults=True), START_AFRESH: None}
+        return self.model_copy(update=uids).annotations() | {START_AFRESH: None}

@@ -63,11 +63,7 @@ def _element(slot: Slot, current: Manifest, application: Application, extended: 
 
 def _set_without_elements(inputs: Inputs, extended: bool) -> Manifest:
     meta = inputs.pipeline.metadata
-    current = inputs.existing or {
-        "apiVersion": APPLICATION_SET.api_version,
-        "kind": APPLICATION_SET.kind,
-        "metadata": {"name": meta.name, "namespace": meta.namespace},
-    }
+    current = inputs.existing or APPLICATION_SET.manifest(meta.name, meta.namespace)
     spec = dig(current, "spec", default={})
     options = spec.get("goTemplateOptions") or []
     server_url = None if extended else next(iter(inputs.applications.values())).repository.server.url

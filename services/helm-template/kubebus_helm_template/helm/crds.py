@@ -4,7 +4,8 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from kubebus_engine import ApplyOptions, Cluster, EngineError, Manifest, dig, key_of, kind_of
+from kubebus_engine import ApplyOptions, Cluster, EngineError, Manifest, dig, key_of
+from kubebus_engine.client.protocol import read_live
 from kubebus_engine.core.errors import RunFailed
 from kubebus_engine.sources.fetch.archives import unpack
 from kubebus_engine.ssa.apply import apply_object
@@ -45,8 +46,7 @@ def unpack_without_templates(archive: Path, folder: Path) -> Path:
 async def apply_crds(client: Cluster, crds: list[Manifest], timeout: str) -> None:
     """Returns once the API server serves them."""
     for crd in crds:
-        live = await client.get(kind_of(crd), key_of(crd).name)
-        await apply_object(client, crd, live, ApplyOptions(validate=False))
+        await apply_object(client, crd, await read_live(client, crd), ApplyOptions(validate=False))
     await wait_until_established(client, crds, timeout)
 
 

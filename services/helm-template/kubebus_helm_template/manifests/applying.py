@@ -26,6 +26,7 @@ from kubebus_engine import (
     merge_patch,
     with_metadata,
 )
+from kubebus_engine.client.protocol import read_live
 from kubebus_engine.core.secrets import is_secret
 from kubebus_engine.core.wording import listed
 from kubebus_engine.manifests.volatile import Volatile
@@ -33,15 +34,14 @@ from kubebus_engine.ssa.deletion import judge_deletion
 from kubebus_engine.ssa.diff import DiffOptions, server_diff
 from kubebus_engine.ssa.drift import drifted_fields
 from kubebus_helm_template.clusters.naming import IGNORE_DRIFT
-from kubebus_helm_template.clusters.writes import Refused, Writes
 from kubebus_helm_template.helm.crds import wait_until_established
 from kubebus_helm_template.inputs.exclusions import ignore_rules
 from kubebus_helm_template.inputs.values import changed_paths
 from kubebus_helm_template.manifests import marks
-from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.manifests.marks import Owner, Place
 from kubebus_helm_template.models import NAMESPACE
 from kubebus_helm_template.wanted.objects import DesiredObject
-from kubebus_runtime import CRD, Create, Delete, Patch, Put, Steps
+from kubebus_runtime import CRD, Attempt, Create, Delete, Patch, Put, Steps
 
 FOUNDATIONS = (NAMESPACE.group_kind, CRD.group_kind)  # other objects live in these, and go with them
 _IMMUTABLE = re.compile(
@@ -89,20 +89,20 @@ async def settled(cluster: Cluster, manifest: Manifest) -> Manifest:
 class Applier:
     """With `only_drift`, the manifests have been applied before, so only what someone has changed is put back."""
 
-    writes: Writes
+    place: Place
     owner: Owner
     only_drift: bool = False
 
     def __post_init__(self) -> None:
-        self.cluster = self.writes.view
+        self.cluster = self.place.view
 
     async def relate(self, objects: list[DesiredObject]) -> None:
         """Call it first. Generated values belong together, such as a password and a new copy of it."""
         pairs = []
         for desired in (each for each in objects if each.volatile.paths(each.manifest)):
             with contextlib.suppress(UnknownKind):
-                key = key_of(manifest := await settled(self.cluster, desired.manifest))
-                pairs.append((manifest, await self.cluster.get(kind_of(manifest), key.name, key.namespace)))
+                manifest = await settled(self.cluster, desired.manifest)
+                pairs.append((manifest, await read_live(self.cluster, manifest)))
         self._volatile = objects[0].volatile.among(pairs) if pairs else Volatile()
 
     async def apply(self, desired: DesiredObject, report: Callable[[Change], object], *, dry_run: bool) -> Steps:
@@ -111,8 +111,7 @@ class Applier:
             try:
                 change, live = await self._plan(desired)
                 if not (dry_run or change.action is Action.CONFLICT):
-                    async for step in self._write(desired, change, live):
-                        yield step
+                    yield self._write(desired, change, live)
             except Conflict:
                 if not attempts_left:
                     raise
@@ -122,7 +121,7 @@ class Applier:
 
     async def _plan(self, desired: DesiredObject) -> tuple[Change, Manifest | None]:
         # What a preview deploys is printed. Whoever prints it masks the Secrets, but knows of no copies.
-        is_preview = self.writes.reader.is_preview
+        is_preview = self.place.reader.is_preview
         is_masked = is_preview and not is_secret(desired.manifest) and desired.shown != desired.manifest
         manifest = await settled(self.cluster, desired.shown if is_masked else desired.manifest)
         key, volatile = key_of(manifest), self._volatile
@@ -131,7 +130,7 @@ class Applier:
         annotations = {*dig(manifest, "metadata", "annotations", default=()), *self.owner.spec.extra_annotations}
         if self.only_drift and IGNORE_DRIFT in annotations:
             return Change(manifest, Action.NONE), None
-        live = await self.cluster.get(kind_of(manifest), key.name, key.namespace)
+        live = await read_live(self.cluster, manifest)
         if is_masked and live and desired.is_local:
             return Change(manifest, Action.NONE), None  # a diff would show the live value beside the mask
         if not is_masked:
@@ -171,28 +170,23 @@ class Applier:
         return Change(target, Action.NONE)
 
     async def _write(self, desired: DesiredObject, change: Change, live: Manifest | None) -> Steps:
-        target, writes = change.identity, self.writes
+        target, on = change.identity, self.place.on
         if live and change.message == _RECREATED:
-            yield writes.attempt(Delete(live, _recreation(target, live)))
-            if writes.result():
+            if (yield Attempt(on(Delete(live, _recreation(target, live))))):
                 await self._wait_until_gone(live)
             live = None
         if change.action is not Action.NONE:
-            yield writes.attempt(put := Put(target, live, self._options(target)))
             try:
-                live = writes.result()
-            except Refused:
+                live = yield (put := Attempt(on(Put(target, live, self._options(target)))))
+            except ApiError:
                 namespace = "" if live or desired.entry.skip_namespace_creation else change.key.namespace
                 if not (namespace and await self._lacks_namespace(namespace)):
                     raise
-                yield writes.attempt(Create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}))
-                writes.result()
-                yield writes.attempt(put)
-                live = writes.result()
+                yield Attempt(on(Create(NAMESPACE.manifest(namespace))))
+                live = yield put
         for name in desired.subresources:
             if live and name in desired.manifest and merge_patch(live, part := {name: desired.manifest[name]}) != live:
-                yield writes.attempt(Patch(live, part, name, shown=False))
-                live = writes.result()
+                live = yield Attempt(on(Patch(live, part, name, shown=False)))
         if change.key.group_kind == CRD.group_kind and not (self.only_drift and change.action is Action.NONE):
             await wait_until_established(self.cluster, [target], f"{_WAIT_SECONDS}s")
 
@@ -202,10 +196,9 @@ class Applier:
         return False
 
     async def _wait_until_gone(self, live: Manifest) -> None:
-        key = key_of(live)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_WAIT_SECONDS):
-                while await self.cluster.get(kind_of(live), key.name, key.namespace):
+                while await read_live(self.cluster, live):
                     await asyncio.sleep(_POLL_SECONDS)
             return
         raise EngineError(f"it was deleted to be made again, and is still there after {_WAIT_SECONDS} s")

@@ -29,8 +29,7 @@ async def deploy(objects: ManifestSet, inputs_hash: str, recheck_seconds: float)
         status.set_state(
             "Provisioning", feature, hash=inputs_hash, consecutiveFailures=None, lastAppliedTime=timestamp()
         )
-    async for step in objects.apply(only_drift=was_provisioned):
-        yield step
+    yield objects.apply(only_drift=was_provisioned)
     written = objects.with_action(Action.CREATE) + objects.with_action(Action.UPDATE)
     if was_provisioned and written:
         yield Emit("DriftRepaired", f"put back {listed(written, 5, '; ')}")
@@ -41,11 +40,9 @@ async def deploy(objects: ManifestSet, inputs_hash: str, recheck_seconds: float)
         raise Halt(Condition.stalled("Conflict", f"cannot deploy {listed(conflicts, 5, '; ')}"), recheck_seconds)
     if not was_provisioned:
         for pruning in (prunings := await objects.prunings()):
-            async for step in pruning.remove(foundations=True):
-                yield step
+            yield pruning.remove(foundations=True)
         deployed = [(change.identity, desired.entry.deployment_type) for desired, change in objects.changes]
-        async for step in configuration.record_objects(objects.reader, status, feature, deployed):
-            yield step
+        yield configuration.record_objects(objects.reader, status, feature, deployed)
         for pruning in prunings:
             if pruning.doubt:
                 raise Waiting("SourceMissing", f"{pruning.doubt}; mend the source, or remove its entry")
@@ -65,12 +62,11 @@ async def withdraw(objects: ManifestSet, *, before_helm: bool) -> Steps:
     if status.entry(feature).get("status") == "Removed":
         return
     prunings = await objects.prunings()
-    if any(not is_terminating(live) for each in prunings if each.writes.remote for live in each.outgoing):
+    if any(not is_terminating(live) for each in prunings if each.place.remote for live in each.outgoing):
         await _run_checks(objects, "preDeleteChecks")
     status.set_state("Removing", feature)
     for pruning in prunings:
-        async for step in pruning.remove(foundations=not before_helm):
-            yield step
+        yield pruning.remove(foundations=not before_helm)
     if awaited := next((each.awaited for each in prunings if each.awaited), None):
         raise Halt(Condition.progressing("Removing", awaited), _POLL_SECONDS)
     if not before_helm:

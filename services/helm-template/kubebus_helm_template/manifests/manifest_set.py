@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 
 from kubebus_engine import Cluster, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
 from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.clusters.writes import Writes
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Applier, Change, settled
 from kubebus_helm_template.manifests.heirs import Heir, Heirs
 from kubebus_helm_template.manifests.inventory import deployed_objects, kind_name
-from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.manifests.marks import Owner, Place
 from kubebus_helm_template.manifests.pruning import Pruning
 from kubebus_helm_template.models import Feature
 from kubebus_helm_template.records.ownership import Ownership
@@ -35,9 +34,9 @@ class ManifestSet:
         self.status, self.reader = status, reader = self.heirs.own, self.heirs.reader
         self._owner = Owner(status.profile, status.cluster, status.spec)
         self._objects = self.wanted.objects.get(self.feature, [])
-        self._remote = [Writes(reader, self.cluster.followed, marks.MANAGER)] if self.cluster else []
+        self._remote = [Place(reader, self.cluster.followed)] if self.cluster else []
         is_allowed = self.heirs.clusters.settings.allows_local(self._owner.profile)
-        self._places = [Writes(reader, None, marks.MANAGER)] * is_allowed + self._remote
+        self._places = [Place(reader, None)] * is_allowed + self._remote
 
     def with_action(self, action: Action) -> list[str]:
         return [f"{each.key}: {each.message}".removesuffix(": ") for _, each in self.changes if each.action is action]
@@ -47,9 +46,8 @@ class ManifestSet:
         # Before the first write, so that whatever part gets applied can be found again.
         if self.status.record_kinds(self.feature, (kind_name(each.manifest) for each in self._objects)):
             yield self.status.save()
-        for writes in self._places:
-            async for step in self._apply_to(Applier(writes, self._owner, only_drift), dry_run=False):
-                yield step
+        for place in self._places:
+            yield self._apply_to(Applier(place, self._owner, only_drift), dry_run=False)
         losers = {each.loser for _, each in self.changes if each.loser}
         for other in await Ownership(self.cluster.scope, self.status).all() if losers and self.cluster else ():
             if (other.profile.kind, other.profile.name) in losers:
@@ -59,10 +57,10 @@ class ManifestSet:
 
     async def predict(self) -> list[Change]:
         """What `apply` and pruning would do on the managed cluster. Makes only dry runs."""
-        (writes,) = self._remote
-        await anext(self._apply_to(Applier(writes, self._owner), dry_run=True), None)  # it yields no write
+        (place,) = self._remote
+        await anext(self._apply_to(Applier(place, self._owner), dry_run=True), None)  # it has no write to yield
         predicted, self.changes = [each for _, each in self.changes], []
-        pruning = await self._pruning(writes)
+        pruning = await self._pruning(place)
         return predicted + [await pruning.predict(each) for each in pruning.outgoing]
 
     async def prunings(self, *, find_heirs: bool = True) -> list[Pruning]:
@@ -70,7 +68,7 @@ class ManifestSet:
         return [await self._pruning(each, find_heirs) for each in self._places if not self.wanted.is_partial]
 
     async def _apply_to(self, applier: Applier, *, dry_run: bool) -> Steps:
-        spec, is_local = self._owner.spec, applier.writes.remote is None
+        spec, is_local = self._owner.spec, applier.place.remote is None
         objects = [each for each in self._objects if each.is_local == is_local]
         winners = _winners(await self._by_key(applier.cluster, is_local))
         await applier.relate(objects)
@@ -81,9 +79,10 @@ class ManifestSet:
             manifest, changes = await settled(applier.cluster, desired.manifest), list[Change]()
             winner = winners.get(key_of(manifest), desired)
             try:
-                if winner is desired:
-                    async for step in applier.apply(desired, changes.append, dry_run=dry_run):
-                        yield step
+                if winner is desired and dry_run:
+                    await anext(applier.apply(desired, changes.append, dry_run=True), None)
+                elif winner is desired:
+                    yield applier.apply(desired, changes.append, dry_run=False)
                 elif winner.entry is not desired.entry and winner.entry.tier == desired.entry.tier:
                     message = f"both {winner.origin} and {desired.origin} have it; give one of them a lower tier"
                     changes.append(Change(manifest, Action.CONFLICT, message))
@@ -96,8 +95,8 @@ class ManifestSet:
                     changes = [Change(manifest, Action.CREATE, "the cluster does not serve its kind yet")]
             self.changes += [(desired, each) for each in changes]
 
-    async def _pruning(self, writes: Writes, find_heirs: bool = True) -> Pruning:
-        cluster, is_local, heirs = writes.view, writes.remote is None, dict[Key, Heir]()
+    async def _pruning(self, place: Place, find_heirs: bool = True) -> Pruning:
+        cluster, is_local, heirs = place.view, place.remote is None, dict[Key, Heir]()
         staying, kinds = await self._by_key(cluster, is_local), self.status.kinds(self.feature)
         deployed = await deployed_objects(cluster, self._owner, self.feature, kinds, is_local=is_local)
         outgoing = [each for each in deployed if key_of(each) not in staying]
@@ -110,7 +109,7 @@ class ManifestSet:
         def gap(live: Manifest) -> str:
             return self.wanted.gap(marks.origin_of(live), known_absent)
 
-        return Pruning(writes, self._owner, outgoing, heirs, {*staying, *heirs}, gap)
+        return Pruning(place, self._owner, outgoing, heirs, {*staying, *heirs}, gap)
 
     async def _by_key(self, cluster: Cluster, is_local: bool) -> dict[Key, list[DesiredObject]]:
         """What all of the profile's features want on this cluster."""

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from kubebus_engine import Key, Manifest, Selector, annotation, dig, merge_patch
+from kubebus_engine import Cluster, Key, Manifest, Selector, annotation, dig, merge_patch
 from kubebus_engine.ssa.diff import writable
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import Feature, ProfileSpec
 from kubebus_helm_template.wanted.objects import DesiredObject, Origin
+from kubebus_runtime import Create, Delete, On, Patch, Put, Reader
 
 MANAGER = "application/apply-patch"  # Sveltos's field manager; under another, the fields that it set would never go
 _PREFIX = "projectsveltos.io/"
@@ -70,6 +72,21 @@ class Owner:
     @property
     def _cluster_mark(self) -> str:
         return f"{self.cluster.type.lower()}-{self.cluster.namespace}-{self.cluster.name}"
+
+
+class Place(NamedTuple):
+    """The managed cluster or, with no `remote`, the management cluster, under the field manager of manifests."""
+
+    reader: Reader
+    remote: Cluster | None
+
+    @property
+    def view(self) -> Cluster:
+        """For reads and dry runs."""
+        return (self.remote or self.reader.cluster).as_manager(MANAGER)
+
+    def on(self, write: Put | Create | Patch | Delete) -> On:
+        return On(self.remote, write, manager=MANAGER)
 
 
 def owner_of(live: Manifest) -> tuple[str, str] | None:

@@ -4,24 +4,23 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from kubebus_engine import Cause, Evidence, Key, Manifest, annotation, is_terminating, key_of
-from kubebus_helm_template.clusters.writes import Writes
 from kubebus_helm_template.helm.objects import reason_to_keep
 from kubebus_helm_template.manifests import marks
 from kubebus_helm_template.manifests.applying import FOUNDATIONS, Action, Change
 from kubebus_helm_template.manifests.heirs import Heir
 from kubebus_helm_template.manifests.inventory import is_in_release, kind_name
-from kubebus_helm_template.manifests.marks import Owner
+from kubebus_helm_template.manifests.marks import Owner, Place
 from kubebus_helm_template.models import NAMESPACE, ClusterSummary
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_helm_template.wording import warning
-from kubebus_runtime import Delete, On, Outcome, Patch, Steps
+from kubebus_runtime import Delete, Outcome, Patch, Steps
 
 
 @dataclass
 class Pruning:
     """On one cluster. `wanted` is what any profile keeps there, and `gap` says why an object may be wanted too."""
 
-    writes: Writes
+    place: Place
     owner: Owner
     outgoing: list[Manifest]
     heirs: dict[Key, Heir]
@@ -48,22 +47,21 @@ class Pruning:
             if gap := self.gap(live):
                 self.doubt = self.doubt or f"{key} is not pruned, because {gap}"
             elif heir := self.heirs.get(key):
-                async for step in self._hand_over(live, heir):
-                    yield step
+                yield self._hand_over(live, heir)
             elif reason := await self._reason_to_leave(live):
                 left.append(f"{key} is left, because {reason}")
-                yield self._on(Patch(live, marks.disowned(live), shown=False))
+                yield self.place.on(Patch(live, marks.disowned(live), shown=False))
             else:
-                yield self._on(Delete(live, self._evidence))
+                yield self.place.on(Delete(live, self._evidence))
         yield Outcome(warning("ObjectsLeft", left))
 
     def leave(self) -> Outcome:
-        return Outcome([self._on(Patch(live, marks.disowned(live), shown=False)) for live in self.outgoing])
+        return Outcome([self.place.on(Patch(live, marks.disowned(live), shown=False)) for live in self.outgoing])
 
     @property
     def _evidence(self) -> Evidence:
         def is_ours(live: Manifest) -> bool:  # what may still be wanted must not go with its Namespace either
-            return self.owner.has_deployed(live, is_local=self.writes.remote is None) and not self.gap(live)
+            return self.owner.has_deployed(live, is_local=self.place.remote is None) and not self.gap(live)
 
         return Evidence(Cause.DROPPED, is_ours, self.wanted)
 
@@ -72,7 +70,7 @@ class Pruning:
             return "a Helm release has taken it over"
         if key_of(live).group_kind == NAMESPACE.group_kind and not annotation(live, marks.CREATED):
             return "nothing shows that this profile made it"
-        return await reason_to_keep(self.writes.view, live, self._evidence)
+        return await reason_to_keep(self.place.view, live, self._evidence)
 
     async def _hand_over(self, live: Manifest, heir: Heir) -> Steps:
         key, feature = key_of(live), heir.desired.feature
@@ -88,14 +86,11 @@ class Pruning:
         changes = heir.owner.marks(heir.desired)["metadata"]
         patch = marks.disowned(live)["metadata"]
         patch |= {section: patch[section] | changes[section] for section in changes}
-        yield self._on(Patch(live, {"metadata": patch}, shown=False))
+        yield self.place.on(Patch(live, {"metadata": patch}, shown=False))
         status = await self._reread(status)
         status.set_state("Provisioning", feature)
         yield status.save()
 
     async def _reread(self, status: SummaryStatus) -> SummaryStatus:
         key = key_of(status.summary)
-        return SummaryStatus(await self.writes.reader.require(ClusterSummary.KIND, key.name, key.namespace))
-
-    def _on(self, write: Patch | Delete) -> On:
-        return On(self.writes.remote, write, manager=marks.MANAGER)
+        return SummaryStatus(await self.place.reader.require(ClusterSummary.KIND, key.name, key.namespace))

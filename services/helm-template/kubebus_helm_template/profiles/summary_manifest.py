@@ -2,7 +2,7 @@
 
 import json
 
-from kubebus_engine import Manifest, dig, key_of, merge_patch
+from kubebus_engine import Manifest, dig, key_of, merge_patch, with_metadata
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import ClusterId
 from kubebus_helm_template.models import ClusterSummary
@@ -14,12 +14,8 @@ _NEVER_COPIED = ("kubectl.kubernetes.io/", "projectsveltos.io/cluster-", "projec
 
 
 def new_summary(name: str, cluster: ClusterId) -> Manifest:
-    return {
-        "apiVersion": ClusterSummary.KIND.api_version,
-        "kind": ClusterSummary.KIND.kind,
-        "metadata": {"name": name, "namespace": cluster.namespace, "finalizers": [naming.SUMMARY_FINALIZER]},
-        "spec": {"clusterNamespace": cluster.namespace, "clusterName": cluster.name, "clusterType": cluster.type},
-    }
+    spec = {"clusterNamespace": cluster.namespace, "clusterName": cluster.name, "clusterType": cluster.type}
+    return ClusterSummary.KIND.manifest(name, cluster.namespace, finalizers=[naming.SUMMARY_FINALIZER]) | {"spec": spec}
 
 
 def next_spec(profile: Manifest, status: SummaryStatus | None, *, is_admitted: bool) -> Manifest:
@@ -54,9 +50,7 @@ def adopted(summary: Manifest, profile: Manifest) -> Manifest:
 
 def annotated(summary: Manifest, changes: dict[str, str | None]) -> Manifest:
     """None removes an annotation."""
-    metadata = dict(summary["metadata"])
-    annotations = merge_patch(metadata.pop("annotations", None) or {}, changes)
-    return summary | {"metadata": metadata | ({"annotations": annotations} if annotations else {})}
+    return with_metadata(summary, annotations=merge_patch(dig(summary, "metadata", "annotations"), changes) or None)
 
 
 def unmatched_in_dry_run(status: SummaryStatus, stop_matching_behavior: str) -> Manifest:

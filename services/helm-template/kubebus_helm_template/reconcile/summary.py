@@ -3,7 +3,6 @@
 import math
 
 from kubebus_engine import Cause, Evidence, Manifest, dig, is_terminating
-from kubebus_engine.client.connections import StillConnecting
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.clusters.clusters import PAUSED, find_cluster
 from kubebus_helm_template.helm.managed import ManagedClusters
@@ -59,11 +58,10 @@ async def _deploy(reader: Reader, status: SummaryStatus, clusters: ManagedCluste
             yield Delete(report, Evidence.naming(report, Cause.SPENT))
         if not reader.is_preview:  # a prerequisite may be in another file
             await require_prerequisites(scope, status)
-        async for step in _recover_records(scope, status, clusters):
-            yield step
-    act = deployment.predict if spec.sync_mode == "DryRun" else deployment.deploy
-    async for step in act(scope, status, clusters):
-        yield step
+        yield _recover_records(scope, status, clusters)
+        yield deployment.deploy(scope, status, clusters)
+    else:
+        yield deployment.predict(scope, status, clusters)
 
 
 async def _withdraw(reader: Reader, status: SummaryStatus, clusters: ManagedClusters) -> Steps:
@@ -71,8 +69,7 @@ async def _withdraw(reader: Reader, status: SummaryStatus, clusters: ManagedClus
     profile = await reader.get(kind_of_profile(key), key.name, key.namespace)
     if restores.has_stale_owner(status, profile):
         # The garbage collector deleted this summary. No profile asked for its releases to go.
-        async for step in restores.recreate_if_restored(reader, status):
-            yield step
+        yield restores.recreate_if_restored(reader, status)
         return
     if report := await _report_of(reader, status):
         yield Delete(report, Evidence.naming(report, Cause.SPENT))
@@ -83,21 +80,16 @@ async def _withdraw(reader: Reader, status: SummaryStatus, clusters: ManagedClus
     found = await find_cluster(reader, status.cluster)
     scope, heirs = Scope(reader, key, found, status.spec) if found else None, Heirs(reader, status, clusters)
     if dig(spec, "stopMatchingBehavior", default="WithdrawPolicies") != "WithdrawPolicies":
-        async for step in withdrawal.leave(heirs, scope):
-            yield step
+        yield withdrawal.leave(heirs, scope)
     elif scope and (withdrawal.has_work(status) or restores.has_lost_its_records(status)):
         _require_available(scope, status)
         await _require_whole_profile(scope, profile, clusters)
-        async for step in _recover_records(scope, status, clusters):
-            yield step
+        yield _recover_records(scope, status, clusters)
         async with clusters.connect(scope) as cluster:
-            async for step in withdrawal.withdraw(heirs, cluster):
-                yield step
+            yield withdrawal.withdraw(heirs, cluster)
     else:
-        async for step in withdrawal.withdraw(heirs, None):
-            yield step
-    async for step in configuration.forget(reader, status):
-        yield step
+        yield withdrawal.withdraw(heirs, None)
+    yield configuration.forget(reader, status)
 
 
 def _require_available(scope: Scope, status: SummaryStatus) -> None:
@@ -129,24 +121,17 @@ async def _require_whole_profile(scope: Scope, manifest: Manifest | None, cluste
 async def _recover_records(scope: Scope, status: SummaryStatus, clusters: ManagedClusters) -> Steps:
     if restores.has_lost_its_records(status) and not scope.reader.is_preview:
         async with clusters.connect(scope) as cluster:
-            async for step in restores.find_by_marks(cluster, status):
-                yield step
+            yield restores.find_by_marks(cluster, status)
 
 
 async def _with_status(steps: Steps, status: SummaryStatus) -> Steps:
-    """Hands the status to the runtime before each step and at the end, so that a failed pass still stores it."""
-    condition, requeue_after = Condition.ready(), None
+    """Hands the working copy to the runtime first, so that a failed pass still stores it."""
+    yield Outcome(status=status.fields)
     try:
-        async for step in steps:
-            yield Outcome(status=dict(status.fields))
-            yield step
+        yield steps
     except Halt as halt:
-        condition, requeue_after = halt.condition, halt.requeue_after
-        status.show_in_all(condition)
-    except StillConnecting as connecting:
-        condition = Condition.progressing("Connecting", "waiting for the cluster to answer")
-        requeue_after = connecting.retry_after
-    yield Outcome((), condition, status=dict(status.fields), requeue_after=requeue_after)
+        status.show_in_all(halt.condition)
+        yield Outcome((), halt.condition, requeue_after=halt.requeue_after)
 
 
 async def _report_of(reader: Reader, status: SummaryStatus) -> Manifest | None:

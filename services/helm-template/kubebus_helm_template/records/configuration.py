@@ -7,12 +7,11 @@ import contextlib
 import json
 from collections.abc import Callable, Sequence
 
-from kubebus_engine import Cause, Conflict, Evidence, Kind, Manifest, dig, key_of, kind_of, with_metadata
+from kubebus_engine import Cause, Conflict, Evidence, Kind, Manifest, dig, key_of, kind_of
 from kubebus_helm_template.clusters import naming
-from kubebus_helm_template.clusters.writes import Writes
 from kubebus_helm_template.models import ClusterSummary, Feature
 from kubebus_helm_template.records.summary_status import SummaryStatus
-from kubebus_runtime import Create, Delete, Emit, Patch, Reader, Steps, timestamp
+from kubebus_runtime import Attempt, Create, Delete, Emit, On, Patch, Reader, Steps, timestamp
 
 KIND = Kind(ClusterSummary.KIND.api_version, "ClusterConfiguration")
 _ATTEMPTS = 8  # every profile of the cluster writes it
@@ -45,7 +44,7 @@ def forget(reader: Reader, status: SummaryStatus) -> Steps:
 def group_version_kind(manifest: Manifest) -> Manifest:
     """How Sveltos's status fields name an object."""
     kind, metadata = kind_of(manifest), manifest["metadata"]
-    named = {"group": kind.group, "version": kind.api_version.rpartition("/")[2], "kind": kind.kind}
+    named = {"group": kind.group, "version": kind.version, "kind": kind.kind}
     return named | {part: metadata[part] for part in ("namespace", "name") if metadata.get(part)}
 
 
@@ -66,19 +65,18 @@ async def _edit(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
         return
     for _ in range(_ATTEMPTS):
         with contextlib.suppress(Conflict):
-            async for step in _write(Writes(reader), status, edit):
-                yield step
+            yield _write(reader, status, edit)
             return
     raise Conflict(409, "Conflict", "other profiles keep changing the ClusterConfiguration")
 
 
-async def _write(writes: Writes, status: SummaryStatus, edit: _Edit) -> Steps:
+async def _write(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
     profile, cluster_id = status.profile, status.cluster
     field, key = (
         ("profileResources", "profileName") if profile.namespace else ("clusterProfileResources", "clusterProfileName")
     )
     name = naming.configuration_name(cluster_id)
-    live = await writes.view.get(KIND, name, cluster_id.namespace)
+    live = await reader.cluster.get(KIND, name, cluster_id.namespace)
     sections = dig(live, "status", field, default=[])
     ours: Manifest = next((each for each in sections if each.get(key) == profile.name), {})
     features = edit(ours.get("Features") or [])
@@ -87,21 +85,16 @@ async def _write(writes: Writes, status: SummaryStatus, edit: _Edit) -> Steps:
     if features is not None:
         owners += [{part: each[part] for part in ("apiVersion", "kind", "name", "uid")} for each in status.owners]
     if live is None and features:
-        metadata = {"name": name, "namespace": cluster_id.namespace, "labels": naming.cluster_labels(cluster_id)}
-        manifest = {"apiVersion": KIND.api_version, "kind": KIND.kind, "metadata": metadata}
-        yield writes.attempt(Create(with_metadata(manifest, ownerReferences=owners)))
-        live = writes.result()
+        marks = {"labels": naming.cluster_labels(cluster_id), "ownerReferences": owners}
+        live = yield Attempt(On(None, Create(KIND.manifest(name, cluster_id.namespace, **marks))))
     elif live and listed and not owners:
-        yield writes.attempt(Delete(live, Evidence.naming(live, Cause.SPENT)))
-        live = writes.result()
+        live = yield Attempt(On(None, Delete(live, Evidence.naming(live, Cause.SPENT))))
     elif live and {each["uid"] for each in owners} != {each["uid"] for each in listed}:
-        yield writes.attempt(Patch(live, {"metadata": {"ownerReferences": owners}}))
-        live = writes.result()
+        live = yield Attempt(On(None, Patch(live, {"metadata": {"ownerReferences": owners}})))
     if live and features != ours.get("Features"):
         sections = [each for each in sections if each is not ours]
         if features and len(json.dumps([live.get("status"), features])) - len(json.dumps(ours)) > _MOST_BYTES:
             yield Emit("NotListed", f"{key_of(live)} is full, so it leaves out this profile's objects", warning=True)
             features = [each for each in features if "resources" not in each]
         sections += [] if features is None else [{key: profile.name, "Features": features}]
-        yield writes.attempt(Patch(live, {"status": {field: sections or None}}, "status"))
-        writes.result()
+        yield Attempt(On(None, Patch(live, {"status": {field: sections or None}}, "status")))

@@ -1,6 +1,6 @@
 """`extraLabels` and `extraAnnotations` on a release's objects. Only metadata is written, so no revision is made."""
 
-from kubebus_engine import ApplyOptions, Cluster, Manifest, key_of, with_metadata
+from kubebus_engine import ApplyOptions, Cluster, Manifest, kind_of, with_metadata
 from kubebus_helm_template.fields.charts import ReleaseId
 from kubebus_helm_template.fields.manifests import DriftExclusion
 from kubebus_helm_template.helm import objects
@@ -30,10 +30,8 @@ async def apply_extras(cluster: Cluster, release_id: ReleaseId, release: Release
     """With none, it takes off those that were set before. A label on the release says that there are any."""
     for each in await objects.locate_stored(cluster, release.manifest, release_id):
         if each.live and objects.release_of(each.live) == release_id:
-            key, typed = key_of(each.live), {field: each.live[field] for field in ("apiVersion", "kind")}
-            metadata = {part: text for part, text in (("name", key.name), ("namespace", key.namespace)) if text}
+            extras = kind_of(each.live).manifest(each.key.name, each.key.namespace, **extras_of(spec))
             any_version = with_metadata(each.live, resourceVersion=None)  # its controller has just begun on its status
-            put = Put(typed | {"metadata": metadata | extras_of(spec)}, any_version, ApplyOptions(validate=False))
-            yield On(cluster, put, manager=MANAGER)
+            yield On(cluster, Put(extras, any_version, ApplyOptions(validate=False)), manager=MANAGER)
     if (label := "true" if extras_of(spec) else None) != release.label(HAS_EXTRAS):
         yield On(cluster, Patch(release.secret, {"metadata": {"labels": {HAS_EXTRAS: label}}}))

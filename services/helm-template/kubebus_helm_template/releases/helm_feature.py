@@ -22,13 +22,11 @@ async def deploy(reconciler: ReleaseReconciler, inputs_hash: str) -> Steps:
     else:
         await reconciler.run_checks("preDeployChecks")
         status.set_feature("Helm", consecutiveFailures=None)
-    async for step in _converge_in_order(reconciler, wanted):
-        yield step
+    yield _converge_in_order(reconciler, wanted)
     # A release that was dropped or renamed is uninstalled only after all the wanted ones are deployed.
     may_uninstall = not (_must_stop(reconciler) or reconciler.failures)
     for release in sorted(status.entries.keys() - {each.id for each in wanted}):
-        async for step in reconciler.relinquish(release, None, may_uninstall=may_uninstall):
-            yield step
+        yield reconciler.relinquish(release, None, may_uninstall=may_uninstall)
     if reconciler.ran_helm or not same_inputs:
         status.set_state("Provisioning", hash=inputs_hash, lastAppliedTime=timestamp())
     if reconciler.failures:
@@ -38,10 +36,8 @@ async def deploy(reconciler: ReleaseReconciler, inputs_hash: str) -> Steps:
     if reconciler.conflicts:
         raise Halt(Condition.stalled("Conflict", listed(reconciler.conflicts, 5, "; ")), recheck)
     if reconciler.ran_helm or not was_provisioned:
-        async for step in _add_extra_metadata(reconciler):
-            yield step
-        async for step in configuration.record_charts(reconciler.scope.reader, status):
-            yield step
+        yield _add_extra_metadata(reconciler)
+        yield configuration.record_charts(reconciler.scope.reader, status)
         await reconciler.run_checks("validateHealths")
     status.set_state("Provisioned")
     if recheck:
@@ -55,8 +51,7 @@ async def withdraw(reconciler: ReleaseReconciler, awaited_dependent: str) -> Ste
         status.wait_for_backoff("Helm")
     options = await known_releases(reconciler.scope)
     for release in reversed(status.entries):
-        async for step in reconciler.relinquish(release, options.get(release), may_uninstall=not awaited_dependent):
-            yield step
+        yield reconciler.relinquish(release, options.get(release), may_uninstall=not awaited_dependent)
     if reconciler.failures:
         status.set_feature("Helm", hash=None)
         raise _failure(reconciler, limit=None)
@@ -71,8 +66,7 @@ async def _add_extra_metadata(reconciler: ReleaseReconciler) -> Steps:
     is_needed = (extras.extras_of(spec) or reconciler.had_extras) and not reconciler.scope.reader.offline
     for each in reconciler.wanted if is_needed else ():
         if each.chart and (release := await cluster.release(each.id)):
-            async for step in extras.apply_extras(cluster.client, each.id, release, spec):
-                yield step
+            yield extras.apply_extras(cluster.client, each.id, release, spec)
 
 
 def _recheck_after(reconciler: ReleaseReconciler) -> float | None:
@@ -85,10 +79,8 @@ def _recheck_after(reconciler: ReleaseReconciler) -> float | None:
 async def _converge_in_order(reconciler: ReleaseReconciler, wanted: Sequence[Desired]) -> Steps:
     try:
         for index, desired in enumerate(wanted):
-            async for step in reconciler.reserve(wanted[index:]):
-                yield step
-            async for step in reconciler.converge(desired):
-                yield step
+            yield reconciler.reserve(wanted[index:])
+            yield reconciler.converge(desired)
             if _must_stop(reconciler):
                 break
     finally:

@@ -11,7 +11,6 @@ from kubebus_engine import (
     Key,
     Manifest,
     UnknownKind,
-    dig,
     key_of,
     kind_of,
     merge_patch,
@@ -19,6 +18,7 @@ from kubebus_engine import (
 )
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import RunFailed
+from kubebus_engine.core.objects import coming_kinds
 from kubebus_engine.core.secrets import secret_values
 from kubebus_engine.ssa.apply import apply_object
 from kubebus_engine.ssa.diff import unified_diff
@@ -29,7 +29,6 @@ from kubebus_helm_template.helm.objects import Located
 from kubebus_helm_template.helm.preparation import Deployment, Preparation
 from kubebus_helm_template.helm.releases import last_deployed
 from kubebus_helm_template.models import NAMESPACE
-from kubebus_runtime import CRD
 
 _MALFORMED = (400, 422)
 
@@ -61,7 +60,7 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
         applies_crds = not options.skip_crds if deployment.installs else options.upgrade_options.upgrade_crds
         crds = await cluster.crds(run, deployment) if applies_crds else []
         for each in located:
-            if not each.is_served and each.key.group_kind not in {*expected, *_kinds_of(crds)}:
+            if not each.is_served and each.key.group_kind not in {*expected, *coming_kinds(crds)}:
                 raise UnknownKind(kind_of(each.target))
         needs_namespace = deployment.installs and not options.install_options.create_namespace
         if needs_namespace and await client.get(NAMESPACE, name := desired.id.namespace) is None:
@@ -71,13 +70,8 @@ async def predict(cluster: ManagedCluster, deployment: Deployment, expected: Col
         staying = {each.key for each in located}
         leaving = [each.target for each in before if each.key not in staying]
         await concurrently(lambda each: _validate(client, each, deployment, leaving), located)
-    new_kinds = _kinds_of([*crds, *(each.target for each in located)])
+    new_kinds = set(coming_kinds([*crds, *(each.target for each in located)]))
     return Prediction({} if deployment.installs else _diffs(before, located, deployment), new_kinds)
-
-
-def _kinds_of(manifests: list[Manifest]) -> set[GroupKind]:
-    crds = (each for each in manifests if kind_of(each).group_kind == CRD.group_kind)
-    return {GroupKind(dig(crd, "spec", "group"), dig(crd, "spec", "names", "kind")) for crd in crds}
 
 
 async def _validate(client: Cluster, located: Located, deployment: Deployment, leaving: list[Manifest]) -> None:

@@ -81,8 +81,7 @@ class ReleaseReconciler:
                 self._progress_due = time.monotonic() + _PROGRESS_SECONDS
                 yield status.save()
             release = await cluster.release(desired.id)
-            async for step in self._perform(self.action(desired, release), desired, release):
-                yield step
+            yield self._perform(self.action(desired, release), desired, release)
             return
         repair, is_broken = None, False
         if status.manages(desired.id):
@@ -91,13 +90,11 @@ class ReleaseReconciler:
             if self.action(desired, release) is Action.NONE and not self._needs_tests(desired, release):
                 if desired.chart and release and self._detects_drift and not self.scope.reader.is_preview:
                     repair = DriftRepair(cluster, desired.id, release)
-                    async for step in repair.check():
-                        yield step
+                    yield repair.check()
                     self.must_recheck |= repair.is_provisional
                 is_broken = bool(repair and repair.is_needed) or await self._is_half_moved(desired, release)
                 if not is_broken:
-                    async for step in self._confirm(desired, release, repair):
-                        yield step
+                    yield self._confirm(desired, release, repair)
                     return
         elif await self._is_denied(desired.id):
             return
@@ -113,8 +110,7 @@ class ReleaseReconciler:
         status.mark_managed(desired.id)
         if action is not Action.NONE:
             status.set_state("Provisioning")
-        async for step in self._perform(action, desired, release, repair):
-            yield step
+        yield self._perform(action, desired, release, repair)
 
     async def _perform(
         self, action: Action, desired: Desired, release: Release | None, repair: DriftRepair | None = None
@@ -130,26 +126,21 @@ class ReleaseReconciler:
         if action is not Action.NONE:
             _wait_while_pending(desired.id, release, desired.options)
             if release and not desired.chart:
-                steps = self._uninstall(desired.id, release, desired.options)
+                yield self._uninstall(desired.id, release, desired.options)
             else:
                 deployment = await self.deployment(desired, release)
                 run = partial(cluster.deploy, deployment, self.status.entry("Helm").get("consecutiveFailures", 0))
-                steps = self._helm(action, desired.id, run, partial(offline.deploy, cluster, deployment))
-            async for step in steps:
-                yield step
+                yield self._helm(action, desired.id, run, partial(offline.deploy, cluster, deployment))
             if desired.id in self.failures:
                 return
-            async for step in (
+            yield (
                 repair.after_upgrade() if repair else release_events.upgraded(self.scope, desired, release, recorded)
-            ):
-                yield step
+            )
         tests = desired.options.run_tests and desired.chart and action is not Action.NONE
         if tests or self._needs_tests(desired, release):
-            async for step in self._helm("Test", desired.id, partial(cluster.test, desired)):
-                yield step
+            yield self._helm("Test", desired.id, partial(cluster.test, desired))
         if desired.id not in self.failures:
-            async for step in self._confirm(desired, release if action is Action.NONE else None, repair):
-                yield step
+            yield self._confirm(desired, release if action is Action.NONE else None, repair)
 
     async def relinquish(self, release: ReleaseId, options: Options | None, *, may_uninstall: bool) -> Steps:
         """Hands a release to whoever else wants it, or uninstalls it. Without `options`, those on the release apply."""
@@ -174,8 +165,7 @@ class ReleaseReconciler:
                 status.set_state("Removing" if status.deleting else "Provisioning")
                 yield status.save()
                 _wait_while_pending(release, found, options := options or found.uninstall_options)
-                async for step in self._uninstall(release, found, options):
-                    yield step
+                yield self._uninstall(release, found, options)
             if not (status.deleting or release in self.failures):  # a withdrawal checks once all releases have gone
                 await self.run_checks("postDeleteChecks")
         if release not in self.failures:
@@ -288,8 +278,7 @@ class ReleaseReconciler:
         async def simulate() -> Steps:
             with self._noting_failure(release):
                 if in_memory:
-                    async for step in in_memory():
-                        yield step
+                    yield in_memory()
 
         yield Effect(f"{verb}: the release {release} on {self.scope.cluster.id}", run, offline=simulate)
         for each in events:

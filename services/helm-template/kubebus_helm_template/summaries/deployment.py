@@ -48,8 +48,7 @@ async def deploy(scope: Scope, status: SummaryStatus, clusters: ManagedClusters)
         sets = {each: ManifestSet(each, wanted, Heirs(reader, status, clusters), cluster) for each in wanted.objects}
         await restores.wait_for_late_manifests(scope, status, sets.values(), settings.restore_grace_seconds)
         if "Helm" in hashes:
-            async for step in restores.wait_for_late_inputs(reconciler, settings.restore_grace_seconds):
-                yield step
+            yield restores.wait_for_late_inputs(reconciler, settings.restore_grace_seconds)
         yield Outcome(await restores.confirmation(scope, status, settings))
         if tokens.needs_token(status) and not (settings.shard_key or reader.is_preview):  # Sveltos gives no tokens
             await _require_place_in_rollout(reconciler, sets, hashes)
@@ -57,13 +56,11 @@ async def deploy(scope: Scope, status: SummaryStatus, clusters: ManagedClusters)
         for feature, inputs_hash in hashes.items():
             if spec.sync_mode == "OneTime" and status.is_provisioned(feature):
                 continue
-            if feature == "Helm":
-                steps = helm_feature.deploy(reconciler, inputs_hash)
-            else:
-                steps = manifest_feature.deploy(sets[feature], inputs_hash, settings.recheck_seconds)
             try:
-                async for step in steps:
-                    yield step
+                if feature == "Helm":
+                    yield helm_feature.deploy(reconciler, inputs_hash)
+                else:
+                    yield manifest_feature.deploy(sets[feature], inputs_hash, settings.recheck_seconds)
             except Halt as halt:  # a policy may need a chart's CRD, so one feature never holds up another
                 status.show(feature, halt.condition)
                 if stronger and halt.condition.reason == "Conflict":  # that is what tiers are for
@@ -102,8 +99,7 @@ async def predict(scope: Scope, status: SummaryStatus, clusters: ManagedClusters
         features = [each for each in status.features if each in MANIFEST_FEATURES]
         changes = {each: await ManifestSet(each, wanted, heirs, cluster).predict() for each in features if not leaving}
         reconciler = ReleaseReconciler(cluster, status, await cluster.with_live_values(wanted.releases))
-        async for step in write_report(reconciler, changes, leaving=leaving):
-            yield step
+        yield write_report(reconciler, changes, leaving=leaving)
     status.clear_features()
     condition = Condition.ready("nothing is changed; see the ClusterReport", "DryRun")
     raise Halt(condition, clusters.settings.recheck_seconds)

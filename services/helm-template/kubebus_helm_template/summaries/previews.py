@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from kubebus_engine import Manifest, key_of
+from kubebus_engine import Kind, Manifest, key_of
 from kubebus_engine.core.secrets import mask_secret
 from kubebus_helm_template.inputs.scope import Scope
 from kubebus_helm_template.models import FIELD_OF_FEATURE, Feature
@@ -17,8 +17,7 @@ from kubebus_runtime import Effect
 def previews(scope: Scope, summary: Manifest, wanted: Wanted) -> list[Effect]:
     def preview(kind: str, name: Sequence[str], spec: Manifest) -> Effect:
         key, spec = key_of(summary), {"cluster": scope.cluster.reference} | spec
-        metadata = {"name": ".".join((key.name, *name)), "namespace": key.namespace}
-        manifest = {"apiVersion": "kubebus.dev/v1", "kind": kind, "metadata": metadata, "spec": spec}
+        manifest = Kind("kubebus.dev/v1", kind).manifest(".".join((key.name, *name)), key.namespace) | {"spec": spec}
         return Effect(f"{'/'.join(name)} on {scope.cluster.id}", partial(asyncio.sleep, 0), manifest)
 
     return [preview("RenderedChart", each.id, _chart(scope, each)) for each in wanted.releases] + [

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from cachetools import TTLCache
 
-from kubebus_engine import EngineError, GroupKind, Manifest, dig, key_of
+from kubebus_engine import EngineError, GroupKind, Manifest, dig
 from kubebus_engine.core.wording import listed
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.fields.charts import ReleaseId
@@ -43,18 +43,11 @@ async def write_report(
         if status.manages(release):
             lines.append(await _predict_removal(reconciler, release, leaving))
     cluster = scope.cluster.id
-    report = {
-        "apiVersion": ClusterReport.KIND.api_version,
-        "kind": ClusterReport.KIND.kind,
-        "metadata": {
-            "name": naming.report_name(scope.profile, cluster),
-            "namespace": cluster.namespace,
-            "labels": naming.profile_labels(scope.profile) | naming.cluster_labels(cluster),
-            "ownerReferences": [owner_reference(status.summary)],
-        },
-        "spec": {"clusterNamespace": cluster.namespace, "clusterName": cluster.name},
-    }
-    stored = await scope.reader.get(ClusterReport.KIND, key_of(report).name)
+    name, owners = naming.report_name(scope.profile, cluster), [owner_reference(status.summary)]
+    labels = naming.profile_labels(scope.profile) | naming.cluster_labels(cluster)
+    report = ClusterReport.KIND.manifest(name, cluster.namespace, labels=labels, ownerReferences=owners)
+    report["spec"] = {"clusterNamespace": cluster.namespace, "clusterName": cluster.name}
+    stored = await scope.reader.get(ClusterReport.KIND, name)
     for line in lines[: len(wanted)]:
         is_new = line not in dig(stored, "status", "releaseReports", default=())
         if is_new and line["action"] == Action.NONE and "message" in line:

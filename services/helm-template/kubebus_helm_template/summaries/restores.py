@@ -120,8 +120,7 @@ async def wait_for_late_inputs(reconciler: ReleaseReconciler, grace_seconds: flo
                 reasons.append(f"the profile that manages the release {desired.id}")
             else:
                 # Recorded before any waiting, because other summaries may be waiting to learn whose it is.
-                async for step in reconciler.converge(desired):
-                    yield step
+                yield reconciler.converge(desired)
     if scope.absent_references and status.entries.keys() - {desired.id for desired in wanted}:
         reasons.append(f"the optional {scope.absent_references[0]}")
     if reasons:

@@ -32,15 +32,12 @@ async def withdraw(heirs: Heirs, cluster: ManagedCluster | None) -> Steps:
         waiting = f"waiting for {dependents[0]}, which depends on {key_of(status.summary)}, to go"
     if cluster and _has_charts(status):
         for objects in () if waiting else sets:
-            async for step in manifest_feature.withdraw(objects, before_helm=True):
-                yield step
-        async for step in helm_feature.withdraw(ReleaseReconciler(cluster, status), waiting):
-            yield step
+            yield manifest_feature.withdraw(objects, before_helm=True)
+        yield helm_feature.withdraw(ReleaseReconciler(cluster, status), waiting)
     if sets and waiting:
         raise Halt(Condition.progressing("Removing", waiting))
     for objects in sets:
-        async for step in manifest_feature.withdraw(objects, before_helm=False):
-            yield step
+        yield manifest_feature.withdraw(objects, before_helm=False)
 
 
 async def leave(heirs: Heirs, scope: Scope | None) -> Steps:

@@ -43,8 +43,7 @@ async def reconcile(
         await hosts.refuse_if_in_use(wanted, found, reader, settings, watched, direct=is_direct)
 
     held_before = claims.held_by(reader.root_manifest)
-    async for step in claims.acquire(tenant, application, reader, settings.argocd_namespace, refuse_if_in_use):
-        yield step
+    yield claims.acquire(tenant, application, reader, settings.argocd_namespace, refuse_if_in_use)
 
     # The Application is written before any wait, because the CA's Secret appears only after its first sync.
     # On the way back its switch stays on for now, or Argo CD would prune the chart's routes before ours can serve.
@@ -67,8 +66,7 @@ async def reconcile(
     unserved = [host for host in plan.wanted if not found.theirs_for(host)]
     await refuse_if_in_use(host for host in unserved if claims.host_claim(host) in held_before)
     yield Outcome(plan.writes, status={"gateway": plan.gateway_status}, children=plan.kept)
-    async for step in _Finish(values, application, plan, found, reader, settings, is_held).steps():
-        yield step
+    yield _Finish(values, application, plan, found, reader, settings, is_held).steps()
 
 
 @dataclass

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kubebus_engine.client.client import Client
-from kubebus_engine.core.annotations import OPERATION, annotation
+from kubebus_engine.client.protocol import read_live
+from kubebus_engine.core.annotations import OPERATION, annotation, with_metadata
 from kubebus_engine.core.errors import ApiError, NotFound
 from kubebus_engine.core.objects import Kind, Manifest
 from kubebus_engine.core.secrets import mask_secret
@@ -34,7 +35,7 @@ class Journal:
         self._client = client
         self._digest = digest
         identity = hashlib.sha256(f"{app.name}/{app.installation_id}".encode()).hexdigest()
-        self._metadata = {"name": f"kubebus-sync-{identity[:16]}", "namespace": app.namespace}
+        self._lease = _LEASE.manifest(f"kubebus-sync-{identity[:16]}", app.namespace)
         self._stored = ""
 
     @property
@@ -45,8 +46,7 @@ class Journal:
     async def load(self) -> SyncState | None:
         """The state to go on from, if a sync of the same files was cut short."""
         with contextlib.suppress(ApiError, ValueError, KeyError, TypeError):
-            lease = await self._client.get(_LEASE, self._metadata["name"], self._metadata["namespace"])
-            self._stored = annotation(lease, OPERATION)
+            self._stored = annotation(await read_live(self._client, self._lease), OPERATION)
             record = json.loads(self._stored)
             state = SyncState.from_json(record["state"])
             if record["digest"] == self._digest and not state.finished:
@@ -60,7 +60,7 @@ class Journal:
             if state.succeeded:
                 await self.clear()
             elif record != self._stored:
-                await self._client.apply(self._lease(annotations={OPERATION: record}))
+                await self._client.apply(with_metadata(self._lease, annotations={OPERATION: record}))
                 self._stored = record
         except NotFound:
             return  # the namespace is yet to be created
@@ -70,8 +70,5 @@ class Journal:
 
     async def clear(self) -> None:
         if self._stored:
-            await delete_permitted(self._client, self._lease(), Evidence.naming(self._lease(), Cause.SPENT))
+            await delete_permitted(self._client, self._lease, Evidence.naming(self._lease, Cause.SPENT))
             self._stored = ""
-
-    def _lease(self, **metadata: object) -> Manifest:
-        return {"apiVersion": _LEASE.api_version, "kind": _LEASE.kind, "metadata": self._metadata | metadata}

@@ -7,8 +7,8 @@ from kubebus_engine.core.annotations import is_terminating
 from kubebus_engine.core.concurrency import concurrently
 from kubebus_engine.core.errors import ApiError, InputError, UnknownKind
 from kubebus_engine.core.hooks import SyncPhase
-from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, dig, key_of
-from kubebus_engine.gitops.comparison import Comparison, Pair, coming_kinds
+from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, coming_kinds, dig, key_of
+from kubebus_engine.gitops.comparison import Comparison, Pair
 from kubebus_engine.gitops.live import LiveState
 from kubebus_engine.gitops.sync.tasks import Task, in_order
 from kubebus_engine.gitops.sync.writes import Writes
@@ -48,7 +48,7 @@ async def _provide_namespace(tasks: list[Task], comparison: Comparison, live: Li
     is_declared, is_due = key in comparison.evidence.wanted, task is not None and task.live is None
     if key.name and not is_declared and options.is_on("CreateNamespace") and (tasks or options.namespace_metadata):
         given = {name: value for name in ("labels", "annotations") if (value := dig(options.namespace_metadata, name))}
-        untracked: Manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name} | given}
+        untracked = _NAMESPACE.manifest(key.name, **given)
         found = (await live.read({key: _NAMESPACE}, comparison.inventory.snapshot))[key]
         existing = found if isinstance(found, dict) else None
         is_managed = existing and options.namespace_metadata is not None

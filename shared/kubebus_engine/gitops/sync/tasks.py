@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from kubebus_engine.core.annotations import HOOK_FINALIZER, OPERATION, finalizers_of, with_metadata
 from kubebus_engine.core.hooks import SyncPhase, hook_phases, wave_of
-from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, dig, key_of, kind_of
-from kubebus_engine.gitops.comparison import Comparison, Pair, coming_kinds
+from kubebus_engine.core.objects import NAMESPACE, Key, Kind, Manifest, coming_kinds, dig, key_of, kind_of
+from kubebus_engine.gitops.comparison import Comparison, Pair
 from kubebus_engine.gitops.sync.state import Code, Phase, Result, SyncState
 from kubebus_engine.ssa.ignore import IgnoreRule
 
@@ -49,8 +49,7 @@ class Task:
         return self.result is not None and self.result.phase == Phase.RUNNING
 
     def outcome(self, code: Code, phase: Phase, message: str) -> Result:
-        version = self.kind.api_version.rpartition("/")[2]
-        return Result(self.key, version, self.phase, self.wave, self.hook, code, phase, message)
+        return Result(self.key, self.kind.version, self.phase, self.wave, self.hook, code, phase, message)
 
 
 def plan(comparison: Comparison, state: SyncState, phases: Collection[SyncPhase]) -> list[Task]:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 
 from kubebus_engine.cache.store import Entry
+from kubebus_engine.client.protocol import read_live
 from kubebus_engine.core.annotations import (
     HOOK_FINALIZER,
     OPERATION,
@@ -15,7 +16,7 @@ from kubebus_engine.core.annotations import (
 )
 from kubebus_engine.core.errors import ApiError, Conflict, InputError, NotFound, UnknownKind
 from kubebus_engine.core.hooks import DeletePolicy, delete_policies, is_hook
-from kubebus_engine.core.objects import CRD, NAMESPACE, SERVICE, Manifest, key_of, kind_of
+from kubebus_engine.core.objects import CRD, NAMESPACE, SERVICE, Manifest, key_of
 from kubebus_engine.gitops.comparison import Comparison
 from kubebus_engine.gitops.definitions import record_app
 from kubebus_engine.gitops.live import LiveState
@@ -91,9 +92,8 @@ class Writes:
         return removal
 
     async def read(self, manifest: Manifest) -> Manifest | None:
-        key = key_of(manifest)
         try:
-            return await self._client.get(kind_of(manifest), key.name, key.namespace)
+            return await read_live(self._client, manifest)
         except UnknownKind:
             return None
 
@@ -217,4 +217,4 @@ async def release_hook(state: LiveState, live: Manifest | None) -> None:
         except Conflict:
             if not attempts_left:
                 raise
-            live = await state.client.get(kind_of(live), key.name, key.namespace)
+            live = await read_live(state.client, live)
