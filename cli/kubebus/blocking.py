@@ -48,10 +48,10 @@ class BlockingClient:
         return [self.run(self.client.apply(manifest)) for manifest in manifests]
 
     def patch(self, kind: Kind, name: str, namespace: str, patch: Any, subresource: str = "") -> Manifest:
-        return self.run(self.client.patch(_stub(kind, name, namespace), patch, subresource=subresource))
+        return self.run(self.client.patch(kind.manifest(name, namespace), patch, subresource=subresource))
 
     def delete(self, kind: Kind, name: str, namespace: str = "", **options: Any) -> None:
-        self.run(self.client.delete(_stub(kind, name, namespace), **options))
+        self.run(self.client.delete(kind.manifest(name, namespace), **options))
 
     def list(self, kind: Kind, namespace: str = "", selector: str = "") -> builtins.list[Manifest]:
         return self.run(self.client.list(kind, namespace, selector=selector))
@@ -65,11 +65,3 @@ def wait_for(check: Callable[[], T | None], seconds: float, every: float = 0.02)
             return None
         time.sleep(every)
     return answer
-
-
-def _stub(kind: Kind, name: str, namespace: str) -> Manifest:
-    return {
-        "apiVersion": kind.api_version,
-        "kind": kind.kind,
-        "metadata": {"name": name, "namespace": namespace},
-    }

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import AsyncIterator, Iterable
 from importlib.resources import files
 
-from kubebus_engine import Client, Conflict, Key, Manifest, NotFound, UnknownKind, finalizers_of, key_of, kind_of
+from kubebus_engine import Client, Conflict, Key, Kind, Manifest, NotFound, UnknownKind, finalizers_of, key_of, kind_of
 from kubebus_engine.core.fields import managed_by
 from kubebus_engine.manifests.files import parse_documents
 from kubebus_runtime import Worker
@@ -12,16 +12,12 @@ from kubebus_runtime import Worker
 
 def own_namespace(name: str) -> Manifest:
     labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+    return Kind("v1", "Namespace").manifest(name, labels=labels)
 
 
 def nats_credentials(namespace: str) -> Manifest:
-    return {
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": {"name": "kubebus-nats", "namespace": namespace},
-        "stringData": {key: secrets.token_hex(24) for key in ("password", "route-password")},
-    }
+    passwords = {key: secrets.token_hex(24) for key in ("password", "route-password")}
+    return Kind("v1", "Secret").manifest("kubebus-nats", namespace) | {"stringData": passwords}
 
 
 def packaged_examples() -> dict[str, str]:

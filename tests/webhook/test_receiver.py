@@ -12,7 +12,7 @@ import pytest
 from kubebus_application import build_worker
 from kubebus_engine import kind_of
 from kubebus_engine.cache import watch
-from kubebus_runtime.controller.service import listening
+from kubebus_engine.core.serving import listening
 from kubebus_runtime.testing import Harness
 from kubebus_webhook import service
 from kubebus_webhook.followers import Followers
@@ -98,7 +98,7 @@ class Server:
 async def server():
     server = Server()
     routes = Receiver(LiveRules(server.harness.scheduler.home, HOME), server.followers, server.wake).routes()
-    async with listening(routes, "127.0.0.1:0", "") as address:
+    async with listening(routes, "127.0.0.1:0") as address:
         server.url = f"http://{address}/api/webhook"
         yield server
 

@@ -1,5 +1,6 @@
 """Puts the agent together, with /metrics, /healthz and /api/v1/sync."""
 
+import contextlib
 from collections.abc import Mapping
 
 from aiohttp import web
@@ -8,9 +9,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from kubebus.agent.agent import Agent
 from kubebus.agent.metrics import Exporter
 from kubebus.agent.source import Source
-from kubebus.errors import CommandError
 from kubebus.output.console import Style, note
-from kubebus_engine import App, Engine, SyncOptions
+from kubebus_engine import App, Engine, InputError, SyncOptions
+from kubebus_engine.core.serving import listening, verdict
 
 _USUAL_PORT = 9001
 
@@ -33,32 +34,24 @@ async def run_agent(
         return web.Response(body=generate_latest(exporter.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def health(_: web.Request) -> web.Response:
-        problems = [f"the watch of {kind} has died" for kind in engine.cache.crashed]
-        return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
+        return verdict([f"the watch of {kind} has died" for kind in engine.cache.crashed])
 
     async def sync(_: web.Request) -> web.Response:
         agent.request_sync()
         return web.Response(text="a sync is requested\n")
 
-    routes = web.Application()
-    routes.add_routes([web.get("/metrics", metrics), web.get("/healthz", health), web.route("*", "/api/v1/sync", sync)])
-    runner = web.AppRunner(routes, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await _listen(runner, *address)
+    routes = [web.get("/metrics", metrics), web.get("/healthz", health), web.route("*", "/api/v1/sync", sync)]
+    async with contextlib.AsyncExitStack() as stack:
+        host, port = address
+        try:
+            served = await stack.enter_async_context(
+                listening(routes, f"{host}:{_USUAL_PORT if port is None else port}", "--host or --port")
+            )
+        except InputError:
+            if port is not None:
+                raise
+            served = await stack.enter_async_context(listening(routes, f"{host}:0", "--host"))
+        note(f"metrics at http://{served}/metrics")
         async with engine.cache:
             await engine.run()
             await agent.run(resync_seconds)
-    finally:
-        await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, host: str, port: int | None) -> None:
-    try:
-        await web.TCPSite(runner, host, _USUAL_PORT if port is None else port).start()
-    except OSError as error:
-        if port is not None:
-            raise CommandError(f"cannot listen on {host}:{port}: {error.strerror}; set --host or --port") from None
-        await _listen(runner, host, 0)
-    else:
-        note(f"metrics at http://{host}:{runner.addresses[0][1]}/metrics")

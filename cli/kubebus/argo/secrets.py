@@ -31,9 +31,8 @@ def secret_for(
     kind: str, namespace: str, identity: str, data: Mapping[str, str], labels: Mapping[str, str] | None = None
 ) -> Manifest:
     name = f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
-    metadata = {"name": name, "namespace": namespace, "labels": {**(labels or {}), SECRET_TYPE: kind}}
     encoded = {key: _base64(value.encode()) for key, value in data.items() if value}
-    return {"apiVersion": SECRET.api_version, "kind": SECRET.kind, "metadata": metadata, "data": encoded}
+    return SECRET.manifest(name, namespace, labels={**(labels or {}), SECRET_TYPE: kind}) | {"data": encoded}
 
 
 async def store(client: Client, secret: Manifest, earlier: Registered | None) -> None:

@@ -1,13 +1,11 @@
 """The engine's commands."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
-from kubebus.agent.source import Source
 from kubebus.commands.flags import app as flags
 from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
 from kubebus.commands.flags.options import Namespace, Paths
@@ -23,14 +21,12 @@ from kubebus_engine import (
     Engine,
     SyncOptions,
     SyncState,
-    Tracking,
     health_of,
     key_of,
     read_tree,
 )
 from kubebus_engine.gitops.tree import Node
 from kubebus_engine.manifests.files import read_documents
-from kubebus_engine.sources.local import PathOptions
 
 
 def _watch_flag(*names: str, **rest: Any) -> Any:
@@ -63,21 +59,11 @@ def health(
 
 def diff(
     paths: Paths,
-    name: flags.AppName,
-    namespace: Namespace = None,
-    project: flags.ProjectFile = None,
+    given: flags.AppFlags = flags.APP_FLAGS,
     ignore: flags.IgnoreFile = None,
-    settings: flags.Settings = None,
     take_over: flags.TakeOver = None,
     mask: flags.SecretAnnotations = None,
     scripts: flags.Scripts = None,
-    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
-    installation: flags.Installation = "",
-    cluster_name: flags.ClusterName = "",
-    output: flags.Output = Style.TEXT,
-    verbose: flags.Verbose = False,
-    reading: PathOptions = flags.PATH_FLAGS,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Compare files with the cluster.
 
@@ -86,58 +72,34 @@ def diff(
     Examples:
         kubebus diff deploy/ --app shop -n shop
     """
-    source = Source(paths, reading, name, namespace, connection)
-    targets, rules = asyncio.run(source.read()), flags.load_ignore_rules(ignore)
-    app = App(
-        name,
-        namespace or "",
-        flags.load_project(project),
-        ignore=rules,
-        health=flags.health_overrides(scripts),
-        secret_annotations=tuple(mask or ()),
-        tracking=tracking,
-        installation_id=installation,
-        volatile=source.volatile,
-        withheld=source.withheld,
-    )
+    rules, overrides = flags.load_ignore_rules(ignore), flags.health_overrides(scripts)
+    _, targets, app = given.read(paths, ignore=rules, health=overrides, secret_annotations=tuple(mask or ()))
     if not targets:
         warn(["the files hold no objects"])
-    options = SyncOptions(take_over=tuple(take_over or ()), settings=flags.pairs(settings))
-    comparison = flags.with_engine(
-        lambda engine, app: engine.compare(targets, app, options),
-        app,
-        Client(connection),
-        cluster_name=cluster_name,
-        verbose=verbose,
-    )
-    if comparison is None or print_comparison(comparison, output):
+    options = SyncOptions(take_over=tuple(take_over or ()), settings=flags.pairs(given.settings))
+    comparison = given.run(lambda engine, app: engine.compare(targets, app, options), app)
+    if comparison is None or print_comparison(comparison, given.output):
         raise typer.Exit(1)
 
 
 def sync(
     paths: Paths,
-    name: flags.AppName,
-    namespace: Namespace = None,
+    given: flags.AppFlags = flags.APP_FLAGS,
     prune: Annotated[bool, typer.Option("--prune", help="Delete the app's objects that left the files.")] = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Accept files that hold no objects.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything, and write nothing.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Succeed only once every object is healthy.")] = False,
     run_hooks: Annotated[bool, typer.Option("--run-hooks", help="Run the hooks even if nothing differs.")] = False,
-    project: flags.ProjectFile = None,
     timeout: flags.Timeout = SyncOptions.timeout,
     wave_delay: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, envvar="KUBEBUS_SYNC_WAVE_DELAY", help="Pause after each wave.")
     ] = 0,
     confirm: flags.Confirm = False,
     ignore: flags.IgnoreFile = None,
-    settings: flags.Settings = None,
     take_over: flags.TakeOver = None,
     reports_status: flags.ReportsStatus = None,
     ignore_health: flags.IgnoreHealth = None,
     scripts: flags.Scripts = None,
-    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
-    installation: flags.Installation = "",
-    cluster_name: flags.ClusterName = "",
     watch: Annotated[bool, typer.Option("--watch", help="Stay, follow the files and repair drift.")] = False,
     resync_seconds: Annotated[float, _watch_flag(min=1, metavar="N", help="Time between rounds.")] = 300,
     host: Annotated[str, _watch_flag(metavar="ADDRESS", help="Where /metrics and /api/v1/sync listen.")] = "127.0.0.1",
@@ -149,10 +111,6 @@ def sync(
     cluster_label: Annotated[
         list[str] | None, _watch_flag(metavar="NAME=VALUE", help="A label for the metric argocd_cluster_labels.")
     ] = None,
-    output: flags.Output = Style.TEXT,
-    verbose: flags.Verbose = False,
-    reading: PathOptions = flags.PATH_FLAGS,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Apply files to the cluster, with Argo CD's hooks and waves.
 
@@ -165,20 +123,9 @@ def sync(
     """
     if watch and ("-" in paths or dry_run):
         raise CommandError("--watch cannot follow standard input or a dry run; give it files or folders")
-    connection = replace(connection, interactive=not watch)
-    source = Source(paths, reading, name, namespace, connection)
-    targets = asyncio.run(source.read())
-    app = App(
-        name,
-        namespace or "",
-        flags.load_project(project),
-        tracking=tracking,
-        installation_id=installation,
-        ignore=flags.load_ignore_rules(ignore),
-        health=flags.health_overrides(scripts, reports_status, ignore_health),
-        volatile=source.volatile,
-        withheld=source.withheld,
-    )
+    given.connection, output = replace(given.connection, interactive=not watch), given.output
+    rules, overrides = flags.load_ignore_rules(ignore), flags.health_overrides(scripts, reports_status, ignore_health)
+    source, targets, app = given.read(paths, ignore=rules, health=overrides)
     options = SyncOptions(
         prune=prune,
         allow_empty=allow_empty,
@@ -189,7 +136,7 @@ def sync(
         wave_delay=wave_delay,
         confirmed=confirm,
         take_over=tuple(take_over or ()),
-        settings=flags.pairs(settings),
+        settings=flags.pairs(given.settings),
     )
 
     async def once(engine: Engine, app: App) -> SyncState:
@@ -200,12 +147,10 @@ def sync(
 
         await run_agent(engine, app, options, source, output, resync_seconds, (host, port), flags.pairs(cluster_label))
 
-    client = Client(connection)
     if watch:
-        flags.with_engine(keep_syncing, app, client, cluster_name=cluster_name, verbose=verbose, namespaced=namespaced)
+        given.run(keep_syncing, app, namespaced=namespaced)
         return
-    state = flags.with_engine(once, app, client, cluster_name=cluster_name, verbose=verbose)
-    if state is None:
+    if (state := given.run(once, app)) is None:
         note("error: Sync Failed: Operation terminated")
     else:
         print_sync(state, output)
@@ -214,22 +159,12 @@ def sync(
 
 
 def delete(
-    name: flags.AppName,
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PATH", help="The app's files, for their delete hooks.")
     ] = None,
-    namespace: Namespace = None,
-    project: flags.ProjectFile = None,
+    given: flags.AppFlags = flags.APP_FLAGS,
     timeout: flags.Timeout = SyncOptions.timeout,
     confirm: flags.Confirm = False,
-    settings: flags.Settings = None,
-    tracking: flags.TrackingMethod = Tracking.ANNOTATION,
-    installation: flags.Installation = "",
-    cluster_name: flags.ClusterName = "",
-    output: flags.Output = Style.TEXT,
-    verbose: flags.Verbose = False,
-    reading: PathOptions = flags.PATH_FLAGS,
-    connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Delete the objects that `sync` made for an app.
 
@@ -238,29 +173,21 @@ def delete(
     Examples:
         kubebus delete --app shop -n shop
     """
-    source = Source(paths or [], reading, name, namespace, connection)
-    targets = asyncio.run(source.read())
-    options = SyncOptions(timeout=timeout, confirmed=confirm, settings=flags.pairs(settings))
-    report = flags.with_engine(
-        lambda engine, app: engine.delete(app, options, targets=targets),
-        App(name, namespace or "", flags.load_project(project), tracking=tracking, installation_id=installation),
-        Client(connection),
-        cluster_name=cluster_name,
-        verbose=verbose,
-    )
-    if report is None:
+    _, targets, app = given.read(paths or [])
+    options = SyncOptions(timeout=timeout, confirmed=confirm, settings=flags.pairs(given.settings))
+    if (report := given.run(lambda engine, app: engine.delete(app, options, targets=targets), app)) is None:
         note("error: the deletion was interrupted; run it again to finish")
         raise typer.Exit(1)
     remaining = set(report.remaining)
     rows = [(key, "Deleted", "") for key in report.deleted if key not in remaining]
     rows += [(key, "Kept", reason) for key, reason in report.kept.items()]
     rows += [(key, "Remaining", "") for key in report.remaining]
-    if output is Style.JSON:
+    if given.output is Style.JSON:
         print_json(report.as_json())
     elif rows:
         print_table(("RESOURCE", "RESULT", "REASON"), rows)
     else:
-        note(f"the app {name} has no objects")
+        note(f"the app {app.name} has no objects")
     warn(report.warnings)
     overdue = [f"objects remain after {timeout:g} s; look at their finalizers"] if remaining else []
     for error in report.errors or overdue:

@@ -7,17 +7,14 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated
 
-import durationpy
 import typer
 
-from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected, seconds_of
 from kubebus.commands.flags.options import DataFormat, Namespace
 from kubebus.commands.flags.targets import Target, resolve_key, resolve_kind
 from kubebus.errors import CommandError
 from kubebus.output.console import note, print_data
 from kubebus_engine import Client, ConnectionOptions, GroupKind
-
-_MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
 
 
 class ChangeType(StrEnum):
@@ -30,17 +27,8 @@ class LineFormat(StrEnum):
     JSON = "json"
 
 
-def _seconds(text: str) -> float:
-    """From a duration as kubectl takes it, such as 90s or 1h30m. A bare number is seconds."""
-    with contextlib.suppress(ValueError, OverflowError):
-        duration: timedelta = durationpy.from_str(f"{text}s" if text.isdigit() else text)
-        if timedelta(0) <= duration <= _MAX_DURATION:
-            return duration.total_seconds()
-    raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h")
-
-
 def _duration(description: str) -> object:
-    return typer.Option(parser=_seconds, metavar="DURATION", help=description)
+    return typer.Option(parser=seconds_of, metavar="DURATION", help=description)
 
 
 def status(

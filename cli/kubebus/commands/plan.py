@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kubebus.commands.flags.options import Repos
+from kubebus.commands.flags.options import ApiVersions, KubeVersion, Repos
 from kubebus.errors import CommandError
 from kubebus.output.console import note
 from kubebus.plan.report import MAX_BYTES, Report, print_plan
@@ -33,10 +33,8 @@ def plan(
         list[str] | None,
         typer.Option("--with", metavar="PATH", help="More inputs for both sides, such as cluster Secrets."),
     ] = None,
-    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="The Kubernetes version that charts see.")] = "",
-    api_versions: Annotated[
-        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="An API that charts see as served.")
-    ] = None,
+    kube_version: KubeVersion = "",
+    api_versions: ApiVersions = None,
     output: Annotated[
         Report,
         typer.Option("--output", "-o", help="Markdown is for a pull request's comment.", rich_help_panel=_OUTPUT),

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubebus.commands.flags.connection import CONNECTION_FLAGS
-from kubebus.commands.flags.options import Namespace, Repos
+from kubebus.commands.flags.connection import CONNECTION_FLAGS, connected
+from kubebus.commands.flags.options import ApiVersions, KubeVersion, Namespace, Repos
 from kubebus.errors import CommandError
 from kubebus.finding import read_inputs
 from kubebus.output.console import Format, note, print_json, print_objects, warn
 from kubebus.output.display import one_line, print_diff
 from kubebus.workers import BUILT_IN, is_application, offline_workers
-from kubebus_engine import Client, ConnectionOptions, Manifest, RenderContext, Sources, key_of, kind_of
+from kubebus_engine import ConnectionOptions, Manifest, RenderContext, Sources, key_of, kind_of
 from kubebus_engine.client.protocol import Capabilities
 from kubebus_engine.core.argo_cd import sources_of
 from kubebus_engine.core.wording import counted
@@ -58,10 +58,8 @@ def render(
         list[str] | None,
         typer.Option("--worker", metavar="NAME", help="Only this worker. Name your own as MODULE:ATTRIBUTE."),
     ] = None,
-    kube_version: Annotated[str, typer.Option(metavar="VERSION", help="The Kubernetes version that charts see.")] = "",
-    api_versions: Annotated[
-        list[str] | None, typer.Option(metavar="GROUP/VERSION", help="An API that charts see as served.")
-    ] = None,
+    kube_version: KubeVersion = "",
+    api_versions: ApiVersions = None,
     connection: ConnectionOptions = CONNECTION_FLAGS,
 ) -> None:
     """Print what the workers would write for these files.
@@ -74,6 +72,7 @@ def render(
         kubebus render pipeline.yaml --diff
     """
     from kubebus_runtime.offline.near_misses import near_miss
+    from kubebus_runtime.offline.preview import preview
     from kubebus_runtime.offline.render import render as run_workers
 
     if not diff and not paths:
@@ -97,9 +96,13 @@ def render(
         "workloads": workloads,
         "skip": lambda root: not workloads and is_application(root),
     }
+
+    def placed(default: str) -> dict[str, Any]:
+        return options | {"namespace": namespace or partial(_namespace_of, default)}
+
     if diff:
         options["wake"] = lambda root: not paths or _uses(root, sources)
-        found = asyncio.run(_preview(workers, documents, Client(connection), namespace, options))
+        found = connected(connection, lambda live: preview(workers, documents, live, **placed(live.namespace)))
         plan = _plan_of(found)
         unreadable += found.refused
         _print_changes(plan, output, found.roots)
@@ -109,9 +112,7 @@ def render(
     else:
         versions = tuple(each for given in api_versions or () for each in given.split(","))
         options |= {"capabilities": Capabilities(kube_version, versions), "is_read_by": partial(_is_read_by, sources)}
-        rendered = asyncio.run(
-            run_workers(workers, documents, namespace=namespace or partial(_namespace_of, "default"), **options)
-        )
+        rendered = asyncio.run(run_workers(workers, documents, **placed("default")))
         unreadable += rendered.refused
         print_objects(rendered.objects, Format(output))
         if not (rendered.roots or rendered.objects or rendered.problems or unreadable or slips):
@@ -161,17 +162,6 @@ def _why_nothing(workers: "list[Worker]", documents: list[Document]) -> str:
         return "add --workloads to see what Applications deploy, or --expand for a set's Applications"
     kinds = sorted(root.model.KIND.kind for each in workers for root in each.roots)
     return f"the input holds no {', '.join(kinds)}"
-
-
-async def _preview(
-    workers: "list[Worker]", documents: list[Document], client: Client, namespace: str | None, options: dict[str, Any]
-) -> "Preview":
-    from kubebus_runtime.offline.preview import preview
-
-    async with client:
-        return await preview(
-            workers, documents, client, namespace=namespace or partial(_namespace_of, client.namespace), **options
-        )
 
 
 def _plan_of(found: "Preview") -> "Plan":

@@ -8,7 +8,7 @@ from kubebus.demo.tour import Tour, example
 from kubebus.stack.programs import KUBEBUS
 from kubebus_applicationset.models import CDPipeline
 from kubebus_engine import Kind, Manifest, dig, key_of, merge_patch
-from kubebus_engine.core.argo_cd import APPLICATION, APPLICATION_SET
+from kubebus_engine.core.argo_cd import APP_PROJECT, APPLICATION, APPLICATION_SET
 from kubebus_routes.settings import Settings
 
 _DEPLOYMENT, _SERVICE = Kind("apps/v1", "Deployment"), Kind("v1", "Service")
@@ -75,5 +75,4 @@ def walk(tour: Tour) -> None:
 
 def _project(name: str) -> Manifest:
     spec = {"sourceRepos": _URLS, "sourceNamespaces": [_NAMESPACE], "destinations": [{"server": "*", "namespace": "*"}]}
-    metadata = {"name": name, "namespace": _HOME}
-    return {"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": metadata, "spec": spec}
+    return APP_PROJECT.manifest(name, _HOME) | {"spec": spec}

@@ -19,10 +19,11 @@ from kubebus.stack.prometheus import Prometheus
 from kubebus.stack.state import State, lock_folder, write_private
 from kubebus.stack.supervisor import Process, Supervisor, answers
 from kubebus.workers import BUILT_IN, built_in_workers, load_worker
-from kubebus_engine import Manifest, kind_of, read_manifests
+from kubebus_engine import Kind, Manifest, kind_of, read_manifests
 from kubebus_runtime.api.crds import CRD
 
 _SOURCE_NAMESPACES = "KUBEBUS_APPLICATION_SOURCE_NAMESPACES"
+_NAMESPACE = Kind("v1", "Namespace")
 _TOOLS = ("kubectl", "helm")
 _WEBHOOK = "webhook"  # named among the workers, but its port allows one replica
 # Where the stack's own services connect is never taken from the user's environment.
@@ -149,12 +150,12 @@ class Stack:
         self._progress("Installing CRDs")
         with BlockingClient(self.kubeconfig) as cluster:
             namespace = os.environ.get("KUBEBUS_NAMESPACE") or "kubebus-system"
-            cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+            cluster.apply(_NAMESPACE.manifest(namespace))
             cluster.run(install_crds(cluster.client, crds, given_crds))
             cluster.run(install_policies(cluster.client))
             if "application" in options.workers:  # a pipeline's set is in its team's namespace, and its project here
                 home = os.environ.get("KUBEBUS_APPLICATION_NAMESPACE") or "argocd"
-                cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})
+                cluster.apply(_NAMESPACE.manifest(home))
                 self.env[_SOURCE_NAMESPACES] = os.environ.get(_SOURCE_NAMESPACES, "*")
         # After the CRDs: the garbage collector looks for new kinds only twice a minute.
         self.supervisor.start(plane.controller_manager())

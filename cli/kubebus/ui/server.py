@@ -1,6 +1,7 @@
 """Serves the page. It answers only GET, only on loopback, and never with an object's body."""
 
 import asyncio
+import contextlib
 import signal
 import time
 from collections.abc import Iterable
@@ -26,8 +27,10 @@ from kubebus.ui.pipelines import shown_pipelines
 from kubebus.ui.problems import Problem, outage_problems, service_problems
 from kubebus.ui.reports import Reports
 from kubebus_engine import Client, EngineError, Key, Kind, Manifest, UnknownKind, dig
+from kubebus_engine.core.serving import listening
 from kubebus_engine.gitops.tree import read_tree
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
+from kubebus_runtime.controller.service import until_set
 
 _MAX_ROOTS = 500
 _SCRIPTS = ("page", "dom", "flow", "charts", "detail", "application", "roots", "fleet", "pipelines")
@@ -50,22 +53,10 @@ async def serve(client: Client, port: int, prometheus_url: str | None = None) ->
         stopping, site = asyncio.Event(), _Site(client, bus, prometheus_url)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            try:
-                await web.TCPSite(runner, "127.0.0.1", port).start()
-            except OSError as error:
-                raise CommandError(f"cannot listen on port {port}: {error.strerror}; choose another --port") from None
-            print(f"http://127.0.0.1:{runner.addresses[0][1]}/", flush=True)
-            async with asyncio.TaskGroup() as tasks:
-                monitors = [tasks.create_task(monitor.run()) for monitor in (site.nats, site.api_server)]
-                await stopping.wait()
-                for monitor in monitors:
-                    monitor.cancel()
-        finally:
-            site.reports.close()
-            await runner.cleanup()
+        async with listening(site.routes(), f"127.0.0.1:{port}", "--port", [site.guard]) as address:
+            print(f"http://{address}/", flush=True)
+            with contextlib.closing(site.reports):
+                await until_set(stopping, asyncio.gather(site.nats.run(), site.api_server.run()))
 
 
 class _Site:
@@ -77,19 +68,19 @@ class _Site:
         self._client = client
         self._bus = bus
 
-    def application(self) -> web.Application:
-        application = web.Application(middlewares=[self._guard])
-        application.add_routes(web.get(f"/{name}", self._file) for name in ("", *_FILES))
-        application.router.add_get("/api/overview", self._overview)
-        application.router.add_get("/api/history", self._history)
-        application.router.add_get("/api/explanation", self._explanation)
-        application.router.add_get("/api/fleet", self._fleet)
-        application.router.add_get("/api/pipelines", self._pipelines)
-        application.router.add_get("/api/tree", self._tree)
-        return application
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            *(web.get(f"/{name}", self._file) for name in ("", *_FILES)),
+            web.get("/api/overview", self._overview),
+            web.get("/api/history", self._history),
+            web.get("/api/explanation", self._explanation),
+            web.get("/api/fleet", self._fleet),
+            web.get("/api/pipelines", self._pipelines),
+            web.get("/api/tree", self._tree),
+        ]
 
     @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         # Another site can point its own name at 127.0.0.1. Any port will do, so that a tunnel works.
         host = request.headers.get("Host", "").lower()
         name, _, port = host.rpartition(":")

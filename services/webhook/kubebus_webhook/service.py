@@ -7,10 +7,11 @@ from functools import partial
 from kubebus_engine import ConnectionOptions, GroupKind, Key, UnknownKind
 from kubebus_engine.cache import watch
 from kubebus_engine.core.concurrency import concurrently
+from kubebus_engine.core.serving import listening
 from kubebus_runtime import load_settings
 from kubebus_runtime.bus.bus import BUS_ERRORS, Bus
 from kubebus_runtime.bus.messages import Change, Event, now
-from kubebus_runtime.controller.service import Service, listening, run_service, until_set
+from kubebus_runtime.controller.service import Service, run_service, until_set
 from kubebus_runtime.process.logs import log
 from kubebus_webhook import metrics
 from kubebus_webhook.followers import KINDS, Followers

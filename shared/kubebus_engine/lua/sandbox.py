@@ -5,27 +5,18 @@ error that a hook raises. So the kernel ends the process when its processor time
 the next script, which gets a fresh Lua state.
 """
 
-import atexit
-import contextlib
-import json
 import pickle
-import select
-import signal
-import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from queue import Empty, Full, LifoQueue
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from kubebus_engine.core.errors import EngineError
+from kubebus_engine.core.sandboxes import Ended, Sandboxes
 
 # Lua source that returns the module, or the module's functions.
 LuaModule = str | Mapping[str, Callable[..., Any]]
 
-# A script cannot sleep, so only a suspended or starved process is silent for this much longer than its limit.
-_SILENCE_SECONDS = 60
-_MOST_IDLE = 2
+_interpreters = Sandboxes(str(Path(__file__).with_name("interpreter.py")), most_idle=2)
 
 
 class LuaError(EngineError):
@@ -73,72 +64,12 @@ def run_lua(
         "modules": {key: each if isinstance(each, str) else dict(each) for key, each in (modules or {}).items()},
         "open_libs": open_libs,
     }
-    message = pickle.dumps((limits._asdict(), request))
-    process = _take_process()
     try:
-        answer = process.ask(message, name, limits)
-    except BaseException:
-        process.close()
-        raise
-    try:
-        _idle.put_nowait(process)
-    except Full:
-        process.close()
+        answer = _interpreters.ask(pickle.dumps((limits._asdict(), request)))
+    except Ended as ended:
+        if ended.is_out_of_time:
+            raise LuaTimeout(f"{name}: it ran for more than {limits.seconds:g} s") from None
+        raise LuaError(f"{name}: {ended}") from None
     if "error" in answer:
         raise LuaError(answer["error"])
     return answer["value"]
-
-
-class _Process:
-    def __init__(self) -> None:
-        self._popen = subprocess.Popen(
-            [sys.executable, "-I", str(Path(__file__).with_name("interpreter.py")), *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={"TZ": "UTC"},
-            start_new_session=True,  # Ctrl-C is for the caller; the process ends when its input is closed
-        )
-        self._requests, self._answers = cast(IO[bytes], self._popen.stdin), cast(IO[bytes], self._popen.stdout)
-
-    @property
-    def is_running(self) -> bool:
-        return self._popen.poll() is None
-
-    def ask(self, message: bytes, name: str, limits: LuaLimits) -> dict[str, Any]:
-        with contextlib.suppress(BrokenPipeError):  # its exit status says why
-            self._requests.write(message)
-            self._requests.flush()
-        waiting = select.poll()
-        waiting.register(self._answers, select.POLLIN)
-        if not waiting.poll((limits.seconds + _SILENCE_SECONDS) * 1000):
-            raise LuaTimeout(f"{name}: the Lua process does not answer")
-        if (line := self._answers.readline()).endswith(b"\n"):
-            return cast(dict[str, Any], json.loads(line))
-        if (status := self._popen.wait()) == -signal.SIGPROF:
-            raise LuaTimeout(f"{name}: it ran for more than {limits.seconds:g} s")
-        raise LuaError(f"{name}: the Lua process ended with status {status}")
-
-    def close(self) -> None:
-        self._popen.kill()
-        self._popen.wait()
-        self._answers.close()
-        with contextlib.suppress(BrokenPipeError):
-            self._requests.close()
-
-
-_idle: LifoQueue[_Process] = LifoQueue(_MOST_IDLE)
-
-
-def _take_process() -> _Process:
-    with contextlib.suppress(Empty):
-        while not (process := _idle.get_nowait()).is_running:
-            process.close()
-        return process
-    return _Process()
-
-
-@atexit.register
-def _close_idle() -> None:
-    while not _idle.empty():
-        _idle.get_nowait().close()

@@ -18,7 +18,7 @@ from kubebus_engine.manifests.yaml_load import load_documents
 _KIND = "ConfigManagementPlugin"
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     """Unknown keys are passed over, as in Argo CD: most files still have `allowConcurrency` or `lockRepo`."""
 
     model_config = ConfigDict(alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True, defer_build=True)
@@ -29,7 +29,7 @@ class _Section(BaseModel):
         return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
 
 
-class Command(_Section):
+class Command(Section):
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
 
@@ -38,7 +38,7 @@ class _Find(Command):
     glob: str = ""
 
 
-class Discover(_Section):
+class Discover(Section):
     file_name: str = ""
     find: _Find = Field(default_factory=_Find)
 
@@ -47,7 +47,7 @@ class Discover(_Section):
         return bool(self.file_name or self.find.glob or self.find.command)
 
 
-class Definition(_Section):
+class Definition(Section):
     """`parameters` is not read. It only tells Argo CD's web interface which to offer."""
 
     name: str  # as an Application spells it: with its version, if it has one

@@ -35,8 +35,7 @@ class Sources:
     def __init__(self, settings: SourceSettings | None = None) -> None:
         self.settings = settings or SourceSettings()
         self.programs = Programs(self.settings)
-        self._repositories = Repositories(self.programs)
-        self._renderer = Renderer(self.programs, self._repositories)
+        self._renderer = Renderer(self.programs, Repositories(self.programs))
         self.charts = self._repositories.charts
         self.artifacts = Artifacts(max(1, self.settings.cache_mib // 4))
 
@@ -44,8 +43,11 @@ class Sources:
         """The same caches, with other local files: the second side of a comparison."""
         other = copy.copy(self)
         other.settings, other._renderer = replace(self.settings, checkouts=checkouts), self._renderer.at(checkouts)
-        other._repositories = other._renderer.repositories
         return other
+
+    @property
+    def _repositories(self) -> Repositories:
+        return self._renderer.repositories
 
     async def resolve(self, block: Mapping[str, Any], access: Access = Access(), max_age: float = 0) -> str:
         """The commit or the chart version. A look at the repository that is `max_age` seconds old will do."""

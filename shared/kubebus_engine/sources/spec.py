@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field, ValidationError
 
 from kubebus_engine.core.errors import UnsupportedSource
 from kubebus_engine.core.objects import Manifest, merge_patch
 from kubebus_engine.manifests.files import read_text
 from kubebus_engine.manifests.yaml_load import load_yaml
 from kubebus_engine.sources.fetch.archives import path_inside
-from kubebus_engine.sources.plugins import Definition, Plugins
+from kubebus_engine.sources.plugins import Definition, Plugins, Section
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 PLUGINS_SETTING = "KUBEBUS_APPLICATION_PLUGINS"
@@ -46,13 +45,8 @@ class RenderContext:
     plugins: Plugins = field(default_factory=Plugins)
 
 
-class _Block(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, fields: Any) -> Any:
-        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+class _Block(Section):
+    model_config = ConfigDict(extra="forbid", frozen=False)
 
 
 class JsonnetVariable(_Block):

@@ -1,7 +1,6 @@
 """What every process has: logs, /metrics, /healthz, /readyz and a clean stop on SIGTERM."""
 
 import asyncio
-import contextlib
 import gc
 import math
 import os
@@ -9,7 +8,7 @@ import signal
 import socket
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
@@ -17,7 +16,8 @@ import uvloop
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from kubebus_engine import Client, ConnectionOptions, InputError
+from kubebus_engine import Client, ConnectionOptions
+from kubebus_engine.core.serving import listening, verdict
 from kubebus_runtime.bus.bus import Bus
 from kubebus_runtime.controller.metrics import BUS_FULL, count_request
 from kubebus_runtime.process.cancellation import patch_wait_for
@@ -137,26 +137,7 @@ def serve_http(address: str, probes: Probes) -> AbstractAsyncContextManager[str]
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def probe(request: web.Request) -> web.Response:
-        problems = probes.unready() if request.path == "/readyz" else probes.unhealthy()
-        return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
+        return verdict(probes.unready() if request.path == "/readyz" else probes.unhealthy())
 
     routes = [web.get("/metrics", metrics), web.get("/healthz", probe), web.get("/readyz", probe)]
     return listening(routes, address, "KUBEBUS_HTTP_ADDRESS")
-
-
-@contextlib.asynccontextmanager
-async def listening(routes: Iterable[web.RouteDef], address: str, setting: str) -> AsyncIterator[str]:
-    """Serves HTTP until the block ends, and gives the address with its real port. `setting` chooses the address."""
-    application = web.Application()
-    application.add_routes(routes)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, auto_decompress=False)
-    await runner.setup()
-    host, _, port = address.rpartition(":")
-    try:
-        try:
-            await web.TCPSite(runner, host.strip("[]") or None, int(port)).start()
-        except (OSError, OverflowError) as error:
-            raise InputError(f"cannot listen on {address}: {error}; set {setting}") from None
-        yield f"{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()

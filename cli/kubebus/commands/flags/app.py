@@ -4,23 +4,28 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
 import typer
 
+from kubebus.agent.source import Source
+from kubebus.commands.flags.connection import CONNECTION_FLAGS
 from kubebus.commands.flags.groups import flags_of
+from kubebus.commands.flags.options import Namespace
 from kubebus.output.console import Style, note
 from kubebus_engine import (
     App,
     CacheSettings,
     Client,
     ClusterCache,
+    ConnectionOptions,
     Engine,
     GroupKind,
     HealthScripts,
     IgnoreRule,
     InputError,
+    Manifest,
     Project,
     Tracking,
     dig,
@@ -42,18 +47,8 @@ def _flag(name: str, metavar: str | None, text: str, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=text, **more)
 
 
-AppName = Annotated[str, _flag("--app", "NAME", "A name of your choice that marks the objects as one app.")]
-ProjectFile = Annotated[str | None, _flag("--project", "FILE", "An AppProject that limits what is permitted.")]
-ClusterName = Annotated[
-    str, _flag("--cluster-name", "NAME", "The cluster's name in --project and in metrics. Default: in-cluster.")
-]
-TrackingMethod = Annotated[Tracking, _flag("--tracking", None, "How objects are marked as the app's.")]
-Installation = Annotated[str, _flag("--installation-id", "ID", "Keeps apps of the same name apart.")]
 IgnoreFile = Annotated[
     str | None, _flag("--ignore-differences", "FILE", "An ignoreDifferences list, or an Application that has one.")
-]
-Settings = Annotated[
-    list[str] | None, _flag("--sync-option", "NAME=VALUE", "One of Argo CD's, such as CreateNamespace=true.")
 ]
 TakeOver = Annotated[
     list[str] | None, _flag("--take-over", "MANAGER", "Take over the fields of this manager, such as helm.")
@@ -70,7 +65,6 @@ _FILES = {"rich_help_panel": "Reading PATH"}
 Timeout = Annotated[float, _flag("--timeout", "SECONDS", "Fail after waiting this long.", min=0)]
 Confirm = Annotated[bool, _flag("--confirm", None, "Approve what Prune=confirm or Delete=confirm holds back.")]
 Output = Annotated[Style, typer.Option("--output", "-o", help="Text for people, or JSON for scripts.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log how long each list, diff, wave and apply takes.")]
 
 
 def load_project(path: str | None) -> Project | None:
@@ -138,32 +132,56 @@ def _group_kind(text: str) -> GroupKind:
     return GroupKind(group, kind)
 
 
-def with_engine(
-    work: Callable[[Engine, App], Awaitable[T]],
-    app: App,
-    client: Client,
-    *,
-    cluster_name: str,
-    verbose: bool,
-    namespaced: bool = False,
-) -> T | None:
-    """None if a signal has stopped the work, which then has had time to clean up."""
-    import uvloop
+@dataclass
+class AppFlags:
+    """The app that a command acts on, and the cluster that it is in."""
 
-    async def main() -> T | None:
-        async with client:
-            destination = Destination((client.server,), cluster_name) if cluster_name else None
-            placed = replace(app, destination=destination).on(client)
-            reach = CacheSettings(namespaces=(placed.namespace,) if namespaced else (), inspect=keep_tracked)
-            engine = Engine(client, ClusterCache(client, reach), on_span=_log_span if verbose else None)
-            working = asyncio.ensure_future(work(engine, placed))
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, working.cancel)
-            with contextlib.suppress(asyncio.CancelledError):
-                return await working
-            return None
+    name: Annotated[str, _flag("--app", "NAME", "A name of your choice that marks the objects as one app.")]
+    namespace: Namespace = None
+    project: Annotated[str | None, _flag("--project", "FILE", "An AppProject that limits what is permitted.")] = None
+    settings: Annotated[
+        list[str] | None, _flag("--sync-option", "NAME=VALUE", "One of Argo CD's, such as CreateNamespace=true.")
+    ] = None
+    tracking: Annotated[Tracking, _flag("--tracking", None, "How objects are marked as the app's.")] = App.tracking
+    installation: Annotated[str, _flag("--installation-id", "ID", "Keeps apps of the same name apart.")] = ""
+    cluster_name: Annotated[
+        str, _flag("--cluster-name", "NAME", "The cluster's name in --project and in metrics. Default: in-cluster.")
+    ] = ""
+    output: Output = Style.TEXT
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Log how long each list, diff, wave and apply takes.")
+    ] = False
+    reading: PathOptions = PATH_FLAGS
+    connection: ConnectionOptions = CONNECTION_FLAGS
 
-    return uvloop.run(main())
+    def read(self, paths: list[str], **fields: Any) -> tuple[Source, list[Manifest], App]:
+        """The files, their objects, and the app that they make up with these further `fields`."""
+        source = Source(paths, self.reading, self.name, self.namespace, self.connection)
+        targets, marks = asyncio.run(source.read()), {"tracking": self.tracking, "installation_id": self.installation}
+        fields |= marks | {"volatile": source.volatile, "withheld": source.withheld}
+        return source, targets, App(self.name, self.namespace or "", load_project(self.project), **fields)
+
+    def run(self, work: Callable[[Engine, App], Awaitable[T]], app: App, *, namespaced: bool = False) -> T | None:
+        """None if a signal has stopped the work, which then has had time to clean up."""
+        import uvloop
+
+        async def main() -> T | None:
+            async with Client(self.connection) as client:
+                destination = Destination((client.server,), self.cluster_name) if self.cluster_name else None
+                placed = replace(app, destination=destination).on(client)
+                reach = CacheSettings(namespaces=(placed.namespace,) if namespaced else (), inspect=keep_tracked)
+                engine = Engine(client, ClusterCache(client, reach), on_span=_log_span if self.verbose else None)
+                working = asyncio.ensure_future(work(engine, placed))
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+                with contextlib.suppress(asyncio.CancelledError):
+                    return await working
+                return None
+
+        return uvloop.run(main())
+
+
+APP_FLAGS = flags_of(AppFlags)
 
 
 def _log_span(span: Span) -> None:

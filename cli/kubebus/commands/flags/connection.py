@@ -1,7 +1,9 @@
 """kubectl's connection flags, and a client for the length of a command."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
 import durationpy
@@ -11,16 +13,16 @@ from kubebus.commands.flags.groups import flags_of
 from kubebus_engine import Client, ConnectionOptions
 
 T = TypeVar("T")
+_MAX_DURATION = timedelta(days=365_000)  # so that counting back from today still gives a date
 
 
-def _seconds(text: str) -> float:
-    try:
-        seconds = durationpy.from_str(f"{text}s" if text.isdecimal() else text).total_seconds()
-    except ValueError:
-        seconds = -1
-    if seconds < 0:
-        raise typer.BadParameter("must be a duration such as 30s or 2m, or 0 for no limit")
-    return seconds
+def seconds_of(text: str) -> float:
+    """From a duration as kubectl takes it, such as 90s or 1h30m. A bare number is seconds."""
+    with contextlib.suppress(ValueError, OverflowError):
+        duration: timedelta = durationpy.from_str(f"{text}s" if text.isdecimal() else text)
+        if timedelta(0) <= duration <= _MAX_DURATION:
+            return duration.total_seconds()
+    raise typer.BadParameter(f"{text!r} must be a duration such as 30s, 5m or 1h")
 
 
 def _flag(name: str, metavar: str, description: str, **rest: Any) -> Any:
@@ -38,7 +40,9 @@ def _from_flags(
     as_uid: Annotated[str | None, _flag("--as-uid", "UID", "A UID to impersonate.")] = None,
     request_timeout: Annotated[
         float | None,
-        _flag("--request-timeout", "DURATION", "The limit for each request. Default: 30s.", parser=_seconds),
+        _flag(
+            "--request-timeout", "DURATION", "The limit for each request; 0 is none. Default: 30s.", parser=seconds_of
+        ),
     ] = None,
 ) -> ConnectionOptions:
     return ConnectionOptions(

@@ -17,3 +17,7 @@ Repos = Annotated[
 Everywhere = Annotated[bool, typer.Option("--all-namespaces", "-A", help="In every namespace.")]
 ObjectFormat = Annotated[Format, typer.Option("--output", "-o", help="JSON is a v1 List.")]
 DataFormat = Annotated[Format | None, typer.Option("--output", "-o", help="Print data for scripts, in place of text.")]
+KubeVersion = Annotated[str, typer.Option(metavar="VERSION", help="The Kubernetes version that charts see.")]
+ApiVersions = Annotated[
+    list[str] | None, typer.Option(metavar="GROUP/VERSION", help="An API that charts see as served.")
+]

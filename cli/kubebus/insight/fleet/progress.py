@@ -106,8 +106,7 @@ def _is_behind(summary: Manifest, profile: Manifest | None) -> bool:
 
 def _unwritten(profile: Manifest) -> Manifest:
     """Stands for a summary that does not exist yet."""
-    identity = {"apiVersion": ClusterSummary.KIND.api_version, "kind": ClusterSummary.KIND.kind}
-    return identity | {"metadata": {"name": "unwritten"}, "spec": {"clusterProfileSpec": profile.get("spec")}}
+    return ClusterSummary.KIND.manifest("unwritten") | {"spec": {"clusterProfileSpec": profile.get("spec")}}
 
 
 def _why_absent(profile: Manifest, cluster: ClusterId) -> str:

@@ -5,10 +5,10 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+from kubebus_engine.client.tls import Tls
 from kubebus_engine.core.errors import InputError, RepositoryUnavailable, SourceError
-from kubebus_engine.manifests.files import decode_text
 from kubebus_engine.sources.access import Access, authorization, split_login, without_credentials
-from kubebus_engine.sources.processes import proxy_variables, scratch
+from kubebus_engine.sources.processes import proxy_variables
 
 MAX_DOWNLOAD_BYTES = 100 * 2**20
 _SECONDS = 90
@@ -69,14 +69,7 @@ async def download(
 def _tls(access: Access) -> ssl.SSLContext | bool:
     if not (access.ca or access.client_cert):
         return not access.insecure
-    context = ssl.create_default_context(cadata=decode_text(access.ca, "the CA") or None)
-    if access.insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    if access.client_cert:
-        with scratch() as folder:
-            (folder / "client.pem").write_text(f"{access.client_cert}\n{access.client_key}")
-            context.load_cert_chain(folder / "client.pem", password="")
-    return context
+    return Tls(access.ca, access.insecure, "", access.client_cert.encode(), access.client_key.encode()).ssl_context()
 
 
 def _proxy(url: str, access: Access) -> str | None:

@@ -115,6 +115,8 @@ async def serving(lookups: Lookups, kube_version: str, api_versions: Iterable[st
     """Gives a kubeconfig. Its URL holds a password, since helm sends no token over plain HTTP."""
     from aiohttp import web  # slow to load, and most commands look nothing up
 
+    from kubebus_engine.core.serving import listening
+
     stand_in, password = _StandIn(lookups, kube_version, api_versions), secrets.token_hex(16)
 
     async def handle(request: web.BaseRequest) -> web.Response:
@@ -123,16 +125,10 @@ async def serving(lookups: Lookups, kube_version: str, api_versions: Iterable[st
         status, body = stand_in.answer(path) if is_helm else _failure(403, "Forbidden", "this is for helm")
         return web.json_response(body, status=status)
 
-    runner = web.ServerRunner(web.Server(handle, access_log=None))
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+    async with listening([web.route("*", "/{path:.*}", handle)], "127.0.0.1:0") as address:
+        clusters = [{"name": "it", "cluster": {"server": f"http://{address}/{password}"}}]
         yield {
-            "clusters": [
-                {"name": "it", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}/{password}"}}
-            ],
+            "clusters": clusters,
             "contexts": [{"name": "it", "context": {"cluster": "it"}}],
             "current-context": "it",
         }
-    finally:
-        await runner.cleanup()
