@@ -34,7 +34,7 @@ class Replica:
         self.plugin_answers: Recent[list[Manifest]] = Recent()
         self._capabilities: LRUCache[str, tuple[float, Capabilities]] = LRUCache(1024)
         self._shared = SharedWork()
-        self._alone_until = 0.0
+        self._alone_until = self._ask_at = 0.0
 
     def sources(self, reader: Reader) -> Sources:
         """A live pass waits only briefly for a repository, so that one which never answers holds no slot."""
@@ -45,9 +45,11 @@ class Replica:
 
     async def require_no_argo_cd(self, reader: Reader) -> None:
         """Two controllers would undo each other's work. That there is none is trusted briefly, to save reads."""
-        if reader.is_preview or time.monotonic() < self._alone_until:
+        if reader.is_preview or time.monotonic() < min(self._alone_until, self._ask_at):
             return
+        self._ask_at = time.monotonic() + _ALONE_SECONDS / 2  # one pass asks early, or all of them would ask at once
         if controller := await argo_cd_controller(reader, self.settings):
+            self._alone_until = 0.0
             raise Waiting("ArgoCDIsRunning", f"{controller} is Argo CD's controller; scale it to zero")
         self._alone_until = time.monotonic() + _ALONE_SECONDS
 

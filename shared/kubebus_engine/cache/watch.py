@@ -77,11 +77,13 @@ async def follow(
     kind: GroupKind,
     namespace: str = "",
     *,
+    name: str = "",
     metadata_only: bool = False,
     timings: WatchTimings = WatchTimings(),
     list_slots: asyncio.Semaphore | None = None,
 ) -> AsyncGenerator[WatchEvent, None]:
-    """Everything that happens to one kind, for as long as the caller iterates."""
+    """Everything that happens to one kind, or to its objects of one `name`, for as long as the caller iterates."""
+    only = {"fieldSelector": f"metadata.name={name}"} if name else {}
     version, relist_at, failures = "", 0.0, 0
     while True:
         started = time.monotonic()
@@ -91,7 +93,7 @@ async def follow(
                 version = listed = ""
                 async with list_slots or contextlib.nullcontext():
                     yield ListStarted(resource)
-                    async for objects, page_version in client.pages(resource, namespace, metadata_only):
+                    async for objects, page_version in client.pages(resource, namespace, metadata_only, only):
                         listed = page_version
                         yield Listed(objects)
                 version, relist_at = listed, time.monotonic() + jitter(timings.relist)
@@ -100,7 +102,7 @@ async def follow(
                 version, failures = "", 0
                 await asyncio.sleep(jitter(timings.poll))
                 continue
-            events = client.events(resource, namespace, metadata_only, version, timings.request, timings.idle)
+            events = client.events(resource, namespace, metadata_only, version, timings.request, timings.idle, only)
             async with contextlib.aclosing(events):
                 async for event in events:
                     if event is None:

@@ -227,9 +227,10 @@ class Client:
         version: str,
         seconds: int,
         idle: float,
+        query: dict[str, str] | None = None,
     ) -> AsyncGenerator[Manifest | None, None]:
         """One watch request: None once it is open, then raw events. `watch.follow` reconnects as needed."""
-        query = {
+        query = (query or {}) | {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": version,

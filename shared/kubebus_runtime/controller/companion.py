@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import math
 
-from kubebus_engine import Client, EngineError, Kind
+from kubebus_engine import Client, EngineError, GroupKind
 from kubebus_engine.cache import watch
 from kubebus_runtime.api.worker import Companion
 from kubebus_runtime.process.logs import log
 
-_CONFIG_MAP = Kind("v1", "ConfigMap")
+_CONFIG_MAP = GroupKind("", "ConfigMap")
 _ONE_LIST = watch.WatchTimings(relist=math.inf)  # so that an idle worker sends nothing but watches
 _RETRY_SECONDS = 5.0
 
@@ -26,20 +26,12 @@ async def until_wanted(client: Client, companion: Companion) -> None:
 
 
 async def _watch(client: Client, companion: Companion) -> None:
-    name, namespace = companion.config_map, companion.namespace
-    events = watch.follow(client, _CONFIG_MAP.group_kind, namespace, metadata_only=True, timings=_ONE_LIST)
+    events = watch.follow(client, _CONFIG_MAP, companion.namespace, name=companion.config_map, timings=_ONE_LIST)
     async with contextlib.aclosing(events):
         async for event in events:
             match event:
-                case watch.Listed(objects):
-                    changed = objects
-                case watch.Changed(_, manifest):
-                    changed = [manifest]
+                case watch.Listed([found]) | watch.Changed("ADDED" | "MODIFIED", found):
+                    if any(key.startswith(companion.key_prefix) for key in found.get("data") or ()):
+                        return
                 case watch.Failed(error):
                     raise error
-                case _:
-                    continue
-            if any(each["metadata"]["name"] == name for each in changed):
-                found = await client.get(_CONFIG_MAP, name, namespace)
-                if found and any(key.startswith(companion.key_prefix) for key in found.get("data") or ()):
-                    return

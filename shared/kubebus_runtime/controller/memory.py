@@ -40,11 +40,8 @@ class Bodies:
 
     def get(self, kind: Kind, key: Key, version: str) -> Manifest | None:
         entry = self._bodies.get(key)
-        return (
-            dict(orjson.loads(zlib.decompress(entry[2])))
-            if entry and entry[:2] == (kind.api_version, version)
-            else None
-        )
+        is_it = entry and entry[:2] == (kind.api_version, version)
+        return dict(orjson.loads(zlib.decompress(entry[2]))) if entry and is_it else None
 
 
 class Remembering(ClusterWrapper):
@@ -81,12 +78,8 @@ class Remembering(ClusterWrapper):
         cause = self._event.cause
         # An edit may have moved the named object into a selector's reach or out of it.
         is_named = cause.object.group_kind == kind.group_kind and (selector.requirements or cause.type != "modified")
-        if (
-            options.get("cached")
-            and options.get("metadata_only")
-            and members is not None
-            and not (is_named or self._is_over)
-        ):
+        wants_names = options.get("cached") and options.get("metadata_only")
+        if wants_names and members is not None and not (is_named or self._is_over):
             self._state.has_old_reads = True
             return [kind.manifest(name, place) for place, name in members]
         found = await self.inner.list(kind, namespace, selector=selector, **options)

@@ -50,7 +50,7 @@ async def reconcile(_: Application, reader: Reader, *, replica: Replica) -> Step
     await replica.require_no_argo_cd(reader)
     one = _Pass(replica, reader)
     if not is_terminating(manifest):
-        yield Outcome(await deletion.ensure_orphan_marker(one.draft, reader))
+        yield deletion.ensure_orphan_marker(one.draft, reader)
     elif await deletion.read_cascade(one.draft, reader) is Cascade.ORPHAN:
         yield deletion.release(one.draft, reader)
         yield Outcome((), Condition.progressing("Deleting", "its objects stay, as --cascade=orphan asks"))

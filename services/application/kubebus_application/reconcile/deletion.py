@@ -1,5 +1,6 @@
 """An Application's finalizers, which are Argo CD's own: delete hooks before and after, and the objects between."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from kubebus_application.reconcile.status import Draft
 from kubebus_engine import (
     ApiError,
     Cause,
+    Conflict,
     Deletion,
     Evidence,
     InputError,
@@ -27,6 +29,7 @@ from kubebus_engine.core.hooks import SyncPhase, hook_phases
 from kubebus_engine.core.objects import epoch
 from kubebus_engine.core.wording import listed
 from kubebus_runtime import (
+    Attempt,
     Cascade,
     Create,
     Delete,
@@ -72,16 +75,19 @@ def follow_delete_hooks(draft: Draft, manifests: Sequence[Manifest]) -> None:
         draft.set_finalizers(add=names if phase in phases else (), remove=() if phase in phases else names)
 
 
-async def ensure_orphan_marker(draft: Draft, reader: Reader) -> list[On]:
+async def ensure_orphan_marker(draft: Draft, reader: Reader) -> Steps:
     """It lets a later pass see `--cascade=orphan`, which shows on the Application itself only for a moment.
 
     One with no finalizer gets it too, because people add the finalizer just before they delete. The draft is saved by
     compare-and-set, so its record proves that the marker came before any deletion.
     """
     if reader.is_preview or (_is_marked(draft) and not is_held(draft.manifest, *FINALIZERS)):
-        return []
+        return
+    is_new = not draft.status  # which saves it a read
     draft.put(_MARKED, _created(draft))
-    return [] if await _marker(draft.manifest, reader) else [On(None, Create(orphan_marker(draft.manifest)))]
+    if is_new or not await _marker(draft.manifest, reader):
+        with contextlib.suppress(Conflict):  # an earlier pass has made it
+            yield Attempt(On(None, Create(orphan_marker(draft.manifest))))
 
 
 async def read_cascade(draft: Draft, reader: Reader) -> Cascade:

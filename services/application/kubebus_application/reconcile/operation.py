@@ -63,7 +63,7 @@ class OperationStep:
 
     async def _sync(self, request: Request, wanted: Rendered | None) -> Steps:
         state, deployment = self._state, self._deployment
-        rendered = await self._render(request.sync)
+        rendered = await self._render(request.sync, wanted)
         progress = state.for_engine()
         # A wave that will never be healthy must not hold up its own fix. A hook is left to finish.
         runs_a_hook = any(each.hook and each.phase == Phase.RUNNING for each in progress.results)
@@ -98,13 +98,14 @@ class OperationStep:
             if progress.succeeded and not (request.sync.dry_run or request.sync.resources):
                 state.add_to_history(self._setup.spec.revision_history_limit)
 
-    async def _render(self, sync: SyncRequest) -> Rendered:
+    async def _render(self, sync: SyncRequest, wanted: Rendered | None) -> Rendered:
         result = self._state.fields.get("syncResult")
         choices = (HasSources.of(self._state.fields, "syncResult"), sync, self._setup.spec)
         sources = next((each for each in choices if each.blocks), self._setup.spec)
         revisions = revisions_in(result) or list(sync.revisions or filter(None, [sync.revision]))
+        is_wanted = wanted and (sources.blocks, revisions) == (self._setup.spec.blocks, wanted.revisions)
         try:
-            rendered = await self._deployment.render(sources, revisions)
+            rendered = wanted if wanted and is_wanted else await self._deployment.render(sources, revisions)
         except (InvalidSpec, SourceError):
             self._state.pin(sources, revisions)  # so that automation knows what has failed
             raise
