@@ -13,6 +13,9 @@ from cachetools import TTLCache
 from kubebus_engine import App, Cluster, Entry, Tracking
 
 _KEPT_SECONDS = 30.0
+# While a large set makes its Applications, each would start a search as soon as the last has ended. So after a burst,
+# searches take a quarter of the time, and each then serves all the Applications that came during the pause.
+_PAUSE_FACTOR, _BURST_SECONDS, _LONGEST_PAUSE = 4, 10.0, 15.0
 
 
 class Marked(NamedTuple):
@@ -28,6 +31,7 @@ class Marked(NamedTuple):
 class Searches:
     def __init__(self) -> None:
         self._latest: TTLCache[tuple[str, ...], tuple[float, asyncio.Task[Marked]]] = TTLCache(64, _KEPT_SECONDS)
+        self._next_at: TTLCache[str, float] = TTLCache(64, _KEPT_SECONDS)  # by server
 
     async def search(self, cluster: Cluster, app: App, namespace: str, *, since: float) -> Marked:
         """Of one namespace, or of all. The answer is from a search that began no earlier than `since`, in Unix time."""
@@ -35,9 +39,18 @@ class Searches:
         while (latest := self._latest.get(name)) is None or latest[0] < since or _has_failed(latest[1]):
             if latest and not latest[1].done():
                 await asyncio.wait([latest[1]])  # all who wait for it share the next one
+            elif (pause := self._next_at.get(cluster.server, 0) - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
             else:
-                self._latest[name] = time.time(), asyncio.create_task(search(cluster, app, namespace))
+                self._latest[name] = time.time(), asyncio.create_task(self._timed(cluster, app, namespace))
         return await asyncio.shield(latest[1])
+
+    async def _timed(self, cluster: Cluster, app: App, namespace: str) -> Marked:
+        started = time.monotonic()
+        marked = await search(cluster, app, namespace)
+        cost = min(_PAUSE_FACTOR * (time.monotonic() - started), _LONGEST_PAUSE)
+        self._next_at[cluster.server] = max(self._next_at.get(cluster.server, 0), started - _BURST_SECONDS) + cost
+        return marked
 
 
 async def search(cluster: Cluster, app: App, namespace: str) -> Marked:
