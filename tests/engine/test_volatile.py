@@ -69,6 +69,10 @@ def test_a_live_password_stays_until_the_user_sets_one(section):
     [
         ("level: debug\npassword: {}\n", "level: info\npassword: OLD\n", "level: debug\npassword: OLD\n"),
         ("password: {}\nnew: 1\nlevel: a\n", "level: a\npassword: p@ss!\n", "password: p@ss!\nnew: 1\nlevel: a\n"),
+        ("db?password={}", "db?password=Ab1234cd&debug=true", "db?password=Ab1234cd"),
+        ("run --token {}\n", "run --token Ab1234cd --debug\n", "run --token Ab1234cd\n"),
+        ("password={};a=2", "password=Ab1234cd&a=1", "password=Ab1234cd;a=2"),
+        ("password={}", "password=set by hand&so on", None),
         ("postgres://app:{}@new/db", "postgres://app:OLD@old/db", "postgres://app:OLD@new/db"),
         ("postgres://bob:{}@host/db", "postgres://app:12345678@host/db", "postgres://bob:12345678@host/db"),
         ('{{"one":"{}","two":"{}"}}', '{"two":"B","one":"A"}', '{"one":"A","two":"B"}'),

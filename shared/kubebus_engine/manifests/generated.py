@@ -32,6 +32,7 @@ _WORD = rf"{_PEM}|\d{{4}}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/$.-]+=*"  # a PEM block an
 _TOKEN = re.compile(rf"{_WORD}|.", re.DOTALL)
 _LINE = re.compile(rf"(?:{_PEM}|[^\n])+\n?|\n")
 _CONTEXT_TOKENS = 40
+_SEPARATORS = frozenset(" \t&;,?|")
 
 
 def further_renders(template: str) -> int:
@@ -183,7 +184,10 @@ def _live_word(pattern: Pattern, at: int, live: list[str], fresh: str) -> str:
         fits = any(map(_is_word, before)) or (len(token) == len(fresh) and any(map(_is_word, after)))
         if fits and len(before) + len(after) > best:
             # A password that was once set by hand may hold signs, so it runs to whatever follows it in the pattern.
+            # One of the generated length ends at a separator too: the text from there has been edited away.
             stops = {"\n", *pattern[at + 1 : at + 2]}
+            if len(token) == len(fresh):
+                stops |= _SEPARATORS.intersection(live[place + 1 : place + 2])
             end = next((each for each in range(place, len(live)) if live[each] in stops), len(live))
             best, kept = len(before) + len(after), "".join(live[place:end])
     if not kept:
