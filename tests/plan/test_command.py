@@ -294,6 +294,15 @@ def test_a_pipeline_gives_a_set_and_its_applications(gitops):
     assert [(each["action"], each["via"][0]["kind"]) for each in made] == [("create", "CDPipeline")] * 2
 
 
+@pytest.mark.parametrize("field", ["name", "cdPipeline"])
+def test_renaming_a_stage_is_refused_as_the_worker_would(gitops, field):
+    *others, stage = example("pipeline.yaml")
+    edited = merge_patch(stage, {"spec": {field: "other"}})
+    plan = planned(gitops, {"pipeline.yaml": [*others, stage]}, {"pipeline.yaml": [*others, edited]}, code=1)
+    assert plan["changes"] == []
+    assert f"it has workloads under the spec.{field} {stage['spec'][field]}, which stay" in str(plan["errors"])
+
+
 def test_a_profile_follows_a_clusters_label_and_an_untouched_one_costs_no_download(gitops, renderers):
     with ChartServer() as charts:
         charts.publish("3.2.5", "3.2.6")

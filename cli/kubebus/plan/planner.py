@@ -26,6 +26,7 @@ from kubebus.plan.masking import Secrets
 from kubebus.plan.mentions import ROOTS, worker_of
 from kubebus.plan.plugins import trusted_plugins
 from kubebus.plan.remarks import failures, remarks
+from kubebus.plan.renames import with_refused_renames
 from kubebus.plan.result import Plan
 from kubebus.plan.roots.bootstrap import build_kustomizations
 from kubebus.plan.roots.footprints import Footprints
@@ -115,6 +116,7 @@ class _Planner:
                 filter(None, (worker_of(each) for side in (base, head) for each in side.home.values()))
             )
         self._show("Comparing")
+        head = with_refused_renames(base, head)
         given = (each.manifest for side in (inputs.base, inputs.head) for each in side.documents)
         deployed = (each.manifest for side in (base, head) for each in side.objects)
         secrets = Secrets([*given, *(each.manifest for each in inputs.extra), *deployed])
