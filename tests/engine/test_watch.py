@@ -91,9 +91,11 @@ async def test_refusals_remove_nothing_and_a_410_finds_what_was_missed(proxy, cl
 async def test_a_410_inside_the_stream_leads_to_a_new_list(proxy, client, namespace, monkeypatch):
     real_events, calls = Client.events, []
 
-    def from_long_ago(self, resource, namespace, metadata_only, version, *timings):
+    def from_long_ago(self, resource, namespace, metadata_only, version, *timings, **options):
         calls.append(version)
-        return real_events(self, resource, namespace, metadata_only, "1" if len(calls) == 1 else version, *timings)
+        return real_events(
+            self, resource, namespace, metadata_only, "1" if len(calls) == 1 else version, *timings, **options
+        )
 
     # The server's history of a kind begins when its CRD is installed.
     kind, crd, thing = new_kind(namespace)
