@@ -7,7 +7,8 @@ import pytest
 
 from kubebus_engine import SourceError, Sources, SourceSettings
 from kubebus_engine.client.connections import StillConnecting
-from kubebus_engine.core.errors import RepositoryUnavailable
+from kubebus_engine.core.errors import RepositoryUnavailable, RunFailed
+from kubebus_engine.sources.processes import clean_environment, run_process
 from kubebus_engine.sources.settings import Programs
 from kubebus_engine.sources.sharing import SlowWork
 from tests.engine.apps import config_map
@@ -80,3 +81,21 @@ async def test_an_error_that_a_later_commit_has_mended_is_not_reported(tmp_path)
     mended = repository.commit(below("app", {"a.yaml": [config_map("a")]}))
     rendered = await sources.render(blocks, CONTEXT, max_age=3600)
     assert (rendered.revisions, names(rendered.manifests)) == ([mended], ["a"])
+
+
+async def test_an_error_names_the_folder_of_a_broken_file_and_no_deprecated_field(tmp_path):
+    files = {
+        "kustomization.yaml": "bases: [web]",
+        "web/kustomization.yaml": "resources: [a.yaml]",
+        "web/a.yaml": "kind: [a",
+    }
+    with pytest.raises(SourceError, match=r"(?s)path 'web'.*line 1.*a\.yaml") as raised:
+        await Sources().render_folder(write_files(tmp_path, files), {"path": "."}, CONTEXT)
+    assert "deprecated" not in str(raised.value)
+
+
+async def test_an_error_is_the_same_in_each_run(tmp_path):
+    """Google Cloud's build of kubectl logs its errors through klog."""
+    script = 'echo "$(date +"E%m%d %T.%6N")    $$ run.go:72] no base in $HOME/copy" >&2; exit 1'
+    with pytest.raises(RunFailed, match=r"^no base in copy$"):
+        await run_process(["sh", "-c", script], tmp_path, clean_environment(tmp_path), 60)

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,8 @@ _PREFIX = "kubebus-work-"
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _OUT_OF_MEMORY = ("out of memory", "cannot allocate memory", "bad_alloc", "memory allocation error", "MemoryError")
+# The time and process id with which klog starts a line, and kustomize's notes on deprecated fields.
+_NOT_THE_CAUSE = re.compile(r"^(?:[IWEF]\d{4} [\d:.]+ +\d+ \S+\] |# Warning: .*\n)", re.MULTILINE)
 _GRACE_SECONDS = 8
 _ERROR_BYTES = 2**16
 
@@ -136,7 +139,7 @@ def _complaint(errors: Path) -> str:
     with errors.open("rb") as file:
         file.seek(max(0, errors.stat().st_size - _ERROR_BYTES))
         text = file.read().decode(errors="replace")
-    # The folder's name is new each time, and would make the same error look like another.
-    text = text.replace(f"{errors.parent}/", "")
+    # What is new in each run, as the folder's name is, would make the same error look like another.
+    text = _NOT_THE_CAUSE.sub("", text.replace(f"{errors.parent}/", ""))
     text = text.partition("\ngoroutine ")[0]  # after a panic, Go prints every stack
-    return text.partition("Error: ")[2].strip() or text.strip()
+    return f"\n{text}".partition("\nError: ")[2].strip() or text.strip()  # helm prints its warnings before that line
