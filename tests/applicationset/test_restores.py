@@ -8,7 +8,7 @@ from kubebus_applicationset import build_worker
 from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_engine import Kind, key_of, merge_patch
 from kubebus_engine.core.argo_cd import APPLICATION_SET
-from kubebus_runtime import is_owned_by, owner_reference
+from kubebus_runtime import Waiting, is_owned_by, owner_reference
 from kubebus_runtime.testing import Harness
 from tests.applicationset.pipelines import Inputs, elements
 from tests.support.restore import as_restored
@@ -155,6 +155,22 @@ def test_renaming_a_stage_undeploys_nothing(edit, end):
     else:
         cluster.delete(Stage, "demo-dev", cascade=end)
     assert tags(cluster.run()) == ({"qa/api": "v1", "qa/web": "v1"} if end == "background" else tags(saved))
+
+
+@pytest.mark.parametrize("before", [[], DEMO[:2]], ids=["new set", "new stage"])
+def test_a_pass_that_ends_after_writing_the_set_still_knows_whose_elements_it_made(before, monkeypatch):
+    def interrupt(_):
+        raise Waiting("Interrupted", "the set is written, and nothing after it")
+
+    cluster = harness(*before, TEAM.pipeline("web", name="other"))
+    cluster.run()
+    with monkeypatch.context() as patch:
+        patch.setattr("kubebus_applicationset.reconcile.pipeline.obstacle_of", interrupt)
+        cluster.apply(*DEMO)
+        assert list(tags(cluster.run())) == ["dev/api", "dev/web", "qa/api", "qa/web"]
+    cluster.patch(Stage, "demo-qa", {"spec": {"cdPipeline": "other"}})
+    run = cluster.run()
+    assert (list(tags(run)), list(tags(run, "other"))) == (["dev/api", "dev/web"], ["qa/web"])
 
 
 def test_a_pipeline_leaves_a_deleted_stages_elements_to_that_stages_pass():

@@ -12,6 +12,7 @@ from kubebus_applicationset.promotions.ledger import Deployed, StageOrder
 from kubebus_applicationset.promotions.syncing import obstacle_of
 from kubebus_applicationset.reconcile.verdicts import Verdicts
 from kubebus_applicationset.sets.elements import deployed_keys, destination_of, elements_of
+from kubebus_applicationset.sets.history import START_AFRESH
 from kubebus_applicationset.sets.inputs import Inputs
 from kubebus_applicationset.sets.owners import names_pipeline, owners_of
 from kubebus_applicationset.sets.placement import Placement
@@ -36,11 +37,13 @@ async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings, na
         halted = Verdicts(pipeline_uid=pipeline.metadata.uid, halted=halt.condition)
         yield _patch_metadata(reader, annotations=halted.annotations())
         raise
+    if ahead := inputs.history.ahead_of(placement.history, inputs.existing):
+        yield _patch_metadata(reader, annotations=ahead.stamped(pipeline, inputs.existing))
     yield Update(application_set)
 
     written = await reader.get(APPLICATION_SET, pipeline.metadata.name)
     verdicts = Verdicts.about(inputs.stages, pipeline, placement.problems)
-    annotations = placement.history.stamped(pipeline, written)
+    annotations = placement.history.stamped(pipeline, written) | {START_AFRESH: None}
     if not settings.beside_upstream:
         verdicts.obstacle = obstacle_of(written)
         order = StageOrder.among(placement.stages.values()).annotations()

@@ -9,7 +9,7 @@ from typing import Self
 
 from kubebus_applicationset.annotations import Annotation
 from kubebus_applicationset.models import CDPipeline
-from kubebus_applicationset.sets.elements import deployed_keys, elements_of
+from kubebus_applicationset.sets.elements import deployed_keys, elements_of, stage_names
 from kubebus_engine import Key, dig
 from kubebus_runtime import Manifest
 
@@ -22,7 +22,7 @@ class History(Annotation):
     NAME = "kubebus.dev/history"
 
     pipeline_uid: str = ""
-    set_uid: str = ""
+    set_uid: str = ""  # empty while the set is being made
     stages: dict[str, str] = {}  # the Stage object that has the name
     awaited_stages: dict[str, str] = {}
     rivals: dict[str, Key] = {}  # another pipeline's set, which has something that the stage was refused
@@ -33,12 +33,12 @@ class History(Annotation):
     def beside(cls, pipeline: CDPipeline, application_set: Manifest | None) -> Self:
         if (history := cls.find(pipeline.metadata)) is None:
             return cls()
-        set_uid = dig(application_set, "metadata", "uid", default=history.set_uid)
+        set_uid = history.set_uid and dig(application_set, "metadata", "uid", default=history.set_uid)
         if pipeline.metadata.uid and (history.pipeline_uid, history.set_uid) != (pipeline.metadata.uid, set_uid):
             history = cls(
                 awaited_stages=history.awaited_stages | history.stages,
                 awaited_rivals=history.awaited_rivals | history.rivals,
-                awaits_set=application_set is None,
+                awaits_set=application_set is None and bool(history.set_uid),
             )
         if pipeline.metadata.annotations.get(START_AFRESH) == "true":
             return cls(stages=history.stages, rivals=history.rivals)
@@ -70,6 +70,15 @@ class History(Annotation):
             awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if rival not in other_sets},
         )
 
+    def ahead_of(self, later: "History", application_set: Manifest | None) -> "History | None":
+        """With the Stages that are about to get their first elements in the set, if there are any.
+
+        This is stored before the set is written, or a pass that ends there would leave elements of no known Stage.
+        """
+        in_set = stage_names(elements_of(application_set))
+        new = {name: stage for name, stage in later.stages.items() if name not in in_set}
+        return self.model_copy(update={"stages": self.stages | new}) if new else None
+
     def stamped(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
         uids = {"pipeline_uid": pipeline.metadata.uid, "set_uid": dig(application_set, "metadata", "uid", default="")}
-        return self.model_copy(update=uids).annotations() | {START_AFRESH: None}
+        return self.model_copy(update=uids).annotations()
