@@ -7,6 +7,7 @@ import signal
 import sys
 
 import pytest
+from nats.js.errors import NoStreamResponseError
 
 from kubebus.blocking import BlockingClient
 from kubebus.demo.chart_server import ChartServer
@@ -206,7 +207,8 @@ def pass_over_every_root(stack, cluster, *logs):
         passed = [{line["root"] for line in lines if line["event"] == "pass finished"} for lines in new_lines()]
         missing = [(worker, root) for worker, root in roots if any(str(key_of(root)) not in seen for seen in passed)]
         for worker, root in missing:
-            ask_for_pass(stack, worker, root)
+            with contextlib.suppress(NoStreamResponseError):  # a new worker has yet to make its queue
+                ask_for_pass(stack, worker, root)
         return not missing
 
     eventually(is_done, seconds=90, every=0.3)
