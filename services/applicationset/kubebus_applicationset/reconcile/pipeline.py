@@ -28,17 +28,17 @@ from kubebus_runtime import Condition, Delete, Halt, Manifest, Outcome, Patch, R
 async def reconcile(pipeline: CDPipeline, reader: Reader, settings: Settings, namespaces: Sequence[str] = ()) -> Steps:
     try:
         inputs = await read_inputs(pipeline, reader, settings)
-        wanted = Wanted(inputs)
-        yield _patch_metadata(reader, labels=destination_labels(reader.root_manifest, inputs.existing, inputs.stages))
-        inputs = replace(inputs, rivals=await wanted.claim_and_read_rivals(reader, namespaces))
-        placement = Placement(inputs)
+        wanted, placement = Wanted(inputs), Placement(inputs)
+        labels = destination_labels(reader.root_manifest, inputs.existing, inputs.stages)
+        annotations = inputs.history.having(placement.seen).stamped(pipeline, inputs.existing)
+        yield _patch_metadata(reader, labels=labels, annotations=annotations)
+        if rivals := await wanted.claim_and_read_rivals(reader, namespaces):
+            placement = Placement(inputs := replace(inputs, rivals=rivals))
         application_set = plan(inputs, placement)
     except Halt as halt:
         halted = Verdicts(pipeline_uid=pipeline.metadata.uid, halted=halt.condition)
         yield _patch_metadata(reader, annotations=halted.annotations())
         raise
-    if ahead := inputs.history.ahead_of(placement.history, inputs.existing):
-        yield _patch_metadata(reader, annotations=ahead.stamped(pipeline, inputs.existing))
     yield Update(application_set)
 
     written = await reader.get(APPLICATION_SET, pipeline.metadata.name)

@@ -9,7 +9,7 @@ from typing import Self
 
 from kubebus_applicationset.annotations import Annotation
 from kubebus_applicationset.models import CDPipeline
-from kubebus_applicationset.sets.elements import deployed_keys, elements_of, stage_names
+from kubebus_applicationset.sets.elements import deployed_keys, elements_of
 from kubebus_engine import Key, dig
 from kubebus_runtime import Manifest
 
@@ -49,6 +49,13 @@ class History(Annotation):
         deployed = {slot.stage for slot, element in elements_of(application_set).items() if deployed_keys(element)}
         return {stage: name for name, stage in (self.awaited_stages | self.stages).items() if name in deployed}
 
+    def having(self, seen: Mapping[str, str]) -> "History":
+        """With the Stages that a pass has `seen`.
+
+        This is stored before the set is written, or a pass that ended there would leave elements of no known Stage.
+        """
+        return self.model_copy(update={"stages": dict(sorted((self.stages | dict(seen)).items()))})
+
     def after(
         self,
         *,
@@ -57,27 +64,18 @@ class History(Annotation):
         rivals: Mapping[str, Key],
         other_sets: Collection[Key],
     ) -> "History":
-        """With the Stages that a pass has `seen`, for the stages that are `in_set` afterwards.
+        """With the Stages that a pass has `seen`, and of the others only those that are `in_set` afterwards.
 
         A rival is awaited until it is among the `other_sets` that a pass has read, even if its loser is not back yet.
         """
-        stages = {name: stage for name, stage in (self.stages | dict(seen)).items() if name in in_set}
+        stages = {name: stage for name, stage in self.having(seen).stages.items() if name in in_set or name in seen}
         awaited = {name: stage for name, stage in self.awaited_stages.items() if name in in_set and name not in stages}
         return History(
-            stages=dict(sorted(stages.items())),
+            stages=stages,
             awaited_stages=awaited,
             rivals=dict(sorted(rivals.items())),
             awaited_rivals={name: rival for name, rival in self.awaited_rivals.items() if rival not in other_sets},
         )
-
-    def ahead_of(self, later: "History", application_set: Manifest | None) -> "History | None":
-        """With the Stages that are about to get their first elements in the set, if there are any.
-
-        This is stored before the set is written, or a pass that ends there would leave elements of no known Stage.
-        """
-        in_set = stage_names(elements_of(application_set))
-        new = {name: stage for name, stage in later.stages.items() if name not in in_set}
-        return self.model_copy(update={"stages": self.stages | new}) if new else None
 
     def stamped(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
         uids = {"pipeline_uid": pipeline.metadata.uid, "set_uid": dig(application_set, "metadata", "uid", default="")}

@@ -82,11 +82,15 @@ class Placement:
         }
 
     @property
-    def history(self) -> History:
+    def seen(self) -> dict[str, str]:
+        """By stage name, the Stage that has it. Rivals make no difference to that."""
         # A Stage whose owner reference is stale may yet be taken by the garbage collector, which nobody asked for.
-        seen = {name: stage.metadata.name for name, stage in self.stages.items() if not self._has_stale_owner(stage)}
+        return {name: stage.metadata.name for name, stage in self.stages.items() if not self._has_stale_owner(stage)}
+
+    @property
+    def history(self) -> History:
         return self._inputs.history.after(
-            seen=seen, in_set=stage_names(self.elements), rivals=self._rivals, other_sets=self._inputs.rivals
+            seen=self.seen, in_set=stage_names(self.elements), rivals=self._rivals, other_sets=self._inputs.rivals
         )
 
     def _has_stale_owner(self, stage: Stage) -> bool:
