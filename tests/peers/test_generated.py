@@ -49,7 +49,7 @@ def cases(url):
         return {"generators": list(generators)}
 
     overriding = {"metadata": {"labels": {"a": "b"}}, "spec": {"project": "", "destination": {"namespace": "other"}}}
-    by_folder, whole = of(folders("apps/*"), "{{path.basenameNormalized}}"), "A set deletes nothing unless"
+    by_folder, whole = of(folders("apps/*"), "{{path.basenameNormalized}}"), "A set [holds deletions back]"
     return {
         "zeros": (shaped(ZEROS), {}, ""),
         "helm": (shaped({"source": {"helm": HELM}}), {}, ""),
