@@ -173,6 +173,22 @@ def test_a_pass_that_ends_after_writing_the_set_still_knows_whose_elements_it_ma
     assert (list(tags(run)), list(tags(run, "other"))) == (["dev/api", "dev/web"], ["qa/web"])
 
 
+def test_a_pass_that_ends_before_making_a_lost_set_again_still_notices_its_restore(monkeypatch):
+    def interrupt(*_):
+        raise Waiting("Interrupted", "the set is not written")
+
+    cluster = deployed(*DEMO)
+    saved = cluster.run()
+    with monkeypatch.context() as patch:
+        patch.setattr("kubebus_applicationset.reconcile.pipeline.plan", interrupt)
+        cluster.delete(APPLICATION_SET, "demo")
+        cluster.delete(Stage, "demo-qa")
+        assert cluster.run().list(APPLICATION_SET) == []
+    cluster.apply(as_restored(saved.list(APPLICATION_SET)[0]))
+    run = cluster.run()
+    assert (reasons(run)["demo"], tags(run)) == ("StageMissing", tags(saved))
+
+
 def test_a_pipeline_leaves_a_deleted_stages_elements_to_that_stages_pass():
     cluster = deployed(*DEMO)
     saved = cluster.run()

@@ -22,7 +22,7 @@ class History(Annotation):
     NAME = "kubebus.dev/history"
 
     pipeline_uid: str = ""
-    set_uid: str = ""  # empty while the set is being made
+    set_uid: str = ""  # empty while the first set is being made
     stages: dict[str, str] = {}  # the Stage object that has the name
     awaited_stages: dict[str, str] = {}
     rivals: dict[str, Key] = {}  # another pipeline's set, which has something that the stage was refused
@@ -78,5 +78,6 @@ class History(Annotation):
         )
 
     def stamped(self, pipeline: CDPipeline, application_set: Manifest | None) -> Manifest:
-        uids = {"pipeline_uid": pipeline.metadata.uid, "set_uid": dig(application_set, "metadata", "uid", default="")}
-        return self.model_copy(update=uids).annotations()
+        # A lost set's UID stays until another is made, so that its restore is still noticed.
+        set_uid = dig(application_set, "metadata", "uid", default=self.set_uid)
+        return self.model_copy(update={"pipeline_uid": pipeline.metadata.uid, "set_uid": set_uid}).annotations()
