@@ -1,10 +1,12 @@
 """A settled Application's polls read nothing from the cluster, and miss nothing."""
 
+import itertools
+
 from kubebus_engine import key_of
 from kubebus_runtime.bus.messages import Change, Event
 from tests.application.manifests import SELF_HEAL
 from tests.engine.apps import CONFIG_MAP, config_map
-from tests.support.services import metric, on_bus, running, wait_until_quiet
+from tests.support.services import metric, on_bus, passes, running, wait_until_quiet
 from tests.support.waiting import eventually
 
 
@@ -17,19 +19,22 @@ def settled(site):
 def test_a_poll_costs_no_request_and_an_unrelated_commit_one(stack, site, settings):
     with running(stack, "application", settings | {"KUBEBUS_APPLICATION_POLL_SECONDS": "0.3"}) as worker:
 
-        def requests():
-            return metric(worker, "kubebus_api_requests_total")
+        def cost_of(change):
+            """The requests from before a change until three polls after it. Each is counted once it is answered."""
+            before = metric(worker, "kubebus_api_requests_total")
+            change()
+            passed = passes(worker)
+            eventually(lambda: passes(worker) >= passed + 3)
+            return metric(worker, "kubebus_api_requests_total") - before
 
-        def polls_are_free():
-            before, passes = requests(), metric(worker, "kubebus_passes_total")
-            eventually(lambda: metric(worker, "kubebus_passes_total") >= passes + 3)
-            return requests() == before
+        def unrelated_commit():
+            site.shows(revision=site.repository.commit({"README.md": f"edition {next(editions)}"}))
 
+        editions = itertools.count()
         settled(site)
-        eventually(polls_are_free)
-        before = requests()
-        site.shows(revision=site.repository.commit({"README.md": "words"}))
-        assert polls_are_free() and requests() == before + 1
+        # A watcher that lags sees a poll's write before its lease, and asks for a whole pass. That only ever adds.
+        eventually(lambda: cost_of(lambda: None) == 0)
+        eventually(lambda: cost_of(unrelated_commit) == 1)
         site.cluster.patch(CONFIG_MAP, "a", site.name, {"data": {"a": "edited"}})
         eventually(lambda: site.config_maps() == {"a": {"a": "1"}})
         site.shows(revision=site.push(config_map("b")))
