@@ -333,6 +333,49 @@ def test_a_lost_set_costs_no_application_and_no_tag(cascade):
     assert [world.cluster.run().list(kind) for kind in (APPLICATION, Promotion)] == [[], []]
 
 
+def lose_the_set(world, tag, **status):
+    """While api's Application in dev has this tag, as it does until the set's controller has caught up."""
+    spec = {"source": {"helm": {"parameters": [{"name": "image.tag", "value": tag}]}}}
+    world.cluster.patch(APPLICATION, "demo-dev-api", {"spec": spec, "status": {"sync": status | {"comparedTo": spec}}})
+    world.cluster.delete(APPLICATION_SET, "demo")
+    world.settle()
+
+
+@pytest.mark.parametrize("before", [[], [built("v1", 0, digest="sha256:" + "1" * 64)]])
+def test_a_lost_set_does_not_bring_back_a_tag_that_was_taken_out(before):
+    world = shipped(*before)
+    elements, world.fates["v2"] = world.elements(), "no such revision"
+    world.build(api="v2")
+    lose_the_set(world, "v2", status="Unknown")
+    assert (world.elements(), phases(world, "dev")) == (elements, ["Succeeded"] * len(before) + ["Failed"])
+
+
+def test_a_lost_set_keeps_a_failed_tag_that_someone_has_deployed_since():
+    world = shipped("v1")
+    world.fates["v2"] = "no such revision"
+    world.build(api="v2")
+    lose_the_set(world, "v2", status="Synced")
+    assert (world.tags("dev"), phases(world, "dev")) == ({"api": "v2"}, ["Succeeded", "Failed", "Recorded"])
+
+
+def test_a_lost_set_does_not_undo_a_rollback_that_is_under_way():
+    world = shipped("v1", "v2")
+    world.fates["v1"] = "Running"
+    world.roll_back("dev")
+    lose_the_set(world, "v2", status="Synced")
+    assert (world.tags("dev"), phases(world, "dev")) == ({"api": "v1"}, ["Succeeded", "Succeeded", "Deploying"])
+
+
+def test_a_lost_set_does_not_undo_a_rejection_that_is_under_way():
+    world = shipped("v1", stages=[("dev", AUTO | GATED)])
+    world.sign("dev")
+    world.build(api="v2")
+    world.fates["v1"] = "Running"
+    world.sign("dev", REJECTED_BY)
+    lose_the_set(world, "v2", status="Synced")
+    assert (world.tags("dev"), phases(world, "dev")) == ({"api": "v1"}, ["Succeeded", "Deploying"])
+
+
 def as_the_last_release_left(manifest):
     dropped = dict.fromkeys(["kubebus.dev/delivery", "kubebus.dev/deployed", "kubebus.dev/stage-order"])
     return merge_patch(manifest, {"metadata": {"annotations": dropped}})

@@ -3,16 +3,19 @@
 import contextlib
 from collections.abc import Collection, Sequence
 
+from kubebus_applicationset.inputs.feeds import selector_of
 from kubebus_applicationset.inputs.lookup import FEW
 from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed
-from kubebus_applicationset.promotions.syncing import parameters_of
-from kubebus_applicationset.sets.elements import Slot, deployed_keys
+from kubebus_applicationset.promotions.promotion import Promotion, in_order
+from kubebus_applicationset.promotions.queue import written_over
+from kubebus_applicationset.promotions.syncing import is_synced, parameters_of
+from kubebus_applicationset.sets.elements import Slot, deployed_keys, elements_of, tag_of, with_tag
 from kubebus_applicationset.sets.history import START_AFRESH
 from kubebus_applicationset.sets.template import APPLICATION_LABEL, PIPELINE_LABEL, STAGE_LABEL
 from kubebus_engine import Selector, UnknownKind, dig, is_terminating, key_of
 from kubebus_engine.core.argo_cd import APPLICATION
-from kubebus_runtime import Manifest, Reader
+from kubebus_runtime import Halt, Manifest, Reader
 
 
 def slot_of(application: Manifest) -> Slot:
@@ -45,8 +48,11 @@ async def stage_applications(stage: Stage, names: Collection[str], reader: Reade
 async def last_deployed(
     pipeline: CDPipeline, stages: Sequence[Stage], existing: Manifest | None, reader: Reader
 ) -> dict[Slot, Manifest]:
-    """From the copy on each Stage. With no set at all, an Application that has outlived it knows better."""
-    found = {}
+    """From the copy on each Stage. With no set at all, an Application that has outlived it knows better.
+
+    Both follow the set with a delay, so the Stage's last Promotion has the last word.
+    """
+    found, running = {}, set()
     if pipeline.metadata.annotations.get(START_AFRESH) != "true":
         found = {Slot(each.spec.name, name): keys for each in stages for name, keys in Deployed.in_stage(each).items()}
     for application in await pipeline_applications(pipeline.metadata.name, reader) if existing is None else ():
@@ -55,4 +61,22 @@ async def last_deployed(
         keys = deployed_keys(element | {"customValues": bool(dig(application, "spec", "sources"))})
         if keys and not is_terminating(application):
             found[slot_of(application)] = keys
+            if is_synced(application.get("status"), tag_of(keys)):
+                running.add(slot_of(application))
+    lost = found.keys() - elements_of(existing).keys()
+    for stage in stages:
+        slots = [slot for slot in lost if slot.stage == stage.spec.name]
+        promotions = await _promotions(stage, reader) if slots else []
+        for slot in slots:
+            if tag := written_over(promotions, slot.codebase, tag_of(found[slot]).name, is_running=slot in running):
+                found[slot] = deployed_keys(with_tag(found[slot], tag))
     return found
+
+
+async def _promotions(stage: Stage, reader: Reader) -> list[Promotion]:
+    promotions = []
+    with contextlib.suppress(UnknownKind):
+        for manifest in in_order(await reader.list(Promotion.KIND, selector_of(stage))):
+            with contextlib.suppress(Halt):  # its own pass refuses it
+                promotions.append(Promotion.parse(manifest))
+    return [each for each in promotions if each.is_for(stage)]

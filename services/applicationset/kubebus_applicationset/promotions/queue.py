@@ -17,6 +17,21 @@ def supersedes(newer: Promotion, older: Promotion) -> bool:
     return replaces or bool(newer.spec.rollback_to) or older.status.phase is Phase.AWAITING_APPROVAL
 
 
+def written_over(promotions: Sequence[Promotion], application: str, tag: str, *, is_running: bool) -> Tag | None:
+    """What the last Promotion has put in the set in place of this tag, if the Application may not have it yet.
+
+    One that fails does not wait for the tag that it puts back. If its own tag runs all the same, someone wanted that.
+    """
+    started = [each.status for each in promotions if each.status.started and application in each.status.tags]
+    if not (started and (last := started[-1]).is_written):
+        return None
+    if application in last.restoring:
+        is_newest = last.tags[application].name == tag and not (last.phase.is_final and is_running)
+        return last.restoring[application] if is_newest else None
+    is_newest = last.phase is Phase.DEPLOYING and last.replaced[application].name == tag
+    return last.tags[application] if is_newest else None
+
+
 def successes(promotions: Sequence[Promotion]) -> list[Promotion]:
     """With the records of tags that were written by hand, because a rollback goes from and to those too."""
     return [each for each in promotions if each.status.phase in (Phase.SUCCEEDED, Phase.RECORDED)]

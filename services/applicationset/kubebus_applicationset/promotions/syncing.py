@@ -80,9 +80,13 @@ def _after_failure(application: Manifest, tag: Tag) -> Progress:
     return Progress(Step.ASK, "syncing") if is_mended else Progress(Step.GENERATE, obstacle.message, obstacle)
 
 
+def is_synced(status: object, tag: Tag) -> bool:
+    return dig(status, "sync", "status") == "Synced" and _has(dig(status, "sync", "comparedTo"), tag)
+
+
 def _after_sync(status: Manifest, tag: Tag, problem: str) -> Progress:
     # Health is of the old workload until a comparison with this tag says Synced.
-    if dig(status, "sync", "status") != "Synced" or not _has(dig(status, "sync", "comparedTo"), tag):
+    if not is_synced(status, tag):
         return Progress(Step.SETTLE, problem or "waiting to be Synced")
     health = dig(status, "health", "status")
     if health == "Healthy":
