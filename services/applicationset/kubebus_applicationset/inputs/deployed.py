@@ -3,11 +3,10 @@
 import contextlib
 from collections.abc import Collection, Sequence
 
-from kubebus_applicationset.inputs.feeds import selector_of
 from kubebus_applicationset.inputs.lookup import FEW
+from kubebus_applicationset.inputs.promotions import stage_promotions
 from kubebus_applicationset.models import CDPipeline, Stage
 from kubebus_applicationset.promotions.ledger import Deployed
-from kubebus_applicationset.promotions.promotion import Promotion, in_order
 from kubebus_applicationset.promotions.queue import written_over
 from kubebus_applicationset.promotions.syncing import is_synced, parameters_of
 from kubebus_applicationset.sets.elements import Slot, deployed_keys, elements_of, tag_of, with_tag
@@ -15,7 +14,7 @@ from kubebus_applicationset.sets.history import START_AFRESH
 from kubebus_applicationset.sets.template import APPLICATION_LABEL, PIPELINE_LABEL, STAGE_LABEL
 from kubebus_engine import Selector, UnknownKind, dig, is_terminating, key_of
 from kubebus_engine.core.argo_cd import APPLICATION
-from kubebus_runtime import Halt, Manifest, Reader
+from kubebus_runtime import Manifest, Reader
 
 
 def slot_of(application: Manifest) -> Slot:
@@ -66,17 +65,8 @@ async def last_deployed(
     lost = found.keys() - elements_of(existing).keys()
     for stage in stages:
         slots = [slot for slot in lost if slot.stage == stage.spec.name]
-        promotions = await _promotions(stage, reader) if slots else []
+        promotions = [each for _, each in await stage_promotions(stage, reader) or ()] if slots else []
         for slot in slots:
             if tag := written_over(promotions, slot.codebase, tag_of(found[slot]).name, is_running=slot in running):
                 found[slot] = deployed_keys(with_tag(found[slot], tag))
     return found
-
-
-async def _promotions(stage: Stage, reader: Reader) -> list[Promotion]:
-    promotions = []
-    with contextlib.suppress(UnknownKind):
-        for manifest in in_order(await reader.list(Promotion.KIND, selector_of(stage))):
-            with contextlib.suppress(Halt):  # its own pass refuses it
-                promotions.append(Promotion.parse(manifest))
-    return [each for each in promotions if each.is_for(stage)]

@@ -12,19 +12,18 @@ from kubebus_applicationset.inputs.admission import (
     tekton_drives,
 )
 from kubebus_applicationset.inputs.deployed import stage_applications
-from kubebus_applicationset.inputs.feeds import Feed, Feeds, selector_of
+from kubebus_applicationset.inputs.feeds import Feed, Feeds
+from kubebus_applicationset.inputs.promotions import stage_promotions
 from kubebus_applicationset.metrics import promotion_info
 from kubebus_applicationset.models import Stage, Tag
 from kubebus_applicationset.promotions import queue
 from kubebus_applicationset.promotions.automation import Standing, after_hold, next_tags
 from kubebus_applicationset.promotions.ledger import Deployed, Ledger, stable_tag
 from kubebus_applicationset.promotions.promotion import (
-    RECORD,
     RESUMED_BY,
     Phase,
     Promotion,
     describe,
-    in_order,
     new_promotion,
 )
 from kubebus_applicationset.promotions.syncing import OBSTACLES
@@ -32,7 +31,7 @@ from kubebus_applicationset.reconcile import records
 from kubebus_applicationset.reconcile.run import Run
 from kubebus_applicationset.sets.elements import NEVER_DEPLOYED, elements_of, last_writer, tag_of
 from kubebus_applicationset.settings import Settings
-from kubebus_engine import Cause, Evidence, UnknownKind, is_terminating
+from kubebus_engine import Cause, Evidence
 from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import (
     Attempt,
@@ -64,8 +63,9 @@ class Delivery:
     async def steps(self, condition: Condition) -> Steps:
         """`condition` is the Stage's so far. Trouble elsewhere in the pipeline must not stand in a rollback's way."""
         is_tektons = await tekton_drives(self._reader)
-        has_promotions = await self._read_promotions()
-        if has_promotions:
+        promotions = await stage_promotions(self._stage, self._reader)
+        if promotions is not None:
+            self._runs = [Run(manifest, each, self._feeds, self._settings) for manifest, each in promotions]
             yield self._work(is_tektons)
             yield self._guard_applications()
         try:
@@ -78,7 +78,7 @@ class Delivery:
                 yield self._store(is_inherited=self._is_automatic)
             else:
                 check_stage(self._stage, self._feeds.pipeline)
-                if self._is_automatic and not has_promotions:
+                if self._is_automatic and promotions is None:
                     raise Waiting("KindNotServed", "automation needs the Promotion CRD; run `kubebus install`")
                 yield self._automate(feed)
             if feed.gap:
@@ -106,24 +106,6 @@ class Delivery:
     def _store(self, **changes: object) -> Patch:
         ledger = self._ledger.model_copy(update=changes)
         return Patch(self._reader.root_manifest, {"metadata": {"annotations": ledger.annotations()}}, shown=False)
-
-    async def _read_promotions(self) -> bool:
-        """Returns whether the cluster has the kind. Right after an upgrade it may not."""
-        try:
-            found = await self._reader.list(Promotion.KIND, selector_of(self._stage))
-        except UnknownKind:
-            return False
-        for manifest in in_order(each for each in found if not is_terminating(each)):
-            try:
-                run = Run(manifest, self._feeds, self._settings)
-            except Halt:
-                continue  # its own pass refuses it
-            promotion = run.promotion
-            # The admission policy has checked the right to promote the Stage that the spec names, and not the labels.
-            is_ours = promotion.is_for(self._stage)
-            if is_ours and (RECORD not in promotion.metadata.annotations or run.status.phase.is_final):
-                self._runs.append(run)
-        return True
 
     async def _work(self, is_tektons: bool) -> Steps:
         # Automation numbers each as it makes it. One with no number is from a backup or a crash, and may be stale.
@@ -180,10 +162,9 @@ class Delivery:
             manifest = new_promotion(self._reader.root_manifest, str(number := number + 1), tags, **spec)
         yield Create(manifest)
         made = await self._reader.require(Promotion.KIND, manifest["metadata"]["name"])
+        run = Run(made, Promotion.parse(made), self._feeds, self._settings)
         # Ahead of any that is not yet in the queue: tags that were found in the set were there before it.
-        self._runs.insert(
-            sum(bool(each.status.number) for each in self._runs), run := Run(made, self._feeds, self._settings)
-        )
+        self._runs.insert(sum(bool(each.status.number) for each in self._runs), run)
         yield self._admit(run, is_tektons=False)
 
     async def _record_hand_written(self) -> Steps:

@@ -54,9 +54,9 @@ _now = time.time
 class Run:
     """`promotion` has the status that has been decided, which `save` stores. `wait` is when to look again."""
 
-    def __init__(self, manifest: Manifest, feeds: Feeds, settings: Settings) -> None:
+    def __init__(self, manifest: Manifest, promotion: Promotion, feeds: Feeds, settings: Settings) -> None:
         self.manifest = manifest
-        self.promotion = Promotion.parse(manifest)
+        self.promotion = promotion
         self.wait: float | None = None
         self._feeds, self._settings = feeds, settings
         self._reader, self._stage = feeds.reader, feeds.stage
