@@ -1,5 +1,6 @@
 """`policyRefs` on a real managed cluster: applying, pruning, conflicts, take-over and checks."""
 
+import asyncio
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from kubebus_helm_template.models import ClusterReport
 from kubebus_helm_template.records import configuration
 from kubebus_runtime.api.crds import CRD, stand_in_crd
 from tests.helm_template.sites import CONFIG_MAP, VALUES_SECRET
+from tests.support.proxy import FaultyProxy
 from tests.support.services import assert_settled
 from tests.support.upstream_files import UpstreamMissing
 from tests.support.waiting import eventually, live
@@ -100,6 +102,34 @@ def test_a_crd_goes_first_and_a_status_is_applied(site):
     site.delete(profile)
     assert "would take all its objects with it" in eventually(lambda: site.events("ObjectsLeft"))[0]
     assert site.managed.get(CRD, f"widgets.{widget_kind(site).group}") and not live(site.managed, widget(site))
+
+
+async def test_a_namespace_that_another_profile_makes_at_that_moment_is_no_failure(site, stack, tmp_path):
+    name, kubeconfig = site.name("new"), tmp_path / "kubeconfig"
+
+    def be_quicker(request):
+        if request.path in ("/api/v1/namespaces", f"/api/v1/namespaces/{name}"):
+            site.cluster.apply(NAMESPACE.manifest(name))
+
+    def deploy():
+        site.add_cluster(kubeconfig=kubeconfig)
+        note = merge_patch(site.note("n"), {"metadata": {"namespace": name}})
+        site.profile(policyRefs=[site.policy("p", note)], maxConsecutiveFailures=1)
+        site.shows()
+        assert live(site.cluster, note)
+
+    async with FaultyProxy(stack) as proxy:
+        proxy.failing = be_quicker
+        kubeconfig.write_text(dump_yaml(proxy.kubeconfig()))
+        await asyncio.to_thread(deploy)
+    site.cluster.delete(NAMESPACE, name)
+
+
+def test_a_missing_namespace_is_not_made_where_that_is_skipped(site):
+    site.add_cluster()
+    site.profile(policyRefs=[site.policy("p", site.note("n"), skipNamespaceCreation=True)])
+    site.shows("Failed", f'namespaces "{site.namespace}" not found')
+    assert not site.managed.get(NAMESPACE, site.namespace)
 
 
 def test_a_check_on_a_kind_or_a_version_that_is_not_served_fails(site):
@@ -246,7 +276,7 @@ def test_the_cluster_configuration_lists_what_each_profile_has_deployed(site):
     site.add_cluster()
     first = site.profile(site.chart(), policyRefs=[site.policy("p", site.note("listed"))])
     second = site.profile(name="b", kind="Profile", policyRefs=[site.policy("q", site.note("other"))])
-    site.shows(feature_id="Helm"), site.shows(name="b", prefix="p--")
+    site.shows(feature_id="Resources"), site.shows(feature_id="Helm"), site.shows(name="b", prefix="p--")
 
     def stored():
         return site.cluster.get(configuration.KIND, "capi--one", site.namespace)

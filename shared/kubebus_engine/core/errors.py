@@ -72,6 +72,11 @@ class ApiError(EngineError):
         self.reason = reason
         self.details = details or {}
 
+    @property
+    def missing_namespace(self) -> str:
+        """The namespace, if the request was refused because that did not exist. It may exist by now."""
+        return self.details.get("name", "") if self.status == 404 and self.details.get("kind") == "namespaces" else ""
+
 
 class NotFound(ApiError):
     pass

@@ -178,22 +178,17 @@ class Applier:
         if change.action is not Action.NONE:
             try:
                 live = yield (put := Attempt(on(Put(target, live, self._options(target)))))
-            except ApiError:
-                namespace = "" if live or desired.entry.skip_namespace_creation else change.key.namespace
-                if not (namespace and await self._lacks_namespace(namespace)):
+            except ApiError as refusal:
+                if live or desired.entry.skip_namespace_creation or not refusal.missing_namespace:
                     raise
-                yield Attempt(on(Create(NAMESPACE.manifest(namespace))))
+                with contextlib.suppress(Conflict):  # another profile was quicker
+                    yield Attempt(on(Create(NAMESPACE.manifest(refusal.missing_namespace))))
                 live = yield put
         for name in desired.subresources:
             if live and name in desired.manifest and merge_patch(live, part := {name: desired.manifest[name]}) != live:
                 live = yield Attempt(on(Patch(live, part, name, shown=False)))
         if change.key.group_kind == CRD.group_kind and not (self.only_drift and change.action is Action.NONE):
             await wait_until_established(self.cluster, [target], f"{_WAIT_SECONDS}s")
-
-    async def _lacks_namespace(self, name: str) -> bool:
-        with contextlib.suppress(ApiError):
-            return await self.cluster.get(NAMESPACE, name) is None
-        return False
 
     async def _wait_until_gone(self, live: Manifest) -> None:
         with contextlib.suppress(TimeoutError):

@@ -84,7 +84,7 @@ async def _validate(client: Cluster, located: Located, deployment: Deployment, l
         try:
             await apply_object(client, target, located.live, options, dry_run=True)
         except ApiError as error:
-            if error.details.get("kind") != "namespaces":
+            if not error.missing_namespace:
                 raise
             # The install would create its namespace. What is malformed is so in any other too.
             await client.create(merge_patch(target, {"metadata": {"namespace": "default"}}), dry_run=True)
