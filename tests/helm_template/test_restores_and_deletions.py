@@ -118,9 +118,16 @@ def test_a_restore_changes_no_release_and_no_holder(site, worker, order, with_st
     backup = {name: live(site.cluster, each) for name, each in objects.items()}
     commands, backed_up = site.commands(), time.time()
 
-    for each in objects.values():  # the cluster first, so that nothing is uninstalled
-        site.delete(each)
-    eventually(lambda: not any(live(site.cluster, each) for each in objects.values()) and int(time.time()) > backed_up)
+    def lose(*names):
+        for name in names:
+            site.delete(objects[name])
+        eventually(lambda: not any(live(site.cluster, objects[name]) for name in names))
+
+    # Each step is awaited, because a pass that has already read the cluster would still act on what goes after it.
+    lose("rival", "rival's")
+    lose("cluster", "holder", "holder's", "base", "base's")  # the cluster first, so that nothing is uninstalled
+    lose("values")
+    eventually(lambda: int(time.time()) > backed_up)
 
     for batch in order.split("|"):
         for name in batch.split():
