@@ -65,7 +65,7 @@ class PromotionStatus(Model):
     number: int = 0  # its place in the Stage's queue
     tags: dict[str, Tag] = {}  # those of the spec, and those taken over from a Promotion that this one superseded
     replaced: dict[str, Tag] = {}
-    restoring: dict[str, Tag] = {}  # after a rejection, the replaced tags that are being put back
+    restoring: dict[str, Tag] = {}  # after a rejection or a failure, the replaced tags that are being put back
     is_written: bool = False  # whether the set has had the tags, or those being put back
     settled: dict[str, Tag] = {}  # after a success, the tag of every application as of its last success
     gates: tuple[QualityGate, ...] = ()

@@ -48,6 +48,7 @@ from kubebus_runtime import (
 # How long a set may be without a status before we conclude that no controller serves its namespace.
 _SET_CONTROLLER_SECONDS = 15
 _LONGEST_MESSAGE = 2000
+_REJECTED = "Rejected"
 _now = time.time
 
 
@@ -164,7 +165,9 @@ class Run:
     async def _deploy(self) -> Steps:
         application_set, elements = await self._read_set()
         tags = self.status.restoring or self.status.tags
-        if absent := sorted(tags.keys() - elements.keys()):
+        if self.status.restoring and self.status.reason != _REJECTED:
+            yield self._take_back()
+        elif absent := sorted(tags.keys() - elements.keys()):
             yield self._await_elements(absent)
         elif not self.status.is_written:
             yield self._with_tags(application_set, tags)
@@ -199,9 +202,9 @@ class Run:
                     yield Patch(applications[name], syncing.TERMINATE)
             message = message if failed else f"not done after {self._settings.promotion_seconds:g} s; {message}"
             untouched = [name for name, each in unfinished.items() if each.step in (Step.GENERATE, Step.UNTOUCHED)]
-            yield self._fail(reason or ("DeployFailed" if failed else "TimedOut"), message, application_set, untouched)
+            yield self._fail(reason or ("DeployFailed" if failed else "TimedOut"), message, untouched)
         elif self.status.restoring:
-            yield self.finish(Phase.FAILED, "Rejected", self.status.message.replace("putting back", "put back"))
+            yield self.finish(Phase.FAILED, _REJECTED, self.status.message.replace("putting back", "put back"))
         else:
             self._begin_step(Phase.VERIFYING, reason="", message="")
 
@@ -216,14 +219,29 @@ class Run:
         lines = [f"{name}: {each.message}" for name, each in sorted(progress.items())]
         return "", listed(lines, 3, "; ")
 
-    async def _fail(self, reason: str, message: str, application_set: Manifest, untouched: Sequence[str]) -> Steps:
-        """A tag that never reached the cluster is taken out of the set, so that no later sync deploys it unasked."""
+    async def _fail(self, reason: str, message: str, untouched: Sequence[str]) -> Steps:
         if self.status.restoring:
-            reason, message = "Rejected", f"{self.status.message}, which failed: {message}"
+            yield self.finish(Phase.FAILED, _REJECTED, f"{self.status.message}, which failed: {message}")
         elif untouched:
-            self.set(restoring={name: self.status.replaced[name] for name in untouched})
-            yield self._with_tags(application_set, self.status.restoring)
-        yield self.finish(Phase.FAILED, reason, message)
+            restoring = {name: self.status.replaced[name] for name in untouched}
+            self.set(restoring=restoring, reason=reason, message=message[:_LONGEST_MESSAGE])
+            yield self.save()  # first, or a later pass would take our own write to the set for someone else's
+            yield self._take_back()
+        else:
+            yield self.finish(Phase.FAILED, reason, message)
+
+    async def _take_back(self) -> Steps:
+        """A tag that never reached the cluster is taken out of the set, so that no later sync deploys it unasked."""
+        status = self.status
+        application_set, elements = await self._read_set()
+        still_ours = {
+            name: earlier
+            for name, earlier in status.restoring.items()
+            if name in elements and tag_of(elements[name]).name == status.tags[name].name
+        }
+        if still_ours:
+            yield self._with_tags(application_set, still_ours)
+        yield self.finish(Phase.FAILED, status.reason, status.message)
 
     async def _pass_gate(self) -> Steps:
         gate = self.status.gates[self.status.gate]
@@ -244,11 +262,11 @@ class Run:
             # A first tag has nothing to go back to, and NaN over a running workload would be untrue.
             if earlier := {name: tag for name, tag in changed.items() if tag.name != NEVER_DEPLOYED}:
                 message += f"; putting back {describe({name: tag.name for name, tag in earlier.items()})}"
-                rejected = {"reason": "Rejected", "message": message}
+                rejected = {"reason": _REJECTED, "message": message}
                 self._begin_step(Phase.DEPLOYING, restoring=earlier, is_written=False, **rejected)
                 yield self.save()
             else:
-                yield self.finish(Phase.FAILED, "Rejected", message)
+                yield self.finish(Phase.FAILED, _REJECTED, message)
         elif is_open and (user := annotations.get(f"{APPROVED_BY}{status.gate}")):
             self._begin_step(Phase.VERIFYING, gate=status.gate + 1, approved_by=(*status.approved_by, user))
         elif self._has_time(limit := self._settings.approval_seconds):
