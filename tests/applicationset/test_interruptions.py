@@ -1,6 +1,5 @@
 """A conflict or a crash can end a pass before any of its writes. A delivery comes to the same end all the same."""
 
-import contextlib
 import itertools
 from collections import Counter
 from unittest import mock
@@ -14,8 +13,8 @@ from kubebus_applicationset.reconcile.run import Run
 from kubebus_engine import Conflict
 from kubebus_engine.core.argo_cd import APPLICATION_SET
 from kubebus_runtime import Waiting
-from kubebus_runtime.reconcile.wrappers import Fenced
 from tests.applicationset.delivery import MANUAL, World, inputs
+from tests.support.interruptions import before_each_write
 
 FATES = {"missing": "no such revision", "broken": "Degraded", "slow": "Running"}
 DELIVERIES = {
@@ -48,18 +47,6 @@ def ending(world):
         "automation": (ledger.shunned, ledger.recorded, ledger.hold and ledger.hold.tags),
         "syncs": Counter(world.syncs),
     }
-
-
-@contextlib.contextmanager
-def before_each_write(act):
-    send_write = Fenced.around_write
-
-    async def around_write(cluster, target, send):
-        act(target)
-        return await send_write(cluster, target, send)
-
-    with mock.patch.object(Fenced, "around_write", around_write):
-        yield
 
 
 def ending_without(write, deliver):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from kubebus_engine import Kind, key_of, merge_patch
+from kubebus_engine import Conflict, Kind, key_of, merge_patch
 from tests.helm_template.memory import MemorySite
 from tests.helm_template.sites import CONFIG_MAP
 from tests.helm_template.test_manifests import mark
+from tests.support.interruptions import before_each_write
 from tests.support.waiting import eventually, live
 
 
@@ -44,6 +45,22 @@ def test_tiers_conflicts_and_handing_over(site):
     site.delete(strong)
     assert site.holds("shared", by="b")["metadata"]["uid"] == uid
     site.shows(name="b")
+
+
+def test_a_profile_learns_that_it_has_lost_an_object_although_its_summary_was_changing(site):
+    site.add_cluster()
+    site.profile(policyRefs=[site.policy("a", site.note("shared", by="a"))])
+    busy = [key_of(site.shows())]
+
+    def conflict_once(target):
+        if key_of(target) in busy:
+            raise Conflict(409, "Conflict", f"{busy.pop()} has changed since it was read")
+
+    with before_each_write(conflict_once):
+        site.profile(name="c", tier=50, policyRefs=[site.policy("c", site.note("shared", by="c"))])
+        site.holds("shared", by="c")
+    assert not busy
+    site.shows("FailedNonRetriable", f"ClusterProfile {site.name('c')} is managing it")
 
 
 def test_an_object_moves_between_references_and_a_lower_tier_wins(site):

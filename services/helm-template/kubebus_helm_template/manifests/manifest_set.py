@@ -1,8 +1,9 @@
 """One feature's plain manifests, on the managed cluster and on the management cluster: the writes and their order."""
 
+import contextlib
 from dataclasses import dataclass, field
 
-from kubebus_engine import Cluster, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
+from kubebus_engine import Cluster, Conflict, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.manifests import marks
@@ -15,9 +16,10 @@ from kubebus_helm_template.models import Feature
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.wanted.objects import DesiredObject
 from kubebus_helm_template.wanted.wanted import Wanted
-from kubebus_runtime import Steps
+from kubebus_runtime import Attempt, Steps
 
 _LONGEST_ERROR = 600
+_ATTEMPTS = 5
 
 
 @dataclass
@@ -48,12 +50,20 @@ class ManifestSet:
             yield self.status.save()
         for place in self._places:
             yield self._apply_to(Applier(place, self._owner, only_drift), dry_run=False)
-        losers = {each.loser for _, each in self.changes if each.loser}
-        for other in await Ownership(self.cluster.scope, self.status).all() if losers and self.cluster else ():
-            if (other.profile.kind, other.profile.name) in losers:
-                for feature in set(other.features) - {"Helm"}:
-                    other.set_state("Provisioning", feature)
-                yield other.save()
+        if self.cluster and (losers := {each.loser for _, each in self.changes if each.loser}):
+            yield self._tell(losers, self.cluster)
+
+    async def _tell(self, losers: set[tuple[str, str]], cluster: ManagedCluster) -> Steps:
+        """A conflict must not end the pass: the next one would find the objects ours, and know of no loser."""
+        for _ in range(_ATTEMPTS):
+            with contextlib.suppress(Conflict):
+                for other in await Ownership(cluster.scope, self.status).all():
+                    if (other.profile.kind, other.profile.name) in losers:
+                        for feature in set(other.features) - {"Helm"}:
+                            other.set_state("Provisioning", feature)
+                        yield Attempt(other.save())
+                return
+        raise Conflict(409, "Conflict", "the summary of a profile that has lost an object keeps changing")
 
     async def predict(self) -> list[Change]:
         """What `apply` and pruning would do on the managed cluster. Makes only dry runs."""
