@@ -1,9 +1,8 @@
 """One feature's plain manifests, on the managed cluster and on the management cluster: the writes and their order."""
 
-import contextlib
 from dataclasses import dataclass, field
 
-from kubebus_engine import Cluster, Conflict, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
+from kubebus_engine import Cluster, ConnectionFailed, EngineError, Key, Manifest, UnknownKind, key_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.helm.managed import ManagedCluster
 from kubebus_helm_template.manifests import marks
@@ -13,6 +12,7 @@ from kubebus_helm_template.manifests.inventory import deployed_objects, kind_nam
 from kubebus_helm_template.manifests.marks import Owner, Place
 from kubebus_helm_template.manifests.pruning import Pruning
 from kubebus_helm_template.models import Feature
+from kubebus_helm_template.records.conflicts import retry_on_conflict
 from kubebus_helm_template.records.ownership import Ownership
 from kubebus_helm_template.wanted.objects import DesiredObject
 from kubebus_helm_template.wanted.wanted import Wanted
@@ -50,20 +50,17 @@ class ManifestSet:
             yield self.status.save()
         for place in self._places:
             yield self._apply_to(Applier(place, self._owner, only_drift), dry_run=False)
-        if self.cluster and (losers := {each.loser for _, each in self.changes if each.loser}):
-            yield self._tell(losers, self.cluster)
+        if (cluster := self.cluster) and (losers := {each.loser for _, each in self.changes if each.loser}):
+            # A conflict must not end the pass: the next one would find the objects ours, and know of no loser.
+            problem = "the summary of a profile that has lost an object keeps changing"
+            yield retry_on_conflict(lambda: self._tell(losers, cluster), _ATTEMPTS, problem)
 
     async def _tell(self, losers: set[tuple[str, str]], cluster: ManagedCluster) -> Steps:
-        """A conflict must not end the pass: the next one would find the objects ours, and know of no loser."""
-        for _ in range(_ATTEMPTS):
-            with contextlib.suppress(Conflict):
-                for other in await Ownership(cluster.scope, self.status).all():
-                    if (other.profile.kind, other.profile.name) in losers:
-                        for feature in set(other.features) - {"Helm"}:
-                            other.set_state("Provisioning", feature)
-                        yield Attempt(other.save())
-                return
-        raise Conflict(409, "Conflict", "the summary of a profile that has lost an object keeps changing")
+        for other in await Ownership(cluster.scope, self.status).all():
+            if (other.profile.kind, other.profile.name) in losers:
+                for feature in set(other.features) - {"Helm"}:
+                    other.set_state("Provisioning", feature)
+                yield Attempt(other.save())
 
     async def predict(self) -> list[Change]:
         """What `apply` and pruning would do on the managed cluster. Makes only dry runs."""

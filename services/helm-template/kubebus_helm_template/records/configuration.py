@@ -3,13 +3,13 @@
 Only `sveltosctl show addons` reads it, so it is kept only where Sveltos's CRD is installed.
 """
 
-import contextlib
 import json
 from collections.abc import Callable, Sequence
 
-from kubebus_engine import Cause, Conflict, Evidence, Kind, Manifest, dig, key_of, kind_of
+from kubebus_engine import Cause, Evidence, Kind, Manifest, dig, key_of, kind_of
 from kubebus_helm_template.clusters import naming
 from kubebus_helm_template.models import ClusterSummary, Feature
+from kubebus_helm_template.records.conflicts import retry_on_conflict
 from kubebus_helm_template.records.summary_status import SummaryStatus
 from kubebus_runtime import Attempt, Create, Delete, Emit, On, Patch, Reader, Steps, timestamp
 
@@ -63,11 +63,8 @@ async def _edit(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
     """`edit` gets this profile's features, and returns None to remove its section."""
     if reader.is_preview or not await reader.serves(KIND):
         return
-    for _ in range(_ATTEMPTS):
-        with contextlib.suppress(Conflict):
-            yield _write(reader, status, edit)
-            return
-    raise Conflict(409, "Conflict", "other profiles keep changing the ClusterConfiguration")
+    problem = "other profiles keep changing the ClusterConfiguration"
+    yield retry_on_conflict(lambda: _write(reader, status, edit), _ATTEMPTS, problem)
 
 
 async def _write(reader: Reader, status: SummaryStatus, edit: _Edit) -> Steps:
